@@ -92,6 +92,7 @@ type Member struct {
 	Version string            `json:"version"`
 	Level   uint32            `json:"level"`
 	Tags    map[string]string `json:"tags"`
+	Integrity
 }
 
 // Status asks every node how it is, for a second at most. It needs no quorum.
