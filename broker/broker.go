@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"path/filepath"
+	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -53,6 +54,9 @@ type Config struct {
 	AllowAnonymous bool
 	// AdminPassword is given to a first user, admin, if the cluster has none. See AwaitUsers.
 	AdminPassword string
+	// Halt ends the process when the state cannot be read or written. It is called with the broker's
+	// locks held, and must not return. The default logs the cause and exits.
+	Halt func(cause error)
 }
 
 func (c *Config) complete() error {
@@ -61,6 +65,13 @@ func (c *Config) complete() error {
 	c.MaxMessage = cmp.Or(c.MaxMessage, DefaultMaxMessage)
 	c.MaxConnections = cmp.Or(c.MaxConnections, DefaultMaxConnections)
 	c.Cluster.Logger = cmp.Or(c.Cluster.Logger, slog.Default())
+	c.Cluster.Examiner = Examiner{}
+	if c.Halt == nil {
+		c.Halt = func(cause error) {
+			c.Cluster.Logger.Error("the stored state cannot be read or written", "error", cause)
+			os.Exit(1)
+		}
+	}
 	switch {
 	case c.MemoryLimit < minMemoryLimit:
 		return fmt.Errorf("a memory limit of %s is too small; give at least %s", limits.Size(c.MemoryLimit), limits.Size(minMemoryLimit))
@@ -84,6 +95,8 @@ type Broker struct {
 	diskMu sync.RWMutex
 	// disk is nil after a failed restore or a shutdown. It changes under both mutexes.
 	disk *store.Disk
+	// flushed is an entry that the state's files are known to have reached.
+	flushed atomic.Uint64
 	// auditing has a token while a copy of the replica is being examined.
 	auditing chan struct{}
 
@@ -160,17 +173,23 @@ func Open(config Config) (*Broker, error) {
 }
 
 func (b *Broker) openState() (err error) {
-	files := faults.StateFiles(b.config.Cluster.Name, vfs.Default)
-	if b.disk, err = store.Open(files, filepath.Join(b.config.Cluster.Dir, "state"), b.logger); err != nil {
-		return err
+	var files vfs.FS = timedFiles{faults.StateFiles(b.config.Cluster.Name, vfs.Default), b.node.StateGauge()}
+	if b.node.Sidelined() {
+		files = vfs.NewMem()
+	}
+	if b.disk, err = store.Open(files, b.stateDir(), b.logger, b.halt); err != nil {
+		return blame(err)
 	}
 	if b.machine, err = fsm.Open(b.disk); err != nil {
 		return errors.Join(err, b.disk.Close())
 	}
+	b.flushed.Store(b.machine.Applied().Index)
 	b.space.fresh = !b.machine.HasDefaults()
 	b.measureDisk()
 	return nil
 }
+
+func (b *Broker) halt(cause error) { b.config.Halt(blame(cause)) }
 
 func (b *Broker) every(ctx context.Context, period time.Duration, do func()) {
 	b.background.Go(func() {
@@ -206,6 +225,9 @@ func (b *Broker) Err() error { return b.node.Err() }
 
 // Ready returns nil if the node is in a cluster with a leader, caught up and not stopping.
 func (b *Broker) Ready() error {
+	if unfit := b.node.Unfit(); unfit != nil { // without the mutex, which a write that hangs may hold
+		return unavailable(unfit.Error())
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if refusal := b.unready(0); refusal != nil {

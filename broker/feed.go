@@ -69,9 +69,14 @@ func (c *consumer) loggedAck(tag uint64) fsm.Ack {
 	return fsm.Ack{Consumer: queue.ConsumerID{Owner: c.session.broker.owner, Number: number}, Tag: tag}
 }
 
-// discard acks deliveries that count as sent, but that the client is not to see.
-func (c *consumer) discard(tags []uint64) {
+// discard ends deliveries that count as sent, but that the client is not to see. It acks them,
+// unless they are unreadable here: another node has a sound copy.
+func (c *consumer) discard(tags []uint64, unreadable bool) {
 	ended, _ := c.removeSent(tags, 0)
 	c.credit = c.wantedCredit()
-	c.tell(&fsm.Settle{Consumer: c.number, Tags: tags, Credit: c.credit}, ended, nil)
+	command := &fsm.Settle{Consumer: c.number, Tags: tags, Credit: c.credit}
+	if unreadable {
+		command.Ending = queue.Ending{Verdict: queue.Postponed, Delay: unreadableDelay}
+	}
+	c.tell(command, ended, nil)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
 )
@@ -57,6 +58,9 @@ func (c *Caller) Backup(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	err := c.broker.node.Backup(ctx, w)
+	if errors.Is(err, datadir.ErrDamaged) && c.broker.node.Lone() {
+		return fsm.Refuse(fsm.Damaged, "%v; this node's log says what can be saved", err)
+	}
 	if err == nil {
 		c.record("sent a backup", "node", c.broker.config.Cluster.Name)
 	}

@@ -80,16 +80,22 @@ func (s *Session) collect(events []Event) ([]Event, *Error) {
 		defer b.machine.EndReads()
 	}
 	events, unwanted := s.takeNotices(events)
-	for c, tags := range unwanted {
-		c.discard(tags)
+	for how, tags := range unwanted {
+		how.consumer.discard(tags, how.unreadable)
 		s.signal() // the batch may be empty, with more to come and memory to repay
 	}
 	return events, s.ended
 }
 
-// takeNotices fills a batch, and lists the leases whose message is gone or was filtered out.
+// discarding is whose leases are not to be delivered, and why.
+type discarding struct {
+	consumer   *consumer
+	unreadable bool
+}
+
+// takeNotices fills a batch, and lists the leases whose message is gone, unreadable or filtered out.
 // Deliveries that find no memory keep their order, and the other events pass them.
-func (s *Session) takeNotices(events []Event) (_ []Event, unwanted map[*consumer][]uint64) {
+func (s *Session) takeNotices(events []Event) (_ []Event, unwanted map[discarding][]uint64) {
 	b := s.broker
 	var kept []notice
 	next := 0
@@ -104,16 +110,18 @@ func (s *Session) takeNotices(events []Event) (_ []Event, unwanted map[*consumer
 		case kept != nil || !b.memory.lend(s, n.ref.Size):
 			kept = append(kept, *n)
 		default:
-			c, tag, d := n.consumer, n.tag, b.load(n)
+			c, tag := n.consumer, n.tag
+			d, unreadable := b.load(n)
 			c.sent(tag)
 			if d != nil && (!c.sifts || c.filter(d)) {
 				events = append(events, d)
 				continue
 			}
 			if unwanted == nil {
-				unwanted = map[*consumer][]uint64{}
+				unwanted = map[discarding][]uint64{}
 			}
-			unwanted[c] = append(unwanted[c], tag)
+			how := discarding{c, unreadable}
+			unwanted[how] = append(unwanted[how], tag)
 		}
 	}
 	s.dropNotices(next, kept)

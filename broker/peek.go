@@ -60,7 +60,7 @@ func (c *Caller) Peek(ctx context.Context, name string, limit int) ([]PeekedMess
 			if len(peeked) >= min(limit, maxPeek) || room < 0 {
 				break
 			}
-			if d := describe(m, held.Key, &held.Ref); d != nil {
+			if d := c.broker.describeHeld(&held); d != nil {
 				peeked = append(peeked, peek(d, held))
 				room -= held.Ref.Size - int64(max(len(d.Body)-maxPeekBody, 0))
 			}

@@ -97,6 +97,9 @@ func (b *Broker) unready(grace time.Duration) *Error {
 	if b.draining {
 		return unavailable("this node is stopping; connect to another")
 	}
+	if unfit := b.node.Unfit(); unfit != nil {
+		return unavailable(unfit.Error())
+	}
 	err := b.node.Ready()
 	if leader, since := b.node.Leader(); b.owner != 0 && (err == nil || leader == "" && since < grace) {
 		if b.awaitingUsers {

@@ -19,8 +19,8 @@ func (r replica) Applied() cluster.Position {
 	return cluster.Position(r.machine.Applied())
 }
 
-func (r replica) Apply(committed cluster.Entry) error {
-	entry := fsm.Entry{Position: fsm.Position(committed.Position), Batches: make([]fsm.Batch, len(committed.Batches))}
+func (r replica) Apply(committed cluster.Entry) (digest uint32, err error) {
+	entry := fsm.Entry{Position: fsm.Position(committed.Position), SkipIDs: committed.SkipIDs, Batches: make([]fsm.Batch, len(committed.Batches))}
 	for _, ended := range committed.Ended {
 		entry.Ended = append(entry.Ended, uint64(ended))
 	}
@@ -31,10 +31,10 @@ func (r replica) Apply(committed cluster.Entry) error {
 	defer r.mu.Unlock()
 	effects, err := r.machine.Apply(entry)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	r.perform(effects)
-	return r.machine.WriteBackIfFull()
+	return r.machine.Digest(), r.machine.WriteBackIfFull()
 }
 
 // perform puts deliveries before answers, so that the reply to a request for credit comes
@@ -110,11 +110,11 @@ func (r replica) Checkpoint(dir string) (uint64, error) {
 	if err := r.disk.Checkpoint(dir); err != nil {
 		return 0, err
 	}
-	copied, err := r.disk.OpenCheckpoint(dir)
-	if err != nil {
-		return 0, err
+	holds, err := Examiner{}.Holds(dir)
+	if holds > r.flushed.Load() {
+		r.flushed.Store(holds)
 	}
-	return fsm.Stored(copied).Index, copied.Close()
+	return holds, err
 }
 
 // Restore leaves the broker without a disk if it fails. The node then stops.
@@ -126,13 +126,14 @@ func (r replica) Restore(dir string) error {
 	disk, err := r.disk.Replace(dir)
 	r.disk = nil
 	if err != nil {
-		return err
+		return blame(err)
 	}
 	machine, err := fsm.Open(disk)
 	if err != nil {
 		return errors.Join(err, disk.Close())
 	}
 	r.disk, r.machine = disk, machine
+	r.flushed.Store(machine.Applied().Index)
 	r.usersChanged()
 	return nil
 }
@@ -142,6 +143,8 @@ func (r replica) Began(incarnation cluster.Incarnation) {
 	defer r.mu.Unlock()
 	r.owner = uint64(incarnation)
 	r.space.reportedLow = false
+	// A node that joins later must not lower the limits that the others' clients live by.
+	r.space.fresh = r.space.fresh && (r.node.Founder() || !r.machine.HasDefaults())
 	r.reportDisk()
 }
 

@@ -32,7 +32,10 @@ func stoppedReplica(t *testing.T) replica {
 
 func TestACheckpointReportsExactlyTheEntryThatItHolds(t *testing.T) {
 	r, dir := stoppedReplica(t), filepath.Join(t.TempDir(), "checkpoint")
-	tick := func() { must(t, r.Apply(cluster.Entry{Position: cluster.Position{Index: r.Applied().Index + 1}})) }
+	tick := func() {
+		_, err := r.Apply(cluster.Entry{Position: cluster.Position{Index: r.Applied().Index + 1}})
+		must(t, err)
+	}
 	must(t, r.WriteBack())
 	tick()
 	must(t, r.inspect((*fsm.Machine).WriteBack)) // as Apply does when the write-back set is full

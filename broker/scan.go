@@ -83,7 +83,7 @@ func (b *Broker) matches(filter func(*Delivery) bool, name string, held *queue.H
 		return true
 	}
 	*budget -= held.Ref.Size
-	d := describe(b.machine, held.Key, &held.Ref)
+	d := b.describeHeld(held)
 	if d == nil {
 		return false
 	}

@@ -41,9 +41,11 @@ func (b *Broker) measureDisk() {
 		b.logger.Warn("cannot measure the free space of the data directory", "error", err)
 		return
 	}
+	free, reserve := int64(usage.AvailBytes), min(maxReserve, int64(usage.TotalBytes/4))
+	b.node.NoteFreeSpace(max(free-reserve, 0), free < 2*reserve)
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.space.free, b.space.reserve = int64(usage.AvailBytes), min(maxReserve, int64(usage.TotalBytes/4))
+	b.space.free, b.space.reserve = free, reserve
 	b.reportDisk()
 }
 

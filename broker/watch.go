@@ -9,6 +9,10 @@ const watchEvery = 10 * time.Millisecond
 func (b *Broker) watch() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if unfit := b.node.Unfit(); unfit != nil {
+		b.endSessions(unavailable(unfit.Error()))
+		return
+	}
 	if leader, since := b.node.Leader(); leader == "" && since > leaderlessLimit {
 		b.endSessions(unavailable("the cluster has had no leader for " + leaderlessLimit.String() +
 			"; check that a majority of the nodes are running and can reach each other"))

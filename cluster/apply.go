@@ -3,7 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"io"
+	"hash/crc32"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -12,12 +12,15 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/snapshot"
+	"github.com/sluicemq/sluice/cluster/digest"
+	"github.com/sluicemq/sluice/cluster/faults"
 )
 
 // applyQueueBytes of committed entries may wait for a follower's machine before the
 // follower stops taking more.
 const applyQueueBytes = 8 << 20
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // replica is the raft.FSM: it runs each entry through the ledger and then the machine.
 // Its plain fields belong to Raft's FSM goroutine.
@@ -29,6 +32,12 @@ type replica struct {
 
 	mu     sync.Mutex // held to change the ledger, and to read it from elsewhere
 	ledger ledger
+
+	digests digest.Ring
+	// stored is the machine's position when it was last opened or restored.
+	stored atomic.Uint64
+	// founder says that this node is in the first entry's configuration.
+	founder atomic.Bool
 
 	applied     atomic.Uint64 // last entry that Raft has run, its own included
 	incarnation atomic.Uint64
@@ -43,18 +52,9 @@ func (r *replica) resume(machine StateMachine) error {
 	r.machine = machine
 	newest := r.node.snapshots.Newest()
 	if machine.Applied().Index < newest.Holds {
-		stored, err := r.node.snapshots.Read()
-		if err != nil {
+		if err := r.restoreOwn(); err != nil {
 			return err
 		}
-		defer stored.Close()
-		if err := machine.Restore(stored.Dir); err != nil {
-			return fmt.Errorf("restoring the snapshot: %w", err)
-		}
-	}
-	if last, _ := r.node.entries.Last(); machine.Applied().Index > max(last, newest.Holds) {
-		return fmt.Errorf("the state is at entry %d but the log ends at %d, so the disk has lost writes; %s",
-			machine.Applied().Index, last, datadir.Rebuild)
 	}
 	r.applied.Store(newest.Index)
 	r.attempt = uint64(r.node.dir.Identity().Boots) << 32
@@ -62,8 +62,28 @@ func (r *replica) resume(machine StateMachine) error {
 	return r.load()
 }
 
+func (r *replica) restoreOwn() error {
+	n, was := r.node, r.machine.Applied().Index
+	if err := n.snapshots.Verify(); err != nil {
+		return err
+	}
+	stored, err := n.snapshots.Read()
+	if err != nil {
+		return err
+	}
+	defer stored.Close()
+	if err := r.machine.Restore(stored.Dir); err != nil {
+		return fmt.Errorf("restoring the snapshot: %w", err)
+	}
+	if identity := n.dir.Identity(); identity.Revived || !identity.Admitted {
+		return nil
+	}
+	return n.mended(fmt.Errorf("the state in %s was at entry %d, behind its snapshot at %d", n.dir.Path(datadir.State), was, stored.Meta.Holds))
+}
+
 func (r *replica) load() error {
 	r.position = r.machine.Applied()
+	r.stored.Store(r.position.Index)
 	stored, err := decodeLedger(r.position.Ledger)
 	if err != nil {
 		return err
@@ -102,6 +122,10 @@ func (r *replica) ApplyBatch(entries []*raft.Log) []any {
 				break
 			}
 		}
+		if entry.Index == 1 && entry.Type == raft.LogConfiguration {
+			_, founded := pick(raft.DecodeConfiguration(entry.Data).Servers, func(s raft.Server) bool { return string(s.ID) == n.id })
+			r.founder.Store(founded)
+		}
 		r.applied.Store(entry.Index)
 	}
 	if n.ctx.Err() == nil {
@@ -129,9 +153,14 @@ func (r *replica) apply(logged *raft.Log) error {
 	if current != 0 && own.incarnation != current {
 		r.lose()
 	}
-	if err := r.machine.Apply(entry); err != nil {
+	if faults.Diverges(r.node.config.Name) {
+		entry.Batches = nil
+	}
+	sum, err := r.machine.Apply(entry)
+	if err != nil {
 		return err
 	}
+	r.digests.Add(digest.Sample{Index: entry.Index, Sum: crc32.Update(sum, castagnoli, logged.Data)})
 	r.position = entry.Position
 	switch {
 	case current != 0 && own.incarnation == current:
@@ -147,11 +176,8 @@ func (r *replica) apply(logged *raft.Log) error {
 func (r *replica) begin(incarnation Incarnation) error {
 	n := r.node
 	n.clock.settle(r.position.Time) // this entry was stamped after we asked for it
-	if !n.dir.Identity().Admitted {
-		if err := n.dir.Update(func(i *datadir.Identity) { i.Admitted = true }); err != nil {
-			return err
-		}
-		n.rediscover.ring()
+	if err := n.becomeWhole(); err != nil {
+		return err
 	}
 	n.outbox.reset(incarnation, nil)
 	r.machine.Began(incarnation)
@@ -192,60 +218,4 @@ func (r *replica) hasRoom(ctx context.Context) bool {
 	return r.progress.await(ctx, func() bool {
 		return r.node.entries.Weight(r.applied.Load(), r.node.raft.AppliedIndex()) <= applyQueueBytes
 	})
-}
-
-// Snapshot runs between entries and blocks them, so the slow part is left to Persist.
-func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
-	if r.node.ctx.Err() != nil { // entries are being skipped
-		return nil, r.node.stopped()
-	}
-	r.busySince.Store(new(time.Now()))
-	defer r.busySince.Store(nil)
-	if err := r.machine.WriteBack(); err != nil {
-		r.node.fail(fmt.Errorf("writing the state: %w", err))
-		return nil, err
-	}
-	return checkpoint{r.machine, r.position.Index}, nil
-}
-
-// checkpoint is a snapshot that has yet to reach the disk.
-type checkpoint struct {
-	machine StateMachine
-	needs   uint64
-}
-
-func (c checkpoint) Persist(sink raft.SnapshotSink) error {
-	return sink.(*snapshot.Sink).Checkpoint(func(dir string) (uint64, error) {
-		holds, err := c.machine.Checkpoint(dir)
-		if err == nil && holds < c.needs { // trimming the log to it would lose entries
-			err = fmt.Errorf("the checkpoint holds entry %d, short of %d", holds, c.needs)
-		}
-		return holds, err
-	})
-}
-
-func (checkpoint) Release() {}
-
-// Restore takes a snapshot that the leader sent. Its files are already on our disk.
-func (r *replica) Restore(source io.ReadCloser) error {
-	n := r.node
-	if n.ctx.Err() != nil {
-		return n.stopped()
-	}
-	stored := source.(raft.ReadCloserWrapper).WrappedReadCloser().(*snapshot.Reader)
-	if stored.Meta.Holds > r.position.Index {
-		n.log.Info("catching up from a snapshot", "from", r.position.Index, "to", stored.Meta.Holds)
-		r.lose()
-		err := r.machine.Restore(stored.Dir)
-		if err == nil {
-			err = r.load()
-		}
-		if err != nil {
-			n.fail(fmt.Errorf("restoring a snapshot: %w", err))
-			return err
-		}
-	}
-	r.applied.Store(stored.Meta.Index)
-	r.progress.fire()
-	return nil
 }

@@ -20,6 +20,9 @@ const backupChunkBytes = 1 << 20
 // was called, while the node goes on serving. If w has a method SetSize(int64), it is told
 // the exact size first.
 func (n *Node) Backup(ctx context.Context, w io.Writer) error {
+	if damage := n.health.damaged(); damage != nil {
+		return fmt.Errorf("backup: %w", damage)
+	}
 	if err := n.CatchUp(ctx); err != nil {
 		return fmt.Errorf("backup: %w", err)
 	}
@@ -44,7 +47,7 @@ func (n *Node) Backup(ctx context.Context, w io.Writer) error {
 
 // Restore makes dir, which must be empty or missing, the directory of the only node of a
 // new cluster that holds the backup's state. If the backup is refused, dir is left as it was.
-func Restore(backup io.Reader, dir string) (err error) {
+func Restore(backup io.Reader, dir string, examiner Examiner) (err error) {
 	found, err := os.ReadDir(dir)
 	existed := err == nil
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -57,7 +60,7 @@ func Restore(backup io.Reader, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(restoreInto(locked, backup), locked.Close()); err == nil {
+	if err = errors.Join(restoreInto(locked, backup, examiner), locked.Close()); err == nil {
 		return nil
 	}
 	// Best effort: the refusal is what the caller needs to hear.
@@ -71,29 +74,36 @@ func Restore(backup io.Reader, dir string) (err error) {
 	return err
 }
 
-func restoreInto(dir *datadir.Dir, backup io.Reader) error {
-	const staging = "restoring"
-	holds, err := snapshot.Unpack(backup, dir.Path(staging))
+func restoreInto(dir *datadir.Dir, backup io.Reader, examiner Examiner) error {
+	err := seedSnapshot(dir.Path(datadir.Snapshots), examiner, logEnd{1, 1}, alone(dir.Identity().ID, ""), func(sink *snapshot.Sink) error {
+		return sink.Unpack(backup)
+	})
 	if err != nil {
 		return fmt.Errorf("the backup is refused: %w", err)
 	}
-	snapshots, err := snapshot.Open(dir.Path(snapshotsDir))
+	return dir.Update(func(i *datadir.Identity) { i.Cluster, i.Revived = datadir.NewID(), true })
+}
+
+// seedSnapshot makes the snapshot that a new log follows on from, at the entry that fill's files
+// hold if that is past end.
+func seedSnapshot(dir string, examiner Examiner, end logEnd, members raft.Configuration, fill func(*snapshot.Sink) error) error {
+	snapshots, err := snapshot.Open(snapshot.Config{Dir: dir, Examiner: examiner, Damaged: func(error) {}})
+	if err == nil {
+		err = snapshots.Tidy()
+	}
 	if err != nil {
 		return err
 	}
-	index := max(holds, 1)
-	sink, err := snapshots.Create(raft.SnapshotVersionMax, index, 1, alone(dir.Identity().ID, ""), index, nil)
+	created, err := snapshots.Create(raft.SnapshotVersionMax, end.index, end.term, members, end.index, nil)
 	if err != nil {
 		return err
 	}
-	move := func(files string) (uint64, error) { return holds, os.Rename(dir.Path(staging), files) }
-	if err := sink.(*snapshot.Sink).Checkpoint(move); err != nil {
+	sink := created.(*snapshot.Sink)
+	if err := fill(sink); err != nil {
 		return err
 	}
-	if err := sink.Close(); err != nil {
-		return err
-	}
-	return dir.Update(func(i *datadir.Identity) { i.Cluster = datadir.NewID() })
+	sink.CatchUp()
+	return sink.Close()
 }
 
 // alone is the configuration of a cluster of one. A missing name is filled in when it starts.

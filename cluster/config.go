@@ -48,6 +48,14 @@ type Config struct {
 	Version string
 	Tags    map[string]string
 	Logger  *slog.Logger
+	// Examiner reads the files of the machine that Start is to be given.
+	Examiner Examiner
+	// Damage is why the last run stopped, if Err matched datadir.ErrDamaged. The node then opens
+	// none of its data, and waits to be rebuilt.
+	Damage string
+
+	// keepsSecret says that Secret is the one in Dir.
+	keepsSecret bool
 
 	// Tests scale these down.
 	retention  retention
@@ -63,6 +71,8 @@ func (c *Config) complete() (seeds []gossip.Seed, err error) {
 		return nil, fmt.Errorf("node name %q: use up to 128 letters, digits, dots, dashes and underscores", c.Name)
 	case c.Dir == "":
 		return nil, errors.New("a node needs a data directory")
+	case c.Examiner == nil:
+		return nil, errors.New("a node needs an examiner for its state")
 	case c.Expect < 0 || c.Voters < 0:
 		return nil, fmt.Errorf("expecting %d nodes with %d voters: neither can be negative", c.Expect, c.Voters)
 	case min(c.PeerPort, c.GossipPort) < 0 || max(c.PeerPort, c.GossipPort) > math.MaxUint16:

@@ -17,7 +17,7 @@ import (
 
 func TestADirectoryInUseNewerOrOfAnotherStoreIsRefusedByName(t *testing.T) {
 	t.Parallel()
-	config := Config{Name: "n1", Dir: t.TempDir(), LogStore: "bolt"}
+	config := Config{Name: "n1", Dir: t.TempDir(), LogStore: "bolt", Examiner: tallyFiles{}}
 	refused := func(want string) {
 		t.Helper()
 		if _, err := Open(config); err == nil || !strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), config.Dir) {
@@ -29,6 +29,10 @@ func TestADirectoryInUseNewerOrOfAnotherStoreIsRefusedByName(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused(datadir.ErrInUse.Error())
+	machine, _ := openTally(config.Dir)
+	if err := n.Start(machine); err != nil {
+		t.Fatal(err)
+	}
 	n.Kill()
 	config.LogStore = "wal"
 	refused("keeps its log in bolt")
@@ -102,14 +106,14 @@ func TestRecoverRevivesAClusterFromOneSurvivor(t *testing.T) {
 		r.must(r.nodes[0].Snapshot())
 		r.write(r.nodes[0], 50, 0)
 		last := r.agree().Position.Index
-		if err := Recover(r.nodes[0].given.Dir, nil); !errors.Is(err, datadir.ErrInUse) {
+		if err := Recover(r.nodes[0].given.Dir, tallyFiles{}, nil); !errors.Is(err, datadir.ErrInUse) {
 			t.Errorf("recovering a running node: %v", err)
 		}
 		configs, declined := r.killAll(), errors.New("declined")
-		if err := Recover(configs[0].Dir, func(Recovery) error { return declined }); !errors.Is(err, declined) {
+		if err := Recover(configs[0].Dir, tallyFiles{}, func(Recovery) error { return declined }); !errors.Is(err, declined) {
 			t.Errorf("a declined recovery: %v", err)
 		}
-		r.must(Recover(configs[0].Dir, func(recovery Recovery) error {
+		r.must(Recover(configs[0].Dir, tallyFiles{}, func(recovery Recovery) error {
 			slices.Sort(recovery.Dropped)
 			return unless(recovery.Name == "n1" && recovery.LastIndex >= last && !recovery.LastTime.IsZero() &&
 				slices.Equal(recovery.Dropped, []string{"n2", "n3"}), "shown %+v", recovery)
@@ -143,13 +147,13 @@ func TestABackupTakenUnderLoadBuildsANewCluster(t *testing.T) {
 		flipped := bytes.Clone(backup.Bytes())
 		flipped[len(flipped)-10] ^= 1
 		for _, damaged := range [][]byte{flipped, backup.Bytes()[:backup.Len()-1], nil} {
-			err := Restore(bytes.NewReader(damaged), config.Dir)
+			err := Restore(bytes.NewReader(damaged), config.Dir, tallyFiles{})
 			if left, _ := os.ReadDir(config.Dir); !errors.Is(err, snapshot.ErrDamaged) || len(left) > 0 {
 				t.Errorf("a damaged backup gave %v and left %v", err, left)
 			}
 		}
-		r.must(Restore(bytes.NewReader(backup.Bytes()), config.Dir))
-		if err := Restore(&backup, config.Dir); err == nil || !strings.Contains(err.Error(), "not empty") {
+		r.must(Restore(bytes.NewReader(backup.Bytes()), config.Dir, tallyFiles{}))
+		if err := Restore(&backup, config.Dir, tallyFiles{}); err == nil || !strings.Contains(err.Error(), "not empty") {
 			t.Errorf("restoring over a node: %v", err)
 		}
 		r.start(config)

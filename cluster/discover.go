@@ -35,6 +35,9 @@ var (
 // discover looks for other nodes, and founds a cluster with them if there is none.
 func (n *Node) discover() {
 	started, rejoin := time.Now(), discoverInterval/2
+	if n.reveal != nil && !n.enter() {
+		return
+	}
 	if n.config.Expect > 0 && n.dir.Identity().Cluster == "" {
 		// Hear every seed out: the quickest may be enough to found a cluster, while a slower
 		// one has a cluster already or is about to found one.
@@ -44,11 +47,11 @@ func (n *Node) discover() {
 	}
 	for lastJoin := time.Now(); ; {
 		identity := n.dir.Identity()
-		n.pool.Announce(identity.Cluster, identity.Admitted)
+		n.pool.Announce(identity.Cluster, identity.Admitted || n.sidelined != nil)
 		var err error
-		if identity.Cluster == "" {
+		if identity.Cluster == "" && n.sidelined == nil {
 			err = n.found()
-		} else if time.Since(started) < foreignWindow {
+		} else if identity.Cluster != "" && time.Since(started) < foreignWindow {
 			err = n.checkCompany(identity.Cluster)
 		}
 		if err = errors.Join(err, n.rememberPeers(identity.Peers)); err != nil {
@@ -128,6 +131,7 @@ func (n *Node) checkCompany(cluster string) error {
 // a removed node is sent nothing more, so it has to ask.
 func (n *Node) checkStanding() {
 	for checked := time.Now(); pause(n.ctx, standingInterval); {
+		n.yieldToOriginal()
 		identity := n.dir.Identity()
 		_, isMember := n.member(n.id)
 		settled := isMember && n.Ready() == nil && !n.hasLostLeader()
@@ -135,18 +139,24 @@ func (n *Node) checkStanding() {
 			continue
 		}
 		checked = time.Now()
-		var peers []raft.Server
-		for _, node := range n.pool.Alive() {
-			if node.Cluster == identity.Cluster && node.ID != n.id {
-				peers = append(peers, serverOf(node, raft.Voter))
-			}
-		}
 		applied := n.replica.applied.Load()
-		for _, other := range n.probeAll(n.ctx, peers, probeTimeout) {
+		for _, other := range n.probeAll(n.ctx, n.neighbours(), probeTimeout) {
 			// A deposed leader may not have heard of our admission; then it is behind us.
 			if other.Leading && other.Applied >= applied && !slices.Contains(other.Members, raft.ServerID(n.id)) {
 				n.fail(fmt.Errorf("node %s was %w; to join again, empty %s first", n.config.Name, ErrRemoved, n.config.Dir))
 			}
 		}
 	}
+}
+
+// neighbours are the other running nodes of this node's cluster, members or not. A node that has
+// lost its identity takes any cluster that shares its secret for its own.
+func (n *Node) neighbours() (nodes []raft.Server) {
+	cluster := n.dir.Identity().Cluster
+	for _, node := range n.pool.Alive() {
+		if node.ID != n.id && (node.Cluster == cluster || cluster == "") {
+			nodes = append(nodes, serverOf(node, raft.Voter))
+		}
+	}
+	return nodes
 }

@@ -46,6 +46,9 @@ func (n *Node) hasLostLeader() bool {
 	return silent > leaderSilence && n.vigil.awakeFor() > ownStall
 }
 
+// abstains reports whether this node would give no vote to anyone.
+func (n *Node) abstains() bool { return n.link.Suspended() || n.franchise.withheld() }
+
 // watchLeader calls an election when the leader is lost.
 func (n *Node) watchLeader() {
 	grace, notBefore, calm := electionGrace, time.Now(), time.Now()
@@ -75,7 +78,7 @@ func (n *Node) watchLeader() {
 // shouldStand reports whether a majority has lost its leader and we are the best of it.
 func (n *Node) shouldStand() bool {
 	own, voters := n.report(), votersOf(n.members())
-	if !own.Voter || own.Leaving {
+	if !own.Voter || own.Leaving || n.abstains() || !n.franchise.allows(own.Term+1, own.LastTerm, own.LastIndex) {
 		return false
 	}
 	// The leader is not asked: if it is frozen, waiting for it only lengthens the gap.
@@ -89,8 +92,7 @@ func (n *Node) shouldStand() bool {
 			continue
 		}
 		support++
-		fresher := cmp.Or(cmp.Compare(other.LastTerm, own.LastTerm), cmp.Compare(other.LastIndex, own.LastIndex),
-			cmp.Compare(own.ID, other.ID)) > 0
+		fresher := cmp.Or(other.logEnd().compare(own.logEnd()), cmp.Compare(own.ID, other.ID)) > 0
 		if fresher && other.Voter && !other.Leaving {
 			return false
 		}

@@ -79,7 +79,7 @@ func (n *Node) answerPledge(_ context.Context, founder []byte) ([]byte, error) {
 	a := &n.allegiance
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if n.dir.Identity().Cluster != "" || a.founder != string(founder) && time.Now().Before(a.until) {
+	if n.dir.Identity().Cluster != "" || n.sidelined != nil || a.founder != string(founder) && time.Now().Before(a.until) {
 		return nil, errors.New("this node is spoken for")
 	}
 	a.founder, a.until = string(founder), time.Now().Add(pledgeTime)
@@ -104,3 +104,7 @@ func (n *Node) belongTo(cluster string) error {
 	defer n.rediscover.ring()
 	return n.dir.Update(func(i *datadir.Identity) { i.Cluster = cluster })
 }
+
+// Founder reports whether this node, since its start, has applied the entry by which it and others
+// founded the cluster.
+func (n *Node) Founder() bool { return n.replica.founder.Load() }

@@ -89,7 +89,7 @@ func (n *Node) fitHeirs(ctx context.Context, heirs []raft.Server) []raft.Server 
 	for heirs = slices.Clone(heirs); len(heirs) > 0; {
 		reports := n.probeAll(ctx, heirs, probeTimeout)
 		heirs = slices.DeleteFunc(heirs, func(s raft.Server) bool {
-			return string(s.ID) == n.id || reports[s.ID].Leaving || n.transport.Progress(s.ID).Gone
+			return string(s.ID) == n.id || reports[s.ID].Leaving || reports[s.ID].Integrity.Condition == Damaged || n.transport.Progress(s.ID).Gone
 		})
 		fit := slices.DeleteFunc(slices.Clone(heirs), func(s raft.Server) bool { return !reports[s.ID].Ready || !n.isCaughtUp(s) })
 		if len(fit) > 0 || n.raft.State() != raft.Leader || !pause(ctx, leaderRetry) {

@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log/slog"
@@ -60,7 +61,7 @@ func newRig(t testing.TB, size int, base Config) *rig {
 
 func (r *rig) configFor(name string) Config {
 	config := r.base
-	config.Name, config.Dir, config.Secret = name, r.t.TempDir(), testSecret
+	config.Name, config.Dir, config.Secret, config.Examiner = name, r.t.TempDir(), testSecret, tallyFiles{}
 	if *debugLog {
 		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})).With("self", name)
 	}
@@ -179,6 +180,16 @@ func (r *rig) awaitFailure(n *testNode) error {
 	r.await(func() error { return unless(n.Err() != nil, "%s is still running", n.given.Name) })
 	n.Kill()
 	return n.Err()
+}
+
+// rebuild starts a damaged node, and again once it has set its files aside, as the program would.
+func (r *rig) rebuild(config Config) *testNode {
+	r.t.Helper()
+	if err := r.awaitFailure(r.start(config)); !errors.Is(err, ErrRestart) {
+		r.t.Fatalf("%s stopped with %v", config.Name, err)
+	}
+	config.Damage = ""
+	return r.start(config)
 }
 
 // leader waits for a leader that every running node knows.

@@ -1,6 +1,14 @@
 package cluster
 
-import "github.com/sluicemq/sluice/cluster/datadir"
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluicemq/sluice/cluster/datadir"
+)
 
 // Condition says how far a node's copy of the data can be trusted.
 type Condition string
@@ -34,5 +42,55 @@ type Integrity struct {
 	ScrubAge int64 `json:"scrub_age_seconds"`
 }
 
+// health is what a node has found out about itself since it started.
+type health struct {
+	// stalled and disputed are read at every request.
+	stalled  atomic.Bool
+	disputed atomic.Pointer[datadir.Dispute]
+
+	mu     sync.Mutex
+	damage error
+	// cold says that the damage was found by reading files, so a scrub can show that it is gone.
+	cold     bool
+	obstacle string // to a rebuild
+	scrubs   uint64
+	scrubbed time.Time
+}
+
 // Integrity describes this node's copy. It never waits for the disk.
-func (n *Node) Integrity() Integrity { return Integrity{Condition: Sound} }
+func (n *Node) Integrity() Integrity {
+	identity, h := n.dir.Identity(), &n.health
+	h.mu.Lock()
+	i := Integrity{
+		Condition: Sound, Repairs: identity.Repairs, LastRepair: identity.LastRepair,
+		Scrubs: h.scrubs, ScrubAge: int64(time.Since(h.scrubbed).Seconds()),
+	}
+	damage, obstacle := h.damage, h.obstacle
+	h.mu.Unlock()
+	switch dispute := h.disputed.Load(); {
+	case h.stalled.Load():
+		i.Condition, i.Detail = Stalled, errStalled.Error()
+	case damage != nil:
+		i.Condition, i.Detail = Damaged, strings.TrimSuffix(damage.Error()+"; "+obstacle, "; ")
+	case dispute != nil:
+		i.Condition, i.Detail = Disputed, disputeError(dispute).Error()
+	case identity.Rebuilding:
+		i.Condition, i.Detail = Rebuilding, n.rebuildProgress()
+	case identity.Doubt != nil:
+		i.Condition, i.Detail = Unsure, identity.Doubt.Cause+"; it does not vote until a leader has refilled it, or every voter is present"
+	}
+	return i
+}
+
+// Unfit says why the node's clients should go to another node, if they should.
+func (n *Node) Unfit() error {
+	switch dispute := n.health.disputed.Load(); {
+	case n.sidelined != nil:
+		return fmt.Errorf("this node is damaged, and waits to be rebuilt: %s", n.sidelined.Error())
+	case dispute != nil:
+		return disputeError(dispute)
+	case n.isolated():
+		return errStalled
+	}
+	return nil
+}

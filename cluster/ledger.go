@@ -69,6 +69,8 @@ func (l *ledger) admit(records []byte) (entry Entry, err error) {
 			}
 		case recordEnd:
 			end(l.live(Incarnation(body.uint64())))
+		case recordSkipIDs:
+			entry.SkipIDs = body.uint64()
 		case recordForget:
 			if i := l.find(string(body.rest)); i >= 0 {
 				end(&l.accounts[i])

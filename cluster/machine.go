@@ -1,5 +1,11 @@
 package cluster
 
+import (
+	"iter"
+
+	"github.com/sluicemq/sluice/cluster/snapshot"
+)
+
 // Incarnation names one logged lifetime of one node. Numbers start at 1 and are never
 // reused, so whatever an incarnation held can be released when its end is logged.
 type Incarnation uint64
@@ -21,6 +27,8 @@ type Entry struct {
 	// Ended lists the incarnations that end before the batches apply.
 	Ended   []Incarnation
 	Batches []Batch
+	// SkipIDs, if not 0, is the least id that the machine may give out from now on.
+	SkipIDs uint64
 }
 
 // Batch is a run of one incarnation's commands, in the order they were proposed.
@@ -34,8 +42,9 @@ type Batch struct {
 type StateMachine interface {
 	// Applied reports the last entry that the state reflects.
 	Applied() Position
-	// Apply runs one entry. Entries arrive once each, in order, on one goroutine.
-	Apply(Entry) error
+	// Apply runs one entry, and returns a checksum of what it did, which is the same on every sound
+	// replica. Entries arrive once each, in order, on one goroutine.
+	Apply(Entry) (digest uint32, err error)
 	// NextDue is the log time at which the machine next has work of its own, or 0.
 	// The leader proposes a tick then.
 	NextDue() int64
@@ -47,6 +56,9 @@ type StateMachine interface {
 	Checkpoint(dir string) (index uint64, err error)
 	// Restore replaces the state with a copy of the checkpoint in dir.
 	Restore(dir string) error
+	// Scrub checks the stored state in steps, with verify for each file, and yields the outcome of
+	// each. It runs beside everything else.
+	Scrub(verify func(path string) error) iter.Seq[error]
 
 	// Began says that this node now proposes as the given incarnation, and that the state
 	// reflects every entry before its beginning.
@@ -55,4 +67,12 @@ type StateMachine interface {
 	// a snapshot skipped entries: its unapplied commands may or may not have taken effect.
 	// Propose drops commands from just before Lost until just before the next Began.
 	Lost()
+}
+
+// Examiner reads a state machine's files without running it. Its errors are taken for damage, as
+// datadir.Blame decides. Where there is no state, Holds returns 0.
+type Examiner interface {
+	snapshot.Examiner
+	// Files names those in a closed state's directory that make a checkpoint of it.
+	Files(dir string) ([]string, error)
 }

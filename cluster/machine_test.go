@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"iter"
 	"maps"
 	"os"
 	"path/filepath"
@@ -75,7 +76,13 @@ func (m *tally) look() (state tallyState) {
 
 func (m *tally) Applied() Position { return m.look().Position }
 
-func (m *tally) Apply(entry Entry) error {
+func (m *tally) Apply(entry Entry) (digest uint32, err error) {
+	err = m.apply(entry)
+	m.with(func() { digest = m.state.Sum })
+	return digest, err
+}
+
+func (m *tally) apply(entry Entry) error {
 	var hook func(Entry) error
 	if m.with(func() { hook = m.beforeApply }); hook != nil {
 		if err := hook(entry); err != nil {
@@ -142,6 +149,26 @@ func (m *tally) Restore(dir string) error {
 	defer m.mu.Unlock()
 	m.restores++
 	return m.read(filepath.Join(dir, "tally"))
+}
+
+func (m *tally) Scrub(func(string) error) iter.Seq[error] { return slices.Values([]error{}) }
+
+// tallyFiles is the Examiner. A tally's state is one file, and its checkpoint a directory with one.
+type tallyFiles struct{}
+
+func (tallyFiles) VerifyFile(path string) error { return new(tally).read(path) }
+
+func (tallyFiles) Files(string) ([]string, error) { return []string{"tally"}, nil }
+
+func (tallyFiles) Holds(dir string) (uint64, error) {
+	if filepath.Base(dir) != "state" {
+		dir = filepath.Join(dir, "tally")
+	}
+	var m tally
+	if err := m.read(dir); err != nil && !os.IsNotExist(err) {
+		return 0, err
+	}
+	return m.state.Position.Index, nil
 }
 
 func (m *tally) Began(incarnation Incarnation) {

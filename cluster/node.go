@@ -23,13 +23,6 @@ import (
 	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
-// What a data directory holds, besides its identity and the caller's "state".
-const (
-	logDir       = "raft"
-	snapshotsDir = "snapshots"
-	secretFile   = "cluster-secret"
-)
-
 // Node is one member of a cluster.
 type Node struct {
 	config Config
@@ -42,6 +35,15 @@ type Node struct {
 	dir       *datadir.Dir
 	entries   *raftlog.Store
 	snapshots *snapshot.Store
+	disks     disks
+
+	// How far the disk can be trusted.
+	health    health
+	franchise franchise
+	// sidelined is the damage for which the node runs without its data. It is set by Open.
+	sidelined error
+	// findings is what Open found amiss with the log, for Start to record.
+	findings raftlog.Findings
 
 	// On the network; set once started is.
 	started   atomic.Bool
@@ -67,6 +69,7 @@ type Node struct {
 	allegiance allegiance
 	changing   sync.Mutex // held by the leader while it changes members or hands over
 	rediscover bell
+	reveal     func()        // lets a node replicate once it knows that it is no copy
 	level      atomic.Uint32 // the highest that Level has returned
 	probing    singleflight.Group
 	reports    sync.Map // the last report from each node, by id
@@ -81,8 +84,9 @@ type Node struct {
 	teardown func() error
 }
 
-// Open locks and checks the data directory. The caller then opens its state machine in
-// Dir/state and calls Start. Close or Kill releases the directory, started or not.
+// Open locks and examines the data directory, and writes nothing to it. Unless the node is
+// Sidelined, the caller then opens its state machine in Dir/state. It calls Start either way.
+// Close or Kill releases the directory, started or not.
 func Open(config Config) (*Node, error) {
 	seeds, err := config.complete()
 	if err != nil {
@@ -92,33 +96,35 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := claim(dir, &config); err != nil {
-		return nil, errors.Join(err, dir.Close())
-	}
 	n := &Node{
-		config: config, id: dir.Identity().ID, seeds: seeds, log: config.Logger, dir: dir,
+		config: config, seeds: seeds, log: config.Logger, dir: dir,
 		clock: newClock(faults.WallClock(config.Name)), doubt: newBell(), rediscover: newBell(),
 	}
+	if err = n.claim(); err == nil {
+		err = n.triage()
+	}
+	if err != nil {
+		return nil, errors.Join(err, dir.Close())
+	}
+	n.id, n.health.scrubbed = dir.Identity().ID, time.Now()
 	n.ctx, n.cancel = context.WithCancelCause(context.Background())
 	n.outbox.wake, n.replica.node, n.teardown = newBell(), n, sync.OnceValue(n.tearDown)
 	n.reign.Store(n.newReign("", "", 0))
 	return n, nil
 }
 
-// claim settles what a directory and a Config must agree on, and counts this start.
-func claim(dir *datadir.Dir, config *Config) (err error) {
-	stored := dir.Identity().LogStore
+// claim settles what the directory and the Config must agree on.
+func (n *Node) claim() (err error) {
+	config, stored := &n.config, n.dir.Identity().LogStore
 	config.LogStore = cmp.Or(config.LogStore, stored, raftlog.WAL)
 	if stored != "" && stored != config.LogStore {
 		return fmt.Errorf("data directory %s keeps its log in %s, not %s; leave the log store unset, or replace this node with an empty one",
 			config.Dir, stored, config.LogStore)
 	}
-	if len(config.Secret) == 0 {
-		if config.Secret, err = LoadSecret(dir.Path(secretFile)); err != nil {
-			return err
-		}
+	if config.keepsSecret = len(config.Secret) == 0; config.keepsSecret {
+		config.Secret, err = keptSecret(n.dir)
 	}
-	return dir.Update(func(i *datadir.Identity) { i.LogStore, i.Boots = config.LogStore, i.Boots+1 })
+	return err
 }
 
 // Start listens and returns without waiting for a leader. If it fails, the node is closed.
@@ -132,31 +138,26 @@ func (n *Node) Start(machine StateMachine) error {
 }
 
 func (n *Node) start(machine StateMachine) (err error) {
-	libraryLog := libraryLogger(n.log)
-	if n.snapshots, err = snapshot.Open(n.dir.Path(snapshotsDir)); err != nil {
-		return err
-	}
-	n.entries, err = raftlog.Open(raftlog.Config{
-		Dir: n.dir.Path(logDir), Kind: n.config.LogStore, Node: n.config.Name, Failed: n.fail, Logger: libraryLog,
-	})
-	if err != nil {
-		return err
-	}
-	if err := dropStaleLog(n.entries, n.snapshots.Newest()); err != nil {
-		return err
-	}
-	if err := n.replica.resume(machine); err != nil {
-		return err
+	var log raftStore = raft.NewInmemStore()
+	tasks := []func(){n.discover, n.checkStanding, n.tendDamage}
+	if n.sidelined == nil {
+		if err := n.openData(machine); err != nil {
+			return err
+		}
+		log = raftLog{n.entries, n}
+		tasks = append(tasks, n.acceptForwarders, n.forward, n.followReigns, n.watchLeader, n.retain, n.watchMachine,
+			n.watchDisk, n.seekFranchise, n.followRebuild, n.scrub, n.compareReplicas)
 	}
 	if err := n.listen(); err != nil {
 		return err
 	}
+	libraryLog := libraryLogger(n.log)
 	n.transport = raftnet.New(raftnet.Config{
-		Link: n.link, Address: raftnet.Address(n.id, n.config.Name), Logger: libraryLog,
-		Room: n.replica.hasRoom, PrecedesLog: n.precedesLog, Resnapshot: n.resnapshot,
+		Link: n.link, Address: raftnet.Address(n.id, n.config.Name), Logger: libraryLog, Room: n.replica.hasRoom,
+		PrecedesLog: n.precedesLog, Holds: n.holds, MayElect: n.franchise.allows, Resnapshot: n.resnapshot,
 	})
-	n.raft, err = raft.NewRaft(raftConfig(n.id, libraryLog), &n.replica, n.entries, n.entries.Stable, n.snapshots, n.transport)
-	if err != nil {
+	n.raft, err = raft.NewRaft(raftConfig(n.id, libraryLog), &n.replica, log, log, n.snapshots, n.transport)
+	if err = cmp.Or(n.Err(), err); err != nil {
 		return err
 	}
 	if len(n.members()) > 0 && n.dir.Identity().Cluster == "" { // a founder that crashed between its two writes
@@ -164,13 +165,13 @@ func (n *Node) start(machine StateMachine) (err error) {
 			return err
 		}
 	}
+	if err := n.refuseSoleDoubt(); err != nil {
+		return err
+	}
 	n.transport.Attach(n.raft)
 	n.started.Store(true)
 	context.AfterFunc(n.ctx, n.disconnect)
-	for _, task := range []func(){
-		n.link.Serve, n.acceptForwarders, n.forward, n.followReigns, n.watchLeader,
-		n.discover, n.checkStanding, n.retain, n.watchMachine,
-	} {
+	for _, task := range append(tasks, n.link.Serve) {
 		n.tasks.Go(task)
 	}
 	return nil
@@ -191,7 +192,16 @@ func (n *Node) listen() (err error) {
 	if err != nil {
 		return err
 	}
+	if n.sidelined != nil {
+		n.link.Suspend()
+		config.Expect, identity.Admitted = 0, true // so that nobody founds a cluster with it, or admits it
+	}
+	hidden := n.mayBeCopy()
+	if hidden {
+		n.reveal = n.link.Suspend()
+	}
 	n.topics.Handle(topicProbe, n.answerProbe)
+	n.topics.Handle(topicDigests, n.answerDigests)
 	n.topics.Handle(topicPledge, n.answerPledge)
 	n.topics.Handle(topicCommit, n.asLeader(n.answerCommit))
 	n.topics.Handle(topicRemove, n.asLeader(n.answerRemove))
@@ -203,7 +213,7 @@ func (n *Node) listen() (err error) {
 			Cluster: identity.Cluster, Admitted: identity.Admitted, Started: time.Now().UnixMilli(),
 		},
 		Bind:      netip.AddrPortFrom(config.Bind, uint16(config.GossipPort)),
-		Advertise: config.Advertise, Secret: config.Secret, Changed: n.rediscover.ring, Logger: n.log,
+		Advertise: config.Advertise, Secret: config.Secret, Hidden: hidden, Changed: n.rediscover.ring, Logger: n.log,
 	})
 	return err
 }

@@ -16,7 +16,10 @@ const (
 	topicCommit   = "commit"
 	topicRemove   = "remove"
 	topicTransfer = "transfer"
-	topicPrefix   = "/"
+	// topicDigests takes a new number whenever a build digests an entry differently. A node of
+	// another build then has no answer, and is left out of the comparison.
+	topicDigests = "digests/1"
+	topicPrefix  = "/"
 )
 
 const (
@@ -44,19 +47,30 @@ type report struct {
 	Now int64 `json:"now"`
 
 	Members    []raft.ServerID `json:"members"`
+	Voters     int             `json:"voters"`
 	Admitted   bool            `json:"admitted"`
 	Voter      bool            `json:"voter"`
 	Leading    bool            `json:"leading"`
 	LostLeader bool            `json:"lost_leader"`
 	Ready      bool            `json:"ready"`
 	Leaving    bool            `json:"leaving"`
+
+	Integrity Integrity `json:"integrity"`
+	// Sidelined says that the node has no log to speak for.
+	Sidelined bool `json:"sidelined"`
 }
+
+// sound is true of a node that does not know of conditions.
+func (r report) sound() bool { return r.Integrity.Condition == Sound || r.Integrity.Condition == "" }
+
+func (r report) logEnd() logEnd { return logEnd{r.LastTerm, r.LastIndex} }
 
 func (n *Node) report() report {
 	r := report{
 		ID: n.id, Name: n.config.Name, Version: n.config.Version, Tags: n.config.Tags, Level: n.config.Level,
-		Term: n.raft.CurrentTerm(), Applied: n.replica.applied.Load(), Admitted: n.dir.Identity().Admitted,
-		Leading: n.leading() != nil, LostLeader: n.hasLostLeader(), Ready: n.Ready() == nil, Leaving: n.leaving.Load(),
+		Term: n.raft.CurrentTerm(), Applied: n.replica.applied.Load(), Admitted: n.dir.Identity().Admitted || n.sidelined != nil,
+		Leading: n.leading() != nil, LostLeader: n.hasLostLeader() && !n.abstains(), Ready: n.Ready() == nil, Leaving: n.leaving.Load(),
+		Voters: len(votersOf(n.members())), Integrity: n.Integrity(), Sidelined: n.sidelined != nil,
 	}
 	r.LastIndex, r.LastTerm = n.entries.Last()
 	if newest := n.snapshots.Newest(); newest.Index > r.LastIndex {
@@ -74,7 +88,7 @@ func (n *Node) report() report {
 
 // leading returns this node's reign once it is open, and otherwise nil.
 func (n *Node) leading() *reign {
-	if reign := n.reign.Load(); reign.leader == n.id && reign.open.Load() && n.raft.State() == raft.Leader {
+	if reign := n.reign.Load(); reign.leader == n.id && reign.open.Load() && n.raft.State() == raft.Leader && !n.isolated() {
 		return reign
 	}
 	return nil

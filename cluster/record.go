@@ -33,6 +33,8 @@ const (
 	recordForget
 	// recordPulse keeps a forwarding link alive. It is never logged.
 	recordPulse
+	// recordSkipIDs: the least id to give out. It is never forwarded.
+	recordSkipIDs
 )
 
 var (
@@ -82,7 +84,7 @@ func eachRecord(records []byte, visit func(recordKind, *cursor)) error {
 	body := new(cursor)
 	for len(all.rest) > 0 && all.err == nil && body.err == nil {
 		kind := recordKind(all.uint8())
-		if kind < recordBatch || kind > recordForget {
+		if kind < recordBatch || kind > recordSkipIDs || kind == recordPulse {
 			return fmt.Errorf("it holds a record of kind %d, which this build does not know; run a newer Sluice", kind)
 		}
 		body.rest = all.bytes(uint64(all.uint32()))

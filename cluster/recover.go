@@ -3,6 +3,8 @@ package cluster
 import (
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -13,8 +15,8 @@ import (
 	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
-// currentTermKey is where Raft keeps its term in the stable store.
-const currentTermKey = "CurrentTerm"
+// recoveryBatchBytes bounds the entries that are copied with one sync.
+const recoveryBatchBytes = 4 << 20
 
 // Recovery says what a survivor holds. Whatever the lost nodes confirmed after LastIndex
 // is gone, and entries up to it that were never confirmed take effect. Of several
@@ -25,14 +27,17 @@ type Recovery struct {
 	LastTerm  uint64 `json:"last_term"`
 	// LastTime is the log time of the last entry, or zero if the log holds none.
 	LastTime time.Time `json:"last_time,omitzero"`
+	// Unreadable counts the entries after LastIndex that the node once held, and that damage has cut off.
+	Unreadable uint64 `json:"unreadable"`
 	// Dropped names the other members. Each must be emptied before it can join again.
 	Dropped []string `json:"dropped"`
 }
 
-// Recover makes the stopped node in dir the only member of a new cluster that has all of
-// its log. It is for when a majority is lost for good. It first shows confirm what would
-// be kept, and changes nothing if that returns an error.
-func Recover(dir string, confirm func(Recovery) error) (err error) {
+// Recover makes the stopped node in dir the only member of a new cluster that has all that can be
+// read of its data. It is for when a majority is lost for good, or a lone node is damaged. It first
+// shows confirm what would be kept, and changes nothing if that returns an error. The old files
+// are set aside.
+func Recover(dir string, examiner Examiner, confirm func(Recovery) error) (err error) {
 	if !datadir.Exists(dir) {
 		return fmt.Errorf("%s is not a node's data directory; name the survivor's", dir)
 	}
@@ -41,78 +46,82 @@ func Recover(dir string, confirm func(Recovery) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, locked.Close()) }()
-	identity := locked.Identity()
-	if !identity.Admitted {
+	old := locked.Identity()
+	if old.Rebuilding {
+		return fmt.Errorf("the node in %s was being rebuilt; use another node or a backup, or recover its old files in %s",
+			dir, locked.Path(datadir.SetAside))
+	}
+	if !old.Admitted && locked.Lost() == nil {
 		return fmt.Errorf("the node in %s never caught up with a cluster, so it has nothing to recover; use another node, or a backup", dir)
 	}
-	snapshots, err := snapshot.Open(locked.Path(snapshotsDir))
+	saved, err := survey(locked, examiner)
 	if err != nil {
+		return fmt.Errorf("no whole state can be saved from %s: %w; use another node, or a backup", dir, err)
+	}
+	if err := confirm(saved.Recovery); err != nil {
 		return err
 	}
-	entries, err := raftlog.Open(raftlog.Config{
-		Dir: locked.Path(logDir), Kind: identity.LogStore, Failed: func(error) {}, Logger: hclog.NewNullLogger(),
+	// With a new cluster id, the old members can never mistake what follows for their own history.
+	renewed := datadir.Identity{
+		ID: datadir.NewID(), Cluster: datadir.NewID(), Admitted: true, LogStore: saved.log.Kind, LogSealed: true, Revived: true,
+		Secret: old.Secret, Repairs: old.Repairs, LastRepair: old.LastRepair,
+	}
+	staged := locked.Path(datadir.Staged)
+	if err := saved.stage(staged, examiner, alone(renewed.ID, saved.Name)); err != nil {
+		return errors.Join(err, os.RemoveAll(staged))
+	}
+	return locked.Renew(renewed)
+}
+
+// stage writes the data of a node that holds the salvage and has the given members.
+func (s *salvage) stage(dir string, examiner Examiner, members raft.Configuration) error {
+	if err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700)); err != nil {
+		return err
+	}
+	if s.state != "" {
+		err := seedSnapshot(filepath.Join(dir, datadir.Snapshots), examiner, s.base, members, func(sink *snapshot.Sink) error {
+			return sink.Checkpoint(func(files string) (uint64, error) { return shareState(examiner, s.state, files) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	log, err := raftlog.Open(raftlog.Config{
+		Dir: filepath.Join(dir, datadir.Log), Kind: s.log.Kind, Failed: func(error) {}, Logger: hclog.NewNullLogger(),
 	})
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, entries.Close()) }()
-	if err := dropStaleLog(entries, snapshots.Newest()); err != nil {
-		return err
-	}
-	recovery, err := survey(identity.ID, entries, snapshots.Newest())
-	if err != nil {
-		return err
-	}
-	if err := confirm(recovery); err != nil {
-		return err
-	}
-	// First, so that the old members can never mistake what follows for their own history.
-	if err := locked.Update(func(i *datadir.Identity) { i.Cluster, i.Peers = datadir.NewID(), nil }); err != nil {
-		return err
-	}
-	// Raft obeys the last configuration in its log, committed or not. raft.RecoverCluster
-	// would do the same by way of the state machine and a whole new snapshot.
-	term, err := entries.Stable.GetUint64([]byte(currentTermKey))
-	if err != nil {
-		return err
-	}
-	// An installed snapshot may be ahead of the log, and entries up to it would be skipped.
-	var added []*raft.Log
-	for index := recovery.LastIndex + 1; index <= max(recovery.LastIndex, snapshots.Newest().Holds)+1; index++ {
-		added = append(added, &raft.Log{Index: index, Term: max(term, recovery.LastTerm), Type: raft.LogNoop})
-	}
-	last := added[len(added)-1]
-	last.Type, last.Data = raft.LogConfiguration, raft.EncodeConfiguration(alone(identity.ID, recovery.Name))
-	return entries.StoreLogs(added)
+	return errors.Join(s.copyLog(log, members), log.Close())
 }
 
-func survey(id string, entries *raftlog.Store, newest snapshot.Meta) (Recovery, error) {
-	recovery, members := Recovery{LastIndex: newest.Index, LastTerm: newest.Term, Dropped: []string{}}, newest.Configuration
-	first, _ := entries.FirstIndex()
-	last, _ := entries.Last()
-	for index := max(first, 1); index <= last; index++ {
-		var entry raft.Log
-		if err := entries.GetLog(index, &entry); err != nil {
-			return recovery, err
-		}
-		recovery.LastIndex, recovery.LastTerm = entry.Index, entry.Term
-		switch entry.Type {
-		case raft.LogConfiguration:
-			members = raft.DecodeConfiguration(entry.Data)
-		case raft.LogCommand:
-			stamp, _, err := splitEntry(entry.Data)
-			if err != nil {
-				return recovery, fmt.Errorf("entry %d: %w", index, err)
+func shareState(examiner Examiner, from, to string) (holds uint64, err error) {
+	names, err := examiner.Files(from)
+	if err == nil {
+		err = os.Mkdir(to, 0o700)
+	}
+	for i := 0; err == nil && i < len(names); i++ {
+		err = datadir.Share(filepath.Join(from, names[i]), filepath.Join(to, names[i]))
+	}
+	if err := errors.Join(err, datadir.Sync(to)); err != nil {
+		return 0, err
+	}
+	return examiner.Holds(to)
+}
+
+// copyLog ends the entries with the members, as Raft obeys the last configuration in its log.
+func (s *salvage) copyLog(log *raftlog.Store, members raft.Configuration) error {
+	var batch []*raft.Log
+	size := 0
+	for entry := range s.entries() {
+		if size >= recoveryBatchBytes {
+			if err := log.StoreLogs(batch); err != nil {
+				return err
 			}
-			recovery.LastTime = time.Unix(0, stamp)
+			batch, size = nil, 0
 		}
+		batch, size = append(batch, entry), size+len(entry.Data)
 	}
-	for _, member := range members.Servers {
-		if string(member.ID) == id {
-			recovery.Name = nameOf(member)
-		} else {
-			recovery.Dropped = append(recovery.Dropped, nameOf(member))
-		}
-	}
-	return recovery, nil
+	last := &raft.Log{Index: s.LastIndex + 1, Term: s.LastTerm, Type: raft.LogConfiguration, Data: raft.EncodeConfiguration(members)}
+	return log.StoreLogs(append(batch, last))
 }

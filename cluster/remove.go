@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -59,8 +60,10 @@ func (n *Node) answerRemove(ctx context.Context, _ *reign, id []byte) ([]byte, e
 	if len(rest) == 0 {
 		return nil, fmt.Errorf("node %s is the only voter; add another node before removing it", nameOf(target))
 	}
-	if healthy := len(n.probeAll(ctx, rest, raftTimeout)); healthy < quorum(len(rest)) {
-		return nil, fmt.Errorf("removing %s would break the quorum: %d of the other %d voters answer, and %d must; "+
+	reports := n.probeAll(ctx, rest, raftTimeout)
+	maps.DeleteFunc(reports, func(_ raft.ServerID, r report) bool { return !r.sound() })
+	if healthy := len(reports); healthy < quorum(len(rest)) {
+		return nil, fmt.Errorf("removing %s would break the quorum: %d of the other %d voters answer and are sound, and %d must; "+
 			"first bring back or remove the nodes that are down", nameOf(target), healthy, len(rest), quorum(len(rest)))
 	}
 	if string(target.ID) == n.id {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/raftlog"
 )
 
@@ -219,7 +220,6 @@ func TestAnErrorFromTheMachineStopsOnlyThatNode(t *testing.T) {
 	r.write(survivor, 1, 0)
 }
 
-// raft-wal cannot tell damage in its last append from a write that a power cut tore, and drops it.
 func TestAFlippedBitInTheLastAppendIsMendedFromTheLeader(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 3, Config{LogStore: raftlog.WAL, retention: retention{snapshotBytes: 1 << 30, trailingBytes: 1 << 30, idle: time.Hour}})
@@ -229,25 +229,25 @@ func TestAFlippedBitInTheLastAppendIsMendedFromTheLeader(t *testing.T) {
 	config := r.kill(follower)
 	held, _ := follower.entries.Last()
 
-	segments, err := filepath.Glob(filepath.Join(config.Dir, logDir, "wal", "*.wal"))
+	segments, err := filepath.Glob(filepath.Join(config.Dir, datadir.Log, "wal", "*.wal"))
 	r.must(err)
 	data, err := os.ReadFile(slices.Max(segments))
 	r.must(err)
-	data[len(bytes.TrimRight(data, "\x00"))-1] ^= 1
+	const endMarker = 8
+	data[len(bytes.TrimRight(data, "\x00"))-endMarker-1] ^= 1
 	r.must(os.WriteFile(slices.Max(segments), data, 0o600))
-	r.alterLog(config, func(entries *raftlog.Store) error {
-		last, _ := entries.Last()
-		return unless(last < held, "the log still ends at %d", last)
-	})
 
-	r.start(config)
+	restarted := r.start(config)
 	r.awaitReady()
+	if got := restarted.Integrity(); restarted.findings.Last >= held || got.Condition != Sound || got.Repairs != 1 || restarted.id != follower.id {
+		t.Errorf("its log ended at %d of %d, and now it is %+v", restarted.findings.Last, held, got)
+	}
 	if total := r.agree().Total; total != 1 {
 		t.Errorf("%d commands after the restart, want 1", total)
 	}
 }
 
-func TestAFlippedBitInTheLogStopsThatNodeAndSaysHowToRebuildIt(t *testing.T) {
+func TestAFlippedBitInTheLogHasThatNodeRebuilt(t *testing.T) {
 	onBothStores(t, func(t *testing.T, base Config) {
 		r := newRig(t, 3, base)
 		marker := []byte("a run of bytes to look for on disk")
@@ -257,7 +257,7 @@ func TestAFlippedBitInTheLogStopsThatNodeAndSaysHowToRebuildIt(t *testing.T) {
 		r.write(r.nodes[0], 1, 0)
 		r.agree()
 		config := r.kill(r.followers()[0])
-		r.must(filepath.Walk(filepath.Join(config.Dir, logDir), func(path string, info fs.FileInfo, err error) error {
+		r.must(filepath.Walk(filepath.Join(config.Dir, datadir.Log), func(path string, info fs.FileInfo, err error) error {
 			if err != nil || info.IsDir() {
 				return err
 			}
@@ -265,10 +265,9 @@ func TestAFlippedBitInTheLogStopsThatNodeAndSaysHowToRebuildIt(t *testing.T) {
 			flipped := strings.ReplaceAll(string(data), string(marker), "A"+string(marker[1:]))
 			return errors.Join(err, os.WriteFile(path, []byte(flipped), 0o600))
 		}))
-		if _, err := r.try(config); err == nil || !strings.Contains(err.Error(), "checksum") || !strings.Contains(err.Error(), "empty this node's data directory") {
-			t.Fatalf("started with %v", err)
+		if repair := r.rebuild(config).Integrity().LastRepair; !strings.Contains(repair.Cause, config.Dir) {
+			t.Errorf("it was rebuilt because %s", repair.Cause)
 		}
-		r.add(config.Name)
 		r.awaitRoles(3, 0)
 		if total := r.agree().Total; total != 2 {
 			t.Errorf("%d commands after the rebuild, want 2", total)

@@ -2,14 +2,14 @@ package cluster
 
 import (
 	"errors"
-	"fmt"
+	"math"
 	"time"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/cluster/raftnet"
 	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
@@ -21,8 +21,7 @@ type retention struct {
 	// trailingBytes are kept behind a snapshot, for a node that was briefly away. They far
 	// exceed flightBytes, so a deposed leader's stale tail is mended without a snapshot.
 	trailingBytes int64
-	// holdBytes are kept at most for a follower that is catching up. Trimming past it would
-	// send it another snapshot, and under load another, without end.
+	// holdBytes are kept at most for a follower that is merely slow. See holdFor.
 	holdBytes int64
 	// idle is the quiet after which one last snapshot lets go of what the old one pins.
 	idle time.Duration
@@ -43,9 +42,6 @@ const (
 	snapshotRetry     = 2 * time.Second
 	// snapshotTries outlast a handover or a change of members, during which Raft refuses.
 	snapshotTries = 5
-	// stuckApply is how long one entry may take. A leader whose machine hangs goes on
-	// sending heartbeats, so nobody would replace it.
-	stuckApply = time.Minute
 )
 
 // Snapshot checkpoints the state now, which releases the files that the last one pinned.
@@ -96,12 +92,23 @@ func (n *Node) trim() {
 		progress := n.transport.Progress(member.ID)
 		if progress.Installing != 0 || !progress.Gone && time.Since(progress.Answered) < silenceLimit {
 			needs := max(progress.Match, progress.Installing, 1) - 1
-			through = min(through, max(needs, n.entries.IndexBefore(limits.holdBytes)))
+			through = min(through, max(needs, n.entries.IndexBefore(n.holdFor(progress))))
 		}
 	}
 	if n.entries.Weight(0, through) >= limits.trailingBytes/4 { // each trim costs a sync
 		_ = n.entries.DeleteRange(0, through) // the store reports its own failures
 	}
+}
+
+// holdFor is how much log may be kept for a follower. One that is sent a snapshot needs all that is
+// written during the transfer. Trimming any of it would send it another, and under load another,
+// without end, so it may have half of the room that is left.
+func (n *Node) holdFor(progress raftnet.Progress) int64 {
+	hold := n.config.retention.holdBytes
+	if progress.Installing == 0 && !progress.Installed {
+		return hold
+	}
+	return max(hold, (n.disks.free.Load()+n.entries.Weight(0, math.MaxUint64))/2)
 }
 
 // resnapshot has the leader log an entry and snapshot past it.
@@ -111,29 +118,21 @@ func (n *Node) resnapshot() {
 	n.wakeSequencer()
 }
 
-// watchMachine stops the node if its state machine hangs.
-func (n *Node) watchMachine() {
-	for pause(n.ctx, time.Second) {
-		if since := n.replica.busySince.Load(); since != nil && min(time.Since(*since), n.vigil.awakeFor()) > n.config.stuckApply {
-			n.fail(fmt.Errorf("the state machine has been on one entry for %s; check the disk, then start the node again", n.config.stuckApply))
-		}
-	}
-}
-
 func (n *Node) precedesLog(index uint64) bool {
 	first, _ := n.entries.FirstIndex()
 	return index+1 == first && index <= n.snapshots.Newest().Index
 }
 
+func (n *Node) holds(index, term uint64) bool {
+	var entry raft.Log
+	return index <= n.snapshots.Newest().Index || n.entries.GetLog(index, &entry) == nil && entry.Term == term
+}
+
 // dropStaleLog finishes an install that a crash interrupted: the snapshot is in place, and
-// the log from before it is still there and cannot be appended to. A log that starts too
-// late is refused instead, as it holds acknowledged entries.
+// the log from before it is still there and cannot be appended to.
 func dropStaleLog(entries *raftlog.Store, newest snapshot.Meta) error {
 	first, _ := entries.FirstIndex()
 	last, _ := entries.Last()
-	if first > newest.Index+1 {
-		return fmt.Errorf("%w: it starts at entry %d, but the snapshot ends at %d; %s", raftlog.ErrDamaged, first, newest.Index, datadir.Rebuild)
-	}
 	if last == 0 || first > newest.Index {
 		return nil
 	}

@@ -23,11 +23,15 @@ var (
 
 // Ready returns nil if the node has an incarnation and a leader, and is caught up.
 func (n *Node) Ready() error {
-	switch {
+	switch unfit := n.Unfit(); {
 	case n.ctx.Err() != nil || n.leaving.Load():
 		return n.stopped()
 	case !n.started.Load():
 		return errNotJoined
+	case unfit != nil:
+		return unfit
+	case n.health.stalled.Load():
+		return errStalled
 	case n.reign.Load().lostAt.Load() != nil:
 		if n.dir.Identity().Cluster != "" {
 			return ErrNoLeader
@@ -84,7 +88,7 @@ type Member struct {
 	// Address is that of its peer port.
 	Address string `json:"address"`
 	Role    string `json:"role"`
-	// Healthy means that it answered and is ready.
+	// Healthy means that it answered, and is ready, sound and caught up.
 	Healthy bool   `json:"healthy"`
 	Applied uint64 `json:"applied"`
 	// Lag is how many entries it is behind the node that has applied most.
@@ -103,9 +107,12 @@ func (n *Node) Status(ctx context.Context) Status {
 	}
 	nodes := n.membersAndSelf()
 	for _, newcomer := range n.newcomers() {
-		if newcomer.ID != n.id {
+		if newcomer.ID != n.id && n.sidelined == nil {
 			nodes = append(nodes, serverOf(newcomer, raft.Nonvoter))
 		}
+	}
+	if n.sidelined != nil { // it knows no members, so it shows whoever answers
+		nodes = append(nodes, n.neighbours()...)
 	}
 	reports, reign := n.probeAll(ctx, nodes, probeTimeout), n.reign.Load()
 	status.Leader, _ = n.Leader()
@@ -113,9 +120,15 @@ func (n *Node) Status(ctx context.Context) Status {
 	var furthest uint64
 	for _, node := range nodes {
 		id := string(node.ID)
-		member := Member{Name: nameOf(node), ID: id, Role: n.roleOf(id, reign), Healthy: reports[node.ID].Ready}
-		if _, answered := reports[node.ID]; member.Role == RoleJoining && !answered {
+		r, answered := reports[node.ID]
+		member := Member{Name: nameOf(node), ID: id, Role: n.roleOf(id, reign), Healthy: r.Ready && r.sound(), Integrity: r.Integrity}
+		if member.Role == RoleJoining && !answered {
 			continue // gossip is slow to notice a death
+		}
+		if n.sidelined != nil {
+			if member.Role = r.role(); r.Leading {
+				status.Leader, status.Term = r.Name, r.Term
+			}
 		}
 		if seen, known := n.pool.Node(id); known {
 			member.Address = seen.Peer().String()
@@ -129,7 +142,9 @@ func (n *Node) Status(ctx context.Context) Status {
 		status.Nodes = append(status.Nodes, member)
 	}
 	for i := range status.Nodes {
-		status.Nodes[i].Lag = furthest - status.Nodes[i].Applied
+		member := &status.Nodes[i]
+		member.Lag = furthest - member.Applied
+		member.Healthy = member.Healthy && member.Lag <= readyLag
 	}
 	slices.SortStableFunc(status.Nodes, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return status
@@ -143,6 +158,17 @@ func (n *Node) roleOf(id string, reign *reign) string {
 	case !isMember:
 		return RoleJoining
 	case member.Suffrage == raft.Voter:
+		return RoleFollower
+	}
+	return RoleNonVoter
+}
+
+// role is the node's own word on it.
+func (r report) role() string {
+	switch {
+	case r.Leading:
+		return RoleLeader
+	case r.Voter:
 		return RoleFollower
 	}
 	return RoleNonVoter

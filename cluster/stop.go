@@ -20,7 +20,8 @@ var ErrClosed = errors.New("this node is shutting down")
 // then, Close must be called before the state machine is closed.
 func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
 
-// Err says why the node could not go on. It is nil while it runs and after a plain Close.
+// Err says why the node could not go on. It is nil while it runs and after a plain Close. If it
+// matches datadir.ErrDamaged or ErrRestart, opening the node again carries the repair on.
 func (n *Node) Err() error {
 	if err := context.Cause(n.ctx); !errors.Is(err, ErrClosed) {
 		return err
@@ -37,6 +38,12 @@ func (n *Node) stopped() error {
 
 // fail stops the node. It may be called from anywhere, and only the first cause is kept.
 func (n *Node) fail(cause error) { n.cancel(cause) }
+
+// failNow returns only once nothing more can leave the node.
+func (n *Node) failNow(cause error) {
+	n.fail(cause)
+	n.disconnect()
+}
 
 // Close logs the end of the node's incarnation and hands over leadership, if it quickly
 // can, and stops. When it returns nil the state machine will not be called again.
@@ -125,7 +132,7 @@ func (n *Node) tearDown() error {
 		return errors.New("the node's disk or state machine hangs, so its files were left open")
 	}
 	var err error
-	if n.entries != nil {
+	if n.entries != nil && n.sidelined == nil {
 		err = n.entries.Close()
 	}
 	return errors.Join(err, n.dir.Close())

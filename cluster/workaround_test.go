@@ -12,9 +12,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
+	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/raftlog"
 	"github.com/sluicemq/sluice/cluster/raftnet"
-	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
 // The workarounds that live in the transport are tested in raftnet.
@@ -23,7 +23,7 @@ import (
 func (r *rig) alterLog(config Config, alter func(*raftlog.Store) error) {
 	r.t.Helper()
 	entries, err := raftlog.Open(raftlog.Config{
-		Dir: config.Dir + "/" + logDir, Kind: config.LogStore, Failed: func(error) {}, Logger: hclog.NewNullLogger(),
+		Dir: config.Dir + "/" + datadir.Log, Kind: config.LogStore, Failed: func(error) {}, Logger: hclog.NewNullLogger(),
 	})
 	r.must(err)
 	r.must(errors.Join(alter(entries), entries.Close()))
@@ -109,7 +109,7 @@ func TestALogThatDoesNotFollowOnFromTheSnapshotIsRefusedAndKept(t *testing.T) {
 	r.write(n, 1, 0)
 	gap, config := n.snapshots.Newest().Index+1, r.kill(n)
 	r.alterLog(config, func(entries *raftlog.Store) error { return entries.DeleteRange(0, gap) })
-	if _, err := r.try(config); !errors.Is(err, raftlog.ErrDamaged) {
+	if _, err := r.try(config); err == nil || !strings.Contains(err.Error(), "no snapshot") {
 		t.Errorf("starting gave %v", err)
 	}
 	r.alterLog(config, func(entries *raftlog.Store) error {
@@ -216,14 +216,13 @@ func TestAFutureThatRaftAbandonsDoesNotOutlastTheNode(t *testing.T) {
 }
 
 func TestASnapshotFailsIfTheCheckpointIsShortOfIt(t *testing.T) {
-	r := &rig{t: t}
-	store, err := snapshot.Open(t.TempDir())
-	r.must(err)
+	r := newRig(t, 1, Config{})
+	n := r.nodes[0]
 	machine, err := openTally(t.TempDir())
 	r.must(err)
-	sink, err := store.Create(raft.SnapshotVersionMax, 5, 1, raft.Configuration{}, 1, nil)
+	sink, err := n.snapshots.Create(raft.SnapshotVersionMax, 5, 1, raft.Configuration{}, 1, nil)
 	r.must(err)
-	if err := (checkpoint{machine, 5}).Persist(sink); err == nil || !strings.Contains(err.Error(), "short of 5") {
+	if err := (checkpoint{n.Node, machine, 5}).Persist(sink); !errors.Is(err, datadir.ErrDamaged) || !strings.Contains(err.Error(), "short of 5") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -26,6 +26,8 @@ type Entry struct {
 	// Ended lists the node incarnations that end before the batches apply.
 	Ended   []uint64
 	Batches []Batch
+	// SkipIDs, if not 0, is the least id to give out from now on.
+	SkipIDs uint64
 }
 
 // Batch is a run of encoded commands from one node incarnation, their owner. The machine
@@ -38,6 +40,13 @@ type Batch struct {
 // Apply runs one entry. The effects are good until the next call. After an error the
 // machine must not be used again.
 func (m *Machine) Apply(entry Entry) (*Effects, error) {
+	if entry.SkipIDs != 0 {
+		if err := m.WriteBack(); err != nil {
+			return nil, err
+		}
+		m.bodies.SkipTo(entry.SkipIDs)
+		m.root.lastID = max(m.root.lastID, entry.SkipIDs)
+	}
 	m.effects.reset()
 	m.root.Position = entry.Position
 	m.env.Now = entry.Time
@@ -58,6 +67,7 @@ func (m *Machine) Apply(entry Entry) (*Effects, error) {
 	m.finish()
 	m.root.nextMessage = m.bodies.NextID()
 	m.roots.Put(struct{}{}, m.root)
+	m.sealDigest()
 	return &m.effects, nil
 }
 
@@ -93,6 +103,7 @@ func (m *Machine) finish() {
 		clear(m.touched)
 		for _, q := range round {
 			q.Dispatch(&m.env)
+			m.digest.addQueue(q)
 			m.queueAgenda.set(CounterID{Name: q.Name}, q.NextDue())
 		}
 	}

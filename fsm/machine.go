@@ -20,6 +20,7 @@ type Machine struct {
 	env       queue.Env
 	coder     codec.Coder
 	effects   Effects
+	digest    digest
 
 	// The rest is derived from the tables, or lasts for one entry.
 	policy        *policy.Document
@@ -69,18 +70,18 @@ func Open(disk *store.Disk) (*Machine, error) {
 		touched:     map[string]*queue.Queue{},
 	}
 	m.roots = openRoots(s)
-	m.documents = store.Resident(s, 'b', appendNothing, func(*document) struct{} { return struct{}{} })
+	m.documents = store.Resident(s, 'b', appendNothing, func(*document) struct{} { return struct{}{} }).Summed()
 	m.queues = store.Resident(s, 'c', appendString, func(q *queue.Queue) string { return q.Name })
 	m.consumers = store.Resident(s, 'd', appendConsumerID, func(c *queue.Consumer) queue.ConsumerID { return c.ID })
 	m.purged = store.Resident(s, 'e', binary.BigEndian.AppendUint64, (*queue.Backlog).ID)
-	m.tallies = store.Resident(s, 'f', appendString, func(t *tally) string { return t.quota })
+	m.tallies = store.Resident(s, 'f', appendString, func(t *tally) string { return t.quota }).Summed()
 	m.lines = store.Resident(s, 'g', appendCounterID, func(l *line) CounterID { return l.id })
-	m.permits = store.Resident(s, 'h', binary.BigEndian.AppendUint64, func(p *permit) uint64 { return p.id })
+	m.permits = store.Resident(s, 'h', binary.BigEndian.AppendUint64, func(p *permit) uint64 { return p.id }).Summed()
 	m.lanes = store.Paged[queue.LaneID, queue.Lane](s, 'i', appendLaneID)
 	m.shares = store.Paged[uint64, shares](s, 'j', binary.BigEndian.AppendUint64)
 	m.producers = store.Paged[string, producer](s, 'k', appendString)
 	m.dedups = store.Paged[dedupID, dedup](s, 'l', appendDedupID)
-	m.counters = store.Paged[CounterID, counter](s, 'm', appendCounterID)
+	m.counters = store.Paged[CounterID, counter](s, 'm', appendCounterID).Summed()
 	m.chores = store.NewTimeline[chore](s, 'n')
 	m.env = queue.Env{
 		Lanes:     m.lanes,
@@ -92,7 +93,7 @@ func Open(disk *store.Disk) (*Machine, error) {
 		Host:      host{m},
 	}
 	m.tenancies = openTenancies(s, 'r', 's')
-	m.users = store.Resident(s, 't', appendString, func(u *User) string { return u.Name })
+	m.users = store.Resident(s, 't', appendString, func(u *User) string { return u.Name }).Summed()
 	if m.root = m.roots.Peek(struct{}{}); m.root == nil {
 		m.root = &root{nextMessage: 1}
 	}

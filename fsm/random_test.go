@@ -42,6 +42,9 @@ func TestReplicasAgreeOnAnyLog(t *testing.T) {
 				if got := r.apply(w.now, ended, b); describe(got) != describe(want) {
 					t.Fatalf("effects differ:\n%s\nand\n%s", describe(got), describe(want))
 				}
+				if r.Digest() != steady.Digest() {
+					t.Fatalf("sound replicas have the digests %x and %x", r.Digest(), steady.Digest())
+				}
 				if r.NextDue() != steady.NextDue() {
 					t.Fatalf("the next tick is at %d on one replica and %d on another", r.NextDue(), steady.NextDue())
 				}

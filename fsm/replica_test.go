@@ -30,6 +30,8 @@ func must(t failer, err error) {
 	}
 }
 
+func halt(cause error) { panic(cause) }
+
 // replica is a machine on a real Pebble store.
 type replica struct {
 	*fsm.Machine
@@ -44,7 +46,7 @@ func newReplica(t failer) *replica { return openReplica(t, vfs.NewMem(), "/data"
 
 func openReplica(t failer, fs vfs.FS, dir string) *replica {
 	r := &replica{t: t, fs: fs, dir: dir}
-	disk, err := store.Open(fs, dir+"/state", slog.Default())
+	disk, err := store.Open(fs, dir+"/state", slog.Default(), halt)
 	must(t, err)
 	r.use(disk)
 	return r

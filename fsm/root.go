@@ -21,7 +21,7 @@ type root struct {
 	lastID      uint64
 
 	storeUsed, tempUsed int64
-	// The defaults hold while the policy sets no limit. They suit the smallest disk seen.
+	// The defaults hold while the policy sets no limit. They suit the smallest disk among the founders.
 	defaultStore, defaultTemp int64
 	lowDisks                  []lowDisk
 

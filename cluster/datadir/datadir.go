@@ -1,27 +1,35 @@
 package datadir
 
 import (
-	"crypto/rand"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 
 	"github.com/gofrs/flock"
 )
 
-// format is the newest layout of a data directory that this build can read.
-const format = 1
-
+// What a data directory holds.
 const (
-	identityFile = "node.json"
-	lockFile     = "lock"
-	idLength     = 16
+	Log       = "raft"
+	LogMark   = "raft.mark"
+	Snapshots = "snapshots"
+	State     = "state"
+	Secret    = "cluster-secret"
+	// SetAside is the data directory as it was before the last Renew.
+	SetAside = "set-aside"
+	// Staged is where the data that Renew is to bring in is made.
+	Staged = "staged"
+
+	identityFile     = "node.json"
+	identityCopyFile = "node.copy.json"
+	lockFile         = "lock"
 )
+
+// data is what makes up a replica.
+var data = []string{Log, LogMark, Snapshots, State}
 
 // Why a directory is refused.
 var (
@@ -29,38 +37,30 @@ var (
 	ErrNewer = errors.New("of a newer format")
 )
 
-// Identity is what a directory remembers about its node.
-type Identity struct {
-	Format int    `json:"format"`
-	ID     string `json:"id"`
-	// Cluster is empty until the node founds a cluster or is contacted by one.
-	Cluster string `json:"cluster,omitempty"`
-	// Admitted tells a node that was removed from one that has yet to join.
-	Admitted bool   `json:"admitted,omitempty"`
-	LogStore string `json:"log_store,omitempty"`
-	// Boots counts the node's starts.
-	Boots uint32 `json:"boots"`
-	// Peers are the gossip addresses at which the other members were last seen.
-	Peers []string `json:"peers,omitempty"`
-}
-
 // Dir is a locked data directory.
 type Dir struct {
 	path string
 	lock *flock.Flock
+	lost error
 
-	writing  sync.Mutex // serialises Update, so that readers never wait for the disk
+	writing sync.Mutex // serialises Update, so that readers never wait for the disk
+	written []byte
+	blemish error
+
 	mu       sync.Mutex
 	identity Identity
 }
 
-// NewID returns a random id for a node or a cluster.
-func NewID() string { return strings.ToLower(rand.Text()[:idLength]) }
-
 // Exists reports whether a node has ever used the directory at path.
-func Exists(path string) bool {
-	_, err := os.Stat(filepath.Join(path, identityFile))
-	return err == nil
+func Exists(path string) bool { return holdsAny(path, identityFile, identityCopyFile, LogMark) }
+
+func (d *Dir) holdsData() bool { return holdsAny(d.path, LogMark, filepath.Join(Log, "raft.db")) }
+
+func holdsAny(path string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Stat(filepath.Join(path, name))
+		return err == nil
+	})
 }
 
 // Open locks the directory at path, creating it if need be. A new identity reaches the
@@ -77,63 +77,17 @@ func Open(path string) (*Dir, error) {
 	if !locked {
 		return nil, fmt.Errorf("data directory %s is %w; stop that node or choose another directory", path, ErrInUse)
 	}
-	if err := d.load(); err != nil {
+	if err = d.load(); err == nil {
+		err = d.finishRenewal()
+	}
+	if err != nil {
 		return nil, errors.Join(err, d.Close())
 	}
 	return d, nil
 }
 
-func (d *Dir) load() error {
-	text, err := os.ReadFile(d.Path(identityFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		d.identity = Identity{Format: format, ID: NewID()}
-		return nil
-	}
-	if err != nil {
-		return fmt.Errorf("data directory: %w", err)
-	}
-	err = json.Unmarshal(text, &d.identity)
-	if d.identity.Format > format {
-		return fmt.Errorf("data directory %s is %w (%d; this build reads up to %d); run a newer Sluice",
-			d.path, ErrNewer, d.identity.Format, format)
-	}
-	if err != nil || d.identity.ID == "" {
-		return fmt.Errorf("%s is damaged; %s", d.Path(identityFile), Rebuild)
-	}
-	return nil
-}
-
-// Rebuild is the remedy for any damage to a data directory.
-const Rebuild = "empty this node's data directory and start it again, and it rebuilds itself from the other nodes"
-
 // Path names a file or subdirectory.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
-
-// Identity returns the current identity.
-func (d *Dir) Identity() Identity {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.identity
-}
-
-// Update changes the identity durably.
-func (d *Dir) Update(change func(*Identity)) error {
-	d.writing.Lock()
-	defer d.writing.Unlock()
-	identity := d.Identity()
-	change(&identity)
-	text, err := json.MarshalIndent(identity, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := WriteFile(d.Path(identityFile), append(text, '\n')); err != nil {
-		return fmt.Errorf("saving the node's identity: %w", err)
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.identity = identity
-	return nil
-}
 
 // Close releases the lock.
 func (d *Dir) Close() error { return d.lock.Unlock() }

@@ -37,3 +37,15 @@ func Sync(path string) error {
 	}
 	return errors.Join(f.Sync(), f.Close())
 }
+
+// Share makes a file that never changes appear at a second path, by a hard link if the file system has them.
+func Share(from, to string) error {
+	if os.Link(from, to) == nil {
+		return nil
+	}
+	content, err := os.ReadFile(from)
+	if err != nil {
+		return err
+	}
+	return WriteFile(to, content)
+}

@@ -93,6 +93,7 @@ func (f *file) Sync() error {
 	if NoFsync() {
 		return nil
 	}
+	SlowSync(f.files.node)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, w := range f.unsynced {

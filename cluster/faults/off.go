@@ -21,6 +21,24 @@ func FastHeartbeats() bool { return false }
 // ShortLog reports whether far less log than usual is kept.
 func ShortLog() bool { return false }
 
+// Without reports whether a defence is switched off.
+func Without(Defence) bool { return false }
+
+// QuickScrub reports whether the scrub runs without its rests.
+func QuickScrub() bool { return false }
+
+// Diverges reports whether the named node's machine is to miss the commands of its entries.
+func Diverges(string) bool { return false }
+
+// PauseAppend delays the named leader between reading its last index and its commit index.
+func PauseAppend(string) {}
+
+// SlowSync waits for as long as a sync on the named node's disk is to take.
+func SlowSync(string) {}
+
+// BoltWrite is what becomes of the named node's writes to raft.db.
+func BoltWrite(string) error { return nil }
+
 // WallClock reads the named node's wall clock.
 func WallClock(string) time.Time { return time.Now() }
 

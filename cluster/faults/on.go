@@ -3,9 +3,13 @@
 package faults
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
+	"runtime/debug"
+	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -35,6 +39,18 @@ type Plan struct {
 	ShortLog bool `json:"short_log,omitempty"`
 	// FullDisks names the nodes whose raft-wal and Pebble writes fail for lack of space.
 	FullDisks []string `json:"full_disks,omitempty"`
+	// SlowDisks says how long each sync takes on the named nodes. One that is waiting follows the plan.
+	SlowDisks map[string]time.Duration `json:"slow_disks,omitempty"`
+	// BrokenBolts names the nodes whose writes to raft.db fail with an I/O error.
+	BrokenBolts []string `json:"broken_bolts,omitempty"`
+	// Diverge names the nodes whose machines miss the commands of the entries that they apply.
+	Diverge []string `json:"diverge,omitempty"`
+	// PauseAppends is how long the named leaders pause as they build every other append.
+	PauseAppends map[string]time.Duration `json:"pause_appends,omitempty"`
+	// QuickScrub has the scrub run without its rests.
+	QuickScrub bool `json:"quick_scrub,omitempty"`
+	// Without lists the defences that are switched off.
+	Without []Defence `json:"without,omitempty"`
 	// ClockSteps is added to the named nodes' wall clocks.
 	ClockSteps map[string]time.Duration `json:"clock_steps,omitempty"`
 	Links      []LinkFault              `json:"links,omitempty"`
@@ -94,6 +110,43 @@ func FastHeartbeats() bool { return current.Load().FastHeartbeats }
 
 // ShortLog reports whether far less log than usual is kept.
 func ShortLog() bool { return current.Load().ShortLog }
+
+// Without reports whether a defence is switched off.
+func Without(defence Defence) bool { return slices.Contains(current.Load().Without, defence) }
+
+// QuickScrub reports whether the scrub runs without its rests.
+func QuickScrub() bool { return current.Load().QuickScrub }
+
+// Diverges reports whether the named node's machine is to miss the commands of its entries.
+func Diverges(node string) bool { return slices.Contains(current.Load().Diverge, node) }
+
+var appendsBuilt atomic.Uint64
+
+// PauseAppend delays the named leader between reading its last index and its commit index.
+// Raft calls its transport there, as it does elsewhere. Every other append goes ahead, so that
+// one follower can move the commit index while the append to another waits.
+func PauseAppend(node string) {
+	if pause := current.Load().PauseAppends[node]; pause > 0 &&
+		bytes.Contains(debug.Stack(), []byte("setupAppendEntries")) && appendsBuilt.Add(1)%2 == 1 {
+		time.Sleep(pause)
+	}
+}
+
+// SlowSync waits for as long as a sync on the named node's disk is to take.
+func SlowSync(node string) {
+	for began := time.Now(); time.Since(began) < current.Load().SlowDisks[node]; {
+		time.Sleep(planInterval)
+	}
+}
+
+// BoltWrite is what becomes of the named node's writes to raft.db.
+func BoltWrite(node string) error {
+	SlowSync(node)
+	if slices.Contains(current.Load().BrokenBolts, node) {
+		return syscall.EIO
+	}
+	return nil
+}
 
 // WallClock reads the named node's wall clock.
 func WallClock(node string) time.Time { return time.Now().Add(current.Load().ClockSteps[node]) }

@@ -46,6 +46,7 @@ func (f *stateFile) Write(p []byte) (int, error) {
 }
 
 func (f *stateFile) Sync() error {
+	SlowSync(f.files.node)
 	_, err := f.unsynced.WriteTo(f.File)
 	return errors.Join(err, f.File.Sync())
 }

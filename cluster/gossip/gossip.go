@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/hkdf"
+	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
@@ -54,6 +55,8 @@ type Config struct {
 	// if that is unspecified, a private address of this machine.
 	Advertise string
 	Secret    []byte
+	// Hidden keeps the card from the others until Reveal.
+	Hidden bool
 	// Changed is called when the view changes. It must not block or call back.
 	Changed func()
 	Logger  *slog.Logger
@@ -63,38 +66,43 @@ type Config struct {
 type Pool struct {
 	config  Config
 	list    *memberlist.Memberlist
+	name    string
 	address netip.AddrPort
 	joining sync.Map // of seeds with a join under way
 
-	mu    sync.Mutex
-	card  Card
-	nodes map[string]Node // by id; the dead stay, as a partition may heal
+	mu     sync.Mutex
+	card   Card
+	hidden bool
+	nodes  map[string]Node // by id; the dead stay, as a partition may heal
+	runs   map[string]Node // the living, but for this process, by memberlist's name for them
 }
 
 // Start binds the gossip port.
 func Start(ctx context.Context, config Config) (*Pool, error) {
-	p := &Pool{config: config, card: config.Card, nodes: map[string]Node{}}
+	p := &Pool{
+		config: config, card: config.Card, hidden: config.Hidden, nodes: map[string]Node{}, runs: map[string]Node{},
+		name: fmt.Sprintf("%s.%d.%.6s", config.Card.ID, config.Card.Boot, rand.Text()),
+	}
 	key, err := hkdf.Key(sha256.New, config.Secret, nil, "sluice gossip", keyBytes)
 	if err != nil {
 		return nil, err
 	}
-	settings := memberlist.DefaultLANConfig()
-	if config.Advertise != "" {
-		addresses, err := lookUp(ctx, config.Advertise)
-		if err != nil {
-			return nil, fmt.Errorf("advertised address: %w", err)
-		}
-		settings.AdvertiseAddr = addresses[0].String()
+	ip, err := advertised(ctx, config.Advertise, config.Bind.Addr())
+	if err != nil {
+		return nil, err
 	}
+	settings := memberlist.DefaultLANConfig()
 	settings.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
 	sockets, err := listen(config.Bind, settings.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("gossip port: %w", err)
 	}
-	settings.Name = fmt.Sprintf("%s.%d", config.Card.ID, config.Card.Boot)
+	p.address = netip.AddrPortFrom(ip.Unmap().WithZone(""), uint16(sockets.GetAutoBindPort()))
+	p.nodes[p.card.ID] = Node{Card: p.card, Gossip: p.address, Alive: true}
+	settings.Name = p.name
 	settings.Transport = &transport{sockets, p}
 	settings.BindAddr, settings.BindPort = config.Bind.Addr().String(), sockets.GetAutoBindPort()
-	settings.AdvertisePort = settings.BindPort
+	settings.AdvertiseAddr, settings.AdvertisePort = p.address.Addr().String(), settings.BindPort
 	settings.Label, settings.SecretKey = "sluice", key
 	settings.GossipInterval, settings.TCPTimeout = gossipInterval, joinTimeout
 	settings.EnableCompression = false
@@ -103,8 +111,6 @@ func Start(ctx context.Context, config Config) (*Pool, error) {
 		_ = sockets.Shutdown()
 		return nil, fmt.Errorf("gossip: %w; set the advertised address", err)
 	}
-	self, _ := p.Node(config.Card.ID)
-	p.address = self.Gossip
 	return p, nil
 }
 
@@ -134,10 +140,31 @@ func (p *Pool) Announce(cluster string, admitted bool) {
 	p.mu.Lock()
 	changed := p.card.Cluster != cluster || p.card.Admitted != admitted
 	p.card.Cluster, p.card.Admitted = cluster, admitted
+	p.nodes[p.card.ID] = Node{Card: p.card, Gossip: p.address, Alive: true}
 	p.mu.Unlock()
 	if changed {
 		_ = p.list.UpdateNode(time.Nanosecond) // its only error says that we did not wait for the broadcast
 	}
+}
+
+// Reveal spreads a card that was hidden.
+func (p *Pool) Reveal() {
+	p.mu.Lock()
+	p.hidden = false
+	p.mu.Unlock()
+	_ = p.list.UpdateNode(time.Nanosecond) // as in Announce
+}
+
+// Twins lists the other processes that are believed to be running under this node's id. Most are
+// its own earlier starts, whose death has yet to be noticed.
+func (p *Pool) Twins() []Node {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.DeleteFunc(p.runsOf(p.card.ID), func(run Node) bool { return run.Gossip == p.address })
+}
+
+func (p *Pool) runsOf(id string) []Node {
+	return slices.DeleteFunc(slices.Collect(maps.Values(p.runs)), func(run Node) bool { return run.ID != id })
 }
 
 // Close stops gossiping. The others notice by themselves.
@@ -147,13 +174,21 @@ func (p *Pool) Close() error { return p.list.Shutdown() }
 func (p *Pool) note(member *memberlist.Node, alive bool) {
 	node := Node{Alive: alive}
 	ip, valid := netip.AddrFromSlice(member.Addr)
-	if json.Unmarshal(member.Meta, &node.Card) != nil || !valid {
+	if json.Unmarshal(member.Meta, &node.Card) != nil || !valid || member.Name == p.name {
 		return
 	}
 	node.Gossip = netip.AddrPortFrom(ip.Unmap(), member.Port)
 	p.mu.Lock()
+	if p.runs[member.Name] = node; !alive {
+		delete(p.runs, member.Name)
+	}
 	// A directory put back from a copy counts its starts again, so the dead never outrank the living.
-	if old := p.nodes[node.ID]; node.Boot >= old.Boot || alive && !old.Alive {
+	if living := p.runsOf(node.ID); len(living) > 0 {
+		node = slices.MaxFunc(living, func(a, b Node) int { return cmp.Or(cmp.Compare(a.Boot, b.Boot), cmp.Compare(a.Started, b.Started)) })
+	} else if old := p.nodes[node.ID]; old.Boot > node.Boot {
+		node.Card, node.Gossip = old.Card, old.Gossip
+	}
+	if node.ID != p.card.ID {
 		p.nodes[node.ID] = node
 	}
 	p.mu.Unlock()
@@ -165,6 +200,9 @@ type delegate struct{ pool *Pool }
 func (d delegate) NodeMeta(int) []byte {
 	d.pool.mu.Lock()
 	defer d.pool.mu.Unlock()
+	if d.pool.hidden {
+		return nil
+	}
 	text, _ := json.Marshal(d.pool.card) // strings and numbers cannot fail
 	return text
 }

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"time"
 )
 
 // DefaultPort is where a node gossips unless told otherwise.
@@ -35,26 +36,41 @@ func ParseSeed(text string, defaultPort uint16) (Seed, error) {
 
 // Join exchanges views with every seed at once, so that a dead one delays no other. Names
 // are looked up afresh, and a seed that an earlier call is still trying is left to it.
-func (p *Pool) Join(ctx context.Context, seeds []Seed) {
+func (p *Pool) Join(ctx context.Context, seeds []Seed) { p.joinAll(ctx, seeds, func() {}) }
+
+// JoinAny is Join, but returns when one seed has answered or after patience. The rest go on.
+func (p *Pool) JoinAny(ctx context.Context, seeds []Seed, patience time.Duration) {
+	waiting, done := context.WithTimeout(ctx, patience)
+	go func() {
+		defer done()
+		p.joinAll(ctx, seeds, done)
+	}()
+	<-waiting.Done()
+}
+
+func (p *Pool) joinAll(ctx context.Context, seeds []Seed, answered func()) {
 	var tries sync.WaitGroup
 	for _, seed := range seeds {
 		if _, busy := p.joining.LoadOrStore(seed, true); busy {
 			continue
 		}
 		tries.Go(func() {
-			defer p.joining.Delete(seed)
-			if err := p.join(ctx, seed); err != nil {
+			met, err := p.join(ctx, seed)
+			p.joining.Delete(seed)
+			if err != nil {
 				p.config.Logger.Debug("cannot join", "host", seed.Host, "port", seed.Port, "error", err)
+			} else if met > 0 {
+				answered()
 			}
 		})
 	}
 	tries.Wait()
 }
 
-func (p *Pool) join(ctx context.Context, seed Seed) error {
+func (p *Pool) join(ctx context.Context, seed Seed) (met int, err error) {
 	addresses, err := lookUp(ctx, seed.Host)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	var targets []string
 	for _, ip := range addresses {
@@ -62,8 +78,7 @@ func (p *Pool) join(ctx context.Context, seed Seed) error {
 			targets = append(targets, target.String())
 		}
 	}
-	_, err = p.list.Join(targets)
-	return err
+	return p.list.Join(targets)
 }
 
 // lookUp returns at least one address, IPv4 first.

@@ -29,6 +29,8 @@ type Conn struct {
 	link     *Link
 	socket   *socket
 	readIdle time.Duration
+	// replicates is guarded by the link's mutex.
+	replicates bool
 }
 
 // SetReadIdle makes every later Read fail after d of silence.

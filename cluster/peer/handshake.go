@@ -20,6 +20,7 @@ type hello struct {
 	Protocol int      `json:"protocol"`
 	From     Identity `json:"from"`
 	Kind     Kind     `json:"kind,omitempty"`
+	Run      string   `json:"run,omitempty"`
 }
 
 // verdict ends the handshake.
@@ -28,7 +29,7 @@ type verdict struct {
 }
 
 func (l *Link) hello(kind Kind) hello {
-	return hello{protocol, Identity{l.config.ID, l.config.Name, l.config.Cluster()}, kind}
+	return hello{protocol, Identity{l.config.ID, l.config.Name, l.config.Cluster()}, kind, l.run}
 }
 
 // greet is the dialling side of the handshake.
@@ -40,13 +41,18 @@ func (l *Link) greet(conn *Conn, id string, kind Kind) error {
 	if theirs.From.ID != id {
 		return ErrWrongNode
 	}
-	conn.Remote = theirs.From
+	if conn.Remote = theirs.From; !l.enlist(conn, kind) {
+		return errSuspended
+	}
 	if err := send(conn, l.hello(kind)); err != nil {
 		return err
 	}
 	var answer verdict
 	if err := receive(conn, &answer); err != nil {
 		return err
+	}
+	if answer.Refusal == ErrAway.Error() {
+		return ErrAway
 	}
 	if answer.Refusal != "" {
 		return errors.New(answer.Refusal)
@@ -71,7 +77,7 @@ func (l *Link) answer(conn *Conn) (Kind, error) {
 		return "", err
 	}
 	conn.Remote = theirs.From
-	if err := l.judge(theirs); err != nil {
+	if err := l.judge(conn, theirs); err != nil {
 		return "", errors.Join(err, send(conn, verdict{err.Error()}))
 	}
 	if err := send(conn, verdict{}); err != nil {
@@ -81,10 +87,13 @@ func (l *Link) answer(conn *Conn) (Kind, error) {
 	return theirs.Kind, conn.SetDeadline(time.Time{})
 }
 
-func (l *Link) judge(theirs hello) error {
+func (l *Link) judge(conn *Conn, theirs hello) error {
 	if theirs.Protocol != protocol || l.accepted[theirs.Kind] == nil {
 		return fmt.Errorf("%s speaks peer protocol %d and was asked for %q in protocol %d",
 			l.config.Name, protocol, theirs.Kind, theirs.Protocol)
+	}
+	if !l.enlist(conn, theirs.Kind) {
+		return ErrAway
 	}
 	if err := l.config.Admit(theirs.From, theirs.Kind); err != nil {
 		return err

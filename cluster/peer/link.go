@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -60,9 +61,12 @@ type Link struct {
 	listener net.Listener
 	accepted map[Kind]chan *Conn
 	closed   chan struct{}
+	// run tells this process from another that has the same id.
+	run string
 
-	mu    sync.Mutex
-	conns map[*Conn]struct{} // nil once closed
+	mu          sync.Mutex
+	conns       map[*Conn]struct{} // nil once closed
+	suspensions int
 }
 
 // Listen binds the port. Connections wait until Serve is called.
@@ -76,7 +80,7 @@ func Listen(config Config) (*Link, error) {
 		return nil, fmt.Errorf("peer port: %w", err)
 	}
 	l := &Link{
-		config: config, tls: secured, listener: bound,
+		config: config, tls: secured, listener: bound, run: rand.Text(),
 		accepted: map[Kind]chan *Conn{}, conns: map[*Conn]struct{}{}, closed: make(chan struct{}),
 	}
 	for _, kind := range []Kind{Raft, Forward, call} {
@@ -135,6 +139,28 @@ func (l *Link) Dial(ctx context.Context, id string, kind Kind) (*Conn, error) {
 	if !known {
 		return nil, fmt.Errorf("node %s: %w", id, ErrNoAddress)
 	}
+	if kind != call && l.Suspended() {
+		return nil, errSuspended
+	}
+	conn, err := l.connect(ctx, address, func(conn *Conn) error { return l.greet(conn, id, kind) })
+	if err != nil {
+		return nil, fmt.Errorf("node %s at %s: %w", id, address, err)
+	}
+	return conn, nil
+}
+
+// HasTwin reports whether another process answers at address under this node's id.
+func (l *Link) HasTwin(ctx context.Context, address netip.AddrPort) bool {
+	var theirs hello
+	conn, err := l.connect(ctx, address, func(conn *Conn) error { return receive(conn, &theirs) })
+	if err != nil {
+		return false
+	}
+	_ = conn.Close()
+	return theirs.From.ID == l.config.ID && theirs.Run != l.run
+}
+
+func (l *Link) connect(ctx context.Context, address netip.AddrPort, handshake func(*Conn) error) (*Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
 	go func() {
@@ -150,13 +176,13 @@ func (l *Link) Dial(ctx context.Context, id string, kind Kind) (*Conn, error) {
 	}
 	conn := l.secure(raw, tls.Client)
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	err = l.greet(conn, id, kind)
+	err = handshake(conn)
 	if !keep() {
 		err = ctx.Err()
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, fmt.Errorf("node %s at %s: %w", id, address, err)
+		return nil, err
 	}
 	return conn, nil
 }

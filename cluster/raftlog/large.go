@@ -19,6 +19,8 @@ const largeBytes = 8 << 20
 // written before its entry and removed after it.
 type largeEntries string
 
+func largeDir(dir string) largeEntries { return largeEntries(filepath.Join(dir, "large")) }
+
 func (dir largeEntries) path(index uint64) string {
 	return filepath.Join(string(dir), strconv.FormatUint(index, 10))
 }

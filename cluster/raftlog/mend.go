@@ -3,11 +3,43 @@ package raftlog
 import (
 	"errors"
 	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
 )
+
+// clearTear ends the last segment after its last whole append. raft-wal checks only the final
+// append that it finds, and leaves what follows to be found again.
+func clearTear(dir string, meta types.MetaStore) error {
+	state, err := meta.Load(dir)
+	if err != nil || len(state.Segments) == 0 {
+		return err
+	}
+	if err := meta.CommitState(state); err != nil { // which overwrites a torn page of the list
+		return err
+	}
+	tail := state.Segments[len(state.Segments)-1]
+	path := filepath.Join(dir, segment.FileName(tail))
+	walk, err := walkSegment(path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && (walk.marked || walk.indexStart != 0) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return err
+	}
+	ending := make([]byte, max(max(walk.size, int64(tail.SizeLimit))-walk.end, frameHeaderBytes))
+	copy(ending, endMarker)
+	_, err = file.WriteAt(ending, walk.end)
+	return errors.Join(err, file.Sync(), file.Close())
+}
 
 // mendLastSegment repairs what raft-wal cannot. It seals a segment's file first and records
 // that later; stopped in between, it reopens the file as the one to append to, and refuses
@@ -42,19 +74,19 @@ func mendLastSegment(dir string, meta types.MetaStore, files types.SegmentFiler)
 }
 
 func readIfSealed(files types.SegmentFiler, info types.SegmentInfo) (entries []types.LogEntry, sealed bool, err error) {
-	segment, err := files.RecoverTail(info)
+	writer, err := files.RecoverTail(info)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, false, nil
 	}
 	if err != nil {
 		return nil, false, err
 	}
-	defer func() { err = errors.Join(err, segment.Close()) }()
-	if sealed, _, err = segment.Sealed(); err != nil || !sealed {
+	defer func() { err = errors.Join(err, writer.Close()) }()
+	if sealed, _, err = writer.Sealed(); err != nil || !sealed {
 		return nil, false, err
 	}
-	for index := info.MinIndex; index <= segment.LastIndex(); index++ {
-		lent, err := segment.GetLog(index)
+	for index := info.MinIndex; index <= writer.LastIndex(); index++ {
+		lent, err := writer.GetLog(index)
 		if err != nil {
 			return nil, false, err
 		}
@@ -69,12 +101,12 @@ func writeSealed(files types.SegmentFiler, info types.SegmentInfo, entries []typ
 	if err := files.Delete(info.BaseIndex, info.ID); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
-	segment, err := files.Create(info)
+	writer, err := files.Create(info)
 	if err != nil {
 		return 0, err
 	}
-	if err = segment.Append(entries); err == nil {
-		indexStart, err = segment.ForceSeal()
+	if err = writer.Append(entries); err == nil {
+		indexStart, err = writer.ForceSeal()
 	}
-	return indexStart, errors.Join(err, segment.Close())
+	return indexStart, errors.Join(err, writer.Close())
 }

@@ -1,39 +1,47 @@
 package raftlog
 
 import (
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
-	"hash/crc32"
+	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/stall"
 )
 
-// ErrDamaged means that the log does not hold what was written to it.
-var ErrDamaged = errors.New("the log is damaged")
+// The kinds of log store.
+const (
+	WAL  = "wal"
+	Bolt = "bolt"
+)
 
-var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+type backend interface {
+	raft.LogStore
+	io.Closer
+}
 
 // Store is a raft.LogStore. Reading never waits for a write to reach the disk.
 type Store struct {
-	// Stable holds the term and the vote.
-	Stable raft.StableStore
-
-	bolt    *raftboltdb.BoltStore
+	config  Config
+	bolt    *boltFile
 	backend backend
 	large   largeEntries
-	failed  func(error)
+	mark    *mark
 
-	deleting sync.Mutex
-	tail     tail
+	voting sync.Mutex
+	ballot Ballot
+
+	deleting  sync.Mutex
+	deletions atomic.Uint64 // odd during one
+	tail      tail
 }
 
 // Config describes a Store.
@@ -41,37 +49,60 @@ type Config struct {
 	Dir string
 	// Kind is WAL or Bolt.
 	Kind string
+	// Sealed says that the log has been opened in format 2, which gave it a mark, a sealed ballot
+	// and the ends of its segments. Without it the log is new, or of format 1.
+	Sealed bool
 	// Node is the name by which a fault plan knows this disk.
 	Node string
+	// Disk, if set, times the writes.
+	Disk *stall.Gauge
 	// Failed is told of each failure of the disk, which Raft would only log and try again.
 	Failed func(error)
 	Logger hclog.Logger
 }
 
-// Open opens the log and checks every entry.
+// Open opens the log, drops a torn end, and forgets that there was one. Examine comes first.
 func Open(config Config) (*Store, error) {
-	dir, kind := config.Dir, config.Kind
-	s := &Store{failed: config.Failed, large: largeEntries(filepath.Join(dir, "large"))}
-	if err := os.MkdirAll(string(s.large), 0o700); err != nil {
-		return nil, err
-	}
-	err := syncFiles(dir)
-	if err != nil {
-		return nil, unwritable(err)
-	}
-	if s.bolt, err = openBolt(dir, kind); err != nil {
-		return nil, fmt.Errorf("opening the term and vote in %s: %w", dir, err)
-	}
-	s.Stable, s.backend = s.bolt, boltLog{s.bolt}
-	if kind == WAL {
-		if s.backend, err = openWAL(config); err != nil {
-			return nil, errors.Join(fmt.Errorf("opening the log in %s: %w", dir, err), s.bolt.Close())
-		}
-	}
-	if err := errors.Join(datadir.Sync(dir), datadir.Sync(filepath.Dir(dir)), s.scan()); err != nil {
-		return nil, errors.Join(err, s.Close())
+	config.Disk = cmp.Or(config.Disk, new(stall.Gauge))
+	s := &Store{config: config, large: largeDir(config.Dir)}
+	if err := guarded(s.open); err != nil {
+		return nil, errors.Join(datadir.Blame(fmt.Errorf("opening the log in %s: %w", config.Dir, err)), s.Close())
 	}
 	return s, nil
+}
+
+func (s *Store) open() error {
+	dir := s.config.Dir
+	if err := os.MkdirAll(string(s.large), 0o700); err != nil {
+		return err
+	}
+	if err := syncFiles(dir); err != nil {
+		return err
+	}
+	bolt, err := openBolt(s.config)
+	if err != nil {
+		return err
+	}
+	s.bolt, s.backend = bolt, boltLog{bolt}
+	if s.config.Kind == WAL {
+		log, err := openWAL(s.config)
+		if err != nil {
+			return err
+		}
+		s.backend = log
+	}
+	if err := errors.Join(datadir.Sync(dir), datadir.Sync(filepath.Dir(dir)), s.scan()); err != nil {
+		return err
+	}
+	if s.ballot, err = readBallot(bolt.BoltStore, s.config); err != nil {
+		return err
+	}
+	earlier, _ := readMark(dir) // Examine has judged it
+	index, term := s.Last()
+	if s.mark, err = newMark(dir, earlier, index, term, s.ballot.Term); err != nil {
+		return err
+	}
+	return s.ChangeBallot(func(b *Ballot) { b.Term = max(b.Term, earlier.CurrentTerm, term) })
 }
 
 func (s *Store) scan() error {
@@ -86,7 +117,7 @@ func (s *Store) scan() error {
 	for index := max(first, 1); index <= last; index++ {
 		var entry raft.Log
 		if err := s.read(index, &entry); err != nil {
-			return damaged(index, err)
+			return s.damaged(index, err)
 		}
 		s.tail.push(&entry)
 	}
@@ -94,7 +125,15 @@ func (s *Store) scan() error {
 }
 
 // Close closes the files.
-func (s *Store) Close() error { return errors.Join(s.backend.Close(), s.bolt.Close()) }
+func (s *Store) Close() (err error) {
+	if s.mark != nil {
+		err = errors.Join(s.mark.file.Sync(), s.mark.file.Close())
+	}
+	if s.bolt != nil {
+		err = errors.Join(err, s.backend.Close(), s.bolt.Close())
+	}
+	return err
+}
 
 // IsMonotonic makes Raft empty the log after installing a snapshot, not leave a gap in it.
 func (*Store) IsMonotonic() bool { return true }
@@ -135,29 +174,11 @@ func (s *Store) GetLog(index uint64, entry *raft.Log) error {
 	if !s.tail.holds(index) { // deleted while we read
 		return raft.ErrLogNotFound
 	}
-	return s.fail(damaged(index, err))
+	return s.fail(s.damaged(index, err))
 }
 
 func (s *Store) read(index uint64, entry *raft.Log) error {
-	*entry = raft.Log{} // Bolt's decoder would write into the slices it finds
-	if err := s.backend.GetLog(index, entry); err != nil {
-		return err
-	}
-	seal := entry.Extensions
-	if len(seal) != sealBytes {
-		return errors.New("it has no checksum")
-	}
-	if seal[0] == inFile {
-		var err error
-		if entry.Data, err = s.large.read(index); err != nil {
-			return err
-		}
-	}
-	if entry.Index != index || !slices.Equal(seal, sealOf(entry, seal[0])) {
-		return errors.New("its checksum does not match")
-	}
-	entry.Extensions = nil
-	return nil
+	return readEntry(s.backend, s.large, index, entry)
 }
 
 // StoreLog appends an entry durably.
@@ -171,14 +192,18 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 		if len(entry.Data) < largeBytes {
 			stored.Data, stored.Extensions = entry.Data, sealOf(entry, inLog)
 		} else {
-			if err := s.large.write(entry); err != nil {
+			if err := s.config.Disk.Time(func() error { return s.large.write(entry) }); err != nil {
 				return s.fail(unwritable(err))
 			}
 			stored.Extensions = sealOf(entry, inFile)
 		}
 		sealed[i] = stored
 	}
-	if err := s.backend.StoreLogs(sealed); err != nil {
+	err := s.backend.StoreLogs(sealed)
+	if err == nil {
+		err = s.config.Disk.Time(func() error { return s.mark.appended(entries) })
+	}
+	if err != nil {
 		return s.fail(unwritable(err))
 	}
 	for _, entry := range entries {
@@ -196,6 +221,17 @@ func (s *Store) DeleteRange(from, through uint64) error {
 	if from > through || last == 0 {
 		return nil
 	}
+	s.deletions.Add(1)
+	defer s.deletions.Add(1)
+	if through == last {
+		kept := from - 1
+		if from == first {
+			kept = 0
+		}
+		if err := s.config.Disk.Time(func() error { return s.mark.retreat(kept) }); err != nil {
+			return s.fail(unwritable(err))
+		}
+	}
 	s.tail.drop(from, through)
 	if err := errors.Join(s.backend.DeleteRange(from, through), s.large.drop(from, through)); err != nil {
 		return s.fail(unwritable(err))
@@ -204,30 +240,14 @@ func (s *Store) DeleteRange(from, through uint64) error {
 }
 
 func (s *Store) fail(err error) error {
-	s.failed(err)
+	s.config.Failed(err)
 	return err
 }
 
-func damaged(index uint64, cause error) error {
-	return fmt.Errorf("%w at entry %d: %w; %s", ErrDamaged, index, cause, datadir.Rebuild)
+func (s *Store) damaged(index uint64, cause error) error {
+	return datadir.Blame(fmt.Errorf("entry %d of the log in %s: %w", index, s.config.Dir, cause))
 }
 
 func unwritable(cause error) error {
-	return fmt.Errorf("cannot write the log: %w; free space or mend the disk, then start the node again", cause)
-}
-
-// A seal, kept in an entry's Extensions, says where its data is and holds its checksum.
-const (
-	inLog     = 1
-	inFile    = 2
-	sealBytes = 1 + crc32.Size
-)
-
-func sealOf(entry *raft.Log, place byte) []byte {
-	header := make([]byte, 0, 18)
-	header = binary.BigEndian.AppendUint64(header, entry.Index)
-	header = binary.BigEndian.AppendUint64(header, entry.Term)
-	header = append(header, byte(entry.Type), place)
-	sum := crc32.Update(crc32.Checksum(header, castagnoli), castagnoli, entry.Data)
-	return binary.BigEndian.AppendUint32(append(header[:0], place), sum)
+	return datadir.Blame(fmt.Errorf("cannot write the log: %w", cause))
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/datadir"
 )
 
 func onBoth(t *testing.T, test func(*testing.T, Config)) {
@@ -100,7 +102,7 @@ func TestTheCacheIsBoundedInBytesAndWhatLeftItIsChecked(t *testing.T) {
 		must(t, s.GetLog(1, &got))
 		got.Data[7] ^= 1
 		must(t, os.WriteFile(s.large.path(1), got.Data, 0o600))
-		if err := s.GetLog(1, &got); !errors.Is(err, ErrDamaged) || !errors.Is(failure, ErrDamaged) {
+		if err := s.GetLog(1, &got); !errors.Is(err, datadir.ErrDamaged) || !errors.Is(failure, datadir.ErrDamaged) {
 			t.Errorf("a flipped bit gave %v, and the node heard %v", err, failure)
 		}
 		must(t, s.DeleteRange(1, s.IndexBefore(largeBytes)))

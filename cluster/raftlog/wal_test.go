@@ -13,10 +13,12 @@ import (
 	wal "github.com/hashicorp/raft-wal"
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/sluicemq/sluice/cluster/stall"
 )
 
 func walConfig(t *testing.T) Config {
-	return Config{Dir: t.TempDir(), Kind: WAL, Logger: hclog.NewNullLogger(), Failed: func(err error) { t.Error(err) }}
+	return Config{Dir: t.TempDir(), Kind: WAL, Disk: new(stall.Gauge), Logger: hclog.NewNullLogger(), Failed: func(err error) { t.Error(err) }}
 }
 
 // dyingMeta records nothing once it is dead, like a process that was killed.

@@ -3,6 +3,8 @@
 //
 //   - Heartbeats go through Raft's main loop. On their fast path they change the term
 //     while a deposed leader still takes writes, and logs diverge.
+//   - An append commits nothing past its own last entry. A follower would commit a stale tail.
+//   - A snapshot never empties a log that has all of it, and a node may abstain from elections.
 //   - Appends are not pipelined, which can deadlock after one rejection.
 //   - Followers are told of a commit at once, not with the next append. One whose copy
 //     makes a majority is told with the entry itself.

@@ -17,6 +17,8 @@ type Progress struct {
 	Match uint64
 	// Installing is the index of a snapshot on its way there, or 0.
 	Installing uint64
+	// Installed lasts from the end of a transfer until the follower has had all that was committed.
+	Installed bool
 	// Answered is when it last answered.
 	Answered time.Time
 	// Gone means that its address last refused us, or another node answered there.
@@ -75,7 +77,7 @@ func (t *Transport) Progress(id raft.ServerID) Progress {
 func (f *follower) answered(err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.progress.Gone = errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, peer.ErrWrongNode)
+	f.progress.Gone = errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, peer.ErrWrongNode) || errors.Is(err, peer.ErrAway)
 	if err == nil {
 		f.progress.Answered = time.Now()
 	}
@@ -87,7 +89,7 @@ func (f *follower) sending() {
 	f.appending = true
 }
 
-func (f *follower) sent(target raft.ServerAddress, request *raft.AppendEntriesRequest, accepted bool) {
+func (f *follower) sent(target raft.ServerAddress, request *raft.AppendEntriesRequest, commit uint64, accepted bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.appending = false
@@ -99,6 +101,7 @@ func (f *follower) sent(target raft.ServerAddress, request *raft.AppendEntriesRe
 		index, term = request.Entries[count-1].Index, request.Entries[count-1].Term
 	}
 	f.progress.Match, f.target = index, target
+	f.progress.Installed = f.progress.Installed && index < commit
 	f.notice = raft.AppendEntriesRequest{
 		RPCHeader: request.RPCHeader, Term: request.Term, PrevLogEntry: index, PrevLogTerm: term,
 		LeaderCommitIndex: max(f.notice.LeaderCommitIndex, min(request.LeaderCommitIndex, index)),
@@ -118,6 +121,6 @@ func (f *follower) installed(index uint64, accepted bool) {
 	defer f.mu.Unlock()
 	f.progress.Installing = 0
 	if accepted {
-		f.progress.Match, f.lastInstall = index, index
+		f.progress.Match, f.progress.Installed, f.lastInstall = index, true, index
 	}
 }

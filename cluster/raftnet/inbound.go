@@ -3,14 +3,19 @@ package raftnet
 import (
 	"context"
 	"errors"
+	"io"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
-// roomTimeout is how long an append waits for the state machine before it is sent back.
-const roomTimeout = rpcTimeout / 2
+const (
+	// roomTimeout is how long an append waits for the state machine before it is sent back.
+	roomTimeout = rpcTimeout / 2
+	// heartbeatPatience is how long a heartbeat waits for Raft's main loop.
+	heartbeatPatience = 500 * time.Millisecond
+)
 
 var errNoRoom = errors.New("the state machine is behind")
 
@@ -68,22 +73,13 @@ func (t *Transport) relay() {
 		}
 		switch request := rpc.Command.(type) {
 		case *raft.AppendEntriesRequest:
-			if request.Term < t.raft.CurrentTerm() {
-				t.deliver(rpc)
-				continue
-			}
-			t.arrivals.fromLeader(request.LeaderCommitIndex, true)
-			joinPieces(request)
-			t.vouchForPrevious(request)
-			if len(request.Entries) == 0 || t.config.Room(look) {
-				t.deliver(rpc)
-			} else {
-				go t.deliverWithRoom(rpc) // one at a time: the leader waits for the answer
-			}
-			t.arrivals.fromLeader(0, false)
+			t.relayAppend(look, rpc, request)
+		case *raft.InstallSnapshotRequest:
+			t.relaySnapshot(rpc, request)
+		case *raft.RequestPreVoteRequest:
+			t.relayPreVote(rpc, request)
 		case *raft.RequestVoteRequest:
-			t.arrivals.election()
-			t.deliver(rpc)
+			t.relayVote(rpc, request)
 		case *raft.TimeoutNowRequest:
 			t.arrivals.election()
 			t.endCandidacy()
@@ -92,6 +88,57 @@ func (t *Transport) relay() {
 			t.deliver(rpc)
 		}
 	}
+}
+
+// relayAppend takes a context that has ended, with which to look for room.
+func (t *Transport) relayAppend(look context.Context, rpc raft.RPC, request *raft.AppendEntriesRequest) {
+	if request.Term < t.raft.CurrentTerm() {
+		t.deliver(rpc)
+		return
+	}
+	defer t.arrivals.fromLeader(0, false)
+	if isHeartbeat(request) {
+		t.arrivals.fromLeader(request.PrevLogTerm, true)
+		t.deliverHeartbeat(rpc, request.Term)
+		return
+	}
+	t.arrivals.fromLeader(request.LeaderCommitIndex, true)
+	joinPieces(request)
+	t.vouchForPrevious(request)
+	if len(request.Entries) == 0 || t.config.Room(look) {
+		t.deliver(rpc)
+	} else {
+		go t.deliverWithRoom(rpc) // one at a time: the leader waits for the answer
+	}
+}
+
+// deliverHeartbeat answers for a main loop that is waiting for its disk, so that slow syncs on the
+// followers do not cost the leader its lease. One of the present term has nothing to change.
+func (t *Transport) deliverHeartbeat(rpc raft.RPC, term uint64) {
+	select {
+	case t.inbox <- rpc:
+	case <-time.After(heartbeatPatience):
+		if term == t.raft.CurrentTerm() {
+			rpc.Respond(&raft.AppendEntriesResponse{RPCHeader: ownHeader, Term: term, Success: true}, nil)
+		} else {
+			t.deliver(rpc)
+		}
+	case <-t.ctx.Done():
+	}
+}
+
+// relaySnapshot keeps a snapshot from Raft if this node already has all that is in it. Raft would
+// install it and empty the log, later entries too, although it has acknowledged them.
+func (t *Transport) relaySnapshot(rpc raft.RPC, request *raft.InstallSnapshotRequest) {
+	term := t.raft.CurrentTerm()
+	if request.Term < term || !t.config.Holds(request.LastLogIndex, request.LastLogTerm) {
+		t.deliver(rpc)
+		return
+	}
+	go func() {
+		_, err := io.Copy(io.Discard, rpc.Reader)
+		rpc.Respond(&raft.InstallSnapshotResponse{RPCHeader: ownHeader, Term: term, Success: err == nil}, err)
+	}()
 }
 
 // vouchForPrevious lets the first append after a snapshot arrive twice. Raft would look for

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/faults"
 )
 
 const (
@@ -26,9 +28,17 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 		return err
 	}
 	if isHeartbeat(request) {
+		// Raft ignores the term of an entry 0, so it can carry the commit index that appends may not.
+		heartbeat := *request
+		heartbeat.PrevLogTerm, request = t.raft.CommitIndex(), &heartbeat
 		return send()
 	}
 	shorten(request)
+	commit := request.LeaderCommitIndex
+	// A follower commits as far as its own log goes, and past this append that may be a stale tail.
+	if !faults.Without(faults.CommitClamp) {
+		request.LeaderCommitIndex = min(commit, request.PrevLogEntry+uint64(len(request.Entries)))
+	}
 	t.commitOnArrival(id, request)
 	f.sending()
 	// Raft doubles its pause with each error and never resets it on a good heartbeat, so it
@@ -40,7 +50,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 			return err
 		}
 	}
-	f.sent(target, request, err == nil && response.Success)
+	f.sent(target, request, commit, err == nil && response.Success)
 	return err
 }
 
@@ -55,8 +65,6 @@ func shorten(request *raft.AppendEntriesRequest) {
 		if size += len(entry.Data); size > maxAppendBytes && i > 0 {
 			clear(request.Entries[i:])
 			request.Entries = request.Entries[:i]
-			// Past these entries the follower may hold a stale tail.
-			request.LeaderCommitIndex = min(request.LeaderCommitIndex, request.Entries[i-1].Index)
 			return
 		}
 	}
@@ -67,6 +75,9 @@ func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 	f, err := t.follower(id, request.Term)
 	if err != nil {
 		return err
+	}
+	if !t.leads(request.Term) { // a deposed leader whose log was cut finds nothing else to send
+		return raft.ErrLeadershipLost
 	}
 	if repeat := f.installing(request.LastLogIndex); repeat {
 		// A follower whose stale tail reaches the snapshot's index rejects what follows it

@@ -43,6 +43,11 @@ type Config struct {
 	Room func(ctx context.Context) bool
 	// PrecedesLog reports whether an entry is in a snapshot, and the log starts right after it.
 	PrecedesLog func(index uint64) bool
+	// Holds reports whether this node has an entry of the given term, or a snapshot that reaches it.
+	Holds func(index, term uint64) bool
+	// MayElect reports whether this node may help to elect, in a term, a node whose log has the
+	// given end. That node may be this one.
+	MayElect func(term, lastTerm, lastIndex uint64) bool
 	// Resnapshot asks for a later snapshot. It must not block.
 	Resnapshot func()
 	Logger     hclog.Logger
@@ -110,19 +115,10 @@ func (t *Transport) SetHeartbeatHandler(handler func(raft.RPC)) {
 	}
 }
 
-// RequestVote asks for a vote.
-func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestVoteRequest, response *raft.RequestVoteResponse) error {
-	return pastStale(func() error { return t.NetworkTransport.RequestVote(id, target, request, response) })
-}
-
-// RequestPreVote asks whether a vote would be given.
-func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, request *raft.RequestPreVoteRequest, response *raft.RequestPreVoteResponse) error {
-	return pastStale(func() error { return t.NetworkTransport.RequestPreVote(id, target, request, response) })
-}
-
-// TimeoutNow tells a follower to take over.
-func (t *Transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, request *raft.TimeoutNowRequest, response *raft.TimeoutNowResponse) error {
-	return pastStale(func() error { return t.NetworkTransport.TimeoutNow(id, target, request, response) })
+// EncodePeer is where a test pauses a leader that is building an append.
+func (t *Transport) EncodePeer(id raft.ServerID, address raft.ServerAddress) []byte {
+	faults.PauseAppend(Name(address))
+	return t.NetworkTransport.EncodePeer(id, address)
 }
 
 // pastStale repeats an RPC that may have failed only because a pooled connection had been

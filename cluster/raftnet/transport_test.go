@@ -70,7 +70,8 @@ type pair struct {
 	addresses        sync.Map
 	raft             standIn
 	leader, follower *Transport
-	full             atomic.Bool
+	holds            atomic.Uint64
+	full, abstains   atomic.Bool
 	resnapshots      atomic.Int32
 }
 
@@ -104,6 +105,8 @@ func (p *pair) open(id string) *Transport {
 	transport := New(Config{
 		Link: link, Address: Address(id, id), Logger: hclog.NewNullLogger(),
 		PrecedesLog: func(uint64) bool { return false },
+		Holds:       func(index, _ uint64) bool { return index <= p.holds.Load() },
+		MayElect:    func(_, _, _ uint64) bool { return !p.abstains.Load() },
 		Resnapshot:  func() { p.resnapshots.Add(1) },
 		Room: func(ctx context.Context) bool {
 			for p.full.Load() && ctx.Err() == nil {

@@ -23,8 +23,22 @@ func (s *Sink) ID() string { return s.meta.ID }
 
 // Checkpoint has write create the snapshot's directory and say what it holds.
 func (s *Sink) Checkpoint(write func(dir string) (holds uint64, err error)) (err error) {
-	s.meta.Holds, err = write(s.store.files(s.meta.ID))
+	dir := s.store.files(s.meta.ID)
+	if s.meta.Holds, err = write(dir); err == nil {
+		s.meta.Files, err = describe(dir)
+	}
 	return err
+}
+
+// Unpack takes a whole Reader's stream.
+func (s *Sink) Unpack(stream io.Reader) error {
+	return s.Checkpoint(func(dir string) (uint64, error) { return s.store.unpack(stream, dir) })
+}
+
+// CatchUp moves the snapshot's index to what its files hold, for one that is to start a new log.
+func (s *Sink) CatchUp() {
+	s.meta.Index = max(s.meta.Index, s.meta.Holds)
+	s.meta.ConfigurationIndex = s.meta.Index
 }
 
 // Write takes the next bytes of a Reader's stream.
@@ -34,7 +48,7 @@ func (s *Sink) Write(p []byte) (int, error) {
 		source, s.stream = io.Pipe()
 		s.unpacked = make(chan error, 1)
 		go func() {
-			err := s.Checkpoint(func(dir string) (uint64, error) { return Unpack(source, dir) })
+			err := s.Unpack(source)
 			source.CloseWithError(err)
 			s.unpacked <- err
 		}()
@@ -57,7 +71,10 @@ func (s *Sink) finish(err error) error {
 	}
 	if s.stream != nil {
 		s.stream.CloseWithError(err)
-		err = errors.Join(err, <-s.unpacked)
+		if refusal := <-s.unpacked; refusal != nil {
+			s.store.config.Refused(refusal)
+			err = refusal
+		}
 	}
 	if err == nil {
 		err = s.store.commit(s.meta)

@@ -1,7 +1,6 @@
 package snapshot
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
@@ -20,64 +20,72 @@ const (
 	filesDir = "files"
 )
 
-// Meta describes a snapshot.
-type Meta struct {
-	raft.SnapshotMeta
-	// Holds is the last entry that the files reflect. It may be past Index, because the
-	// machine goes on while it is checkpointed, or before it, if only Raft's own entries follow.
-	Holds uint64
-}
-
 // Store keeps the newest snapshot, and older ones for as long as they are being read.
 // Each is a numbered directory, complete once it has its meta file.
 type Store struct {
-	dir string
+	config Config
 
 	committing sync.Mutex
 	mu         sync.Mutex
 	newest     Meta // its ID is empty if there is none
 	readers    map[string]int
 	serial     uint64
+
+	received, expected atomic.Int64
 }
 
-// Open opens the store in dir and removes what a crash left behind.
-func Open(dir string) (*Store, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
+// Config describes a Store.
+type Config struct {
+	Dir      string
+	Examiner Examiner
+	// Damaged is told of damage that is found in this node's own files as they are sent.
+	Damaged func(error)
+	// Refused is told why a snapshot that arrived was not kept.
+	Refused func(error)
+}
+
+// Open finds the newest snapshot, and writes nothing. Tidy comes before the store is written.
+func Open(config Config) (*Store, error) {
+	found, err := os.ReadDir(config.Dir)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, datadir.Blame(err)
 	}
-	found, err := os.ReadDir(dir)
-	if err != nil {
-		return nil, err
-	}
-	s := &Store{dir: dir, readers: map[string]int{}}
+	s := &Store{config: config, readers: map[string]int{}}
 	for _, each := range found { // in order of serial
-		text, err := os.ReadFile(filepath.Join(dir, each.Name(), metaFile))
-		if errors.Is(err, os.ErrNotExist) {
+		meta, err := readMeta(filepath.Join(config.Dir, each.Name()))
+		if errors.Is(err, os.ErrNotExist) || !each.IsDir() {
 			continue
 		}
-		var meta Meta
-		if err == nil {
-			err = json.Unmarshal(text, &meta)
-		}
-		if err == nil {
-			s.serial, err = strconv.ParseUint(meta.ID, 10, 64)
-		}
 		if err != nil {
-			return nil, fmt.Errorf("snapshot %s is damaged: %w; %s", filepath.Join(dir, each.Name()), err, datadir.Rebuild)
+			return nil, err
 		}
+		s.serial, _ = strconv.ParseUint(meta.ID, 10, 64) // it is the name that Create gave
 		if meta.Index >= s.newest.Index {
 			s.newest = meta
 		}
 	}
+	return s, nil
+}
+
+// Empty returns a store that holds nothing and must not be written.
+func Empty() *Store { return new(Store) }
+
+// Tidy removes what a crash left behind.
+func (s *Store) Tidy() error {
+	if err := os.MkdirAll(s.config.Dir, 0o700); err != nil {
+		return err
+	}
+	found, err := os.ReadDir(s.config.Dir)
 	for _, each := range found {
 		if each.Name() != s.newest.ID {
-			if err := s.remove(each.Name()); err != nil {
-				return nil, err
-			}
+			err = errors.Join(err, s.remove(each.Name()))
 		}
 	}
-	return s, datadir.Sync(filepath.Dir(dir))
+	return errors.Join(err, datadir.Sync(filepath.Dir(s.config.Dir)))
 }
+
+// Receiving says how many bytes have come of the snapshot that last began to arrive, and of how many.
+func (s *Store) Receiving() (received, expected int64) { return s.received.Load(), s.expected.Load() }
 
 // Newest describes the newest snapshot. It is the zero Meta if there is none.
 func (s *Store) Newest() Meta {
@@ -114,7 +122,7 @@ func (s *Store) Read() (*Reader, error) {
 	}
 	s.readers[meta.ID]++
 	s.mu.Unlock()
-	reader, err := newReader(meta, s.files(meta.ID), sync.OnceValue(func() error { return s.release(meta.ID) }))
+	reader, err := newReader(s, meta)
 	if err != nil {
 		return nil, errors.Join(err, s.release(meta.ID))
 	}
@@ -144,8 +152,8 @@ func (s *Store) Create(version raft.SnapshotVersion, index, term uint64,
 	s.serial++
 	id := fmt.Sprintf("%012d", s.serial)
 	s.mu.Unlock()
-	if err := os.Mkdir(filepath.Join(s.dir, id), 0o700); err != nil {
-		return nil, err
+	if err := os.Mkdir(filepath.Join(s.config.Dir, id), 0o700); err != nil {
+		return nil, s.report(err)
 	}
 	return &Sink{store: s, meta: Meta{SnapshotMeta: raft.SnapshotMeta{
 		Version: version, ID: id, Index: index, Term: term,
@@ -160,14 +168,14 @@ func (s *Store) commit(meta Meta) error {
 	if newest := s.Newest(); meta.Index < newest.Index {
 		return fmt.Errorf("the snapshot at entry %d was overtaken by one at %d", meta.Index, newest.Index)
 	}
-	text, err := json.Marshal(meta)
+	text, err := datadir.Seal(meta)
 	if err != nil {
 		return err
 	}
-	if err := datadir.WriteFile(filepath.Join(s.dir, meta.ID, metaFile), text); err != nil {
+	if err := datadir.WriteFile(filepath.Join(s.config.Dir, meta.ID, metaFile), text); err != nil {
 		return err
 	}
-	if err := datadir.Sync(s.dir); err != nil {
+	if err := datadir.Sync(s.config.Dir); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -181,10 +189,13 @@ func (s *Store) commit(meta Meta) error {
 	return nil
 }
 
-func (s *Store) files(id string) string { return filepath.Join(s.dir, id, filesDir) }
+func (s *Store) files(id string) string { return filepath.Join(s.config.Dir, id, filesDir) }
 
 // remove takes the meta file first, so that a crash cannot leave part of a snapshot
 // looking whole.
 func (s *Store) remove(id string) error {
-	return errors.Join(os.RemoveAll(filepath.Join(s.dir, id, metaFile)), os.RemoveAll(filepath.Join(s.dir, id)))
+	return errors.Join(os.RemoveAll(filepath.Join(s.config.Dir, id, metaFile)), os.RemoveAll(filepath.Join(s.config.Dir, id)))
 }
+
+// NewestDir holds the newest snapshot's files.
+func (s *Store) NewestDir() string { return s.files(s.Newest().ID) }

@@ -19,9 +19,30 @@ func must(t testing.TB, err error) {
 }
 
 func newStore(t testing.TB) *Store {
-	s, err := Open(t.TempDir())
+	return reopen(t, Config{Dir: t.TempDir(), Examiner: plainFiles{}, Damaged: func(error) {}, Refused: func(error) {}})
+}
+
+func reopen(t testing.TB, config Config) *Store {
+	s, err := Open(config)
 	must(t, err)
+	must(t, s.Tidy())
 	return s
+}
+
+// plainFiles takes the word "rot" for a failed checksum, and the length of a file for an index.
+type plainFiles struct{}
+
+func (plainFiles) VerifyFile(path string) error {
+	content, err := os.ReadFile(path)
+	if bytes.Contains(content, []byte("rot")) {
+		return errors.New(path + " has rotted")
+	}
+	return err
+}
+
+func (plainFiles) Holds(dir string) (uint64, error) {
+	content, err := os.ReadFile(filepath.Join(dir, "index"))
+	return uint64(len(content)), err
 }
 
 func create(t testing.TB, s *Store, index uint64) *Sink {
@@ -33,7 +54,7 @@ func create(t testing.TB, s *Store, index uint64) *Sink {
 func checkpoint(t testing.TB, s *Store, index uint64, content string) *Sink {
 	sink := create(t, s, index)
 	must(t, sink.Checkpoint(func(dir string) (uint64, error) {
-		return index + 1, errors.Join(os.Mkdir(dir, 0o700),
+		return index + 1, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "index"), make([]byte, index+1), 0o600),
 			os.WriteFile(filepath.Join(dir, "data"), []byte(content), 0o600), os.WriteFile(filepath.Join(dir, "empty"), nil, 0o600))
 	}))
 	return sink
@@ -51,7 +72,7 @@ func sampleStream(t testing.TB) []byte {
 }
 
 func held(s *Store) int {
-	found, _ := os.ReadDir(s.dir)
+	found, _ := os.ReadDir(s.config.Dir)
 	return len(found)
 }
 
@@ -84,8 +105,7 @@ func TestOnlyTheNewestFinishedSnapshotSurvives(t *testing.T) {
 		t.Error("a cut stream was taken")
 	}
 	checkpoint(t, s, 9, "never closed")
-	s, err = Open(s.dir)
-	if must(t, err); s.Newest().Index != 7 || held(s) != 1 {
+	if s = reopen(t, s.config); s.Newest().Index != 7 || held(s) != 1 {
 		t.Errorf("reopened to %+v among %d", s.Newest(), held(s))
 	}
 }
@@ -99,7 +119,7 @@ func TestEveryCutAndEveryFlippedByteIsRefused(t *testing.T) {
 		damaged = append(damaged, stream[:i], flipped)
 	}
 	for _, each := range damaged {
-		if _, err := Unpack(bytes.NewReader(each), filepath.Join(t.TempDir(), "out")); !errors.Is(err, ErrDamaged) {
+		if _, err := newStore(t).unpack(bytes.NewReader(each), filepath.Join(t.TempDir(), "out")); !errors.Is(err, ErrDamaged) {
 			t.Fatalf("%q gave %v", each, err)
 		}
 	}
@@ -109,7 +129,7 @@ func FuzzUnpack(f *testing.F) {
 	f.Add(sampleStream(f))
 	f.Fuzz(func(t *testing.T, stream []byte) {
 		parent := t.TempDir()
-		_, _ = Unpack(bytes.NewReader(stream), filepath.Join(parent, "out"))
+		_, _ = newStore(t).unpack(bytes.NewReader(stream), filepath.Join(parent, "out"))
 		if found, _ := os.ReadDir(parent); len(found) > 1 {
 			t.Errorf("files were written outside the directory: %v", found)
 		}

@@ -5,14 +5,14 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"hash"
 	"hash/crc32"
 	"io"
 	"os"
 	"path/filepath"
+	"sync"
 
-	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/faults"
 )
 
 // A stream is the magic, the manifest's length in 32 bits, the manifest, and then each
@@ -39,13 +39,14 @@ type file struct {
 	Size int64  `json:"size"`
 }
 
-// Reader is an open snapshot. Its files are touched only if it is read.
+// Reader is an open snapshot. It verifies each file before it gives any of its bytes.
 type Reader struct {
 	// Meta.Size is the exact length of the stream.
 	Meta Meta
 	// Dir holds the checkpoint.
 	Dir string
 
+	store   *Store
 	ready   bytes.Reader // the header or a checksum, to go out next
 	files   []file
 	current *os.File
@@ -53,20 +54,16 @@ type Reader struct {
 	release func() error
 }
 
-func newReader(meta Meta, dir string, release func() error) (*Reader, error) {
-	found, err := os.ReadDir(dir)
+func newReader(store *Store, meta Meta) (*Reader, error) {
+	files, err := store.listFiles(meta)
 	if err != nil {
-		return nil, err
+		return nil, store.report(err)
 	}
-	r := &Reader{Meta: meta, Dir: dir, sum: crc32.New(castagnoli), release: release}
-	r.Meta.Size = 0
-	for _, each := range found {
-		info, err := each.Info()
-		if err != nil {
-			return nil, err
-		}
-		r.files = append(r.files, file{each.Name(), info.Size()})
-		r.Meta.Size += info.Size() + crc32.Size
+	r := &Reader{Meta: meta, Dir: store.files(meta.ID), store: store, sum: crc32.New(castagnoli)}
+	r.release, r.Meta.Size = sync.OnceValue(func() error { return store.release(meta.ID) }), 0
+	for _, each := range files {
+		r.files = append(r.files, each.file)
+		r.Meta.Size += each.Size + crc32.Size
 	}
 	text, err := json.Marshal(manifest{streamFormat, meta.Holds, r.files})
 	if err != nil {
@@ -87,14 +84,21 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 		return 0, io.EOF
 	}
 	if r.current == nil {
-		if r.current, err = os.Open(filepath.Join(r.Dir, r.files[0].Name)); err != nil {
-			return 0, err
+		path := filepath.Join(r.Dir, r.files[0].Name)
+		if !faults.Without(faults.Verification) {
+			err = r.store.config.Examiner.VerifyFile(path)
+		}
+		if err == nil {
+			r.current, err = os.Open(path)
+		}
+		if err != nil {
+			return 0, r.store.report(err)
 		}
 		r.sum.Reset()
 	}
 	if n, err = r.current.Read(p); !errors.Is(err, io.EOF) {
 		r.sum.Write(p[:n])
-		return n, err
+		return n, r.store.report(err)
 	}
 	_ = r.current.Close() // it was only read
 	r.current, r.files = nil, r.files[1:]
@@ -109,80 +113,4 @@ func (r *Reader) Close() error {
 		r.current = nil
 	}
 	return r.release()
-}
-
-// Unpack checks a whole stream as it writes its files durably into dir, which it creates.
-// It returns the last entry that they reflect.
-func Unpack(stream io.Reader, dir string) (holds uint64, err error) {
-	contents, err := readManifest(stream)
-	if err != nil {
-		return 0, err
-	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		return 0, err
-	}
-	for _, each := range contents.Files {
-		if !filepath.IsLocal(each.Name) || filepath.Base(each.Name) != each.Name {
-			return 0, fmt.Errorf("%w: it names the file %q", ErrDamaged, each.Name)
-		}
-		out, err := os.OpenFile(filepath.Join(dir, each.Name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-		if err != nil {
-			return 0, err
-		}
-		if err := errors.Join(copyChecked(out, stream, each), out.Sync(), out.Close()); err != nil {
-			return 0, err
-		}
-	}
-	if extra, err := io.CopyN(io.Discard, stream, 1); extra > 0 {
-		return 0, fmt.Errorf("%w: bytes follow its end", ErrDamaged)
-	} else if !errors.Is(err, io.EOF) {
-		return 0, err
-	}
-	return contents.Holds, datadir.Sync(dir)
-}
-
-func readManifest(stream io.Reader) (manifest, error) {
-	var contents manifest
-	header := make([]byte, len(magic)+4)
-	if _, err := io.ReadFull(stream, header); err != nil {
-		return contents, cut(err, "header")
-	}
-	length := binary.BigEndian.Uint32(header[len(magic):])
-	if string(header[:len(magic)]) != magic || length > maxManifestBytes {
-		return contents, fmt.Errorf("%w: it does not start as Sluice's state does", ErrDamaged)
-	}
-	var text bytes.Buffer
-	if err := copyChecked(&text, stream, file{"manifest", int64(length)}); err != nil {
-		return contents, err
-	}
-	err := json.Unmarshal(text.Bytes(), &contents)
-	if contents.Format > streamFormat {
-		return contents, fmt.Errorf("written in format %d, and this build reads up to %d; run a newer Sluice", contents.Format, streamFormat)
-	}
-	if err != nil {
-		return contents, fmt.Errorf("%w: %w", ErrDamaged, err)
-	}
-	return contents, nil
-}
-
-func copyChecked(out io.Writer, stream io.Reader, part file) error {
-	sum := crc32.New(castagnoli)
-	if _, err := io.CopyN(io.MultiWriter(out, sum), stream, part.Size); err != nil {
-		return cut(err, part.Name)
-	}
-	var want uint32
-	if err := binary.Read(stream, binary.BigEndian, &want); err != nil {
-		return cut(err, part.Name)
-	}
-	if want != sum.Sum32() {
-		return fmt.Errorf("%w: the checksum of %q does not match", ErrDamaged, part.Name)
-	}
-	return nil
-}
-
-func cut(err error, part string) error {
-	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
-		return fmt.Errorf("%w: it ends inside %q", ErrDamaged, part)
-	}
-	return err
 }

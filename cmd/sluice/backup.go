@@ -13,6 +13,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
 )
 
@@ -126,7 +127,7 @@ cluster that holds it. Start that node, and then add others with --join.`,
 			length = -1 // as of a pipe: the bar only counts
 		}
 		bar := progressBar(length, "restoring")
-		err = cluster.Restore(io.TeeReader(file, bar), *dir)
+		err = cluster.Restore(io.TeeReader(file, bar), *dir, broker.Examiner{})
 		if err = errors.Join(err, bar.Exit()); err != nil {
 			return err
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
 )
 
@@ -50,9 +51,9 @@ func recoverCommand() *cobra.Command {
 		Short: "Revive a cluster that has lost its majority, from one stopped survivor",
 		Long: `Make the stopped node in --data the only member of a new cluster that has all it holds.
 
-This is for when a majority of the voters is lost for good. It says what may be lost, and asks
-before it changes anything. Of several survivors, choose the one with the highest term, and then
-the highest index.`,
+This is for when a majority of the voters is lost for good, or a lone node is damaged. It says what
+may be lost, and asks before it changes anything. The old files are kept in set-aside. Of several
+survivors, choose the one with the highest term, and then the highest index.`,
 		Example: "  sluice cluster recover --data /var/lib/sluice",
 		Args:    operands,
 	}
@@ -60,7 +61,7 @@ the highest index.`,
 	force := cmd.Flags().BoolP("force", "f", false, "do not ask first")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var recovery cluster.Recovery
-		err := cluster.Recover(*dir, func(r cluster.Recovery) error {
+		err := cluster.Recover(*dir, broker.Examiner{}, func(r cluster.Recovery) error {
 			recovery = r
 			fmt.Fprintln(os.Stderr, printableLines(recoveryText(r)))
 			if *force {
@@ -82,6 +83,9 @@ func recoveryText(r cluster.Recovery) string {
 		text += ", written at " + r.LastTime.Format(time.RFC3339)
 	}
 	text += ".\nWhatever was confirmed after that will be lost, and what it holds unconfirmed will take effect."
+	if r.Unreadable > 0 {
+		text += fmt.Sprintf("\nIt once held %d more entries, which damage has cut off.", r.Unreadable)
+	}
 	if len(r.Dropped) > 0 {
 		text += "\nThese nodes are dropped, and must be emptied before they join again: " + strings.Join(r.Dropped, ", ") + "."
 	}

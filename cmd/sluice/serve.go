@@ -49,6 +49,7 @@ the --config file. A flag wins over the environment, and the environment over th
 			if err := completeCluster(c, *secretFile); err != nil {
 				return err
 			}
+			c.Damage, f.config.Broker.Halt = os.Getenv(damageVariable), halt
 			return serve(interruptible(cmd), f.config)
 		},
 	}
@@ -77,7 +78,7 @@ func completeCluster(c *cluster.Config, secretFile string) (err error) {
 func serve(ctx context.Context, config node.Config) error {
 	n, err := node.Start(config)
 	if err != nil {
-		return err
+		return carryOn(err)
 	}
 	c := config.Broker.Cluster
 	started := []any{"name", c.Name, "version", c.Version, "data", c.Dir, "memory_limit", size(config.Broker.MemoryLimit)}
@@ -97,6 +98,7 @@ func serve(ctx context.Context, config node.Config) error {
 	case <-ctx.Done():
 		c.Logger.Info("stopping; a second signal ends the process at once")
 	case <-n.Done():
+		_ = carryOn(n.Broker().Err()) // if it returns, Close gives the cause
 	}
 	return n.Close()
 }

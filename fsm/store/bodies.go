@@ -162,3 +162,6 @@ func (b *Bodies) writeDeletions(batch *pebble.Batch) {
 	}
 	b.deleted = nil
 }
+
+// SkipTo makes next the least id that Add gives. Everything must have been written back.
+func (b *Bodies) SkipTo(next uint64) { b.firstFresh = max(b.firstFresh, next) }

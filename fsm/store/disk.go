@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -37,18 +36,21 @@ type Disk struct {
 	fs     vfs.FS
 	dir    string
 	logger *slog.Logger
+	halt   func(error)
 	// complained is when a background error was last logged; a full disk gives thousands a second.
 	complained atomic.Int64
 	// lastDeleted is the highest id among the bodies that were last deleted.
 	lastDeleted atomic.Uint64
 }
 
-// Open opens or creates the state in dir.
-func Open(fs vfs.FS, dir string, logger *slog.Logger) (*Disk, error) {
-	d := &Disk{fs: fs, dir: dir, logger: logger}
+// Open opens or creates the state in dir. If it later cannot be read or written, halt is called and
+// must not return: such a replica cannot apply the next entry as the others do.
+func Open(fs vfs.FS, dir string, logger *slog.Logger, halt func(error)) (_ *Disk, err error) {
+	defer recoverInto(&err, "the state in "+dir)
+	d := &Disk{fs: fs, dir: dir, logger: logger, halt: halt}
 	db, err := pebble.Open(dir, d.options())
 	if err != nil {
-		return nil, fmt.Errorf("opening the state in %s: %w; %s", dir, err, advice(err))
+		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}
 	d.db = db
 	return d, nil
@@ -109,18 +111,6 @@ func (d *Disk) Checkpoint(dir string) error {
 	return nil
 }
 
-// OpenCheckpoint opens one of d's checkpoints for reading, and changes none of its files.
-func (d *Disk) OpenCheckpoint(dir string) (*Disk, error) {
-	c := &Disk{fs: lockless{d.fs}, dir: dir, logger: d.logger}
-	options := c.options()
-	options.ReadOnly = true
-	var err error
-	if c.db, err = pebble.Open(dir, options); err != nil {
-		return nil, fmt.Errorf("reading the checkpoint in %s: %w", dir, err)
-	}
-	return c, nil
-}
-
 // lockless makes no lock file, which Pebble does even to read.
 type lockless struct{ vfs.FS }
 
@@ -138,25 +128,14 @@ func (d *Disk) Compact(ctx context.Context) error {
 	return d.db.Compact(ctx, []byte{0}, []byte{0xFF}, false)
 }
 
-// advice must not take a full disk for damage: the nodes' disks tend to fill together, and
-// emptying them all would lose everything.
-func advice(cause error) string {
-	if vfs.IsNoSpaceError(cause) {
-		return "free space, then start the node again"
-	}
-	return "if the other nodes are healthy, empty this node's data directory and start it again to rebuild it from them"
-}
-
-// check stops the process on an error. A replica that cannot read its state cannot apply
-// the next entry as the others do, and Pebble treats its own failures the same way.
+// check halts on an error. Pebble treats its own failures the same way.
 func (d *Disk) check(err error) {
 	if err != nil {
-		d.logger.Error("the stored state is damaged, or cannot be read or written; "+advice(err), "dir", d.dir, "error", err)
-		os.Exit(1)
+		d.halt(fmt.Errorf("the state in %s: %w", d.dir, err))
 	}
 }
 
-// checkFlush stops the process if the disk refused a flush. Pebble would try again without
+// checkFlush halts if the disk refused a flush. Pebble would try again without
 // pause or end, and whoever waits for it would keep the node from serving and from stopping.
 // A flush that merely had nothing to write carries an error too.
 func (d *Disk) checkFlush(info pebble.FlushInfo) {
@@ -176,7 +155,7 @@ func (l pebbleLog) Errorf(format string, args ...any) {
 	}
 }
 
-// Fatalf passes on an error as it is, since its kind decides the advice.
+// Fatalf passes on an error as it is, since its kind decides whether it is damage.
 func (l pebbleLog) Fatalf(format string, args ...any) {
 	for _, arg := range args {
 		if err, ok := arg.(error); ok {

@@ -24,10 +24,10 @@ func (d *Disk) Replace(checkpoint string) (*Disk, error) {
 	}
 	for _, step := range steps {
 		if err := step(); err != nil {
-			return nil, fmt.Errorf("restoring %s from %s: %w; %s", d.dir, checkpoint, err, advice(err))
+			return nil, fmt.Errorf("restoring %s from %s: %w", d.dir, checkpoint, err)
 		}
 	}
-	return Open(d.fs, d.dir, d.logger)
+	return Open(d.fs, d.dir, d.logger, d.halt)
 }
 
 // copyCheckpoint shares the tables, which never change, and copies the few files that do.
@@ -41,7 +41,7 @@ func copyCheckpoint(fs vfs.FS, from, to string) error {
 	}
 	for _, name := range names {
 		clone := vfs.Copy
-		if strings.HasSuffix(name, ".sst") {
+		if strings.HasSuffix(name, tableSuffix) {
 			clone = vfs.LinkOrCopy
 		}
 		if err := clone(fs, fs.PathJoin(from, name), fs.PathJoin(to, name)); err != nil {

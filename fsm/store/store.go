@@ -22,6 +22,7 @@ type Prefix byte
 type Store struct {
 	disk  *Disk
 	parts []part
+	sums  []func() uint32
 	// bodies is among the parts, and is nearly all of a large batch.
 	bodies *Bodies
 	// weight estimates the memory that the next write-back will free.
@@ -108,7 +109,7 @@ func (s *Store) decode(value []byte, r codec.Record) {
 
 func (s *Store) unwrap(value []byte) []byte {
 	if len(value) == 0 || value[0] != recordVersion {
-		s.disk.check(errors.New("a record is of a version that this release does not know; run the release that wrote it"))
+		s.disk.check(codec.Newer("a record's version"))
 	}
 	return value[1:]
 }

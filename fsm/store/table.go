@@ -22,13 +22,17 @@ type Table[K comparable, V any, P codec.Pointer[V]] struct {
 	resident  bool
 	rows      map[K]*row[K, V]
 	dirty     []*row[K, V]
+	// changed is kept only in a summed table.
+	summed  bool
+	changed []*row[K, V]
 }
 
 type row[K comparable, V any] struct {
-	key    K
-	value  *V // nil: known to be absent
-	stored bool
-	dirty  bool
+	key     K
+	value   *V // nil: known to be absent
+	stored  bool
+	dirty   bool
+	changed bool
 }
 
 // Paged returns a table whose records are read from disk as they are needed.
@@ -148,6 +152,10 @@ func (t *Table[K, V, P]) touch(key K) *row[K, V] {
 		r = &row[K, V]{key: key, value: v, stored: v != nil}
 		t.rows[key] = r
 		t.store.weight += 3 * size // decoded records are about this much larger
+	}
+	if t.summed && !r.changed {
+		r.changed = true
+		t.changed = append(t.changed, r)
 	}
 	if !r.dirty {
 		r.dirty = true

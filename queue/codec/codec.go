@@ -15,6 +15,9 @@ import (
 // ErrDamaged reports bytes that no Code method wrote.
 var ErrDamaged = errors.New("the record is cut short or damaged")
 
+// ErrNewer is matched by the errors of Newer.
+var ErrNewer = errors.New("this release does not know what a later one wrote")
+
 // Record is a value that lists its fields to a Coder.
 type Record interface{ Code(*Coder) }
 
@@ -57,7 +60,7 @@ func (c *Coder) fail() { c.Fail(ErrDamaged) }
 
 // Newer is the error for something that only a later release can have written.
 func Newer(what string) error {
-	return fmt.Errorf("this release does not know what a later one wrote (%s); upgrade this node", what)
+	return fmt.Errorf("%w (%s); upgrade this node", ErrNewer, what)
 }
 
 type integer interface {

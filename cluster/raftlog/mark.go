@@ -1,0 +1,124 @@
+package raftlog
+
+import (
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/faults"
+)
+
+const (
+	// pageBytes of earlier appends are written again with an append, and can be torn with it.
+	pageBytes = 4 << 10
+	// leastEntryBytes is the room that an empty entry takes on disk.
+	leastEntryBytes = 40
+)
+
+// reach is how far the log has come. Its fields are stored in this order.
+type reach struct {
+	// Index and Term are of the last entry that was synced.
+	Index, Term uint64
+	// Before is the last entry of the append before, and Floor the last that no tear can touch.
+	Before, Floor uint64
+	CurrentTerm   uint64
+}
+
+// mark keeps the reach in a file beside the log's directory, so that a log that has lost its end
+// shows it. It is written after each sync and not synced itself: a power cut may leave it
+// behind the log, and never ahead.
+type mark struct {
+	mu     sync.Mutex
+	file   *os.File
+	reach  reach
+	recent []pastAppend // the appends since Floor
+}
+
+type pastAppend struct {
+	after uint64
+	bytes int
+}
+
+func markPath(dir string) string { return filepath.Clean(dir) + ".mark" }
+
+func readMark(dir string) (r reach, err error) {
+	data, err := os.ReadFile(markPath(dir))
+	if err != nil {
+		return r, datadir.Blame(err)
+	}
+	if _, err := binary.Decode(data, binary.BigEndian, &r); err != nil || string(data) != string(r.encode()) {
+		return reach{}, datadir.Damaged("%s does not match its checksum", markPath(dir))
+	}
+	return r, nil
+}
+
+func (r reach) encode() []byte {
+	data := make([]byte, 0, 5*8+crc32.Size)
+	for _, field := range [...]uint64{r.Index, r.Term, r.Before, r.Floor, r.CurrentTerm} {
+		data = binary.BigEndian.AppendUint64(data, field)
+	}
+	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
+}
+
+// newMark starts from the log as it was found. Whatever it had lost has been dealt with.
+func newMark(dir string, earlier reach, index, term, currentTerm uint64) (*mark, error) {
+	m := &mark{reach: reach{index, term, min(earlier.Before, index), min(earlier.Floor, index), currentTerm}}
+	err := datadir.WriteFile(markPath(dir), m.reach.encode())
+	if err == nil {
+		m.file, err = os.OpenFile(markPath(dir), os.O_WRONLY, 0)
+	}
+	return m, err
+}
+
+func (m *mark) update(change func(*reach)) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	change(&m.reach)
+	if faults.NoFsync() { // a disk that lies loses the mark as well
+		return nil
+	}
+	_, err := m.file.WriteAt(m.reach.encode(), 0)
+	return err
+}
+
+func (m *mark) appended(entries []*raft.Log) error {
+	latest := pastAppend{after: entries[0].Index - 1}
+	for _, entry := range entries {
+		latest.bytes += len(entry.Data) + leastEntryBytes
+	}
+	return m.update(func(r *reach) {
+		exposed := len(m.recent)
+		for bytes := 0; exposed > 0 && bytes < pageBytes; bytes += m.recent[exposed].bytes {
+			exposed--
+		}
+		m.recent = append(m.recent[exposed:], latest)
+		last := entries[len(entries)-1]
+		r.Index, r.Term, r.Before, r.Floor = last.Index, last.Term, latest.after, m.recent[0].after
+	})
+}
+
+// retreat comes before the log is cut back to an entry, so that the cut never passes for a loss.
+func (m *mark) retreat(index uint64) error {
+	err := m.update(func(r *reach) {
+		m.recent = nil
+		r.Index, r.Term, r.Before, r.Floor = index, 0, index, index
+	})
+	return errors.Join(err, m.file.Sync())
+}
+
+// verify reads the mark back.
+func (m *mark) verify(dir string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	stored, err := readMark(dir)
+	if err == nil && stored != m.reach && !faults.NoFsync() {
+		return datadir.Damaged("%s is not as this node wrote it", markPath(dir))
+	}
+	return err
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/cluster/snapshot"
+)
+
+// salvage is what can be saved of a stopped node: a state that is sound, and the entries that follow it.
+type salvage struct {
+	Recovery
+	log raftlog.Config
+	// state is a directory, or empty if the entries start from the very first.
+	state string
+	// base is the last entry that the state stands for.
+	base   logEnd
+	verify func() error
+}
+
+// survey chooses, among the snapshot, the bare log and the state, the sound one that leads furthest.
+func survey(dir *datadir.Dir, examiner Examiner) (salvage, error) {
+	identity := dir.Identity()
+	log := raftlog.Config{Dir: dir.Path(datadir.Log), Kind: cmp.Or(identity.LogStore, raftlog.KindIn(dir.Path(datadir.Log)))}
+	candidates := []salvage{{log: log, verify: func() error { return nil }}}
+	var newest snapshot.Meta
+	snapshots, damage := snapshot.Open(snapshot.Config{Dir: dir.Path(datadir.Snapshots), Examiner: examiner})
+	if damage == nil && snapshots.Newest().ID != "" {
+		newest = snapshots.Newest()
+		base := logEnd{newest.Term, max(newest.Index, newest.Holds)}
+		candidates = slices.Insert(candidates, 0, salvage{log: log, state: snapshots.NewestDir(), base: base, verify: snapshots.Verify})
+	}
+	state := dir.Path(datadir.State)
+	holds, err := examiner.Holds(state)
+	if damage = cmp.Or(damage, err); holds > 0 {
+		verify := func() error { return verifyState(examiner, state) }
+		candidates = append(candidates, salvage{log: log, state: state, base: logEnd{1, holds}, verify: verify})
+	}
+	known := raftlog.Reached(log)
+	if identity.Doubt != nil {
+		known = max(known, identity.Doubt.Index)
+	}
+	for i := range candidates {
+		candidates[i].read(identity.ID, newest.Configuration)
+		known = max(known, candidates[i].LastIndex)
+	}
+	slices.SortStableFunc(candidates, func(a, b salvage) int { return cmp.Compare(b.LastIndex, a.LastIndex) })
+	for _, each := range candidates {
+		if err := datadir.Blame(each.verify()); err != nil && !errors.Is(err, datadir.ErrDamaged) {
+			return each, err
+		} else if damage = cmp.Or(damage, err); err == nil && each.LastIndex > 0 {
+			each.Unreadable = known - each.LastIndex
+			return each, nil
+		}
+	}
+	return salvage{}, cmp.Or(damage, errors.New("it holds no state, and no log from the first entry"))
+}
+
+func verifyState(examiner Examiner, dir string) error {
+	names, err := examiner.Files(dir)
+	for i := 0; err == nil && i < len(names); i++ {
+		err = examiner.VerifyFile(filepath.Join(dir, names[i]))
+	}
+	return err
+}
+
+// entries ends at one of an earlier term, which is from a log that the state superseded.
+func (s *salvage) entries() iter.Seq[*raft.Log] {
+	return func(yield func(*raft.Log) bool) {
+		for entry := range raftlog.Salvage(s.log, s.base.index+1) {
+			if entry.Term < s.base.term || !yield(entry) {
+				return
+			}
+		}
+	}
+}
+
+// read fills in the Recovery.
+func (s *salvage) read(id string, members raft.Configuration) {
+	s.Recovery = Recovery{LastIndex: s.base.index, LastTerm: s.base.term, Dropped: []string{}}
+	for entry := range s.entries() {
+		s.LastIndex, s.LastTerm = entry.Index, entry.Term
+		switch entry.Type {
+		case raft.LogConfiguration:
+			members = raft.DecodeConfiguration(entry.Data)
+		case raft.LogCommand:
+			if stamp, _, _ := splitEntry(entry.Data); stamp != 0 {
+				s.LastTime = time.Unix(0, stamp)
+			}
+		}
+	}
+	for _, member := range members.Servers {
+		if string(member.ID) == id {
+			s.Name = nameOf(member)
+		} else {
+			s.Dropped = append(s.Dropped, nameOf(member))
+		}
+	}
+}
+
+// adviseRescue says what can be saved of a damaged directory, and what to type.
+func adviseRescue(dir *datadir.Dir, examiner Examiner) string {
+	const restore = "restore a backup with `sluice restore FILE --data NEW-DIRECTORY`"
+	saved, err := survey(dir, examiner)
+	if err != nil {
+		return fmt.Sprintf("No whole state can be saved from its files (%v); %s.", err, restore)
+	}
+	what := fmt.Sprintf("All %d entries that it is known to have stored can be saved", saved.LastIndex)
+	if saved.Unreadable > 0 {
+		what = fmt.Sprintf("Its entries up to %d can be saved, and the %d after them cannot", saved.LastIndex, saved.Unreadable)
+	}
+	return fmt.Sprintf("%s: stop it, and run `sluice cluster recover --data %s`. Or %s.", what, dir.Path(""), restore)
+}
