@@ -18,6 +18,7 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -66,7 +67,7 @@ func (b browser) run(steps ...chromedp.Action[chromedp.Void]) {
 
 func (b browser) visit(path string) {
 	b.Helper()
-	b.run(chromedp.Navigate(b.cluster.URL() + path))
+	b.run(chromedp.Navigate(b.url + path))
 }
 
 // follow takes steps that lead to another page.
@@ -238,4 +239,26 @@ func TestALoginLastsThroughUpdatesAndARefusalIsPlain(t *testing.T) {
 	b.follow(chromedp.Click(chromedp.CSS("#pause button")))
 	b.awaitText("main", "Permission denied")
 	b.shoot("denied")
+}
+
+func TestANodesDamageShowsAsTextAndGoesWhenItIsMended(t *testing.T) {
+	said := hostileText + strings.Repeat("/long", 100)
+	s := newStagedSite(t,
+		member("n1", true, cluster.Integrity{Condition: cluster.Sound, Scrubs: 3, ScrubAge: 7500}),
+		member("n2", false, cluster.Integrity{Condition: cluster.Damaged, Detail: said, Repairs: 1, LastRepair: repairedFor(said)}),
+		member("n3", false, cluster.Integrity{Condition: cluster.Rebuilding, Detail: "half copied"}))
+	b := s.open()
+	b.look("damage", "/")
+	if made := b.evaluate(`document.querySelectorAll("main img, main script, [onerror]").length`); made != "0" {
+		t.Errorf("the text made %s elements", made)
+	}
+	shown := strings.TrimSuffix(hostileText, "\u202e\x1b") + `\u202e\x1b`
+	b.awaitText("#attention", "n2 is damaged")
+	b.awaitText("#attention", shown)
+	b.awaitText("#nodes", "n2: "+shown)
+	b.awaitText("#nodes", "UTC: "+shown)
+
+	s.stage(member("n2", true, cluster.Integrity{Condition: cluster.Sound, Repairs: 2, LastRepair: repairedFor("a bad checksum")}))
+	b.awaitText("#nodes", "UTC: a bad checksum")
+	b.awaitText("#attention", "ready for its first message")
 }

@@ -27,11 +27,13 @@ type site struct {
 	cluster *sluicetest.Cluster
 	client  *client.Client
 	login   *url.Userinfo
+	// url is where the console is served.
+	url string
 }
 
 func newSite(t *testing.T, options ...sluicetest.Option) *site {
 	cluster := sluicetest.New(t, append([]sluicetest.Option{sluicetest.Nodes(1)}, options...)...)
-	return &site{T: t, cluster: cluster, client: cluster.Dial(client.Name(hostileText), client.OnError(func(error) {}))}
+	return &site{T: t, url: cluster.URL(), cluster: cluster, client: cluster.Dial(client.Name(hostileText), client.OnError(func(error) {}))}
 }
 
 func (s *site) check(err error) {
@@ -66,7 +68,7 @@ func (p page) text() string {
 func (s *site) do(line string, form url.Values, headers ...string) page {
 	s.Helper()
 	method, path, _ := strings.Cut(line, " ")
-	request, err := http.NewRequestWithContext(s.Context(), method, s.cluster.URL()+path, strings.NewReader(form.Encode()))
+	request, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(form.Encode()))
 	s.check(err)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if secret, given := s.login.Password(); given {

@@ -1,12 +1,14 @@
 package console
 
 import (
+	"context"
 	"embed"
 	"html/template"
 	"net/http"
 	"net/url"
 
 	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/cluster"
 )
 
 // Path is where the console lives, apart from its overview at the root.
@@ -22,10 +24,16 @@ var (
 )
 
 // New serves the console from b: the root, and all under Path.
-func New(b *broker.Broker) http.Handler {
+func New(b *broker.Broker) http.Handler { return NewWithStatus(b, (*broker.Caller).ClusterStatus) }
+
+// StatusSource describes the nodes to a caller.
+type StatusSource func(*broker.Caller, context.Context) (cluster.Status, error)
+
+// NewWithStatus is New for tests, which cannot hold a real node in a passing condition.
+func NewWithStatus(b *broker.Broker, status StatusSource) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}":                    overview,
+		"GET /{$}":                    func(v *visit) error { return overview(v, status) },
 		"GET /console/queues":         listQueues,
 		"GET /console/queue":          showQueue,
 		"GET /console/queue/messages": browseMessages,

@@ -11,6 +11,7 @@ import (
 	"al.essio.dev/pkg/shellescape"
 
 	"github.com/sluicemq/sluice/broker/explain"
+	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -35,6 +36,10 @@ var formats = template.FuncMap{
 	"consume":  explain.ConsumeCommand,
 	"rule":     ruleText,
 	"headline": func(cause explain.Cause) string { return headlines[cause] },
+	"seconds":  func(whole int64) explain.Seconds { return explain.Seconds(whole) },
+	"unsound":  unsound,
+	"tone":     tone,
+	"meaning":  func(condition cluster.Condition) string { return meanings[condition] },
 	"queueURL": queueURL,
 	"quotaURL": quotaURL,
 }

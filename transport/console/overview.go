@@ -40,7 +40,7 @@ func (g gauge) Percent() float64 { return percent(g.Used, g.Limit) }
 
 func (g gauge) NearlyFull() bool { return g.Percent() >= 100*nearlyFull }
 
-func overview(v *visit) error {
+func overview(v *visit, status StatusSource) error {
 	page := &overviewPage{frame: v.frame("Overview", "overview")}
 	vitals, err := v.caller.Vitals(v.ctx)
 	if err != nil {
@@ -51,7 +51,7 @@ func overview(v *visit) error {
 	var asking errgroup.Group // each may have to wait for a silent node
 	asking.Go(func() (err error) { page.Usage, err = v.caller.Usage(v.ctx); return err })
 	asking.Go(func() (err error) { trend, err = v.caller.Throughput(v.ctx); return err })
-	asking.Go(func() (err error) { page.Cluster, err = v.caller.ClusterStatus(v.ctx); return err })
+	asking.Go(func() (err error) { page.Cluster, err = status(v.caller, v.ctx); return err })
 	asking.Go(func() error { return page.addQueues(v) })
 	if err := asking.Wait(); err != nil {
 		return err
@@ -77,14 +77,24 @@ func (p *overviewPage) addQueues(v *visit) error {
 	return nil
 }
 
-// Unwell lists the nodes that are down or not ready.
+// Unwell lists the nodes that are down or not ready, and give no condition as the reason.
 func (p *overviewPage) Unwell() (names []string) {
 	for _, node := range p.Cluster.Nodes {
-		if !node.Healthy {
+		if !node.Healthy && !unsound(node) {
 			names = append(names, node.Name)
 		}
 	}
 	return names
+}
+
+// Unsound lists the nodes that say something is wrong with their copy.
+func (p *overviewPage) Unsound() (nodes []cluster.Member) {
+	for _, node := range p.Cluster.Nodes {
+		if unsound(node) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
 }
 
 // Calm reports whether nothing needs attention.
@@ -94,5 +104,5 @@ func (p *overviewPage) Calm() bool {
 			return false
 		}
 	}
-	return p.Cluster.Leader != "" && len(p.Unwell())+len(p.Usage.Warnings)+len(p.Troubled) == 0
+	return p.Cluster.Leader != "" && len(p.Unwell())+len(p.Unsound())+len(p.Usage.Warnings)+len(p.Troubled) == 0
 }
