@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluicemq/sluice/broker/explain"
+	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/fsm"
 )
 
@@ -86,6 +87,8 @@ type Vitals struct {
 	// RefusedPublishes has each code that means a lack of room; QuotaRefusals is by quota.
 	RefusedPublishes map[fsm.Code]int64
 	QuotaRefusals    map[string]int64
+	// Integrity has the one count that outlasts a restart, that of repairs.
+	Integrity cluster.Integrity
 }
 
 // Vitals reads them.
@@ -99,6 +102,7 @@ func (c *Caller) Vitals(ctx context.Context) (Vitals, error) {
 		Node: b.config.Cluster.Name, Version: b.config.Cluster.Version,
 		Ready: b.Ready() == nil, HasLeader: leader != "", Leading: leader == b.config.Cluster.Name,
 		RefusedPublishes: map[fsm.Code]int64{}, QuotaRefusals: map[string]int64{},
+		Integrity: b.node.Integrity(),
 	}
 	err := b.inspect(func(m *fsm.Machine) error {
 		v.Applied, v.RoundTrip = m.Applied().Index, seconds(int64(b.roundTrip))

@@ -2,6 +2,7 @@ package http
 
 import (
 	"cmp"
+	"net/http"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -9,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/cluster"
 )
 
 // maxLabelled bounds the queues, and the quotas, that have series of their own. Keys, users and
@@ -35,19 +37,24 @@ func metrics(c *call) error {
 		return err
 	}
 
+	expose(c.w, c.request, func(s scrape) {
+		s.node(vitals)
+		s.integrity(vitals.Integrity)
+		s.usage(usage)
+		s.queues(queues)
+		s.quotas(quotas, vitals.QuotaRefusals)
+	})
+	return nil
+}
+
+func expose(w http.ResponseWriter, r *http.Request, collect func(scrape)) {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		prometheus.CollectorFunc(func(s chan<- prometheus.Metric) {
-			scrape(s).node(vitals)
-			scrape(s).usage(usage)
-			scrape(s).queues(queues)
-			scrape(s).quotas(quotas, vitals.QuotaRefusals)
-		}),
+		prometheus.CollectorFunc(func(s chan<- prometheus.Metric) { collect(s) }),
 	)
-	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(c.w, c.request)
-	return nil
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(w, r)
 }
 
 type scrape chan<- prometheus.Metric
@@ -91,6 +98,18 @@ func (s scrape) node(v broker.Vitals) {
 	for code, count := range v.RefusedPublishes {
 		refused(float64(count), string(code))
 	}
+}
+
+var conditions = []cluster.Condition{cluster.Sound, cluster.Unsure, cluster.Damaged, cluster.Rebuilding, cluster.Stalled, cluster.Disputed}
+
+func (s scrape) integrity(i cluster.Integrity) {
+	in := s.gauge("node_condition", "Whether this node's copy of the data is in the condition.", "condition")
+	for _, condition := range conditions {
+		in(bit(condition == i.Condition), string(condition))
+	}
+	s.counter("node_repairs_total", "Times that this node has mended or rebuilt its directory, over all its starts.")(float64(i.Repairs))
+	s.counter("node_scrubs_total", "Times that this node has read and checked all of its files.")(float64(i.Scrubs))
+	s.gauge("node_scrub_age_seconds", "Time since this node's last scrub ended or, before the first, since it started.")(float64(i.ScrubAge))
 }
 
 func (s scrape) usage(u broker.Usage) {

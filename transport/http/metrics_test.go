@@ -24,6 +24,13 @@ func TestMetricsCountWhatHappenedAndFollowTheConventions(t *testing.T) {
 		`sluice_node_quota_refused_total{quota="api"} 1`,
 		`sluice_node_refused_publishes_total{code="quota_exceeded"} 1`,
 		`sluice_node_is_leader 1`,
+		`sluice_node_condition{condition="sound"} 1`,
+		`sluice_node_condition{condition="unsure"} 0`,
+		`sluice_node_condition{condition="damaged"} 0`,
+		`sluice_node_condition{condition="rebuilding"} 0`,
+		`sluice_node_condition{condition="stalled"} 0`,
+		`sluice_node_condition{condition="disputed"} 0`,
+		`sluice_node_repairs_total 0`,
 	} {
 		if !strings.Contains(text, "\n"+series+"\n") {
 			t.Errorf("no %s in:\n%s", series, text)
