@@ -14,12 +14,14 @@ type route struct {
 	serve func(*call) error
 }
 
+const metricsPath = "/metrics"
+
 var publishQuery = []string{"key", "header", "priority", "delay", "ttl", "dedup_id", "non_persistent"}
 
 var routes = []route{
 	{method: http.MethodGet, path: "/healthz", public: true, serve: health},
 	{method: http.MethodGet, path: "/readyz", public: true, serve: readiness},
-	{method: http.MethodGet, path: "/metrics", serve: metrics},
+	{method: http.MethodGet, path: metricsPath, serve: metrics},
 	{method: http.MethodGet, path: "/v1/openapi.yaml", public: true, serve: describeAPI},
 	{method: http.MethodGet, path: "/v1/cluster", serve: clusterStatus},
 	{method: http.MethodDelete, path: "/v1/cluster/nodes/{name}", serve: removeNode},

@@ -42,7 +42,11 @@ func NewAPI(b *broker.Broker) http.Handler {
 	mux := http.NewServeMux()
 	methods := map[string][]string{}
 	for _, route := range routes {
-		mux.Handle(route.method+" "+route.path, route.handler(b))
+		serve := route.handler(b)
+		if route.path == metricsPath {
+			serve = newStallGuard(b.Cluster().Integrity, serve).serve
+		}
+		mux.Handle(route.method+" "+route.path, serve)
 		methods[route.path] = append(methods[route.path], route.method)
 	}
 	// The mux would give these two answers in plain text.
@@ -60,13 +64,20 @@ func NewAPI(b *broker.Broker) http.Handler {
 	return crossOrigin.Handler(mux)
 }
 
-func (rt route) handler(b *broker.Broker) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
+// responder answers, or returns an error without having written anything.
+type responder func(http.ResponseWriter, *http.Request) error
+
+func (respond responder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := respond(w, r); err != nil {
+		refuse(w, err)
+	}
+}
+
+func (rt route) handler(b *broker.Broker) responder {
+	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
-		if err := rt.run(&call{ctx: ctx, w: w, request: r, broker: b}); err != nil {
-			refuse(w, err)
-		}
+		return rt.run(&call{ctx: ctx, w: w, request: r, broker: b})
 	}
 }
 
