@@ -416,6 +416,18 @@ components:
               version: *text
               level: *count
               tags: {type: object, nullable: true, additionalProperties: *text}
+              condition:
+                type: string
+                enum: [sound, unsure, damaged, rebuilding, stalled, disputed]
+                description: Of its copy of the data. Absent if it does not answer or is too old to say; the counts below then mean nothing
+              detail: {type: string, description: "What is wrong, and how far the repair has come"}
+              repairs: {type: integer, format: int64, description: Over all its starts}
+              last_repair:
+                type: object
+                required: [at, cause]
+                properties: {at: {type: string, format: date-time}, cause: *text}
+              scrubs: {type: integer, format: int64, description: Full checks of its files since it started}
+              scrub_age_seconds: {type: integer, format: int64, description: "Since the last scrub ended or, before the first, since it started"}
     Usage:
       type: object
       required: [store, temp, memory]

@@ -3,12 +3,15 @@ package http_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 
 	"github.com/getkin/kin-openapi/openapi3"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -72,5 +75,24 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 		if err := schema.Value.VisitJSON(value); err != nil {
 			t.Errorf("%s: %v", line, err)
 		}
+	}
+}
+
+func TestTheOpenAPIFileDescribesAMemberThatWasRepaired(t *testing.T) {
+	doc, err := openapi3.NewLoader().LoadFromFile("openapi.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	answer, err := json.Marshal(cluster.Status{Nodes: []cluster.Member{{Role: cluster.RoleFollower, Integrity: cluster.Integrity{
+		Condition: cluster.Rebuilding, Detail: "copying the state", Repairs: 1, LastRepair: &datadir.Repair{Cause: "a bad checksum"},
+	}}}})
+	var value any
+	if err := errors.Join(err, json.Unmarshal(answer, &value)); err != nil {
+		t.Fatal(err)
+	}
+	schema := doc.Components.Schemas["Cluster"]
+	forbidUndescribed(schema)
+	if err := schema.Value.VisitJSON(value); err != nil {
+		t.Error(err)
 	}
 }
