@@ -17,6 +17,48 @@ groups:
         annotations:
           summary: "No node knows of a leader, so nothing is published or delivered. See `sluice cluster status`."
 
+      - alert: SluiceNodeUnsure
+        expr: sluice_node_condition{condition="unsure"} == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Node {{ $labels.instance }} does not vote, as no leader has refilled its log. See `sluice cluster status`."
+
+      - alert: SluiceNodeUnsound
+        expr: sluice_node_condition{condition=~"damaged|stalled|disputed"} == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "Node {{ $labels.instance }} is {{ $labels.condition }}. See `sluice cluster status`."
+
+      - alert: SluiceRebuildSlow
+        expr: sluice_node_condition{condition="rebuilding"} == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Node {{ $labels.instance }} has been rebuilding for half an hour. See `sluice cluster status`."
+
+      # The count outlasts restarts, so these subtract: increase() would extrapolate over the gaps.
+      # A day's window also catches the repair of a node that was off for the night.
+      - alert: SluiceNodeRepaired
+        expr: last_over_time(sluice_node_repairs_total[15m]) - min_over_time(sluice_node_repairs_total[1d]) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Node {{ $labels.instance }} has repaired itself within a day. `sluice cluster status` gives the cause."
+
+      - alert: SluiceRepairsRepeating
+        expr: last_over_time(sluice_node_repairs_total[15m]) - min_over_time(sluice_node_repairs_total[7d]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Node {{ $labels.instance }} has repaired itself {{ $value }} times in a week. Its disk may be failing."
+
+      - alert: SluiceScrubOverdue
+        expr: sluice_node_scrub_age_seconds > 86400
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Node {{ $labels.instance }} has not checked all its files for {{ $value | humanizeDuration }}, so damage may go unnoticed."
+
       - alert: SluiceUsageNearLimit
         expr: max by (job, meter) (sluice_usage_bytes{meter=~"store|temp"} / sluice_usage_limit_bytes) > 0.8
         for: 5m
