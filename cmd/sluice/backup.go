@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -17,12 +16,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 )
 
-const (
-	// stallTimeout is how long a download may bring nothing.
-	stallTimeout = requestTimeout
-	backupChunk  = 256 << 10
-	barInterval  = 100 * time.Millisecond
-)
+const barInterval = 100 * time.Millisecond
 
 type backupDocument struct {
 	File  string `json:"file"`
@@ -35,7 +29,8 @@ func backupCommand() *cobra.Command {
 		Short: "Copy the cluster's state into a file, while it serves",
 		Long: `Copy the messages, the policy and the users into FILE, with all that was confirmed before now.
 
-The copy comes over the HTTP port, which is taken to be one above the client port in --server.`,
+The copy comes over the HTTP port, which is taken to be one above the client port in --server.
+If it breaks off, as when a node finds its files damaged, it starts again on the next node.`,
 		Example: `  sluice backup monday.sluice
   sluice backup monday.sluice --url https://n1.example.com:8443`,
 		Args: operands,
@@ -55,49 +50,13 @@ The copy comes over the HTTP port, which is taken to be one above the client por
 		if err != nil {
 			return err
 		}
-		written, err := download(interruptible(cmd), api, path)
+		written, err := newDownload(api).into(interruptible(cmd), path)
 		if err != nil {
 			return err
 		}
 		return report(cmd, backupDocument{path, written}, fmt.Sprintf("Wrote %s to %s.", size(written), path))
 	}
 	return cmd
-}
-
-// download gives path a whole backup, or leaves it as it was.
-func download(ctx context.Context, api *webAPI, path string) (written int64, err error) {
-	partial, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".partial")
-	if err != nil {
-		return 0, err
-	}
-	defer func() { _ = os.Remove(partial.Name()) }() // it is gone already once renamed
-	defer partial.Close()
-
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	response, err := api.get(ctx, "/v1/backup")
-	if err != nil {
-		return 0, err
-	}
-	defer response.Body.Close()
-	stall := time.AfterFunc(stallTimeout, func() { cancel(fmt.Errorf("nothing came for %v", stallTimeout)) })
-	defer stall.Stop()
-	bar := progressBar(response.ContentLength, "backing up")
-	defer func() { _ = bar.Exit() }()
-	for written < response.ContentLength {
-		n, err := io.CopyN(io.MultiWriter(partial, bar), response.Body, min(backupChunk, response.ContentLength-written))
-		if written += n; err != nil {
-			return 0, fmt.Errorf("the backup broke off after %s, and was not kept: %w", size(written), err)
-		}
-		stall.Reset(stallTimeout)
-	}
-	if written == 0 {
-		return 0, errors.New("the answer has no length, and so is no backup; use --url to reach a node's HTTP port directly")
-	}
-	if err := partial.Sync(); err != nil {
-		return 0, err
-	}
-	return written, os.Rename(partial.Name(), path)
 }
 
 func restoreCommand() *cobra.Command {

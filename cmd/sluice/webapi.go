@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -104,5 +103,14 @@ func (api *webAPI) getFrom(ctx context.Context, base, path string) (*http.Respon
 	defer response.Body.Close()
 	var refusal struct{ Message string }
 	_ = json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(&refusal) // the status alone says enough
-	return nil, fmt.Errorf("%s: %s", request.URL.Host, cmp.Or(refusal.Message, response.Status))
+	return nil, &webRefusal{request.URL.Host, response.StatusCode, cmp.Or(refusal.Message, response.Status)}
 }
+
+// webRefusal is an answer other than 200.
+type webRefusal struct {
+	host    string
+	status  int
+	message string
+}
+
+func (r *webRefusal) Error() string { return r.host + ": " + r.message }
