@@ -91,6 +91,9 @@ func (c *Caller) command(ctx context.Context, command fsm.Command) (fsm.Answer, 
 
 // read runs look on the replica, once that has caught up if it can.
 func (c *Caller) read(ctx context.Context, look func(*fsm.Machine, *permissions) error) error {
+	if c.broker.node.Sidelined() { // its replica is an empty stand-in
+		return unavailable(c.broker.node.Unfit().Error())
+	}
 	c.broker.catchUp(ctx)
 	return c.look(look)
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/fsm"
 )
 
@@ -58,7 +60,7 @@ func TestAFailedRestoreSaysWhyAndLeavesNothingToPanic(t *testing.T) {
 	manifests, err := filepath.Glob(filepath.Join(dir, "MANIFEST-*"))
 	must(t, err)
 	must(t, os.Remove(manifests[0]))
-	if err := r.Restore(dir); err == nil || !strings.Contains(err.Error(), "rebuild") {
+	if err := r.Restore(dir); !errors.Is(err, datadir.ErrDamaged) || !strings.Contains(err.Error(), "MANIFEST") {
 		t.Errorf("restoring gave %v", err)
 	}
 	if _, err := r.Checkpoint(dir + "2"); err == nil {

@@ -1,7 +1,7 @@
 package cluster
 
 import (
-	"fmt"
+	"errors"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -82,11 +82,13 @@ func (n *Node) Integrity() Integrity {
 	return i
 }
 
+var errSidelined = errors.New("this node is damaged, and waits to be rebuilt; ask another, and see `sluice cluster status`")
+
 // Unfit says why the node's clients should go to another node, if they should.
 func (n *Node) Unfit() error {
 	switch dispute := n.health.disputed.Load(); {
 	case n.sidelined != nil:
-		return fmt.Errorf("this node is damaged, and waits to be rebuilt: %s", n.sidelined.Error())
+		return errSidelined
 	case dispute != nil:
 		return disputeError(dispute)
 	case n.isolated():

@@ -8,6 +8,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -45,7 +46,7 @@ type Plan struct {
 	BrokenBolts []string `json:"broken_bolts,omitempty"`
 	// Diverge names the nodes whose machines miss the commands of the entries that they apply.
 	Diverge []string `json:"diverge,omitempty"`
-	// PauseAppends is how long the named leaders pause as they build every other append.
+	// PauseAppends is how long the named leaders pause as they build an append.
 	PauseAppends map[string]time.Duration `json:"pause_appends,omitempty"`
 	// QuickScrub has the scrub run without its rests.
 	QuickScrub bool `json:"quick_scrub,omitempty"`
@@ -120,14 +121,15 @@ func QuickScrub() bool { return current.Load().QuickScrub }
 // Diverges reports whether the named node's machine is to miss the commands of its entries.
 func Diverges(node string) bool { return slices.Contains(current.Load().Diverge, node) }
 
-var appendsBuilt atomic.Uint64
+var pausing sync.Mutex
 
 // PauseAppend delays the named leader between reading its last index and its commit index.
-// Raft calls its transport there, as it does elsewhere. Every other append goes ahead, so that
-// one follower can move the commit index while the append to another waits.
+// Raft calls its transport there, as it does elsewhere. One append waits at a time, so that
+// another follower can move the commit index meanwhile.
 func PauseAppend(node string) {
 	if pause := current.Load().PauseAppends[node]; pause > 0 &&
-		bytes.Contains(debug.Stack(), []byte("setupAppendEntries")) && appendsBuilt.Add(1)%2 == 1 {
+		bytes.Contains(debug.Stack(), []byte("setupAppendEntries")) && pausing.TryLock() {
+		defer pausing.Unlock()
 		time.Sleep(pause)
 	}
 }

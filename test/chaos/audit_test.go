@@ -50,5 +50,3 @@ func (r *rig) hashes() (nodes map[string][]string) {
 	})
 	return nodes
 }
-
-const rebuildAdvice = "empty this node's data directory"

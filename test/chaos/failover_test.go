@@ -20,16 +20,20 @@ import (
 var fullLoadFor = flag.Duration("duration", 10*time.Second, "how long BenchmarkElectionsAtFullLoad runs")
 
 func BenchmarkFailoverOnKill(b *testing.B) {
-	failover(b, func(n *proc.Node) { n.Kill() }, func(r *rig, n *proc.Node) { r.start(n) })
+	failover(b, func(_ *rig, n *proc.Node) { n.Kill() }, func(r *rig, n *proc.Node) { r.start(n) })
 }
 
 func BenchmarkFailoverOnFreeze(b *testing.B) {
-	failover(b, func(n *proc.Node) { n.Freeze() }, func(_ *rig, n *proc.Node) { n.Thaw() })
+	failover(b, func(_ *rig, n *proc.Node) { n.Freeze() }, func(_ *rig, n *proc.Node) { n.Thaw() })
+}
+
+func BenchmarkFailoverOnHungDisk(b *testing.B) {
+	failover(b, func(r *rig, n *proc.Node) { r.slowDisks(time.Hour, n) }, func(r *rig, _ *proc.Node) { r.mend() })
 }
 
 // failover reports the longest gap in confirms. A client of the leader has to notice the loss
 // and move, so it is reported apart from one of a follower.
-func failover(b *testing.B, strike func(*proc.Node), revive func(*rig, *proc.Node)) {
+func failover(b *testing.B, strike, revive func(*rig, *proc.Node)) {
 	r := startRig(b, faults.Plan{})
 	gaps := map[string][]time.Duration{}
 	for b.Loop() {
@@ -40,7 +44,7 @@ func failover(b *testing.B, strike func(*proc.Node), revive func(*rig, *proc.Nod
 			"leader":   r.watchGaps(append(only(leader), r.others(leader)...)),
 		}
 		time.Sleep(time.Second)
-		strike(leader)
+		strike(r, leader)
 		for role, watch := range watches {
 			gaps[role] = append(gaps[role], watch.finish())
 		}

@@ -195,7 +195,7 @@ func slowLinks(r *rig, victim *proc.Node, lasts time.Duration) {
 func fillDisk(r *rig, victim *proc.Node, _ time.Duration) {
 	r.inject(func(p *faults.Plan) { p.FullDisks = []string{victim.Name} })
 	result := victim.Wait()
-	if result.Status != 1 || !strings.Contains(result.Stderr, "no space left") || strings.Contains(result.Stderr, rebuildAdvice) {
+	if result.Status != 1 || !strings.Contains(result.Stderr, "no space left") || strings.Contains(result.Stderr, "damaged") {
 		r.t.Errorf("%s ended with status %d on a full disk, and said:\n%s", victim.Name, result.Status, result.Stderr)
 	}
 	r.mend()

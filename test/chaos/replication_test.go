@@ -8,8 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -51,36 +49,19 @@ func TestTenThousandConfirmedSurviveAPowerCutOnEveryNode(t *testing.T) {
 	r.expectBodies("jobs", 10_000, body)
 }
 
-func TestAFlippedBitInTheStateStopsThatNodeAndSaysHowToRebuildIt(t *testing.T) {
-	r, body := startRig(t, faults.Plan{}), []byte("a run of bytes to look for on disk")
-	r.publishMany(r.dial(r.members), "jobs", 100, body)
-	r.audit() // which flushes the state
+func TestADamagedBlockThatIsReadHasThatNodeRebuilt(t *testing.T) {
+	r := startRig(t, faults.Plan{Without: unscrubbed.Without})
+	r.fillTables()
 	victim := r.others(r.cluster.Leader())[0]
 	victim.Kill()
-	tables, err := filepath.Glob(filepath.Join(victim.Dir, "state", "*.sst"))
-	r.must(err)
-	for _, table := range tables {
-		data, err := os.ReadFile(table)
-		r.must(err)
-		if i := bytes.Index(data, body); i >= 0 {
-			data[i] ^= 1
-			r.must(os.WriteFile(table, data, 0o600))
-		}
-	}
-
+	r.alter(victim, "state/*.sst", flipMarked)
 	r.start(victim)
 	proc.Eventually(t, func() error {
-		// The damage is found when the block is read.
-		if err := victim.Get("/v1/queues/jobs/messages", new(any)); victim.Running() {
-			return errors.Join(errors.New("the damaged node runs on"), err)
-		}
-		return nil
+		err := victim.Get("/v1/queues/jobs/messages?limit=700", new(any))
+		return unless(strings.Contains(victim.Stderr(), "damaged"), "the damaged node runs on (%v)", err)
 	})
-	if result := victim.Wait(); result.Status != 1 || !strings.Contains(result.Stderr, rebuildAdvice) {
-		t.Fatalf("it ended with status %d, and said:\n%s", result.Status, result.Stderr)
-	}
-	replace(r, victim, 0)
-	r.expectBodies("jobs", 100, body)
+	r.awaitRepair(victim, "checksum")
+	r.expectBodies("jobs", 700, marked)
 }
 
 // Nothing more is logged, so the first write to fail is the flush for the idle snapshot.

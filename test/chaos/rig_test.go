@@ -44,9 +44,9 @@ type rig struct {
 	runs []*proc.Process
 }
 
-func startRig(t testing.TB, base faults.Plan) *rig {
+func startRig(t testing.TB, base faults.Plan, flags ...string) *rig {
 	r := &rig{
-		t: t, cluster: proc.New(t, fewestNodes), base: base,
+		t: t, cluster: proc.New(t, fewestNodes, flags...), base: base,
 		planFile: filepath.Join(t.TempDir(), "plan.json"), random: rand.New(rand.NewPCG(*seed, 0)),
 	}
 	r.members = slices.Clone(r.cluster.Nodes)
@@ -67,6 +67,13 @@ func (r *rig) must(err error) {
 	if err != nil {
 		r.t.Fatal(err)
 	}
+}
+
+func unless(holds bool, format string, args ...any) error {
+	if holds {
+		return nil
+	}
+	return fmt.Errorf(format, args...)
 }
 
 // inject replaces the last fault in the plan with another.

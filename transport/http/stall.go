@@ -23,7 +23,8 @@ const (
 
 // stallGuard lets a node whose disk hangs say so to Prometheus. A full scrape takes the broker's
 // mutex, which Apply holds while it writes, and so does the check of a login. So a stalled node
-// gives only the series that need no lock, to the logins that it last let in.
+// gives only the series that need no lock, to the logins that it last let in. A node that is
+// without its data has no users to check a login against, and gives those series to anyone.
 type stallGuard struct {
 	integrity func() cluster.Integrity
 	full      responder
@@ -53,7 +54,16 @@ func (g *stallGuard) serve(w http.ResponseWriter, r *http.Request) error {
 	} else if refusesLogin(err) {
 		g.forget(who)
 	}
+	if integrity := g.integrity(); isUnavailable(err) && (integrity.Condition == cluster.Damaged || integrity.Condition == cluster.Rebuilding) {
+		expose(w, r, func(s scrape) { s.integrity(integrity) })
+		return nil
+	}
 	return err
+}
+
+func isUnavailable(err error) bool {
+	refusal, ok := errors.AsType[*broker.Error](err)
+	return ok && refusal.Code == fsm.Unavailable
 }
 
 func refusesLogin(err error) bool {
