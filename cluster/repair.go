@@ -131,7 +131,7 @@ func (n *Node) adviseStranded() string {
 		return "It serves on, and gives no backup. Start the other nodes or, if there are none, drain its queues or " +
 			"stop it and run `sluice cluster recover --data " + n.config.Dir + "`, which says what can be saved and asks first."
 	}
-	return "Start the other nodes, and it repairs itself. If a majority is lost for good, recover the survivor that holds most. " +
+	return "Start the other nodes, and it repairs itself. If a majority is lost for good, run `sluice cluster recover` on the survivor that holds most. " +
 		adviseRescue(n.dir, n.config.Examiner)
 }
 

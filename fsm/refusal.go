@@ -28,7 +28,6 @@ const (
 	Canceled         Code = "canceled"
 	Overloaded       Code = "overloaded"
 	Unavailable      Code = "unavailable" // no leader, or this node is starting or stopping
-	Damaged          Code = "damaged"     // a backup was asked of a damaged node that has no other to defer to
 	WindowExceeded   Code = "window_exceeded"
 	Unauthenticated  Code = "unauthenticated"
 	PermissionDenied Code = "permission_denied"

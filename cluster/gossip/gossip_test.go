@@ -45,3 +45,14 @@ func TestSeedsAreHostsWithAnOptionalPort(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAddressThatMeansAnyIsNeverAdvertised(t *testing.T) {
+	for _, wildcard := range []string{"::", "0.0.0.0"} {
+		if chosen, err := advertised(t.Context(), "", netip.MustParseAddr(wildcard)); err == nil && chosen.IsUnspecified() {
+			t.Errorf("bound to %s, it advertises %s", wildcard, chosen)
+		}
+		if _, err := advertised(t.Context(), wildcard, netip.MustParseAddr("127.0.0.1")); err == nil {
+			t.Errorf("it agreed to advertise %s", wildcard)
+		}
+	}
+}

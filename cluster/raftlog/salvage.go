@@ -96,8 +96,14 @@ func (f *segmentFile) read() {
 	f.entries = map[uint64]raft.Log{}
 	content, _ := os.ReadFile(f.path) // as much as can be read
 	for at := int64(segmentHeaderBytes + frameHeaderBytes); at < int64(len(content)); at += frameHeaderBytes {
+		if content[at] == 0 { // no entry has the index 0, and the unused end of a segment is zeros
+			continue
+		}
 		entry, length := decodeEntry(content[at:])
-		if _, seen := f.entries[entry.Index]; length > 0 && entry.Index >= f.base && !seen {
+		if length == 0 || entry.Index < f.base {
+			continue
+		}
+		if _, seen := f.entries[entry.Index]; !seen {
 			f.entries[entry.Index] = entry
 			at += padded(length)
 		}

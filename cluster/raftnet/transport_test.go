@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"io"
 	"log/slog"
 	"net/netip"
@@ -358,4 +359,61 @@ func TestSendingOneSnapshotTwiceAsksForALaterOne(t *testing.T) {
 			t.Errorf("at %d: %v, and %d requests for a snapshot", step.index, err, p.resnapshots.Load())
 		}
 	}
+}
+
+func TestAnAppendCommitsNothingPastItsOwnEntriesAndAHeartbeatTellsTheRest(t *testing.T) {
+	p := newPair(t)
+	for want, request := range map[uint64]*raft.AppendEntriesRequest{10: entries(), 12: entries(1, 1)} {
+		request.LeaderCommitIndex = 5000
+		if got := p.exchange(request, false).LeaderCommitIndex; got != want {
+			t.Errorf("an append that ends at %d may commit up to %d", want, got)
+		}
+	}
+	p.raft.commit.Store(5000)
+	if got := p.exchange(heartbeat(), true); got.LeaderCommitIndex != 0 || p.follower.Heard().Commit != 5000 {
+		t.Errorf("after %+v the follower has heard of commit %d", got, p.follower.Heard().Commit)
+	}
+}
+
+func TestAHeartbeatIsAnsweredWhileTheMainLoopWaitsForItsDisk(t *testing.T) {
+	p := newPair(t)
+	var response raft.AppendEntriesResponse
+	if err := p.leader.AppendEntries("b", target, heartbeat(), &response); err != nil || !response.Success || response.Term != 2 {
+		t.Errorf("got %+v, %v", response, err)
+	}
+}
+
+func TestASnapshotNeverEmptiesALogThatHasAllOfIt(t *testing.T) {
+	p := newPair(t)
+	install := func() (response raft.InstallSnapshotResponse, err error) {
+		request := &raft.InstallSnapshotRequest{RPCHeader: header, Term: 2, LastLogIndex: 50, Size: 5}
+		return response, p.leader.InstallSnapshot("b", target, request, &response, strings.NewReader("state"))
+	}
+	p.raft.candidate.Store(true)
+	if _, err := install(); !errors.Is(err, raft.ErrLeadershipLost) {
+		t.Errorf("a deposed leader's snapshot gave %v", err)
+	}
+	p.raft.candidate.Store(false)
+	p.holds.Store(50)
+	if _, err := install(); err != nil || p.leader.Progress("b").Match != 50 {
+		t.Errorf("got %v, and %+v", err, p.leader.Progress("b"))
+	}
+	p.expectSilence()
+}
+
+func TestANodeThatAbstainsNeitherAsksForVotesNorGivesThem(t *testing.T) {
+	p := newPair(t)
+	p.abstains.Store(true)
+	vote, preVote := &raft.RequestVoteRequest{RPCHeader: header, Term: 3}, &raft.RequestPreVoteRequest{RPCHeader: header, Term: 3}
+	var voted raft.RequestVoteResponse
+	var preVoted raft.RequestPreVoteResponse
+	if p.leader.RequestVote("b", target, vote, &voted) == nil || p.leader.RequestPreVote("b", target, preVote, &preVoted) == nil {
+		t.Error("it asked for a vote")
+	}
+	err := errors.Join(p.leader.NetworkTransport.RequestVote("b", target, vote, &voted),
+		p.leader.NetworkTransport.RequestPreVote("b", target, preVote, &preVoted))
+	if err != nil || voted.Granted || preVoted.Granted {
+		t.Errorf("it answered %+v and %+v, %v", voted, preVoted, err)
+	}
+	p.expectSilence()
 }

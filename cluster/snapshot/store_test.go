@@ -6,9 +6,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/datadir"
 )
 
 func must(t testing.TB, err error) {
@@ -135,3 +138,47 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
+
+func TestDamageIsCaughtAtTheSourceAndAgainOnArrival(t *testing.T) {
+	large := strings.Repeat("x", summedBytes+1)
+	for name, c := range map[string]struct{ file, was, now string }{
+		"a large file has rotted": {"data", large, "rot" + large[3:]},
+		"a small file differs":    {"data", "state", "stale"},
+		"it opens elsewhere":      {"index", "state", "1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			source := newStore(t)
+			var reported error
+			source.config.Damaged = func(err error) { reported = err }
+			must(t, checkpoint(t, source, 5, c.was).Close())
+			must(t, os.WriteFile(filepath.Join(source.NewestDir(), c.file), []byte(c.now), 0o600))
+			var sent []byte
+			reader, err := source.Read()
+			if err == nil {
+				defer reader.Close()
+				sent, err = io.ReadAll(reader)
+			}
+			if !errors.Is(err, datadir.ErrDamaged) || reported == nil || source.Verify() == nil || bytes.Contains(sent, []byte("rot")) {
+				t.Errorf("reading gave %v, and the node heard %v", err, reported)
+			}
+		})
+	}
+
+	careless := newStore(t)
+	careless.config.Examiner = trusting{}
+	for content, holds := range map[string]uint64{"rot": 6, "state": 7} {
+		sink := checkpoint(t, careless, 5, content)
+		sink.meta.Holds = holds
+		must(t, sink.Close())
+		reader, err := careless.Read()
+		must(t, err)
+		if err := create(t, newStore(t), 5).Unpack(reader); !errors.Is(err, ErrDamaged) {
+			t.Errorf("%q, said to hold entry %d, gave %v", content, holds, err)
+		}
+		must(t, reader.Close())
+	}
+}
+
+type trusting struct{ plainFiles }
+
+func (trusting) VerifyFile(string) error { return nil }

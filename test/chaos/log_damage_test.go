@@ -42,7 +42,7 @@ func TestADamagedLogAndALaggingNodeCannotOutvoteWhatWasConfirmed(t *testing.T) {
 			before := fingerprint(t, n2.Dir)
 
 			r.start(n2, n3)
-			r.awaitLogged(n2, "sluice cluster recover --data "+n2.Dir) // by when they could have elected
+			r.awaitLogged(n2, "`sluice cluster recover`") // by when they could have elected
 			if status := r.awaitCondition(n2, cluster.Damaged); fingerprint(t, n2.Dir) != before || n3.Get("/readyz", new(any)) == nil {
 				t.Fatalf("without a healthy majority, files were changed or a leader was elected: %+v", status)
 			}

@@ -1,0 +1,147 @@
+package raftlog
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/datadir"
+)
+
+const written = 60
+
+// fill leaves a log with a vote, a trimmed head and, in raft-wal, a sealed segment.
+func fill(t *testing.T, config Config) *Store {
+	s := open(t, config)
+	must(t, s.ChangeBallot(func(b *Ballot) { *b = Ballot{Term: 7, VoteTerm: 7, Vote: []byte("n2")} }))
+	for index := uint64(1); index <= written; index++ {
+		if must(t, s.StoreLog(numbered(index, 200))); index == written/2 {
+			must(t, errors.Join(s.DeleteRange(index, index), s.StoreLog(numbered(index, 200)), s.DeleteRange(1, 2)))
+		}
+	}
+	return s
+}
+
+func spoil(random *rand.Rand, content []byte) []byte {
+	used := len(bytes.TrimRight(content, "\x00"))
+	at := random.IntN(used)
+	for content[at] == 0 && random.IntN(20) > 0 { // most of a Bolt page is empty
+		at = random.IntN(used)
+	}
+	switch random.IntN(5) {
+	case 0:
+		return content[:at]
+	case 1:
+		clear(content[at&^511 : min(at|511+1, len(content))])
+	default:
+		content[at] ^= 1 << random.IntN(8)
+	}
+	return content
+}
+
+// Either the damage is told of, or the log opens with all that it had.
+func TestNoDamageToAClosedLogIsSilent(t *testing.T) {
+	onBoth(t, func(t *testing.T, config Config) {
+		home := t.TempDir()
+		config.Dir = filepath.Join(home, "raft")
+		must(t, fill(t, config).Close())
+		sound := map[string][]byte{}
+		var names []string
+		must(t, filepath.WalkDir(home, func(path string, entry fs.DirEntry, err error) error {
+			if err == nil && !entry.IsDir() {
+				name, _ := filepath.Rel(home, path)
+				sound[name], err = os.ReadFile(path)
+				names = append(names, name)
+			}
+			return err
+		}))
+		random, outcomes := rand.New(rand.NewPCG(1, 1)), map[string]int{}
+		for trial := range 100 {
+			copied, victim := t.TempDir(), names[trial%len(names)]
+			for name, content := range sound {
+				size, path := len(content), filepath.Join(copied, name)
+				content = bytes.Clone(content[:min(size, 128<<10)])
+				if name == victim {
+					if spoilt := spoil(random, content); len(spoilt) < len(content) {
+						content, size = spoilt, len(spoilt)
+					}
+				}
+				must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600), os.Truncate(path, int64(size))))
+			}
+			config.Dir, config.Sealed = filepath.Join(copied, "raft"), true
+			found, err := Examine(config, 0)
+			if errors.Is(err, datadir.ErrDamaged) {
+				outcomes["damaged"]++
+				continue
+			}
+			must(t, err)
+			s := open(t, config)
+			first, _ := s.FirstIndex()
+			last, _ := s.Last()
+			if ballot := s.Ballot(); last != found.Last || found.Doubt == nil && (last != written || first > 3) || ballot.Term != 7 || string(ballot.Vote) != "n2" {
+				t.Fatalf("trial %d, %s: found %+v, and opened with entries %d to %d and %+v", trial, victim, found, first, last, ballot)
+			}
+			must(t, errors.Join(s.StoreLog(numbered(last+1, 1)), s.Close()))
+			if again, err := Examine(config, 0); err != nil || again.Doubt != nil || again.Last != last+1 {
+				t.Fatalf("trial %d, %s: after an append it is %+v, %v", trial, victim, again, err)
+			}
+			if found.Doubt != nil {
+				outcomes["unsure"]++
+			}
+			must(t, os.RemoveAll(copied))
+		}
+		if outcomes["damaged"] == 0 || outcomes["unsure"] == 0 {
+			t.Errorf("the outcomes were %v", outcomes)
+		}
+	})
+}
+
+// After a power cut the mark may be behind, and then only the segment can tell.
+func TestAWipedOutAppendIsNoticedWithoutTheMark(t *testing.T) {
+	config := walConfig(t)
+	s := fill(t, config)
+	stale, err := os.ReadFile(markPath(config.Dir))
+	must(t, err)
+	path := segmentFiles(walDir(config.Dir))[0].path
+	before, err := walkSegment(path)
+	must(t, errors.Join(err, s.StoreLog(numbered(written+1, 10)), s.Close(), os.WriteFile(markPath(config.Dir), stale, 0o600)))
+	content, err := os.ReadFile(path)
+	must(t, err)
+	clear(content[before.end:])
+	must(t, os.WriteFile(path, content, 0o600))
+	config.Sealed = true
+	if found, err := Examine(config, 0); err != nil || found.Doubt == nil || found.Last != written {
+		t.Errorf("found %+v, %v", found, err)
+	}
+}
+
+func TestAScrubFindsNothingInALogThatIsBeingWrittenAndCut(t *testing.T) {
+	onBoth(t, func(t *testing.T, config Config) {
+		s, done := fill(t, config), make(chan error, 1)
+		defer s.Close()
+		go func() {
+			var err error
+			for index := uint64(written + 1); err == nil && index < 3*written; index++ {
+				entries := []*raft.Log{numbered(index, 300<<10), numbered(index+1, 1)}
+				if err = errors.Join(s.StoreLogs(entries), s.DeleteRange(index+1, index+1)); index%10 == 0 {
+					err = errors.Join(err, s.DeleteRange(0, index-20))
+				}
+			}
+			done <- err
+		}()
+		for len(done) == 0 {
+			for err := range s.Scrub() {
+				if err != nil {
+					t.Error(err)
+				}
+			}
+		}
+		must(t, <-done)
+	})
+}
