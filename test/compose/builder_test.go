@@ -17,8 +17,10 @@ import (
 )
 
 // importBuilder makes an image that stands in for golang: the local toolchain, and a module
-// proxy on disk with what go.mod needs. Images built from it inherit label.
-func importBuilder(t *testing.T, image, label string) {
+// proxy on disk with what go.mod needs. It is removed when t ends, with the layers built on it.
+func importBuilder(t *testing.T) (image string) {
+	image = uniqueName() + "-builder"
+	label := "sluice.test=" + image
 	goroot, err := filepath.EvalSymlinks(run(t, exec.Command("go", "env", "GOROOT")))
 	if err != nil {
 		t.Fatal(err)
@@ -46,6 +48,10 @@ func importBuilder(t *testing.T, image, label string) {
 		"--change", "LABEL "+label, "-", image)
 	docker.Stdin = archive
 	run(t, docker)
+	t.Cleanup(func() {
+		run(t, exec.Command("docker", "image", "prune", "--all", "--force", "--filter", "label="+label))
+	})
+	return image
 }
 
 func moduleZips(t *testing.T) map[string]bool {

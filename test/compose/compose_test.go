@@ -17,7 +17,14 @@ import (
 const batch = 500
 
 func TestComposeClusterLosesNothing(t *testing.T) {
-	p := newProject(t)
+	proc.WatchSources()
+	builder := importBuilder(t)
+	forEachCompose(t, func(t *testing.T, tool []string) {
+		checkClusterLosesNothing(t, newProject(t, tool, builder))
+	})
+}
+
+func checkClusterLosesNothing(t *testing.T, p *project) {
 	p.up()
 	checkContainersAreConfined(t, p)
 

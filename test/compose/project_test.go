@@ -29,20 +29,18 @@ type project struct {
 	addrs map[string]string
 }
 
-func newProject(t *testing.T) *project {
-	proc.WatchSources()
-	name := "sluicetest" + strings.ToLower(rand.Text()[:8])
-	builder, label := name+"-builder", "sluice.test="+name
-	p := &project{t: t, tool: []string{"docker", "compose"}, env: []string{"GO_IMAGE=" + builder}, addrs: map[string]string{}}
-	if exec.Command("docker", "compose", "version").Run() != nil {
-		p.tool = []string{"docker-compose"}
-	}
-	p.tool = append(p.tool, "--project-name", name, "--file", "docker-compose.yml")
+func uniqueName() string {
+	return "sluicetest" + strings.ToLower(rand.Text()[:8])
+}
 
-	importBuilder(t, builder, label)
-	t.Cleanup(func() {
-		run(t, exec.Command("docker", "image", "prune", "--all", "--force", "--filter", "label="+label))
-	})
+func newProject(t *testing.T, tool []string, builder string) *project {
+	p := &project{
+		t:    t,
+		tool: slices.Concat(tool, []string{"--project-name", uniqueName(), "--file", "docker-compose.yml"}),
+		// BuildKit has a cache of its own. With one builder, every Compose reuses the first's compilation.
+		env:   []string{"GO_IMAGE=" + builder, "DOCKER_BUILDKIT=0"},
+		addrs: map[string]string{},
+	}
 	t.Cleanup(func() { p.compose("down", "--volumes", "--rmi", "local", "--timeout", "1") })
 	p.compose("build", "--force-rm")
 	t.Cleanup(func() {
@@ -70,8 +68,8 @@ func newProject(t *testing.T) *project {
 
 func (p *project) compose(args ...string) string {
 	p.t.Helper()
-	cmd := exec.Command(p.tool[0], slices.Concat(p.tool[1:], args)...)
-	cmd.Dir, cmd.Env = root, append(os.Environ(), p.env...)
+	cmd := composeCommand(p.tool, args...)
+	cmd.Env = append(os.Environ(), p.env...)
 	return run(p.t, cmd)
 }
 
