@@ -34,14 +34,23 @@ func uniqueName() string {
 }
 
 func newProject(t *testing.T, tool []string, builder string) *project {
+	name := uniqueName()
 	p := &project{
 		t:    t,
-		tool: slices.Concat(tool, []string{"--project-name", uniqueName(), "--file", "docker-compose.yml"}),
+		tool: slices.Concat(tool, []string{"--project-name", name, "--file", "docker-compose.yml"}),
 		// BuildKit has a cache of its own. With one builder, every Compose reuses the first's compilation.
 		env:   []string{"GO_IMAGE=" + builder, "DOCKER_BUILDKIT=0"},
 		addrs: map[string]string{},
 	}
-	t.Cleanup(func() { p.compose("down", "--volumes", "--rmi", "local", "--timeout", "1") })
+	t.Cleanup(func() {
+		p.compose("down", "--volumes", "--timeout", "1")
+		// Compose v2's `down --rmi` would leave the images' parent layers behind.
+		for image := range strings.FieldsSeq(run(t, exec.Command("docker", "images", "--format", "{{.Repository}}", name+"*"))) {
+			run(t, exec.Command("docker", "rmi", image))
+		}
+	})
+	// Compose v2 builds services at once, and each would compile for itself on an empty cache.
+	p.compose("build", "--force-rm", services[0])
 	p.compose("build", "--force-rm")
 	t.Cleanup(func() {
 		if t.Failed() {
