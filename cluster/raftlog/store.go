@@ -193,7 +193,7 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 			stored.Data, stored.Extensions = entry.Data, sealOf(entry, inLog)
 		} else {
 			if err := s.config.Disk.Time(func() error { return s.large.write(entry) }); err != nil {
-				return s.fail(unwritable(err))
+				return s.fail(s.config.unwritable(err))
 			}
 			stored.Extensions = sealOf(entry, inFile)
 		}
@@ -204,7 +204,7 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 		err = s.config.Disk.Time(func() error { return s.mark.appended(entries) })
 	}
 	if err != nil {
-		return s.fail(unwritable(err))
+		return s.fail(s.config.unwritable(err))
 	}
 	for _, entry := range entries {
 		s.tail.push(entry)
@@ -229,12 +229,12 @@ func (s *Store) DeleteRange(from, through uint64) error {
 			kept = 0
 		}
 		if err := s.config.Disk.Time(func() error { return s.mark.retreat(kept) }); err != nil {
-			return s.fail(unwritable(err))
+			return s.fail(s.config.unwritable(err))
 		}
 	}
 	s.tail.drop(from, through)
 	if err := errors.Join(s.backend.DeleteRange(from, through), s.large.drop(from, through)); err != nil {
-		return s.fail(unwritable(err))
+		return s.fail(s.config.unwritable(err))
 	}
 	return nil
 }
@@ -248,6 +248,6 @@ func (s *Store) damaged(index uint64, cause error) error {
 	return datadir.Blame(fmt.Errorf("entry %d of the log in %s: %w", index, s.config.Dir, cause))
 }
 
-func unwritable(cause error) error {
-	return datadir.Blame(fmt.Errorf("cannot write the log: %w", cause))
+func (c Config) unwritable(cause error) error {
+	return datadir.Blame(fmt.Errorf("cannot write the log in %s: %w", c.Dir, cause))
 }

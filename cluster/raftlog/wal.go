@@ -83,7 +83,7 @@ func (m *walMeta) CommitState(state types.PersistentState) error {
 	defer m.writing.Unlock()
 	err := m.config.Disk.Time(func() error { return guarded(func() error { return m.BoltMetaDB.CommitState(state) }) })
 	if err != nil {
-		m.config.Failed(unwritable(err))
+		m.config.Failed(m.config.unwritable(err))
 		return err
 	}
 	m.state = state
