@@ -70,14 +70,17 @@ func (r replica) Scrub(verify func(path string) error) iter.Seq[error] {
 				return
 			}
 		}
-		if r.checkManifest(nil) != nil {
-			yield(r.confirm(r.checkManifest))
+		if r.confirm(r.checkUpkeep) != nil {
+			yield(r.confirm(r.checkUpkeep))
 		}
 	}
 }
 
-// checkManifest opens the state as a restart would.
-func (r replica) checkManifest([]string) error {
+// checkUpkeep opens the state as a restart would. The caller holds diskMu.
+func (r replica) checkUpkeep([]string) error {
+	if err := r.disk.VerifyUpkeep(); err != nil {
+		return err
+	}
 	flushed := r.flushed.Load()
 	holds, err := Examiner{}.Holds(r.stateDir())
 	if err == nil && holds < flushed {
@@ -86,19 +89,19 @@ func (r replica) checkManifest([]string) error {
 	return err
 }
 
-// confirm repeats a check that failed, and believes it if the set of tables stood still meanwhile.
+// confirm believes a check that fails only if the tables stood still meanwhile.
 func (r replica) confirm(check func(tables []string) error) error {
 	r.diskMu.RLock()
 	defer r.diskMu.RUnlock()
 	if r.disk == nil {
 		return nil
 	}
-	before, _ := r.disk.Tables()
-	err := check(before)
-	if after, _ := r.disk.Tables(); !slices.Equal(before, after) {
-		return nil
+	before := r.disk.Layout()
+	tables, _ := r.disk.Tables()
+	if err := check(tables); err != nil && r.disk.Layout() == before {
+		return err
 	}
-	return err
+	return nil
 }
 
 func (r replica) tables() (names []string) {

@@ -37,6 +37,8 @@ type Disk struct {
 	dir    string
 	logger *slog.Logger
 	halt   func(error)
+	// fixtures holds, by name, the files that must stay as Open left them.
+	fixtures map[string][]byte
 	// complained is when a background error was last logged; a full disk gives thousands a second.
 	complained atomic.Int64
 	// lastDeleted is the highest id among the bodies that were last deleted.
@@ -53,6 +55,9 @@ func Open(fs vfs.FS, dir string, logger *slog.Logger, halt func(error)) (_ *Disk
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
 	}
 	d.db = db
+	if err := d.readFixtures(); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the state in %s: %w", dir, err), db.Close())
+	}
 	return d, nil
 }
 
