@@ -42,6 +42,9 @@ func (Examiner) Files(dir string) (names []string, err error) {
 	return names, blame(err)
 }
 
+// Blemish reports a manifest that ends in a broken record, as a power cut may leave it.
+func (Examiner) Blemish(dir string) error { return store.VerifyManifest(vfs.Default, dir) }
+
 // blame keeps what a later release wrote from passing for damage.
 func blame(err error) error {
 	if errors.Is(err, codec.ErrNewer) {

@@ -75,4 +75,6 @@ type Examiner interface {
 	snapshot.Examiner
 	// Files names those in a closed state's directory that make a checkpoint of it.
 	Files(dir string) ([]string, error)
+	// Blemish says what opening a closed state would drop without a word, if anything. The log replays it.
+	Blemish(dir string) error
 }

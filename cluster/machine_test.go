@@ -158,6 +158,8 @@ type tallyFiles struct{}
 
 func (tallyFiles) VerifyFile(path string) error { return new(tally).read(path) }
 
+func (tallyFiles) Blemish(string) error { return nil }
+
 func (tallyFiles) Files(string) ([]string, error) { return []string{"tally"}, nil }
 
 func (tallyFiles) Holds(dir string) (uint64, error) {

@@ -44,6 +44,8 @@ type Node struct {
 	sidelined error
 	// findings is what Open found amiss with the log, for Start to record.
 	findings raftlog.Findings
+	// stateBlemish is the same for the state.
+	stateBlemish error
 
 	// On the network; set once started is.
 	started   atomic.Bool

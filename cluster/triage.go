@@ -77,6 +77,9 @@ func (n *Node) examine() (err error) {
 	case doubt != nil && doubt.Deep && n.Lone():
 		return datadir.Damaged("%s", doubt.Cause)
 	}
+	if state >= newest.Holds { // or else it is restored from the snapshot, which is reported
+		n.stateBlemish = n.config.Examiner.Blemish(n.dir.Path(datadir.State))
+	}
 	return n.snapshots.Check()
 }
 
@@ -89,7 +92,7 @@ func (n *Node) logConfig() raftlog.Config {
 
 // openData makes good what examine let pass, and opens the log.
 func (n *Node) openData(machine StateMachine) (err error) {
-	blemish := n.dir.Blemish()
+	blemish := errors.Join(n.dir.Blemish(), n.stateBlemish)
 	// The doubt is saved first, as opening the log removes the sign of it.
 	err = n.dir.Update(func(i *datadir.Identity) {
 		i.LogStore, i.Boots, i.Secret, i.Doubt = n.config.LogStore, i.Boots+1, nil, mergeDoubts(i.Doubt, n.findings.Doubt)
