@@ -3,18 +3,15 @@ package raftlog
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
-	wal "github.com/hashicorp/raft-wal"
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
-	"go.etcd.io/bbolt"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
 )
@@ -142,32 +139,6 @@ func wrap(path string, err error) error {
 		return nil
 	}
 	return fmt.Errorf("%s: %w", path, err)
-}
-
-// readSegmentList checks the list against itself, as it has no checksum. The segments check the rest.
-func readSegmentList(path string) (state types.PersistentState, err error) {
-	err = guarded(func() error {
-		db, err := bbolt.Open(path, 0, readOnly())
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		return db.View(func(tx *bbolt.Tx) error {
-			if text := tx.Bucket([]byte(metadb.MetaBucket)).Get([]byte(metadb.MetaKey)); text != nil {
-				return json.Unmarshal(text, &state)
-			}
-			return nil
-		})
-	})
-	for i, info := range state.Segments {
-		follows := i == 0 || info.BaseIndex == state.Segments[i-1].MaxIndex+1 && info.MinIndex == info.BaseIndex
-		if !follows || info.BaseIndex == 0 || info.MinIndex < info.BaseIndex || info.ID >= state.NextSegmentID ||
-			info.Codec != wal.CodecBinaryV1 || info.SealTime.IsZero() != (i == len(state.Segments)-1) ||
-			info.SizeLimit == 0 || info.SizeLimit > segmentBytes {
-			return state, errors.New("its list of segments does not add up")
-		}
-	}
-	return state, err
 }
 
 func checkSealed(dir string, info types.SegmentInfo) error {

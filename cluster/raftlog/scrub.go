@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	"github.com/hashicorp/raft"
-	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
 
@@ -24,7 +23,7 @@ func (s *Store) Scrub() iter.Seq[error] {
 	return func(yield func(error) bool) {
 		steps := []func() error{func() error { return s.mark.verify(s.config.Dir) }, s.scrubBallot}
 		if log, isWAL := s.backend.(walLog); isWAL {
-			steps = append(steps, s.walSteps(log.meta)...)
+			steps = append(steps, s.walSteps(log.list)...)
 		}
 		for _, step := range append(steps, s.entrySteps()...) {
 			// What was deleted meanwhile is not damaged, and the rest waits for the next scrub.
@@ -55,26 +54,12 @@ func scrubBolt(path string, deep bool) error {
 	return err
 }
 
-func (s *Store) walSteps(meta *walMeta) []func() error {
-	dir := walDir(s.config.Dir)
-	listed := func() []types.SegmentInfo {
-		meta.writing.Lock()
-		defer meta.writing.Unlock()
-		return meta.state.Segments
-	}
-	steps := []func() error{func() error {
-		meta.writing.Lock()
-		defer meta.writing.Unlock()
-		path := filepath.Join(dir, metadb.FileName)
-		if err := scrubBolt(path, true); err != nil {
-			return err
-		}
-		return datadir.Blame(wrap(path, meta.verify(dir)))
-	}}
-	for _, planned := range listed() {
+func (s *Store) walSteps(list *segmentList) []func() error {
+	dir, steps := walDir(s.config.Dir), []func() error{list.verify}
+	for _, planned := range list.segments() {
 		steps = append(steps, func() error {
 			_, last := s.tail.bounds() // before the list, so that a segment that is still last holds it
-			segments := listed()
+			segments := list.segments()
 			i := slices.IndexFunc(segments, func(info types.SegmentInfo) bool { return info.ID == planned.ID })
 			if i < 0 {
 				return nil

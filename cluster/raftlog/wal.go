@@ -1,16 +1,12 @@
 package raftlog
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
-	"sync"
 
 	wal "github.com/hashicorp/raft-wal"
 	walfs "github.com/hashicorp/raft-wal/fs"
-	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
 
@@ -27,28 +23,28 @@ func walDir(dir string) string { return filepath.Join(dir, "wal") }
 // walLog keeps the log in raft-wal.
 type walLog struct {
 	*wal.WAL
-	meta *walMeta
+	list *segmentList
 }
 
 func openWAL(config Config) (walLog, error) {
-	dir, log := walDir(config.Dir), walLog{meta: &walMeta{config: config}}
+	dir, log := walDir(config.Dir), walLog{list: &segmentList{config: config}}
 	err := os.MkdirAll(dir, 0o700)
 	if err == nil {
 		err = syncFiles(dir)
 	}
 	if err == nil {
-		err = clearTear(dir, log.meta)
+		err = clearTear(dir, log.list)
 	}
 	files := segment.NewFiler(dir, endedFiles{faults.LogFiles(config.Node, walfs.New()), config.Disk})
 	if err == nil {
-		err = mendLastSegment(dir, log.meta, files)
+		err = mendLastSegment(dir, log.list, files)
 	}
 	if err == nil {
-		log.WAL, err = wal.Open(dir, wal.WithMetaStore(log.meta), wal.WithSegmentFiler(leanFiler{files}),
+		log.WAL, err = wal.Open(dir, wal.WithMetaStore(log.list), wal.WithSegmentFiler(leanFiler{files}),
 			wal.WithSegmentSize(segmentBytes), wal.WithLogger(config.Logger))
 	}
 	if err != nil {
-		return log, errors.Join(err, log.meta.Close())
+		return log, errors.Join(err, log.list.Close())
 	}
 	return log, datadir.Sync(dir)
 }
@@ -61,46 +57,6 @@ func syncFiles(dir string) error {
 		err = errors.Join(err, datadir.Sync(filepath.Join(dir, each.Name())))
 	}
 	return err
-}
-
-// walMeta is raft-wal's list of its segments.
-type walMeta struct {
-	metadb.BoltMetaDB
-	config Config
-
-	writing sync.Mutex // held to write, and to read the file from outside Bolt
-	state   types.PersistentState
-}
-
-func (m *walMeta) Load(dir string) (_ types.PersistentState, err error) {
-	m.state, err = m.BoltMetaDB.Load(dir)
-	return m.state, err
-}
-
-// CommitState reports its own failure. If that comes as a segment fills, raft-wal only logs it.
-func (m *walMeta) CommitState(state types.PersistentState) error {
-	m.writing.Lock()
-	defer m.writing.Unlock()
-	err := m.config.Disk.Time(func() error { return guarded(func() error { return m.BoltMetaDB.CommitState(state) }) })
-	if err != nil {
-		m.config.Failed(m.config.unwritable(err))
-		return err
-	}
-	m.state = state
-	return nil
-}
-
-// verify compares the list on disk with the one that was written. The caller holds writing.
-func (m *walMeta) verify(dir string) error {
-	return guarded(func() error {
-		stored, err := m.BoltMetaDB.Load(dir)
-		found, _ := json.Marshal(stored) // both have been JSON before
-		written, _ := json.Marshal(m.state)
-		if err == nil && !bytes.Equal(found, written) {
-			return errors.New("its list of segments is not as this node wrote it")
-		}
-		return err
-	})
 }
 
 // endedFiles follows each append with endMarker, and times the syncs.
