@@ -69,10 +69,12 @@ func (tr *trial) excuse(remained bool) string {
 	switch {
 	case tr.kind.unread != "":
 		return tr.kind.unread
+	case tr.wound.idle:
+		return "the file decodes as it did before"
 	case tr.stopped && !remained:
 		return tr.kind.remade
-	case !tr.stopped && !remained:
-		return "the running node wrote over it, or replaced the file, before anything read it"
+	case !tr.stopped && (!remained || tr.wound.freed()):
+		return "the running node replaced those bytes before anything read them"
 	}
 	return ""
 }

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"errors"
 	"os"
+	"slices"
 
 	"go.etcd.io/bbolt"
 )
@@ -40,19 +41,30 @@ func segmentBytes(content []byte) ([]extent, error) {
 	return allBytes(bytes.TrimSuffix(withoutZeros(content), []byte("\xffTHE END")))
 }
 
-// boltBytes leaves out the free pages, and the zeros that end the others. It opens a copy, as a
-// running node has the file locked.
-func boltBytes(content []byte) (extents []extent, err error) {
+// withCopy gives Bolt a file of its own, as a running node has the original locked.
+func withCopy(content []byte, use func(path string) error) error {
 	file, err := os.CreateTemp("", "bolt")
 	if err != nil {
-		return nil, err
+		return err
 	}
-	defer func() { err = errors.Join(err, os.Remove(file.Name())) }()
 	_, err = file.Write(content)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return nil, err
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = use(file.Name())
 	}
-	db, err := bbolt.Open(file.Name(), 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
+	return errors.Join(err, os.Remove(file.Name()))
+}
+
+// boltBytes leaves out the free pages, and the zeros that end the others.
+func boltBytes(content []byte) (extents []extent, err error) {
+	err = withCopy(content, func(path string) (err error) {
+		extents, err = usedPages(path, content)
+		return err
+	})
+	return extents, err
+}
+
+func usedPages(path string, content []byte) (extents []extent, err error) {
+	db, err := bbolt.Open(path, 0, &bbolt.Options{ReadOnly: true, PreLoadFreelist: true})
 	if err != nil {
 		return nil, err
 	}
@@ -70,4 +82,10 @@ func boltBytes(content []byte) (extents []extent, err error) {
 		}
 	})
 	return extents, err
+}
+
+func boltFreed(content []byte, offset int) bool {
+	extents, err := boltBytes(content)
+	page := offset - offset%os.Getpagesize()
+	return err == nil && !slices.ContainsFunc(extents, func(e extent) bool { return e.start <= page && page <= e.start+e.length })
 }

@@ -42,6 +42,8 @@ type wound struct {
 	// left is what the harm put at offset, or nothing if it cut the file there.
 	offset int
 	left   []byte
+	// idle says that the file decodes as it did before.
+	idle bool
 	// survivors are the files of its kind that a deletion left.
 	survivors []string
 }
@@ -93,6 +95,7 @@ func (h harm) inflict(dir string, k kind, bit int) (w wound, err error) {
 	}
 	if w.left == nil {
 		w.left = []byte{content[w.offset] ^ 1<<bit}
+		w.idle = h == flipEnd && k.meaning != nil && k.meaning(content) == k.meaning(slices.Concat(content[:w.offset], w.left, content[w.offset+1:]))
 	}
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
@@ -116,4 +119,10 @@ func (w wound) remains() bool {
 		return len(content) == w.offset
 	}
 	return len(content) > w.offset && bytes.HasPrefix(content[w.offset:], w.left)
+}
+
+// freed reports whether the node has since moved on from the damaged bytes.
+func (w wound) freed() bool {
+	content, err := os.ReadFile(w.path)
+	return err == nil && w.left != nil && w.kind.freed != nil && w.kind.freed(content, w.offset)
 }

@@ -23,6 +23,10 @@ type kind struct {
 	pattern *regexp.Regexp
 	// inUse finds the bytes that mean something. It is nil if there are none, so that it can only be deleted.
 	inUse func(content []byte) ([]extent, error)
+	// freed reports whether a byte is no longer in use, in a file that leaves old copies behind as it changes.
+	freed func(content []byte, offset int) bool
+	// meaning decodes a file whose encoding has slack. Damage that leaves it as it was need not be reported.
+	meaning func(content []byte) string
 	// pick chooses among the paths that match, which are sorted. By default it takes the last.
 	pick func(paths []string) (string, error)
 	// stock brings such a file about, if ordinary messages do not.
@@ -42,11 +46,11 @@ var kinds = []kind{
 	{name: "node.json", pattern: whole(`node\.json`), inUse: allBytes},
 	{name: "node.copy.json", pattern: whole(`node\.copy\.json`), inUse: allBytes},
 	{name: "lock", pattern: whole(`lock`), unread: "it is empty, and made again at each start"},
-	{name: "cluster-secret", pattern: whole(`cluster-secret`), inUse: allBytes, setup: setup{ownSecret: true}},
+	{name: "cluster-secret", pattern: whole(`cluster-secret`), inUse: allBytes, meaning: trimmed, setup: setup{ownSecret: true}},
 	{name: "raft.mark", pattern: whole(`raft\.mark`), inUse: allBytes},
-	{name: "raft.db", pattern: whole(`raft/raft\.db`), inUse: boltBytes},
-	{name: "bolt-log", pattern: whole(`raft/raft\.db`), inUse: boltBytes, setup: setup{bolt: true}},
-	{name: "wal-meta.db", pattern: whole(`raft/wal/wal-meta\.db`), inUse: boltBytes},
+	{name: "raft.db", pattern: whole(`raft/raft\.db`), inUse: boltBytes, freed: boltFreed},
+	{name: "bolt-log", pattern: whole(`raft/raft\.db`), inUse: boltBytes, freed: boltFreed, meaning: boltEntries, setup: setup{bolt: true}},
+	{name: "wal-meta.db", pattern: whole(`raft/wal/wal-meta\.db`), inUse: boltBytes, freed: boltFreed},
 	{name: "sealed-segment", pattern: whole(segments), inUse: segmentBytes, pick: lastButOne, stock: (*rig).sealSegment},
 	{name: "last-segment", pattern: whole(segments), inUse: segmentBytes},
 	{name: "large-entry", pattern: whole(`raft/large/\d+`), inUse: allBytes, pick: highestNumber, stock: (*rig).publishLarge},
