@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -94,7 +95,10 @@ func fingerprint(t testing.TB, dir string) string {
 			return err
 		}
 		content, err := os.ReadFile(path)
-		fmt.Fprintf(sum, "%s %x\n", path, sha256.Sum256(content))
+		info, statErr := entry.Info()
+		if err = errors.Join(err, statErr); err == nil {
+			fmt.Fprintf(sum, "%s %v %x\n", path, info.ModTime(), sha256.Sum256(content))
+		}
 		return err
 	})
 	if err != nil {

@@ -30,6 +30,8 @@ type Node struct {
 	Flags []string
 	// Env adds to its environment.
 	Env []string
+	// Program is by default the one under test.
+	Program string
 
 	cluster *Cluster
 }
@@ -51,7 +53,7 @@ func FreshIP(t testing.TB) string {
 func (n *Node) Start() {
 	c := n.cluster
 	c.t.Helper()
-	p := Command{Env: n.Env, Args: slices.Concat([]string{
+	p := Command{Program: n.Program, Env: n.Env, Args: slices.Concat([]string{
 		"serve", "--name", n.Name, "--data", n.Dir, "--bind", n.IP,
 		"--join", c.Servers(), "--expect", strconv.Itoa(c.expect), "--cluster-secret-file", c.SecretFile,
 	}, n.Flags)}.Start(c.t)

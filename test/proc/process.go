@@ -2,6 +2,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -37,7 +38,9 @@ func Eventually(t testing.TB, check func() error) {
 
 // Command is one run of the binary.
 type Command struct {
-	Args []string
+	// Program is by default the one under test.
+	Program string
+	Args    []string
 	// Env adds to the test's environment, from which all SLUICE_ variables are removed.
 	Env   []string
 	Stdin io.Reader
@@ -82,7 +85,7 @@ func (c Command) Start(t testing.TB) *Process {
 		c.Dir = t.TempDir()
 	}
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLUICE_") })
-	p := &Process{t: t, cmd: exec.Command(Binary(), c.Args...), exited: make(chan struct{})}
+	p := &Process{t: t, cmd: exec.Command(cmp.Or(c.Program, Binary()), c.Args...), exited: make(chan struct{})}
 	p.cmd.Env = slices.Concat(inherited, c.Env)
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = c.Dir, c.Stdin, &p.stdout, &p.stderr
 	p.cmd.WaitDelay = time.Second // for children that keep its pipes open
@@ -168,6 +171,25 @@ func (p *Process) RSS() (now, peak int64) {
 		return kib << 10
 	}
 	return field("VmRSS"), field("VmHWM")
+}
+
+// CPU is the processor time that the process has used.
+func (p *Process) CPU() (used time.Duration) {
+	p.t.Helper()
+	const tick = 10 * time.Millisecond // USER_HZ is 100 on every Linux
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
+	if err != nil {
+		p.t.Fatal(err)
+	}
+	_, afterName, _ := strings.Cut(string(stat), ") ")
+	for _, field := range strings.Fields(afterName)[11:13] { // utime and stime
+		ticks, err := strconv.Atoi(field)
+		if err != nil {
+			p.t.Fatal(err)
+		}
+		used += time.Duration(ticks) * tick
+	}
+	return used
 }
 
 // output is a buffer that may be read while the process writes.
