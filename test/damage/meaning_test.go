@@ -33,9 +33,9 @@ func boltEntries(content []byte) string {
 		for ; err == nil; index++ {
 			var entry raft.Log
 			err = store.GetLog(index, &entry)
-			fmt.Fprintln(sum, entry.Index, entry.Term, entry.Type, sha256.Sum256(entry.Data), entry.Extensions)
+			fmt.Fprintf(sum, "%d %d %d %x %x\n", entry.Index, entry.Term, entry.Type, sha256.Sum256(entry.Data), entry.Extensions)
 		}
 		return err
 	})
-	return fmt.Sprint(sum.Sum(nil), err)
+	return fmt.Sprintf("%x %v", sum.Sum(nil), err)
 }

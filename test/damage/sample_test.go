@@ -37,7 +37,7 @@ func TestEverySampleCoversEachKindSituationAndHarm(t *testing.T) {
 	for seed := range uint64(100) {
 		seen := map[string]bool{}
 		for _, c := range sample(seed) {
-			seen[c.kind.name], seen[c.situation.String()], seen[string(c.harm)] = true, true, true
+			seen[c.kind.name], seen[c.String()], seen[string(c.harm)] = true, true, true
 		}
 		if want := len(kinds) + len(situations) + len(harms); len(seen) != want {
 			t.Fatalf("seed %d covers %d of %d: %v", seed, len(seen), want, seen)
