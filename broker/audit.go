@@ -68,7 +68,7 @@ func (c *Caller) audit(ctx context.Context, examine func(*fsm.Machine) error) (a
 	if err := b.copyState(dir); err != nil {
 		return audited, err
 	}
-	disk, err := store.Open(vfs.Default, dir, b.logger, b.halt)
+	disk, err := store.Open(vfs.Default, dir, b.logger, store.Alarms{Halt: b.halt})
 	if err != nil {
 		return audited, err
 	}

@@ -177,7 +177,7 @@ func (b *Broker) openState() (err error) {
 	if b.node.Sidelined() {
 		files = vfs.NewMem()
 	}
-	if b.disk, err = store.Open(files, b.stateDir(), b.logger, b.halt); err != nil {
+	if b.disk, err = store.Open(files, b.stateDir(), b.logger, store.Alarms{Halt: b.halt, Damaged: b.node.ReportDamage}); err != nil {
 		return blame(err)
 	}
 	if b.machine, err = fsm.Open(b.disk); err != nil {
@@ -189,7 +189,10 @@ func (b *Broker) openState() (err error) {
 	return nil
 }
 
-func (b *Broker) halt(cause error) { b.config.Halt(blame(cause)) }
+func (b *Broker) halt(cause error) {
+	b.node.KeepIdentity()
+	b.config.Halt(blame(cause))
+}
 
 func (b *Broker) every(ctx context.Context, period time.Duration, do func()) {
 	b.background.Go(func() {

@@ -110,6 +110,7 @@ func (r *replica) Apply(entry *raft.Log) any { return r.ApplyBatch([]*raft.Log{e
 func (r *replica) ApplyBatch(entries []*raft.Log) []any {
 	n := r.node
 	n.transport.Committed()
+	_ = n.entries.NoteCommitted(entries[len(entries)-1].Index) // the store stops the node if it fails
 	defer r.busySince.Store(nil)
 	for _, entry := range entries {
 		if n.ctx.Err() != nil {

@@ -34,14 +34,15 @@ func (l raftLog) GetLog(index uint64, entry *raft.Log) error {
 }
 
 // DeleteRange is called to cut off a tail that the leader lacks, or to empty the log behind a
-// snapshot. If either takes an entry that was applied, this replica has forked.
+// snapshot. If either takes an entry that was applied, in this run or an earlier one, the log has forked.
 func (l raftLog) DeleteRange(from, through uint64) error {
 	n := l.node
 	first, _ := l.FirstIndex()
-	applied, newest := max(n.raft.AppliedIndex(), n.replica.stored.Load()), n.snapshots.Newest()
+	applied, newest := max(n.raft.AppliedIndex(), n.replica.stored.Load(), l.Committed()), n.snapshots.Newest()
 	superseded := from <= first && applied <= max(newest.Index, newest.Holds)
 	if from <= applied && !superseded && !faults.Without(faults.TruncationGuard) {
-		return n.diverge(fmt.Sprintf("the leader's log differs from entry %d on, and this node has applied up to %d", from, applied))
+		return n.diverge(fmt.Sprintf("the leader's log differs from entry %d on, and this node has applied up to %d; "+
+			"whatever those entries confirmed is only in this node's files, which it sets aside", from, applied))
 	}
 	return l.Store.DeleteRange(from, through)
 }

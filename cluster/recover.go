@@ -56,7 +56,7 @@ func Recover(dir string, examiner Examiner, confirm func(Recovery) error) (err e
 	}
 	saved, err := survey(locked, examiner)
 	if err != nil {
-		return fmt.Errorf("no whole state can be saved from %s: %w; use another node, or a backup", dir, err)
+		return fmt.Errorf("no whole state can be saved from %s: %w; use another node or a backup, or start it and consume what it can still read", dir, err)
 	}
 	if err := confirm(saved.Recovery); err != nil {
 		return err

@@ -128,11 +128,12 @@ func (n *Node) obstacleToRebuild() (obstacle string, stranded bool) {
 
 func (n *Node) adviseStranded() string {
 	if n.sidelined == nil {
-		return "It serves on, and gives no backup. Start the other nodes or, if there are none, drain its queues or " +
-			"stop it and run `sluice cluster recover --data " + n.config.Dir + "`, which says what can be saved and asks first."
+		return "It serves all that it can read, and gives no backup. Start the other nodes. If there are none, consume its queues " +
+			"now; then stop it and run `sluice cluster recover --data " + n.config.Dir + "`, which says what can be saved and asks first."
 	}
-	return "Start the other nodes, and it repairs itself. If a majority is lost for good, run `sluice cluster recover` on the survivor that holds most. " +
-		adviseRescue(n.dir, n.config.Examiner)
+	what, _ := describeSalvage(n.dir, n.config.Examiner)
+	return what + ". Start the other nodes, and it repairs itself. Only if a majority is lost for good, stop the survivors and " +
+		"run `sluice cluster recover` on the one that holds most, or restore a backup."
 }
 
 // setAside leaves the directory that of a new node, which knows where its cluster is.
@@ -141,6 +142,13 @@ func (n *Node) setAside(damage error) error {
 	renewed := datadir.Identity{
 		ID: datadir.NewID(), Cluster: old.Cluster, LogStore: n.config.LogStore, Peers: old.Peers, Secret: old.Secret,
 		Repairs: old.Repairs, Rebuilding: true,
+	}
+	if n.started.Load() && len(old.Peers) == 0 { // its identity was lost; with no seeds either, it would found a cluster
+		for _, neighbour := range n.neighbours() {
+			if seen, _ := n.pool.Node(string(neighbour.ID)); seen.Cluster != "" {
+				renewed.Cluster, renewed.Peers = seen.Cluster, append(renewed.Peers, seen.Gossip.String())
+			}
+		}
 	}
 	renewed.Repaired(damage.Error())
 	n.log.Warn("setting this node's files aside, to rebuild it from the others", "to", n.dir.Path(datadir.SetAside), "cause", damage)

@@ -30,7 +30,7 @@ type salvage struct {
 // survey chooses, among the snapshot, the bare log and the state, the sound one that leads furthest.
 func survey(dir *datadir.Dir, examiner Examiner) (salvage, error) {
 	identity := dir.Identity()
-	log := raftlog.Config{Dir: dir.Path(datadir.Log), Kind: cmp.Or(identity.LogStore, raftlog.KindIn(dir.Path(datadir.Log)))}
+	log := closedLog(dir)
 	candidates := []salvage{{log: log, verify: func() error { return nil }}}
 	var newest snapshot.Meta
 	snapshots, damage := snapshot.Open(snapshot.Config{Dir: dir.Path(datadir.Snapshots), Examiner: examiner})
@@ -63,6 +63,21 @@ func survey(dir *datadir.Dir, examiner Examiner) (salvage, error) {
 		}
 	}
 	return salvage{}, cmp.Or(damage, errors.New("it holds no state, and no log from the first entry"))
+}
+
+func closedLog(dir *datadir.Dir) raftlog.Config {
+	return raftlog.Config{Dir: dir.Path(datadir.Log), Kind: cmp.Or(dir.Identity().LogStore, raftlog.KindIn(dir.Path(datadir.Log)))}
+}
+
+// countMembers reads the size of a stopped node's cluster from its snapshot and log, as far as they can be read.
+func countMembers(dir *datadir.Dir, examiner Examiner) int {
+	var newest snapshot.Meta
+	if snapshots, err := snapshot.Open(snapshot.Config{Dir: dir.Path(datadir.Snapshots), Examiner: examiner}); err == nil {
+		newest = snapshots.Newest()
+	}
+	found := salvage{log: closedLog(dir), base: logEnd{newest.Term, newest.Index}}
+	found.read("", newest.Configuration)
+	return len(found.Dropped)
 }
 
 func verifyState(examiner Examiner, dir string) error {
@@ -107,16 +122,24 @@ func (s *salvage) read(id string, members raft.Configuration) {
 	}
 }
 
-// adviseRescue says what can be saved of a damaged directory, and what to type.
+// describeSalvage says what can be saved of a damaged directory, and whether that is anything.
+func describeSalvage(dir *datadir.Dir, examiner Examiner) (text string, savable bool) {
+	switch saved, err := survey(dir, examiner); {
+	case err != nil:
+		return fmt.Sprintf("No whole state can be saved from its files (%v)", err), false
+	case saved.Unreadable > 0:
+		return fmt.Sprintf("Its entries up to %d can be saved, and the %d after them cannot", saved.LastIndex, saved.Unreadable), true
+	default:
+		return fmt.Sprintf("All %d entries that it is known to have stored can be saved", saved.LastIndex), true
+	}
+}
+
+// adviseRescue adds what to type for a lone node.
 func adviseRescue(dir *datadir.Dir, examiner Examiner) string {
 	const restore = "restore a backup with `sluice restore FILE --data NEW-DIRECTORY`"
-	saved, err := survey(dir, examiner)
-	if err != nil {
-		return fmt.Sprintf("No whole state can be saved from its files (%v); %s.", err, restore)
+	what, savable := describeSalvage(dir, examiner)
+	if !savable {
+		return fmt.Sprintf("%s; %s.", what, restore)
 	}
-	what := fmt.Sprintf("All %d entries that it is known to have stored can be saved", saved.LastIndex)
-	if saved.Unreadable > 0 {
-		what = fmt.Sprintf("Its entries up to %d can be saved, and the %d after them cannot", saved.LastIndex, saved.Unreadable)
-	}
-	return fmt.Sprintf("%s: stop it, and run `sluice cluster recover --data %s`. Or %s.", what, dir.Path(""), restore)
+	return fmt.Sprintf("%s: run `sluice cluster recover --data %s`. Or %s.", what, dir.Path(""), restore)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/sluicemq/sluice/cluster/datadir"
 )
 
 const (
@@ -37,7 +39,20 @@ func (n *Node) stopped() error {
 }
 
 // fail stops the node. It may be called from anywhere, and only the first cause is kept.
-func (n *Node) fail(cause error) { n.cancel(cause) }
+func (n *Node) fail(cause error) {
+	if errors.Is(cause, datadir.ErrDamaged) {
+		n.KeepIdentity()
+	}
+	n.cancel(cause)
+}
+
+// KeepIdentity comes before a restart for damage. If that took the identity's files too, only
+// memory still knows where the cluster is.
+func (n *Node) KeepIdentity() {
+	if err := n.dir.Keep(); err != nil {
+		n.log.Warn("cannot save this node's identity", "error", err)
+	}
+}
 
 // failNow returns only once nothing more can leave the node.
 func (n *Node) failNow(cause error) {

@@ -39,6 +39,9 @@ func (n *Node) Sidelined() bool { return n.sidelined != nil }
 // Lone reports whether no other node has this one's data.
 func (n *Node) Lone() bool {
 	identity := n.dir.Identity()
+	if n.dir.Lost() != nil && countMembers(n.dir, n.config.Examiner) > 1 { // they remember its address, and will call
+		return false
+	}
 	return len(identity.Peers) == 0 && (identity.Admitted || identity.Revived || len(n.seeds) == 0)
 }
 

@@ -16,7 +16,7 @@ import (
 
 func applyAlone(t *testing.T, command Command) (*Effects, error) {
 	t.Helper()
-	disk, err := store.Open(vfs.NewMem(), "/state", slog.Default(), func(err error) { panic(err) })
+	disk, err := store.Open(vfs.NewMem(), "/state", slog.Default(), store.Alarms{Halt: func(err error) { panic(err) }})
 	if err != nil {
 		t.Fatal(err)
 	}

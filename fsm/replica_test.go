@@ -46,7 +46,7 @@ func newReplica(t failer) *replica { return openReplica(t, vfs.NewMem(), "/data"
 
 func openReplica(t failer, fs vfs.FS, dir string) *replica {
 	r := &replica{t: t, fs: fs, dir: dir}
-	disk, err := store.Open(fs, dir+"/state", slog.Default(), halt)
+	disk, err := store.Open(fs, dir+"/state", slog.Default(), store.Alarms{Halt: halt})
 	must(t, err)
 	r.use(disk)
 	return r

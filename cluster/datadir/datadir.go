@@ -70,6 +70,7 @@ func Open(path string) (*Dir, error) {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}
 	d := &Dir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
+	vacate(d.Path(lockFile))
 	locked, err := d.lock.TryLock()
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", path, err)

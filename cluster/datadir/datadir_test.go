@@ -51,6 +51,49 @@ func TestEveryFlippedBitInEitherCopyOfTheIdentityIsNoticedAndOutlived(t *testing
 	}
 }
 
+func TestOfTwoSoundCopiesTheNewerCountsAndAStrangerIsNotBelieved(t *testing.T) {
+	for _, name := range []string{identityFile, identityCopyFile} {
+		path, _ := used(t)
+		stale, err := os.ReadFile(filepath.Join(path, name))
+		must(t, err)
+		d, err := Open(path)
+		must(t, err)
+		for range 2 {
+			must(t, d.Update(func(i *Identity) { i.Boots++ }))
+		}
+		must(t, errors.Join(d.Close(), WriteFile(d.Path(name), stale)))
+		d, err = Open(path)
+		must(t, err)
+		if d.Identity().Boots != 2 || !errors.Is(d.Blemish(), ErrDamaged) {
+			t.Errorf("a stale %s gave %+v, and %v", name, d.Identity(), d.Blemish())
+		}
+		must(t, d.Close())
+
+		other, _ := used(t)
+		must(t, WriteFile(filepath.Join(other, name), stale))
+		d, err = Open(other)
+		must(t, err)
+		if !errors.Is(d.Lost(), ErrDamaged) {
+			t.Errorf("another node's %s gave %+v", name, d.Identity())
+		}
+		must(t, d.Close())
+	}
+}
+
+func TestAnEmptyDirectoryInPlaceOfAFileIsReplaced(t *testing.T) {
+	for _, name := range []string{identityFile, identityCopyFile, lockFile} {
+		path, id := used(t)
+		must(t, errors.Join(os.Remove(filepath.Join(path, name)), os.Mkdir(filepath.Join(path, name), 0o700)))
+		d, err := Open(path)
+		must(t, err)
+		must(t, d.Update(func(*Identity) {}))
+		if d.Identity().ID != id || d.Blemish() != nil {
+			t.Errorf("with %s: %+v, and %v", name, d.Identity(), d.Blemish())
+		}
+		must(t, d.Close())
+	}
+}
+
 func TestDataWithoutAnIdentityIsNotTakenForANewNode(t *testing.T) {
 	path, _ := used(t)
 	must(t, errors.Join(os.Remove(filepath.Join(path, identityFile)), os.Remove(filepath.Join(path, identityCopyFile))))

@@ -4,10 +4,17 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // WriteFile replaces the file at path so that a crash leaves the old content or the new.
-func WriteFile(path string, data []byte) error { return place(path, data, os.Rename) }
+func WriteFile(path string, data []byte) error {
+	vacate(path)
+	return place(path, data, os.Rename)
+}
+
+// vacate removes an empty directory from where a file belongs. Anything else stays, to be reported by the next step.
+func vacate(path string) { _ = syscall.Rmdir(path) }
 
 // CreateFile is WriteFile, but fails with fs.ErrExist if there is a file at path already.
 func CreateFile(path string, data []byte) error { return place(path, data, os.Link) }

@@ -21,6 +21,8 @@ const idLength = 16
 type Identity struct {
 	Format int    `json:"format"`
 	ID     string `json:"id"`
+	// Serial counts the updates, so that the newer of two sound copies is known.
+	Serial uint64 `json:"serial,omitempty"`
 	// Cluster is empty until the node founds a cluster or is contacted by one.
 	Cluster string `json:"cluster,omitempty"`
 	// Admitted tells a node that was removed from one that has yet to join.
@@ -119,6 +121,8 @@ func (d *Dir) load() error {
 		}
 	}
 	switch {
+	case first.err == nil && second.err == nil:
+		d.choose(first.Identity, second.Identity)
 	case first.err == nil:
 		if d.identity = first.Identity; first.sealed {
 			d.blemish = second.err
@@ -133,6 +137,23 @@ func (d *Dir) load() error {
 		d.identity, d.lost = Identity{ID: NewID()}, first.err
 	}
 	return nil
+}
+
+// choose settles between two copies that pass their checksums. The second is one update ahead if
+// that was cut short. Either may also be an old version of itself, or another node's.
+func (d *Dir) choose(first, second Identity) {
+	renewing := second.Renewal != "" && second.Serial > first.Serial
+	switch {
+	case first.ID != second.ID && !renewing:
+		d.identity = Identity{ID: NewID()}
+		d.lost = Damaged("%s and %s are of different nodes", d.Path(identityFile), d.Path(identityCopyFile))
+	case first.Serial > second.Serial:
+		d.identity, d.blemish = first, Damaged("%s is out of date", d.Path(identityCopyFile))
+	case first.Serial+1 < second.Serial:
+		d.identity, d.blemish = second, Damaged("%s is out of date", d.Path(identityFile))
+	default:
+		d.identity = second
+	}
 }
 
 // Identity returns the current identity.
@@ -150,8 +171,9 @@ func (d *Dir) Update(change func(*Identity)) error {
 	d.writing.Lock()
 	defer d.writing.Unlock()
 	identity := d.Identity()
+	serial := identity.Serial
 	change(&identity)
-	identity.Format = format
+	identity.Format, identity.Serial = format, serial+1
 	text, err := Seal(identity)
 	if err != nil {
 		return err
@@ -166,6 +188,17 @@ func (d *Dir) Update(change func(*Identity)) error {
 	defer d.mu.Unlock()
 	d.identity, d.written, d.blemish = identity, text, nil
 	return nil
+}
+
+// Keep writes the identity again if its files have changed since this process last wrote them.
+func (d *Dir) Keep() error {
+	d.writing.Lock()
+	known := d.written != nil
+	d.writing.Unlock()
+	if !known || d.Blemish() == nil {
+		return nil
+	}
+	return errors.Join(os.MkdirAll(d.path, 0o700), d.Update(func(*Identity) {}))
 }
 
 // Blemish says what is wrong with either copy of the identity. Any Update mends it.

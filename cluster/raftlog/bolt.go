@@ -1,7 +1,9 @@
 package raftlog
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime/debug"
 	"sync"
@@ -27,6 +29,7 @@ func boltPath(dir string) string { return filepath.Join(dir, "raft.db") }
 // boltFile holds the ballot and, if the kind is Bolt, the log.
 type boltFile struct {
 	*raftboltdb.BoltStore
+	opened  os.FileInfo
 	config  Config
 	writing sync.Mutex // held to write, and to read the file from outside Bolt
 }
@@ -37,7 +40,14 @@ func openBolt(config Config) (*boltFile, error) {
 		options.InitialMmapSize = boltMapBytes
 	}
 	store, err := raftboltdb.New(raftboltdb.Options{Path: boltPath(config.Dir), BoltOptions: options, NoSync: faults.NoFsync()})
-	return &boltFile{BoltStore: store, config: config}, err
+	if err != nil {
+		return nil, err
+	}
+	opened, err := os.Stat(boltPath(config.Dir))
+	if err != nil {
+		return nil, errors.Join(err, store.Close())
+	}
+	return &boltFile{BoltStore: store, config: config, opened: opened}, nil
 }
 
 func readOnly() *bbolt.Options { return &bbolt.Options{Timeout: boltLockTimeout, ReadOnly: true} }

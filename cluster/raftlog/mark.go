@@ -28,6 +28,8 @@ type reach struct {
 	// Before is the last entry of the append before, and Floor the last that no tear can touch.
 	Before, Floor uint64
 	CurrentTerm   uint64
+	// Committed is the last entry that is known to be.
+	Committed uint64
 }
 
 // mark keeps the reach in a file beside the log's directory, so that a log that has lost its end
@@ -59,8 +61,8 @@ func readMark(dir string) (r reach, err error) {
 }
 
 func (r reach) encode() []byte {
-	data := make([]byte, 0, 5*8+crc32.Size)
-	for _, field := range [...]uint64{r.Index, r.Term, r.Before, r.Floor, r.CurrentTerm} {
+	data := make([]byte, 0, 6*8+crc32.Size)
+	for _, field := range [...]uint64{r.Index, r.Term, r.Before, r.Floor, r.CurrentTerm, r.Committed} {
 		data = binary.BigEndian.AppendUint64(data, field)
 	}
 	return binary.BigEndian.AppendUint32(data, crc32.Checksum(data, castagnoli))
@@ -68,7 +70,7 @@ func (r reach) encode() []byte {
 
 // newMark starts from the log as it was found. Whatever it had lost has been dealt with.
 func newMark(dir string, earlier reach, index, term, currentTerm uint64) (*mark, error) {
-	m := &mark{reach: reach{index, term, min(earlier.Before, index), min(earlier.Floor, index), currentTerm}}
+	m := &mark{reach: reach{index, term, min(earlier.Before, index), min(earlier.Floor, index), currentTerm, min(earlier.Committed, index)}}
 	err := datadir.WriteFile(markPath(dir), m.reach.encode())
 	if err == nil {
 		m.file, err = os.OpenFile(markPath(dir), os.O_WRONLY, 0)
@@ -107,9 +109,27 @@ func (m *mark) appended(entries []*raft.Log) error {
 func (m *mark) retreat(index uint64) error {
 	err := m.update(func(r *reach) {
 		m.recent = nil
-		r.Index, r.Term, r.Before, r.Floor = index, 0, index, index
+		r.Index, r.Term, r.Before, r.Floor, r.Committed = index, 0, index, index, min(r.Committed, index)
 	})
 	return errors.Join(err, m.file.Sync())
+}
+
+// Committed is the last entry of this log that was noted as committed, in any run.
+func (s *Store) Committed() uint64 {
+	s.mark.mu.Lock()
+	defer s.mark.mu.Unlock()
+	return s.mark.reach.Committed
+}
+
+// NoteCommitted costs a write, and no sync.
+func (s *Store) NoteCommitted(index uint64) error {
+	if index <= s.Committed() {
+		return nil
+	}
+	if err := s.mark.update(func(r *reach) { r.Committed = index }); err != nil {
+		return s.fail(s.config.unwritable(err))
+	}
+	return nil
 }
 
 // verify reads the mark back.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io/fs"
 	"iter"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -39,14 +40,17 @@ func (s *Store) scrubBallot() error {
 	s.bolt.writing.Lock()
 	defer s.bolt.writing.Unlock()
 	// The pages of a Bolt log are too many to hold writes up for. Reading its entries walks them.
-	if err := scrubBolt(boltPath(s.config.Dir), s.config.Kind == WAL); err != nil {
+	if err := scrubBolt(boltPath(s.config.Dir), s.bolt.opened, s.config.Kind == WAL); err != nil {
 		return err
 	}
 	_, err := readBallot(s.bolt.BoltStore, Config{Dir: s.config.Dir, Sealed: true})
 	return err
 }
 
-func scrubBolt(path string, deep bool) error {
+func scrubBolt(path string, opened os.FileInfo, deep bool) error {
+	if now, err := os.Stat(path); err == nil && !os.SameFile(now, opened) {
+		return datadir.Damaged("%s is not the file that this node writes to", path)
+	}
 	torn, err := checkBolt(path, deep)
 	if err == nil && torn {
 		return datadir.Damaged("a meta page of %s does not match its checksum", path)

@@ -3,6 +3,7 @@ package raftlog
 import (
 	"bytes"
 	"errors"
+	"os"
 	"path/filepath"
 	"sync"
 
@@ -22,21 +23,31 @@ type segmentList struct {
 
 	writing sync.Mutex // held to write, and to read the file from outside Bolt
 	db      *bbolt.DB
+	opened  os.FileInfo
 	state   types.PersistentState
 	written []byte
 }
 
 func (l *segmentList) Load(dir string) (_ types.PersistentState, err error) {
 	if l.db == nil {
-		_, err = l.BoltMetaDB.Load(dir)
-		if err = errors.Join(err, l.BoltMetaDB.Close()); err == nil {
-			l.db, err = bbolt.Open(filepath.Join(dir, metadb.FileName), 0o600, &bbolt.Options{Timeout: boltLockTimeout})
-		}
+		err = l.open(dir)
 	}
 	if err == nil {
 		l.state, l.written, err = storedList(l.db)
 	}
 	return l.state, err
+}
+
+func (l *segmentList) open(dir string) (err error) {
+	path := filepath.Join(dir, metadb.FileName)
+	_, err = l.BoltMetaDB.Load(dir)
+	if err = errors.Join(err, l.BoltMetaDB.Close()); err == nil {
+		l.opened, err = os.Stat(path)
+	}
+	if err == nil {
+		l.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: boltLockTimeout})
+	}
+	return err
 }
 
 // storedList returns the list and its text, which are empty in a new file.
@@ -87,7 +98,7 @@ func (l *segmentList) verify() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	path := filepath.Join(walDir(l.config.Dir), metadb.FileName)
-	if err := scrubBolt(path, true); err != nil {
+	if err := scrubBolt(path, l.opened, true); err != nil {
 		return err
 	}
 	return datadir.Blame(wrap(path, guarded(func() error {

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -55,26 +56,48 @@ func (b *Bodies) Add(content []byte) uint64 {
 	return b.NextID() - 1
 }
 
-// Get returns a content that must not be altered, or nil if it has been deleted. A deleted
-// one may linger until the next write-back.
-func (b *Bodies) Get(id uint64) (content []byte) {
+// Get returns a content that must not be altered, or nil if it has been deleted or lies in a
+// damaged block. Apply must not call it, since replicas may differ in that. A deleted one may
+// linger until the next write-back.
+func (b *Bodies) Get(id uint64) []byte {
 	if id >= b.firstFresh {
 		return b.fresh[id-b.firstFresh].content
 	}
-	if !b.running {
-		b.store.get(b.key(id), func(value []byte) { content = bytes.Clone(b.store.unwrap(value)) })
-		return content
+	read := b.fetch
+	if b.running {
+		read = b.stepTo
 	}
-	if b.iter == nil {
-		iter, err := b.store.disk.db.NewIter(&pebble.IterOptions{LowerBound: []byte{byte(bodyPrefix)}})
+	content, err := read(b.key(id))
+	if !pebble.IsCorruptionError(err) { // which Alarms.Damaged has heard of
 		b.store.disk.check(err)
-		b.iter = iter
 	}
-	if key := b.key(id); b.iter.SeekGE(key) && bytes.Equal(b.iter.Key(), key) {
+	return content
+}
+
+func (b *Bodies) fetch(key []byte) ([]byte, error) {
+	value, closer, err := b.store.disk.db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(b.store.unwrap(value)), closer.Close()
+}
+
+func (b *Bodies) stepTo(key []byte) (content []byte, err error) {
+	if b.iter == nil {
+		if b.iter, err = b.store.disk.db.NewIter(&pebble.IterOptions{LowerBound: []byte{byte(bodyPrefix)}}); err != nil {
+			return nil, err
+		}
+	}
+	if b.iter.SeekGE(key) && bytes.Equal(b.iter.Key(), key) {
 		content = bytes.Clone(b.store.unwrap(b.iter.Value()))
 	}
-	b.store.disk.check(b.iter.Error())
-	return content
+	if err = b.iter.Error(); err != nil {
+		_ = b.iter.Close() // it repeats the error
+		b.iter = nil
+	}
+	return content, err
 }
 
 // BeginRun makes reads of rising ids cheap, as each then steps on from the last instead of

@@ -36,7 +36,7 @@ type Disk struct {
 	fs     vfs.FS
 	dir    string
 	logger *slog.Logger
-	halt   func(error)
+	alarms Alarms
 	// fixtures holds, by name, the files that must stay as Open left them.
 	fixtures map[string][]byte
 	// complained is when a background error was last logged; a full disk gives thousands a second.
@@ -45,11 +45,20 @@ type Disk struct {
 	lastDeleted atomic.Uint64
 }
 
-// Open opens or creates the state in dir. If it later cannot be read or written, halt is called and
-// must not return: such a replica cannot apply the next entry as the others do.
-func Open(fs vfs.FS, dir string, logger *slog.Logger, halt func(error)) (_ *Disk, err error) {
+// Alarms is how a Disk reports trouble.
+type Alarms struct {
+	// Halt is called if the state cannot be read or written, and must not return: such a replica
+	// cannot apply the next entry as the others do.
+	Halt func(error)
+	// Damaged is called for each block that fails its checksum. Halt follows if an entry needs
+	// that block. If it is nil, Halt is called for any.
+	Damaged func(error)
+}
+
+// Open opens or creates the state in dir.
+func Open(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (_ *Disk, err error) {
 	defer recoverInto(&err, "the state in "+dir)
-	d := &Disk{fs: fs, dir: dir, logger: logger, halt: halt}
+	d := &Disk{fs: fs, dir: dir, logger: logger, alarms: alarms}
 	db, err := pebble.Open(dir, d.options())
 	if err != nil {
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
@@ -75,7 +84,7 @@ func (d *Disk) options() *pebble.Options {
 		L0StopWritesThreshold:       64,
 		FlushDelayDeleteRange:       rangeDeleteFlush,
 		EventListener: &pebble.EventListener{
-			DataCorruption: func(info pebble.DataCorruptionInfo) { d.check(info.Details) },
+			DataCorruption: d.noteCorruption,
 			FlushEnd:       d.checkFlush,
 		},
 	}
@@ -136,8 +145,16 @@ func (d *Disk) Compact(ctx context.Context) error {
 // check halts on an error. Pebble treats its own failures the same way.
 func (d *Disk) check(err error) {
 	if err != nil {
-		d.halt(fmt.Errorf("the state in %s: %w", d.dir, err))
+		d.alarms.Halt(fmt.Errorf("the state in %s: %w", d.dir, err))
 	}
+}
+
+// noteCorruption lets a compaction fail. Pebble then leaves those files alone for a time.
+func (d *Disk) noteCorruption(info pebble.DataCorruptionInfo) {
+	if d.alarms.Damaged == nil {
+		d.check(info.Details)
+	}
+	d.alarms.Damaged(fmt.Errorf("%s: %w", info.Path, info.Details))
 }
 
 // checkFlush halts if the disk refused a flush. Pebble would try again without

@@ -27,7 +27,7 @@ func (d *Disk) Replace(checkpoint string) (*Disk, error) {
 			return nil, fmt.Errorf("restoring %s from %s: %w", d.dir, checkpoint, err)
 		}
 	}
-	return Open(d.fs, d.dir, d.logger, d.halt)
+	return Open(d.fs, d.dir, d.logger, d.alarms)
 }
 
 // copyCheckpoint shares the tables, which never change, and copies the few files that do.

@@ -25,7 +25,7 @@ func usedDisk(t *testing.T, files vfs.FS) (d *Disk) {
 	dir := t.TempDir()
 	for run := range 2 {
 		var err error
-		d, err = Open(files, dir, slog.New(slog.DiscardHandler), func(err error) { panic(err) })
+		d, err = Open(files, dir, slog.New(slog.DiscardHandler), Alarms{Halt: func(err error) { panic(err) }})
 		must(t, err)
 		must(t, d.db.Set([]byte{1, byte(run)}, nil, pebble.NoSync))
 		if must(t, d.Compact(t.Context())); run == 0 {

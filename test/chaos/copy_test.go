@@ -72,6 +72,25 @@ func TestALoneNodeGivesNoBackupOfDamageAndServesOn(t *testing.T) {
 	}
 }
 
+func TestALoneNodeDeliversAllButTheDamagedBlock(t *testing.T) {
+	t.Parallel()
+	const inOneBlock = 17
+	r, n := startLone(t, "")
+	r.fillTables()
+	n.Terminate()
+	r.alter(n, "state/*.sst", flipMarked)
+	r.start(n)
+	n.WaitReady()
+	n.Command("consume", "jobs").Start(t)
+	r.awaitCondition(n, cluster.Damaged)
+	proc.Eventually(t, func() error {
+		r.expectAlive()
+		q := r.queue("jobs")
+		left := q.Ready + q.Delayed + q.Unacked
+		return unless(q.Delayed > 0 && left <= inOneBlock, "it should keep just what it cannot read: %+v", q)
+	})
+}
+
 func TestAFollowerIsNeverRebuiltFromADamagedSnapshot(t *testing.T) {
 	t.Parallel()
 	flipNearTheEnd := func(data []byte) []byte {

@@ -100,7 +100,7 @@ type quietLogger struct{ pebble.Logger }
 func (quietLogger) Infof(string, ...any) {}
 
 func withMachine(t *testing.T, dir string, use func(*fsm.Machine)) {
-	disk, err := store.Open(vfs.Default, dir, slog.New(slog.DiscardHandler), func(err error) { panic(err) })
+	disk, err := store.Open(vfs.Default, dir, slog.New(slog.DiscardHandler), store.Alarms{Halt: func(err error) { panic(err) }})
 	must(t, err)
 	m, err := fsm.Open(disk)
 	must(t, err)
