@@ -55,16 +55,19 @@ func (h *health) damaged() error {
 // tendDamage takes a damaged node to its rebuild. One that is running stops first, to be opened
 // again on the sidelines, where it sets its files aside.
 func (n *Node) tendDamage() {
-	sound, blocked, advice := time.Now(), time.Now(), ""
+	backed, blocked, advice := time.Now(), time.Now(), ""
 	for pause(n.ctx, repairInterval) {
 		damage := n.health.damaged()
 		if damage == nil {
-			sound, blocked, advice = time.Now(), time.Now(), ""
+			backed, blocked, advice = time.Now(), time.Now(), ""
 			continue
 		}
 		n.abdicate()
 		obstacle, stranded := n.obstacleToRebuild()
-		if stranded && advice == "" && time.Since(sound) > adviceDelay {
+		if !stranded {
+			backed = time.Now()
+		}
+		if advice == "" && time.Since(backed) > adviceDelay {
 			advice = n.adviseStranded()
 			n.log.Error("this node is damaged, and "+obstacle, "cause", damage, "advice", advice)
 		}

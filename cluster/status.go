@@ -105,13 +105,14 @@ func (n *Node) Status(ctx context.Context) Status {
 	if !n.started.Load() {
 		return status
 	}
-	nodes := n.membersAndSelf()
+	// A node without its data knows no members, so it shows whoever answers.
+	nodes, blank := n.membersAndSelf(), n.sidelined != nil || n.dir.Identity().Rebuilding && len(n.members()) == 0
 	for _, newcomer := range n.newcomers() {
-		if newcomer.ID != n.id && n.sidelined == nil {
+		if newcomer.ID != n.id && !blank {
 			nodes = append(nodes, serverOf(newcomer, raft.Nonvoter))
 		}
 	}
-	if n.sidelined != nil { // it knows no members, so it shows whoever answers
+	if blank {
 		nodes = append(nodes, n.neighbours()...)
 	}
 	reports, reign := n.probeAll(ctx, nodes, probeTimeout), n.reign.Load()
@@ -125,7 +126,7 @@ func (n *Node) Status(ctx context.Context) Status {
 		if member.Role == RoleJoining && !answered {
 			continue // gossip is slow to notice a death
 		}
-		if n.sidelined != nil {
+		if blank {
 			if member.Role = r.role(); r.Leading {
 				status.Leader, status.Term = r.Name, r.Term
 			}

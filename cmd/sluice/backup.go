@@ -90,7 +90,7 @@ cluster that holds it. Start that node, and then add others with --join.`,
 		if err = errors.Join(err, bar.Exit()); err != nil {
 			return err
 		}
-		return report(cmd, backupDocument{args[0], bar.State().CurrentNum}, fmt.Sprintf("Restored %s into %s. Start it with `sluice serve --data`.", args[0], *dir))
+		return report(cmd, backupDocument{args[0], bar.State().CurrentNum}, fmt.Sprintf("Restored %s. Start it with `sluice serve --data %s`.", args[0], *dir))
 	}
 	return cmd
 }

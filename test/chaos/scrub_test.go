@@ -63,6 +63,14 @@ func BenchmarkScrubCost(b *testing.B) {
 		}
 		slices.Reverse(order)
 	}
+	r.cluster.Kill()
+	r.mend()
+	r.start(r.members...)
+	began := time.Now()
+	for r.await(r.members[0], "sound", func(m cluster.Member) bool { return m.Healthy }).Scrubs == 0 {
+		time.Sleep(time.Second)
+	}
+	b.ReportMetric(time.Since(began).Seconds(), "s/scrub")
 	b.ReportMetric(0, "ns/op")
 	for unit, all := range figures {
 		slices.Sort(all)
