@@ -26,9 +26,6 @@ func (n *Node) scrub() {
 		if rest = scrubRest; faults.QuickScrub() {
 			rest = quickScrub
 		}
-		if faults.Without(faults.Scrub) {
-			continue
-		}
 		known := n.health.damaged()
 		switch err := n.scrubOnce(); {
 		case n.ctx.Err() != nil:
@@ -45,6 +42,9 @@ func (n *Node) scrub() {
 func (n *Node) scrubOnce() error {
 	verify, owed := n.verifyOnce(), -scrubRest
 	for _, steps := range []iter.Seq[error]{n.scrubIdentity, n.entries.Scrub(), n.replica.machine.Scrub(verify), n.snapshots.Scrub(verify)} {
+		if !n.mayScrub() {
+			return nil
+		}
 		began := time.Now()
 		for err := range steps {
 			if err != nil {
@@ -54,12 +54,20 @@ func (n *Node) scrubOnce() error {
 				pause(n.ctx, owed)
 				owed = 0
 			}
-			if began = time.Now(); n.ctx.Err() != nil {
+			if !n.mayScrub() {
 				return nil
 			}
+			began = time.Now()
 		}
 	}
 	return nil
+}
+
+// mayScrub waits for as long as a fault plan has the scrub switched off, and reports whether the node still runs.
+func (n *Node) mayScrub() bool {
+	for faults.Without(faults.Scrub) && pause(n.ctx, quickScrub/10) {
+	}
+	return n.ctx.Err() == nil
 }
 
 // scrubIdentity mends what memory has a copy of.

@@ -90,8 +90,33 @@ func (w *gapWatch) finish() time.Duration {
 	return <-w.longest
 }
 
-// BenchmarkElectionsAtFullLoad publishes 1 KiB messages through every node, as fast as they
-// are taken, consumes them, and fails if the term moves.
+// flood publishes 1 KiB messages through every node, as fast as they are taken, and consumes them.
+func (r *rig) flood(ctx context.Context, consumed *atomic.Int64) {
+	var clients sync.WaitGroup
+	for i, n := range r.members {
+		c, queue, body := r.dial(only(n)), fmt.Sprint("load", i), make([]byte, 1<<10)
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				if _, err := c.PublishAsync(ctx, queue, body); err != nil && ctx.Err() == nil {
+					r.t.Error(err)
+					return
+				}
+			}
+		})
+		clients.Go(func() {
+			count := func(context.Context, *client.Message) error {
+				consumed.Add(1)
+				return nil
+			}
+			if err := c.Consume(ctx, queue, count); err != nil {
+				r.t.Error(err)
+			}
+		})
+	}
+	clients.Wait()
+}
+
+// BenchmarkElectionsAtFullLoad fails if the term moves.
 func BenchmarkElectionsAtFullLoad(b *testing.B) {
 	r := startRig(b, faults.Plan{})
 	r.apply(`queues: {">": {store_limit: 256MiB}}`)
@@ -99,28 +124,7 @@ func BenchmarkElectionsAtFullLoad(b *testing.B) {
 	var consumed atomic.Int64
 	for b.Loop() {
 		ctx, cancel := context.WithTimeout(b.Context(), *fullLoadFor)
-		var clients sync.WaitGroup
-		for i, n := range r.members {
-			c, queue, body := r.dial(only(n)), fmt.Sprint("load", i), make([]byte, 1<<10)
-			clients.Go(func() {
-				for ctx.Err() == nil {
-					if _, err := c.PublishAsync(ctx, queue, body); err != nil && ctx.Err() == nil {
-						b.Error(err)
-						return
-					}
-				}
-			})
-			clients.Go(func() {
-				count := func(context.Context, *client.Message) error {
-					consumed.Add(1)
-					return nil
-				}
-				if err := c.Consume(ctx, queue, count); err != nil {
-					b.Error(err)
-				}
-			})
-		}
-		clients.Wait()
+		r.flood(ctx, &consumed)
 		cancel()
 	}
 	elections := r.status().Term - term

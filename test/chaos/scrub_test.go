@@ -3,8 +3,11 @@
 package chaos
 
 import (
-	"encoding/json"
+	"context"
+	"math"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -35,46 +38,41 @@ func TestScrubsAndComparisonsOfAnIdleClusterWriteNothing(t *testing.T) {
 	}
 }
 
-// BenchmarkScrubCost runs the same load behind a backlog of 500 MB, with the scrub and without, in
-// turn. Runs differ by more than the scrub costs, so it also reports the processor time of a node at rest.
+// BenchmarkScrubCost times one scrub of a backlog of 500 MB. It then switches the scrub on and off
+// every second under one full load, as separate runs differ by more than the scrub costs. Its rests
+// go on while it is off, so it does up to twice its usual work while it is on.
 func BenchmarkScrubCost(b *testing.B) {
-	const restFor = 20 * time.Second
 	r := startRig(b, faults.Plan{})
 	r.members[0].Sluice("bench", "throughput", "--consumers", "0", "--messages", "500000")
-	figures, order := map[string][]float64{}, []string{"with", "without"}
-	for b.Loop() {
-		for _, mode := range order {
-			r.cluster.Kill()
-			if r.mend(); mode == "without" {
-				r.inject(func(p *faults.Plan) { p.Without = []faults.Defence{faults.Scrub} })
-			}
-			r.start(r.members...)
-			r.settle()
-			var load struct {
-				Rate float64 `json:"msgs_per_sec"`
-			}
-			r.must(json.Unmarshal([]byte(r.members[0].Sluice("bench", "throughput", "--json")), &load))
-			time.Sleep(restFor / 2)
-			before := r.members[0].CPU()
-			time.Sleep(restFor)
-			share := 100 * float64(r.members[0].CPU()-before) / float64(restFor)
-			figures["msg/s-"+mode] = append(figures["msg/s-"+mode], load.Rate)
-			figures["%core-at-rest-"+mode] = append(figures["%core-at-rest-"+mode], share)
-		}
-		slices.Reverse(order)
-	}
+	r.apply(`queues: {"load0": {store_limit: 64MiB}, "load1": {store_limit: 64MiB}, "load2": {store_limit: 64MiB}}`)
 	r.cluster.Kill()
-	r.mend()
 	r.start(r.members...)
 	began := time.Now()
 	for r.await(r.members[0], "sound", func(m cluster.Member) bool { return m.Healthy }).Scrubs == 0 {
 		time.Sleep(time.Second)
 	}
-	b.ReportMetric(time.Since(began).Seconds(), "s/scrub")
-	b.ReportMetric(0, "ns/op")
-	for unit, all := range figures {
-		slices.Sort(all)
-		b.Logf("%s: %.2f", unit, all)
-		b.ReportMetric(all[len(all)/2], unit)
+	round := time.Since(began)
+
+	var consumed atomic.Int64
+	var load sync.WaitGroup
+	ctx, stop := context.WithCancel(b.Context())
+	load.Go(func() { r.flood(ctx, &consumed) })
+	second := func(without ...faults.Defence) float64 {
+		r.inject(func(p *faults.Plan) { p.Without = without })
+		before, began := consumed.Load(), time.Now()
+		time.Sleep(time.Second)
+		return float64(consumed.Load()-before) / time.Since(began).Seconds()
 	}
+	var runs, unscrubbed, lost, squares float64
+	for b.Loop() {
+		off, on := second(faults.Scrub), second()
+		runs, unscrubbed, lost, squares = runs+1, unscrubbed+off, lost+off-on, squares+(off-on)*(off-on)
+	}
+	stop()
+	load.Wait()
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(round.Seconds(), "s/scrub")
+	b.ReportMetric(unscrubbed/runs, "msg/s")
+	b.ReportMetric(100*lost/unscrubbed, "%lost")
+	b.ReportMetric(100*math.Sqrt(squares-lost*lost/runs)/unscrubbed, "%standard-error")
 }

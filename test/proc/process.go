@@ -173,25 +173,6 @@ func (p *Process) RSS() (now, peak int64) {
 	return field("VmRSS"), field("VmHWM")
 }
 
-// CPU is the processor time that the process has used.
-func (p *Process) CPU() (used time.Duration) {
-	p.t.Helper()
-	const tick = 10 * time.Millisecond // USER_HZ is 100 on every Linux
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
-	if err != nil {
-		p.t.Fatal(err)
-	}
-	_, afterName, _ := strings.Cut(string(stat), ") ")
-	for _, field := range strings.Fields(afterName)[11:13] { // utime and stime
-		ticks, err := strconv.Atoi(field)
-		if err != nil {
-			p.t.Fatal(err)
-		}
-		used += time.Duration(ticks) * tick
-	}
-	return used
-}
-
 // output is a buffer that may be read while the process writes.
 type output struct {
 	mu  sync.Mutex
