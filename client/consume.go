@@ -10,7 +10,11 @@ import (
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
-const defaultGrace = 30 * time.Second
+const (
+	defaultGrace = 30 * time.Second
+	// maxStarting bounds the messages that are taken and whose goroutines have yet to run.
+	maxStarting = 1024
+)
 
 // Handler processes one message. Returning nil acks it. An error or a panic spends an
 // attempt, and the message is retried after the queue's backoff; [Snooze], [SnoozeKey]
@@ -42,6 +46,10 @@ type consumer struct {
 	pool          pool
 	acked         int
 
+	// starting gives a new goroutine its message only once it runs, as they run in any order.
+	// To explain a backlog, the node takes handlers to begin in the order of their messages.
+	starting chan *Message
+
 	// ready, stopped and finished are closed in this order, though ready may never be.
 	ready, stopped, finished chan struct{}
 	wasReady, stopping       bool
@@ -64,6 +72,7 @@ func (c *Client) Consume(ctx context.Context, queue string, handler Handler, opt
 	if err := k.configure(options); err != nil {
 		return err
 	}
+	k.starting = make(chan *Message, min(k.pool.most, maxStarting))
 	k.handlerContext, k.interrupt = context.WithCancel(context.WithoutCancel(ctx))
 	defer k.interrupt()
 	if err := k.register(); err != nil {
@@ -199,7 +208,8 @@ func (k *consumer) proceed() {
 		k.stop(nil)
 	}
 	for m := k.take(); m != nil; m = k.take() {
-		go k.work(m)
+		k.starting <- m // each in there has a goroutine that takes it out without the lock
+		go k.work()
 	}
 	for _, s := range k.subscriptions {
 		s.closeIfDone()
@@ -212,8 +222,9 @@ func (k *consumer) proceed() {
 
 var errHandlerExited = errors.New("the handler ended its goroutine")
 
-// work runs m and then whatever else is waiting. There are no idle workers.
-func (k *consumer) work(m *Message) {
+// work runs one message and then whatever else is waiting. There are no idle workers.
+func (k *consumer) work() {
+	m := <-k.starting
 	defer func() {
 		if m == nil {
 			return

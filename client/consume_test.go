@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -112,6 +113,32 @@ func TestThePoolGrowsWithTheBacklogUpToItsLimit(t *testing.T) {
 	}
 	close(finish)
 	f.expectEmpty()
+	f.ok(stop())
+}
+
+func TestHandlersBeginInTheOrderOfTheirMessages(t *testing.T) {
+	const crowd = 2000
+	f := setUp(t, "plain")
+	f.fill(crowd)
+	begun, finish := make(chan *client.Message, crowd), make(chan struct{})
+	stop := f.consume(func(_ context.Context, m *client.Message) error {
+		begun <- m
+		<-finish
+		return nil
+	}, client.Concurrency(crowd), client.Prefetch(crowd))
+	overtaken, furthest := 0, 0
+	for range crowd {
+		place, err := strconv.Atoi(string(receive(f, begun).Body))
+		f.ok(err)
+		if furthest = max(furthest, place); furthest-place > crowd/20 {
+			overtaken++
+		}
+	}
+	// A handler can lose its processor before its first line.
+	if overtaken > crowd/20 {
+		t.Errorf("%d of %d handlers began long after those of later messages", overtaken, crowd)
+	}
+	close(finish)
 	f.ok(stop())
 }
 
