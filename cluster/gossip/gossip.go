@@ -68,7 +68,7 @@ type Pool struct {
 	list    *memberlist.Memberlist
 	name    string
 	address netip.AddrPort
-	joining sync.Map // of seeds with a join under way
+	joining sync.Map // of visits
 
 	mu     sync.Mutex
 	card   Card
@@ -147,7 +147,7 @@ func (p *Pool) Announce(cluster string, admitted bool) {
 	}
 }
 
-// Reveal spreads a card that was hidden.
+// Reveal shows a card that was hidden. Gossip may lose it, so the caller joins again.
 func (p *Pool) Reveal() {
 	p.mu.Lock()
 	p.hidden = false

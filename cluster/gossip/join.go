@@ -48,15 +48,25 @@ func (p *Pool) JoinAny(ctx context.Context, seeds []Seed, patience time.Duration
 	<-waiting.Done()
 }
 
+// visit is a join under way. One with a hidden card tells the seed nothing, so it does not stand
+// in for a later one: the card would be left to a few packets, which may all go to the dead.
+type visit struct {
+	seed   Seed
+	hidden bool
+}
+
 func (p *Pool) joinAll(ctx context.Context, seeds []Seed, answered func()) {
+	p.mu.Lock()
+	hidden := p.hidden
+	p.mu.Unlock()
 	var tries sync.WaitGroup
 	for _, seed := range seeds {
-		if _, busy := p.joining.LoadOrStore(seed, true); busy {
+		if _, busy := p.joining.LoadOrStore(visit{seed, hidden}, true); busy {
 			continue
 		}
 		tries.Go(func() {
 			met, err := p.join(ctx, seed)
-			p.joining.Delete(seed)
+			p.joining.Delete(visit{seed, hidden})
 			if err != nil {
 				p.config.Logger.Debug("cannot join", "host", seed.Host, "port", seed.Port, "error", err)
 			} else if met > 0 {
