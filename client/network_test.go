@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/ports"
 )
 
 // relay stands between a client and a real node, and can spoil the network there.
@@ -30,7 +31,7 @@ type relay struct {
 }
 
 func newRelay(t *testing.T, node string, config *tls.Config) *relay {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", ports.ForTest(t).String())
 	if err != nil {
 		t.Fatal(err)
 	}

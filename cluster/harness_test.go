@@ -3,6 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
@@ -20,7 +21,9 @@ var debugLog = flag.Bool("debug-log", false, "show the nodes' logs, with Raft's"
 const patience = time.Minute
 
 var (
-	testSecret = []byte("a secret that only tests use")
+	// secretStem and a test's name make its secret. Nodes go on calling a dead one's ports, which a
+	// node of another test may be given.
+	secretStem = rand.Text()
 	// tight makes a few hundred kilobytes enough to snapshot and trim.
 	tight = retention{snapshotBytes: 128 << 10, trailingBytes: 64 << 10, holdBytes: 1 << 30, idle: 300 * time.Millisecond}
 )
@@ -61,7 +64,7 @@ func newRig(t testing.TB, size int, base Config) *rig {
 
 func (r *rig) configFor(name string) Config {
 	config := r.base
-	config.Name, config.Dir, config.Secret, config.Examiner = name, r.t.TempDir(), testSecret, tallyFiles{}
+	config.Name, config.Dir, config.Secret, config.Examiner = name, r.t.TempDir(), []byte(secretStem+r.t.Name()), tallyFiles{}
 	if *debugLog {
 		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})).With("self", name)
 	}

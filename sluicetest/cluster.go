@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -70,8 +69,9 @@ func Start(opts ...Option) (*Cluster, error) {
 
 func (c *Cluster) start() error {
 	for i := range c.options.nodes {
-		name := fmt.Sprintf("n%d", i+1)
-		c.nodes = append(c.nodes, newNode(c, name, filepath.Join(c.dir, name)))
+		if err := c.addNode(fmt.Sprintf("n%d", i+1)); err != nil {
+			return err
+		}
 	}
 	if err := c.startNodes(c.nodes); err != nil || c.options.policy == "" {
 		return err
@@ -195,6 +195,9 @@ func (c *Cluster) close() error {
 		}
 	}
 	c.kill()
+	for _, n := range c.nodes {
+		n.releasePorts()
+	}
 	return errors.Join(append(failures, os.RemoveAll(c.dir))...)
 }
 

@@ -3,8 +3,11 @@ package sluicetest_test
 import (
 	"encoding/json"
 	"errors"
+	"net"
 	"net/http"
+	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/sluicemq/sluice/client"
@@ -38,6 +41,31 @@ func TestNodesKeepTheirDataAndAddressesAcrossRestarts(t *testing.T) {
 	if err != nil || json.Unmarshal(answer, &queue) != nil || queue.Ready != 3 || cluster.Addr() != addr {
 		t.Fatalf("got %s, %v at %s; want 3 ready at %s", answer, err, cluster.Addr(), addr)
 	}
+}
+
+func TestNobodyElseIsGivenThePortsOfAStoppedNode(t *testing.T) {
+	t.Parallel()
+	n := sluicetest.New(t, sluicetest.Nodes(1)).Nodes()[0]
+	n.Kill()
+	var addrs []string
+	for _, protocol := range []string{"client", "http", "envoy", "stomp", "openwire"} {
+		addrs = append(addrs, n.AddrOf(protocol))
+	}
+	// Linux draws from about 7,000 ports, so it would all but surely offer one of the five.
+	for range 20_000 {
+		l, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		l.Close()
+		if slices.Contains(addrs, l.Addr().String()) {
+			t.Fatalf("another listener was given %s", l.Addr())
+		}
+	}
+	if _, err := net.Dial("tcp", n.Addr()); !errors.Is(err, syscall.ECONNREFUSED) {
+		t.Errorf("dialing the stopped node gave %v, want a refusal", err)
+	}
+	n.Restart()
 }
 
 func TestPolicyAndLimitsAreInForceFromTheStart(t *testing.T) {

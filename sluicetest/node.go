@@ -3,11 +3,13 @@ package sluicetest
 import (
 	"fmt"
 	"net/netip"
+	"path/filepath"
 	"sync/atomic"
 
 	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/ports"
 	"github.com/sluicemq/sluice/transport/node"
 )
 
@@ -17,18 +19,29 @@ var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 type Node struct {
 	cluster   *Cluster
 	name, dir string
-	// ports has 0 for each protocol until the first start has picked free ones.
-	ports map[string]int
+	// ports has one for each protocol, so that nobody takes it while the node is stopped.
+	ports map[string]*ports.Reservation
 	// live is nil while the node is stopped.
 	live atomic.Pointer[node.Node]
 }
 
-func newNode(c *Cluster, name, dir string) *Node {
-	n := &Node{cluster: c, name: name, dir: dir, ports: map[string]int{}}
+func (c *Cluster) addNode(name string) error {
+	n := &Node{cluster: c, name: name, dir: filepath.Join(c.dir, name), ports: map[string]*ports.Reservation{}}
+	c.nodes = append(c.nodes, n)
 	for _, p := range node.Protocols() {
-		n.ports[p.Name] = 0
+		reserved, err := ports.Reserve()
+		if err != nil {
+			return fmt.Errorf("reserving a port for %s: %w", name, err)
+		}
+		n.ports[p.Name] = reserved
 	}
-	return n
+	return nil
+}
+
+func (n *Node) releasePorts() {
+	for _, reserved := range n.ports {
+		reserved.Release()
+	}
 }
 
 func (n *Node) start() error {
@@ -37,8 +50,12 @@ func (n *Node) start() error {
 	for _, peer := range c.running() {
 		join = append(join, peer.Broker().Cluster().GossipAddr())
 	}
+	numbers := map[string]int{}
+	for protocol, reserved := range n.ports {
+		numbers[protocol] = int(reserved.Addr().Port())
+	}
 	started, err := node.Start(node.Config{
-		Ports: n.ports,
+		Ports: numbers,
 		Broker: broker.Config{
 			MemoryLimit: c.options.memoryLimit,
 			MaxMessage:  c.options.maxMessage,
@@ -56,11 +73,6 @@ func (n *Node) start() error {
 	})
 	if err != nil {
 		return err
-	}
-	for protocol, port := range n.ports {
-		if port == 0 {
-			n.ports[protocol] = int(started.Addr(protocol).Port())
-		}
 	}
 	n.live.Store(started)
 	return nil
@@ -95,11 +107,11 @@ func (n *Node) URL() string { return "http://" + n.AddrOf(node.HTTP) }
 
 // AddrOf is the node's address for a protocol, named as in its port flag: "http" for --http-port.
 func (n *Node) AddrOf(protocol string) string {
-	port, ok := n.ports[protocol]
+	reserved, ok := n.ports[protocol]
 	if !ok {
 		n.cluster.must(fmt.Errorf("there is no protocol %q; use the name in its port flag, such as http", protocol))
 	}
-	return netip.AddrPortFrom(loopback, uint16(port)).String()
+	return reserved.Addr().String()
 }
 
 // Dial returns a client that knows only this node. It is closed with the cluster.

@@ -125,10 +125,7 @@ func ExampleFallback() {
 
 // The service starts, and limits on its own, although no node is running.
 func ExampleConnect() {
-	gone := httptest.NewServer(nil)
-	gone.Close()
-
-	connection, err := middleware.Connect(gone.Listener.Addr().String())
+	connection, err := middleware.Connect(unanswered)
 	check(err)
 	defer connection.Close()
 	handler := middleware.New(connection, "api", middleware.OrLocalRate(2, time.Hour), quiet).Handler(hello, middleware.RemoteIP)

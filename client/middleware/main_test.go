@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/client/middleware"
+	"github.com/sluicemq/sluice/internal/ports"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -25,6 +26,8 @@ var (
 	// cluster serves the examples, and the tests that harm no node.
 	cluster *sluicetest.Cluster
 	c       *client.Client
+	// unanswered is an address at which no node runs.
+	unanswered string
 
 	patient = middleware.Timeout(patience)
 	quiet   = middleware.Logger(slog.New(slog.DiscardHandler))
@@ -43,13 +46,18 @@ quotas:
 `
 
 func TestMain(m *testing.M) {
-	var err error
+	reserved, err := ports.Reserve()
+	if err != nil {
+		log.Fatal(err)
+	}
+	unanswered = reserved.Addr().String()
 	if cluster, err = sluicetest.Start(sluicetest.Nodes(1), sluicetest.Policy(policy)); err != nil {
 		log.Fatal(err)
 	}
 	c = cluster.Dial()
 	code := m.Run()
 	cluster.Close()
+	reserved.Release()
 	os.Exit(code)
 }
 

@@ -90,7 +90,7 @@ func newPair(t *testing.T) *pair {
 func (p *pair) open(id string) *Transport {
 	loopback := netip.MustParseAddr("127.0.0.1")
 	link, err := peer.Listen(peer.Config{
-		ID: id, Name: id, Bind: netip.AddrPortFrom(loopback, 0), Secret: []byte("secret"), Logger: slog.New(slog.DiscardHandler),
+		ID: id, Name: id, Bind: netip.AddrPortFrom(loopback, 0), Secret: []byte(p.t.Name()), Logger: slog.New(slog.DiscardHandler),
 		Cluster: func() string { return "c" },
 		Admit:   func(peer.Identity, peer.Kind) error { return nil },
 		Resolve: func(id string) (netip.AddrPort, bool) {

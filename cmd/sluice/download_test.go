@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/ports"
 )
 
 const (
@@ -141,15 +143,14 @@ func TestABackupWaitsForItsOnlyNodeToRebuild(t *testing.T) {
 
 func TestABackupOutlastsRefusedConnections(t *testing.T) {
 	n := newScriptedNode(t, sendPartAndAbort)
-	gone := newScriptedNode(t, sendWhole)
-	gone.Close()
 
 	// The node goes away after its first answer, and is back once a connection has been refused.
 	d, dials := downloadFrom(n), 0
 	back := newScriptedNode(t, sendWhole)
+	addresses := []string{n.Listener.Addr().String(), ports.ForTest(t).String(), back.Listener.Addr().String()}
 	d.api.client.Transport.(*http.Transport).DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
 		dials++
-		return new(net.Dialer).DialContext(ctx, network, []*scriptedNode{n, gone, back}[min(dials, 3)-1].Listener.Addr().String())
+		return new(net.Dialer).DialContext(ctx, network, addresses[min(dials, 3)-1])
 	}
 	expectWhole(t, d)
 }

@@ -19,6 +19,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/ports"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -36,9 +37,7 @@ func start(t *testing.T, cluster *sluicetest.Cluster, edits ...string) string {
 		fmt.Fprintf(w, "app:%s", body)
 	}))
 	t.Cleanup(app.Close)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
-	address := free.Addr().String()
+	address := ports.ForTest(t).String()
 	var nodes string
 	for _, n := range cluster.Nodes() {
 		nodes += "server " + n.AddrOf("http") + ";"
@@ -55,7 +54,6 @@ func start(t *testing.T, cluster *sluicetest.Cluster, edits ...string) string {
 	onPath, _ := exec.LookPath("nginx")
 	nginx := exec.Command(cmp.Or(onPath, "/usr/sbin/nginx"), "-p", prefix, "-c", config, "-g", "daemon off;")
 	nginx.Stderr = t.Output()
-	must(t, free.Close())
 	must(t, nginx.Start())
 	t.Cleanup(func() {
 		must(t, nginx.Process.Signal(syscall.SIGTERM))

@@ -34,9 +34,9 @@ func TestMessagesCrossBetweenAllThreeProtocols(t *testing.T) {
 			}
 		}
 	}
-	output(t, command(t, python, "-B", "testdata/crossing.py", portsOf(nodes[1]).stomp, "send"))
-	output(t, java(t, "Crossing", portsOf(nodes[2]).url()))
-	output(t, command(t, python, "-B", "testdata/crossing.py", portsOf(nodes[1]).stomp, "check"))
+	output(t, command(t, python, "-B", "testdata/crossing.py", listenersOf(nodes[1]).stomp, "send"))
+	output(t, java(t, "Crossing", listenersOf(nodes[2]).url()))
+	output(t, command(t, python, "-B", "testdata/crossing.py", listenersOf(nodes[1]).stomp, "check"))
 	for _, queue := range []string{"from.jms.native", "from.stomp.native"} {
 		var got []string
 		err := native.Consume(ctx, queue, func(_ context.Context, m *client.Message) error {

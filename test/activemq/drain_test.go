@@ -14,14 +14,14 @@ import (
 //	go test -tags activemq -run '^$' -bench SpringDrain -benchtime 3x ./test/activemq
 func BenchmarkSpringDrain(b *testing.B) {
 	b.Run("ActiveMQ", func(b *testing.B) { drain(b, startActiveMQ(b, false, "-Xmx512m")) })
-	b.Run("Sluice-1-node", func(b *testing.B) { drain(b, portsOf(proc.Start(b, 1).Leader())) })
+	b.Run("Sluice-1-node", func(b *testing.B) { drain(b, listenersOf(proc.Start(b, 1).Leader())) })
 	b.Run("Sluice-3-nodes", func(b *testing.B) {
 		cluster := proc.Start(b, 3)
-		drain(b, portsOf(cluster.Others(cluster.Leader())[0]))
+		drain(b, listenersOf(cluster.Others(cluster.Leader())[0]))
 	})
 }
 
-func drain(b *testing.B, broker ports) {
+func drain(b *testing.B, broker listeners) {
 	var runs []float64
 	var total float64
 	for b.Loop() {

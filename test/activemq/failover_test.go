@@ -24,7 +24,7 @@ func TestFailoverLosesAndDuplicatesNoConfirmedSend(t *testing.T) {
 			nodes := order(leader, cluster.Others(leader))
 			var urls []string
 			for _, n := range nodes {
-				urls = append(urls, portsOf(n).url())
+				urls = append(urls, listenersOf(n).url())
 			}
 			confirmed := sendThroughAKill(t, "failover:("+strings.Join(urls, ",")+")?randomize=false", nodes[0])
 

@@ -9,17 +9,19 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/ports"
 )
 
-// ports are the addresses of one broker.
-type ports struct{ openwire, stomp string }
+// listeners are the addresses of one broker.
+type listeners struct{ openwire, stomp string }
 
-func (p ports) url() string { return "tcp://" + p.openwire }
+func (p listeners) url() string { return "tcp://" + p.openwire }
 
 // startActiveMQ runs Debian's broker. sendFailIfNoSpace holds for a whole broker, so the
 // scenarios that block and those that fail need one each.
-func startActiveMQ(t testing.TB, failing bool, jvm ...string) ports {
-	p, dir := ports{freeAddress(t), freeAddress(t)}, t.TempDir()
+func startActiveMQ(t testing.TB, failing bool, jvm ...string) listeners {
+	p, dir := listeners{ports.ForTest(t).String(), ports.ForTest(t).String()}, t.TempDir()
 	log, err := os.Create(filepath.Join(dir, "log"))
 	if err != nil {
 		t.Fatal(err)
@@ -51,14 +53,4 @@ func startActiveMQ(t testing.TB, failing bool, jvm ...string) ports {
 		case <-time.After(100 * time.Millisecond):
 		}
 	}
-}
-
-// freeAddress is on a host of its own, so that no client's socket takes the port meanwhile.
-func freeAddress(t testing.TB) string {
-	listener, err := net.Listen("tcp", "127.0.61.61:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/sluicemq/sluice/test/proc"
 )
 
-func runScenarios(t *testing.T, product string, usual, failing ports, extraSuites ...string) {
+func runScenarios(t *testing.T, product string, usual, failing listeners, extraSuites ...string) {
 	t.Run("JMS", func(t *testing.T) {
 		args := []string{"Scenario", product, usual.url(), failing.url(), "Messages", "Acks", "Destinations", "Flow", "Spring"}
 		scenarios(t, java(t, append(args, extraSuites...)...))
@@ -27,8 +27,10 @@ func TestTheScenariosPassOnSluice(t *testing.T) {
 	cluster := proc.Start(t, 3)
 	cluster.Sluice("queue", "set", "block.>", "--memory-limit", "64KiB", "--cursor", "memory")
 	cluster.Sluice("queue", "set", "fail.>", "--memory-limit", "64KiB", "--cursor", "memory", "--when-full", "fail")
-	follower := portsOf(cluster.Others(cluster.Leader())[0])
+	follower := listenersOf(cluster.Others(cluster.Leader())[0])
 	runScenarios(t, "sluice", follower, follower, "Refusals")
 }
 
-func portsOf(n *proc.Node) ports { return ports{openwire: n.IP + ":61616", stomp: n.IP + ":61613"} }
+func listenersOf(n *proc.Node) listeners {
+	return listeners{openwire: n.IP + ":61616", stomp: n.IP + ":61613"}
+}

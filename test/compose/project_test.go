@@ -6,13 +6,13 @@ import (
 	"bytes"
 	"crypto/rand"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/ports"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -58,17 +58,12 @@ func newProject(t *testing.T, tool []string, builder string) *project {
 		}
 	})
 
-	// The ports are picked after the long build, and held until all are, so that they differ.
 	for _, service := range services {
 		for _, kind := range []string{"HTTP", "CLIENT"} {
-			l, err := net.Listen("tcp", "127.0.0.1:0")
-			if err != nil {
-				t.Fatal(err)
-			}
-			defer l.Close()
-			p.env = append(p.env, fmt.Sprintf("%s_%s_PORT=%d", strings.ToUpper(service), kind, l.Addr().(*net.TCPAddr).Port))
+			addr := ports.ForTest(t)
+			p.env = append(p.env, fmt.Sprintf("%s_%s_PORT=%d", strings.ToUpper(service), kind, addr.Port()))
 			if kind == "CLIENT" {
-				p.addrs[service] = l.Addr().String()
+				p.addrs[service] = addr.String()
 			}
 		}
 	}
