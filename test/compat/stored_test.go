@@ -95,6 +95,10 @@ func eachTelling(t *testing.T, downtime time.Duration, check func(telling)) {
 			t.Run(file, func(t *testing.T) {
 				t.Parallel()
 				n := serve(t, filepath.Join(release, file), downtime)
+				// A restored node is a new member. It releases what the old one's clients held just after it is ready.
+				proc.Eventually(t, func() error {
+					return covers(request(t, n, http.MethodGet, "/v1/queues/"+early+".held", ""), []byte(`{"consumers": 0}`))
+				})
 				for _, word := range words {
 					t.Run(word, func(t *testing.T) { check(telling{t, n, word}) })
 				}
