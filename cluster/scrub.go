@@ -14,6 +14,9 @@ import (
 const (
 	// scrubShare is how many times longer a scrub rests than it works.
 	scrubShare = 200
+	// longestRest keeps one stall, as of a paused machine or a hung disk, from stopping the scrub
+	// for 200 times as long. It still keeps a file that takes a second to read under 1% of the time.
+	longestRest = 2 * time.Minute
 	// scrubRest is the least pause between two scrubs, and counts towards the next one's rests.
 	scrubRest  = 10 * time.Second
 	firstScrub = time.Second
@@ -40,8 +43,14 @@ func (n *Node) scrub() {
 }
 
 func (n *Node) scrubOnce() error {
-	verify, owed := n.verifyOnce(), -scrubRest
-	for _, steps := range []iter.Seq[error]{n.scrubIdentity, n.entries.Scrub(), n.replica.machine.Scrub(verify), n.snapshots.Scrub(verify)} {
+	verify := n.verifyOnce()
+	return n.withRests(n.scrubIdentity, n.entries.Scrub(), n.replica.machine.Scrub(verify), n.snapshots.Scrub(verify))
+}
+
+// withRests takes the steps of each part, up to the first that fails.
+func (n *Node) withRests(parts ...iter.Seq[error]) error {
+	owed := -scrubRest
+	for _, steps := range parts {
 		if !n.mayScrub() {
 			return nil
 		}
@@ -51,7 +60,7 @@ func (n *Node) scrubOnce() error {
 				return datadir.Blame(err)
 			}
 			if owed += scrubShare * time.Since(began); owed > 0 && !faults.QuickScrub() {
-				pause(n.ctx, owed)
+				pause(n.ctx, min(owed, longestRest))
 				owed = 0
 			}
 			if !n.mayScrub() {

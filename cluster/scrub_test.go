@@ -1,0 +1,27 @@
+package cluster
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestAScrubRestsInProportionToItsWorkButNotToAStall(t *testing.T) {
+	for step, want := range map[time.Duration]time.Duration{
+		time.Millisecond:       0,
+		100 * time.Millisecond: 3*20*time.Second - scrubRest,
+		time.Hour:              3 * 2 * time.Minute,
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			slow := func(yield func(error) bool) {
+				time.Sleep(step)
+				yield(nil)
+			}
+			began := time.Now()
+			err := (&Node{ctx: t.Context()}).withRests(slow, slow, slow)
+			if rested := time.Since(began) - 3*step; err != nil || rested != want {
+				t.Errorf("three steps of %v brought %v of rest (%v), want %v", step, rested, err, want)
+			}
+		})
+	}
+}
