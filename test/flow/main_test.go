@@ -82,6 +82,7 @@ func onOwn(t *testing.T, options ...sluicetest.Option) fixture {
 // alone runs a test while no other does, on a new cluster. It is for those that look up many
 // thousands of keys. With the race detector on, Pebble takes a stack trace for each read of an
 // sstable, which stalls every node in the process until their clients take them for frozen.
+// It is also for long chains of commits, each of which would wait its turn behind the other tests.
 func alone(t *testing.T, settings string) fixture {
 	f := newFixture(t, sluicetest.New(t))
 	f.configure(settings)

@@ -88,8 +88,7 @@ func (f fixture) forward(queues ...string) client.Handler {
 }
 
 func TestAPipelineOfTransactionsMovesEachMessageOnceThroughFailovers(t *testing.T) {
-	f := onOwn(t)
-	f.configure(`backoff: 1ms, max_attempts: 0`)
+	f := alone(t, `backoff: 1ms, max_attempts: 0`)
 	messages := scale(3000, 100_000)
 	f.number(messages)
 	outputs := []fixture{f.at(".a"), f.at(".b")}
