@@ -45,7 +45,7 @@ type file struct {
 
 // room fails as a write does while the named node's disk is full.
 func room(node string) error {
-	if slices.Contains(current.Load().FullDisks, node) {
+	if slices.Contains(current().FullDisks, node) {
 		return syscall.ENOSPC
 	}
 	return nil

@@ -4,12 +4,9 @@ package faults
 
 import (
 	"bytes"
-	"encoding/json"
-	"os"
 	"runtime/debug"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -17,11 +14,8 @@ import (
 	"github.com/hashicorp/raft-wal/types"
 )
 
-// PlanVariable is the environment variable that names a file holding a Plan as JSON. The
-// process reads it at its start and then every planInterval. Replace the file by renaming.
-const PlanVariable = "SLUICE_FAULTS"
-
-const planInterval = 10 * time.Millisecond
+// syncPoll is how often a sync that is being held up looks at the plan.
+const syncPoll = 10 * time.Millisecond
 
 // Plan is everything that is wrong at the moment. Nodes go by name, so all the nodes of a
 // cluster can share one plan.
@@ -67,59 +61,26 @@ type LinkFault struct {
 	Delay time.Duration `json:"delay,omitempty"`
 }
 
-var current atomic.Pointer[Plan]
-
-// Set replaces the plan of this process.
-func Set(plan Plan) { current.Store(&plan) }
-
-func init() {
-	Set(Plan{})
-	if path := os.Getenv(PlanVariable); path != "" {
-		load(path)
-		go func() {
-			for range time.Tick(planInterval) {
-				load(path)
-			}
-		}()
-	}
-}
-
-// load takes a missing file for no faults. A misspelt plan must not pass for one.
-func load(path string) {
-	var plan Plan
-	file, err := os.Open(path)
-	if err == nil {
-		defer file.Close()
-		decoder := json.NewDecoder(file)
-		decoder.DisallowUnknownFields()
-		err = decoder.Decode(&plan)
-	}
-	if err != nil && !os.IsNotExist(err) {
-		panic(PlanVariable + ": " + err.Error())
-	}
-	Set(plan)
-}
-
 // NoFsync reports whether the log confirms writes that it has not synced.
-func NoFsync() bool { return current.Load().NoFsync }
+func NoFsync() bool { return current().NoFsync }
 
 // NoDedup reports whether a resent batch is applied again.
-func NoDedup() bool { return current.Load().NoDedup }
+func NoDedup() bool { return current().NoDedup }
 
 // FastHeartbeats reports whether heartbeats bypass Raft's main loop.
-func FastHeartbeats() bool { return current.Load().FastHeartbeats }
+func FastHeartbeats() bool { return current().FastHeartbeats }
 
 // ShortLog reports whether far less log than usual is kept.
-func ShortLog() bool { return current.Load().ShortLog }
+func ShortLog() bool { return current().ShortLog }
 
 // Without reports whether a defence is switched off.
-func Without(defence Defence) bool { return slices.Contains(current.Load().Without, defence) }
+func Without(defence Defence) bool { return slices.Contains(current().Without, defence) }
 
 // QuickScrub reports whether the scrub runs without its rests.
-func QuickScrub() bool { return current.Load().QuickScrub }
+func QuickScrub() bool { return current().QuickScrub }
 
 // Diverges reports whether the named node's machine is to miss the commands of its entries.
-func Diverges(node string) bool { return slices.Contains(current.Load().Diverge, node) }
+func Diverges(node string) bool { return slices.Contains(current().Diverge, node) }
 
 var pausing sync.Mutex
 
@@ -127,7 +88,7 @@ var pausing sync.Mutex
 // Raft calls its transport there, as it does elsewhere. One append waits at a time, so that
 // another follower can move the commit index meanwhile.
 func PauseAppend(node string) {
-	if pause := current.Load().PauseAppends[node]; pause > 0 &&
+	if pause := current().PauseAppends[node]; pause > 0 &&
 		bytes.Contains(debug.Stack(), []byte("setupAppendEntries")) && pausing.TryLock() {
 		defer pausing.Unlock()
 		time.Sleep(pause)
@@ -136,26 +97,26 @@ func PauseAppend(node string) {
 
 // SlowSync waits for as long as a sync on the named node's disk is to take.
 func SlowSync(node string) {
-	for began := time.Now(); time.Since(began) < current.Load().SlowDisks[node]; {
-		time.Sleep(planInterval)
+	for began := time.Now(); time.Since(began) < current().SlowDisks[node]; {
+		time.Sleep(syncPoll)
 	}
 }
 
 // BoltWrite is what becomes of the named node's writes to raft.db.
 func BoltWrite(node string) error {
 	SlowSync(node)
-	if slices.Contains(current.Load().BrokenBolts, node) {
+	if slices.Contains(current().BrokenBolts, node) {
 		return syscall.EIO
 	}
 	return nil
 }
 
 // WallClock reads the named node's wall clock.
-func WallClock(node string) time.Time { return time.Now().Add(current.Load().ClockSteps[node]) }
+func WallClock(node string) time.Time { return time.Now().Add(current().ClockSteps[node]) }
 
 // Link reports what happens to traffic from one named node to another.
 func Link(from, to string) (delay time.Duration, drop bool) {
-	for _, link := range current.Load().Links {
+	for _, link := range current().Links {
 		if link.From == from && link.To == to {
 			delay, drop = delay+link.Delay, drop || link.Drop
 		}
@@ -165,10 +126,10 @@ func Link(from, to string) (delay time.Duration, drop bool) {
 
 // LogFiles returns the file system that the named node's log is kept on.
 func LogFiles(node string, disk types.VFS) types.VFS {
-	return files{disk, node, current.Load().LoseUnsynced}
+	return files{disk, node, current().LoseUnsynced}
 }
 
 // StateFiles returns the file system that the named node's state is kept on.
 func StateFiles(node string, disk vfs.FS) vfs.FS {
-	return stateFiles{disk, node, current.Load().LoseUnsynced}
+	return stateFiles{disk, node, current().LoseUnsynced}
 }

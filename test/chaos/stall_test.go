@@ -21,7 +21,6 @@ func (r *rig) slowDisks(each time.Duration, nodes ...*proc.Node) {
 			p.SlowDisks[n.Name] = each
 		}
 	})
-	time.Sleep(briefFault / 3)
 }
 
 func TestALeaderWhoseDiskHangsIsReplacedAndComesBack(t *testing.T) {
