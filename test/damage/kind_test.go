@@ -81,7 +81,7 @@ func kindNamed(name string) kind {
 
 // find returns the path of a file of this kind in a data directory.
 func (k kind) find(dir string) (string, error) {
-	paths := matching(dir, k.pattern)
+	paths := slices.DeleteFunc(matching(dir, k.pattern), inUnfinishedSnapshot)
 	switch {
 	case len(paths) == 0:
 		return "", fmt.Errorf("%s holds no %s", dir, k.name)
@@ -89,6 +89,14 @@ func (k kind) find(dir string) (string, error) {
 		return k.pick(paths)
 	}
 	return paths[len(paths)-1], nil
+}
+
+// inUnfinishedSnapshot is true of the files of a snapshot that a node was taking or removing as it
+// was stopped. Nothing depends on them.
+func inUnfinishedSnapshot(path string) bool {
+	files := filepath.Dir(path)
+	_, err := os.Stat(filepath.Join(files, "../meta.json"))
+	return filepath.Base(files) == "files" && err != nil
 }
 
 func matching(dir string, pattern *regexp.Regexp) (paths []string) {
@@ -136,11 +144,15 @@ func liveTable(paths []string) (string, error) {
 	return "", fmt.Errorf("%s lists no table", dir)
 }
 
-// strangers lists the files in a data directory that are of no kind. There is room for one set-aside copy.
+// strangers lists the files in a data directory that are of no kind. There is room for one set-aside
+// copy, with the draft of any file that was being written when the node was killed.
 func strangers(dir string) (names []string) {
 	walk(dir, func(name string, entry fs.DirEntry) {
-		within := strings.TrimPrefix(name, datadir.SetAside+"/")
-		if !entry.IsDir() && !slices.ContainsFunc(kinds, func(k kind) bool { return k.pattern.MatchString(within) }) {
+		within, aside := strings.CutPrefix(name, datadir.SetAside+"/")
+		if entry.IsDir() || aside && strings.HasPrefix(entry.Name(), ".draft-") {
+			return
+		}
+		if !slices.ContainsFunc(kinds, func(k kind) bool { return k.pattern.MatchString(within) }) {
 			names = append(names, name)
 		}
 	})

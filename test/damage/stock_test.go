@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 
 	"github.com/sluicemq/sluice/test/proc"
@@ -72,7 +74,22 @@ func (r *rig) outgrowLog() {
 	for range 4 {
 		r.pad(trailingBytes * 2 / 3)
 	}
+	if r.setup.bolt {
+		return // its cases damage only the log
+	}
+	for _, n := range r.cluster.Nodes {
+		proc.Eventually(r.t, func() error {
+			list, err := os.ReadFile(filepath.Join(n.Dir, "raft/wal/wal-meta.db"))
+			if err == nil && !startsPastFirstEntry.Match(list) {
+				err = fmt.Errorf("%s has yet to trim its log", n.Name)
+			}
+			return err
+		})
+	}
 }
+
+// startsPastFirstEntry searches raft-wal's list of segments, which Bolt will not open while the node has it.
+var startsPastFirstEntry = regexp.MustCompile(`"MinIndex": ([2-9]|\d\d)`)
 
 // sealSegment ends a segment with little to spare, so that the short log still reaches into it.
 func (r *rig) sealSegment() {
