@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluicemq/sluice/transport/wire"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const defaultPort = "7400"
@@ -22,13 +22,13 @@ func (s *settings) parseServers(servers string) error {
 	case scheme == "sluices":
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS12}
 	case scheme != "sluice":
-		return refuse(wire.BadRequest, "the server URL has the scheme %q; use sluice:// or sluices://", scheme)
+		return refuse(refusal.BadRequest, "the server URL has the scheme %q; use sluice:// or sluices://", scheme)
 	}
 	// net/url refuses a list of hosts, so it is given only the parts around the list.
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
 		login, err := url.Parse("//" + rest[:at] + "@host")
 		if err != nil || login.User == nil || login.Host != "host" {
-			return refuse(wire.BadRequest, "the server URL's user or password is not valid; percent-encode its punctuation")
+			return refuse(refusal.BadRequest, "the server URL's user or password is not valid; percent-encode its punctuation")
 		}
 		s.hello.User = login.User.Username()
 		s.hello.Password, _ = login.User.Password()
@@ -51,7 +51,7 @@ func withPort(server string) (string, error) {
 		host, port = strings.Trim(server, "[]"), defaultPort
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" || strings.ContainsAny(host, "/ ") {
-		return "", refuse(wire.BadRequest, "the server %q is not an address; use HOST or HOST:PORT, with commas between several", server)
+		return "", refuse(refusal.BadRequest, "the server %q is not an address; use HOST or HOST:PORT, with commas between several", server)
 	}
 	return net.JoinHostPort(host, port), nil
 }
@@ -75,7 +75,7 @@ func (s *settings) parseQuery(query string) error {
 		}
 		n, err := strconv.ParseUint(values.Get(option.name), 10, 31)
 		if err != nil {
-			return refuse(wire.BadRequest, "the server URL has %s=%q; use a whole number, 0 or more", option.name, values.Get(option.name))
+			return refuse(refusal.BadRequest, "the server URL has %s=%q; use a whole number, 0 or more", option.name, values.Get(option.name))
 		}
 		for _, field := range option.sets {
 			*field = int(n)
@@ -83,7 +83,7 @@ func (s *settings) parseQuery(query string) error {
 		values.Del(option.name)
 	}
 	for name := range values {
-		return refuse(wire.BadRequest, "the server URL has the unknown option %q; use prefetch, queue_prefetch or topic_prefetch", name)
+		return refuse(refusal.BadRequest, "the server URL has the unknown option %q; use prefetch, queue_prefetch or topic_prefetch", name)
 	}
 	return nil
 }

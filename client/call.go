@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -86,10 +87,10 @@ func (r *call) wait(ctx context.Context) error {
 	select {
 	case <-r.done:
 	case <-ctx.Done():
-		return refuse(wire.OutcomeUnknown, "%v before the node answered, so the outcome is unknown", ctx.Err()).because(ctx.Err())
+		return refuse(refusal.OutcomeUnknown, "%v before the node answered, so the outcome is unknown", ctx.Err()).because(ctx.Err())
 	}
 	if r.loss != nil {
-		return refuse(wire.OutcomeUnknown, "the request was sent and its outcome is unknown: %v", r.loss)
+		return refuse(refusal.OutcomeUnknown, "the request was sent and its outcome is unknown: %v", r.loss)
 	}
 	if r.reply.Code != "" {
 		return refusalOf(r.reply.Refusal)
@@ -128,11 +129,11 @@ func apiError(method, path string, reply *wire.Reply) *Error {
 		RetryAfter int64  `json:"retry_after_ms"`
 	}
 	if json.Unmarshal(reply.Body, &document) != nil || document.Code == "" {
-		code := wire.BadRequest
+		code := refusal.BadRequest
 		if reply.Status == http.StatusNotFound {
-			code = wire.NotFound
+			code = refusal.NotFound
 		} else if reply.Status >= http.StatusInternalServerError {
-			code = wire.OutcomeUnknown
+			code = refusal.OutcomeUnknown
 		}
 		return refuse(code, "%s %s: the node answered %d %.200q", method, path, reply.Status, reply.Body)
 	}

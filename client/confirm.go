@@ -4,7 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
-	"github.com/sluicemq/sluice/transport/wire"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // Confirm is the answer, still to come, to a publish or an ack.
@@ -62,7 +62,7 @@ func (f *Confirm) await(ctx context.Context) error {
 	case <-f.Done():
 		return nil
 	case <-ctx.Done():
-		return refuse(wire.OutcomeUnknown, "%v before the cluster answered, so the outcome is unknown", ctx.Err()).because(ctx.Err())
+		return refuse(refusal.OutcomeUnknown, "%v before the cluster answered, so the outcome is unknown", ctx.Err()).because(ctx.Err())
 	}
 }
 

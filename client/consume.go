@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -99,11 +100,11 @@ func (k *consumer) configure(options []ConsumeOption) error {
 	}
 	switch {
 	case k.pool.least < 1 || k.pool.most < k.pool.least:
-		return refuse(wire.BadRequest, "a concurrency from %d to %d is not possible; use 1 or more, the lower first", k.pool.least, k.pool.most)
+		return refuse(refusal.BadRequest, "a concurrency from %d to %d is not possible; use 1 or more, the lower first", k.pool.least, k.pool.most)
 	case k.wanted < 0:
-		return refuse(wire.BadRequest, "MaxMessages is %d; use 0 or more", k.wanted)
+		return refuse(refusal.BadRequest, "MaxMessages is %d; use 0 or more", k.wanted)
 	case k.prefetch != nil && *k.prefetch < 0:
-		return refuse(wire.BadRequest, "the prefetch is %d; use 0 or more", *k.prefetch)
+		return refuse(refusal.BadRequest, "the prefetch is %d; use 0 or more", *k.prefetch)
 	case k.prefetch != nil:
 		k.source.Prefetch = *k.prefetch
 	case k.source.Topic:

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -23,30 +24,30 @@ type Error struct {
 
 // The kinds of [Error], for errors.Is.
 var (
-	ErrBadRequest       error = refuse(wire.BadRequest, "the request is not valid")
-	ErrTooLarge         error = refuse(wire.TooLarge, "the request can never fit")
-	ErrNotFound         error = refuse(wire.NotFound, "there is no such queue, subscription or quota")
-	ErrQuotaExceeded    error = refuse(wire.QuotaExceeded, "a quota has no room")
-	ErrOverBurst        error = refuse(wire.OverBurst, "a quota can never grant so much at once")
-	ErrBreakerOpen      error = refuse(wire.BreakerOpen, "a circuit breaker is open")
-	ErrLeaseExpired     error = refuse(wire.LeaseExpired, "the message is no longer held")
-	ErrOverloaded       error = refuse(wire.Overloaded, "the node is shedding new work")
-	ErrUnauthenticated  error = refuse(wire.Unauthenticated, "the user or the password is wrong")
-	ErrPermissionDenied error = refuse(wire.PermissionDenied, "the user lacks the right")
+	ErrBadRequest       error = refuse(refusal.BadRequest, "the request is not valid")
+	ErrTooLarge         error = refuse(refusal.TooLarge, "the request can never fit")
+	ErrNotFound         error = refuse(refusal.NotFound, "there is no such queue, subscription or quota")
+	ErrQuotaExceeded    error = refuse(refusal.QuotaExceeded, "a quota has no room")
+	ErrOverBurst        error = refuse(refusal.OverBurst, "a quota can never grant so much at once")
+	ErrBreakerOpen      error = refuse(refusal.BreakerOpen, "a circuit breaker is open")
+	ErrLeaseExpired     error = refuse(refusal.LeaseExpired, "the message is no longer held")
+	ErrOverloaded       error = refuse(refusal.Overloaded, "the node is shedding new work")
+	ErrUnauthenticated  error = refuse(refusal.Unauthenticated, "the user or the password is wrong")
+	ErrPermissionDenied error = refuse(refusal.PermissionDenied, "the user lacks the right")
 
 	// ErrFull matches store_full, temp_full, queue_full and disk_full.
 	ErrFull error = refuse(anyFull, "a limit on stored bytes has no room")
 	// ErrUnavailable means that no node would serve the request, and that it had no effect.
-	ErrUnavailable error = refuse(wire.Unavailable, "no node can be reached")
+	ErrUnavailable error = refuse(refusal.Unavailable, "no node can be reached")
 	// ErrOutcomeUnknown means that the request was sent and may or may not have had effect.
-	ErrOutcomeUnknown error = refuse(wire.OutcomeUnknown, "the outcome is unknown")
+	ErrOutcomeUnknown error = refuse(refusal.OutcomeUnknown, "the outcome is unknown")
 	// ErrClosed means that [Client.Close] was called, and that the request had no effect.
 	ErrClosed error = errClosed
 )
 
 var errClosed = refuse("closed", "the client is closed; dial a new one")
 
-const anyFull wire.Code = "full"
+const anyFull refusal.Code = "full"
 
 func (e *Error) Error() string { return e.Message }
 
@@ -57,22 +58,22 @@ func (e *Error) Unwrap() error { return e.cause }
 func (e *Error) Is(target error) bool {
 	kind, ok := target.(*Error)
 	if ok && kind.has(anyFull) {
-		return e.has(anyFull) || e.has(wire.StoreFull) || e.has(wire.TempFull) || e.has(wire.QueueFull) || e.has(wire.DiskFull)
+		return e.has(anyFull) || e.has(refusal.StoreFull) || e.has(refusal.TempFull) || e.has(refusal.QueueFull) || e.has(refusal.DiskFull)
 	}
 	return ok && kind.Code == e.Code
 }
 
-func (e *Error) has(code wire.Code) bool { return e.Code == string(code) }
+func (e *Error) has(code refusal.Code) bool { return e.Code == string(code) }
 
 // passing reports whether the refusal is about the node's state and not the request.
-func (e *Error) passing() bool { return e.has(wire.Overloaded) || e.has(wire.Unavailable) }
+func (e *Error) passing() bool { return e.has(refusal.Overloaded) || e.has(refusal.Unavailable) }
 
 // minPause keeps a refusal that names no time from being asked again in a tight loop.
 const minPause = 10 * time.Millisecond
 
 func (e *Error) pause() time.Duration { return max(e.RetryAfter, minPause) }
 
-func refuse(code wire.Code, format string, args ...any) *Error {
+func refuse(code refusal.Code, format string, args ...any) *Error {
 	return &Error{Code: string(code), Message: fmt.Sprintf(format, args...)}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -81,7 +82,7 @@ func (m *Message) Nack(err error) *Confirm {
 func (m *Message) settle(how func(*subscription) *Confirm) *Confirm {
 	s := m.subscription
 	if s == nil {
-		return answered(refuse(wire.BadRequest, "the message did not come from Consume, so there is nothing to settle"))
+		return answered(refuse(refusal.BadRequest, "the message did not come from Consume, so there is nothing to settle"))
 	}
 	s.link.client.mu.Lock()
 	defer s.link.client.mu.Unlock()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -64,10 +65,10 @@ func (o *outgoing) oversize(l *link) *Error {
 	switch size := len(o.publish.Body); {
 	case o.publish.Resent:
 	case size > l.welcome.MaxMessage:
-		return refuse(wire.TooLarge, "the message for %q has %d bytes and the node accepts %d; send less or raise the node's limit",
+		return refuse(refusal.TooLarge, "the message for %q has %d bytes and the node accepts %d; send less or raise the node's limit",
 			o.publish.To, size, l.welcome.MaxMessage)
 	case o.cost > l.welcome.MaxFrame:
-		return refuse(wire.TooLarge, "the request has %d bytes and the node accepts %d; split it", o.cost, l.welcome.MaxFrame)
+		return refuse(refusal.TooLarge, "the request has %d bytes and the node accepts %d; split it", o.cost, l.welcome.MaxFrame)
 	}
 	return nil
 }
@@ -88,15 +89,15 @@ func (o *outgoing) replied(f *wire.Reply) {
 		return
 	}
 
-	refusal := refusalOf(f.Refusal)
-	o.publish.Resent = o.publish.Resent || refusal.has(wire.Unavailable)
+	refused := refusalOf(f.Refusal)
+	o.publish.Resent = o.publish.Resent || refused.has(refusal.Unavailable)
 	switch {
-	case o.withdrawn != nil && (refusal.passing() || refusal.has(wire.Canceled)):
+	case o.withdrawn != nil && (refused.passing() || refused.has(refusal.Canceled)):
 		o.abort(gaveUp(o.withdrawn, o.heldBy))
-	case refusal.passing() && o.mayRetry():
-		p.shed(o, refusal)
+	case refused.passing() && o.mayRetry():
+		p.shed(o, refused)
 	default:
-		o.conclude(refusal)
+		o.conclude(refused)
 	}
 }
 
@@ -152,7 +153,7 @@ func (o *outgoing) unknown(cause error) *Error {
 	if o.commit != nil {
 		what = "the transaction"
 	}
-	e := refuse(wire.OutcomeUnknown, "%s was sent and may or may not be stored: %v", what, cause)
+	e := refuse(refusal.OutcomeUnknown, "%s was sent and may or may not be stored: %v", what, cause)
 	// Only a context's error is passed on: the other kinds promise that nothing happened.
 	if errors.Is(cause, o.withdrawn) {
 		e.cause = o.withdrawn

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluicemq/sluice/transport/wire"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -131,8 +131,8 @@ func (p *producer) pump() {
 		p.rewind, p.unsent, p.cause = false, p.head, nil
 	}
 	for o := p.unsent; o != nil; o = p.unsent {
-		if refusal := o.oversize(l); refusal != nil {
-			o.conclude(refusal)
+		if refused := o.oversize(l); refused != nil {
+			o.conclude(refused)
 			continue
 		}
 		if p.inFlight > 0 && p.inFlight+o.cost > p.allowance() {
@@ -167,20 +167,20 @@ func (p *producer) landed(o *outgoing) {
 
 // shed arranges to send again what the node had no room for. The node refuses all later
 // publishes as well until then, so the order holds.
-func (p *producer) shed(o *outgoing, refusal *Error) {
+func (p *producer) shed(o *outgoing, refused *Error) {
 	if p.rewind {
 		return
 	}
 	p.rewind = true
-	p.backoff = max(refusal.pause(), min(2*p.backoff, time.Duration(o.cost)*time.Second/resendRate, maxResendPause))
+	p.backoff = max(refused.pause(), min(2*p.backoff, time.Duration(o.cost)*time.Second/resendRate, maxResendPause))
 	p.pause = time.AfterFunc(p.backoff, func() {
 		p.client.mu.Lock()
 		defer p.client.mu.Unlock()
 		p.pause = nil
 		p.pump()
 	})
-	if p.blocker == nil && refusal.has(wire.Overloaded) {
-		p.block(nil, refusal)
+	if p.blocker == nil && refused.has(refusal.Overloaded) {
+		p.block(nil, refused)
 	}
 }
 

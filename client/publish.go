@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -53,7 +54,7 @@ func (c *Client) newOutgoing(queue string, body []byte, options []PublishOption)
 // checkShape refuses what would make a frame malformed, which would cost the connection.
 func checkShape(m *wire.Message) error {
 	if len(m.Headers) > wire.MaxEntries {
-		return refuse(wire.TooLarge, "the message has %d headers; use at most %d", len(m.Headers), wire.MaxEntries)
+		return refuse(refusal.TooLarge, "the message has %d headers; use at most %d", len(m.Headers), wire.MaxEntries)
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -67,7 +68,7 @@ func (c *Client) charge(ctx context.Context, f *wire.Acquire) (Grant, error) {
 
 func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) {
 	if len(f.Quotas) > wire.MaxItems {
-		return nil, refuse(wire.TooLarge, "%d quotas are too many for one request; name fewer", len(f.Quotas))
+		return nil, refuse(refusal.TooLarge, "%d quotas are too many for one request; name fewer", len(f.Quotas))
 	}
 	// The node is told the deadline, so that it can refuse at once what would come too late.
 	waits, until := f.Wait > 0, time.Now().Add(f.Wait)
@@ -91,12 +92,12 @@ func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) 
 		if r.reply.Code == "" {
 			return r.permit(), nil
 		}
-		refusal := refusalOf(r.reply.Refusal)
+		refused := refusalOf(r.reply.Refusal)
 		switch {
-		case !refusal.passing():
-			return r.permit(), refusal.because(ctx.Err())
-		case time.Until(until) < refusal.pause() || sleep(ctx, refusal.pause()) != nil:
-			return nil, refusal.because(ctx.Err())
+		case !refused.passing():
+			return r.permit(), refused.because(ctx.Err())
+		case time.Until(until) < refused.pause() || sleep(ctx, refused.pause()) != nil:
+			return nil, refused.because(ctx.Err())
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluicemq/sluice/transport/wire"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -115,15 +115,15 @@ func (s *search) explain() *Error {
 	defer s.mu.Unlock()
 	var reasons []string
 	for node, err := range s.failures {
-		if refusal, ok := errors.AsType[*Error](err); ok && !refusal.has(wire.Unavailable) {
-			return refusal
+		if refused, ok := errors.AsType[*Error](err); ok && !refused.has(refusal.Unavailable) {
+			return refused
 		}
 		if err == nil {
 			err = errors.New("no answer")
 		}
 		reasons = append(reasons, fmt.Sprintf("%s: %v", s.client.addresses[node], err))
 	}
-	return refuse(wire.Unavailable, "no node can be reached (%s); check the addresses, and that most of the nodes are running",
+	return refuse(refusal.Unavailable, "no node can be reached (%s); check the addresses, and that most of the nodes are running",
 		strings.Join(reasons, "; "))
 }
 

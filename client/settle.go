@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -26,7 +27,7 @@ func (t *settlement) replied(f *wire.Reply) {
 }
 
 func (t *settlement) lost(cause error) {
-	t.conclude(refuse(wire.OutcomeUnknown, "an ack for %q was sent and not confirmed, so its message may come again: %v",
+	t.conclude(refuse(refusal.OutcomeUnknown, "an ack for %q was sent and not confirmed, so its message may come again: %v",
 		t.subscription.consumer.source.From, cause))
 }
 
@@ -42,7 +43,7 @@ func (t *settlement) conclude(err error) {
 
 // noLease is the error for settling on a subscription that is closing or has ended.
 func (s *subscription) noLease() *Error {
-	return refuse(wire.LeaseExpired, "a message of %q is no longer held and may come again: %v",
+	return refuse(refusal.LeaseExpired, "a message of %q is no longer held and may come again: %v",
 		s.consumer.source.From, cmp.Or(s.ended, error(errStopped)))
 }
 
@@ -62,7 +63,7 @@ func (s *subscription) letGo(m *Message, verdict wire.Verdict) {
 // refuseLate answers an attempt to settle m, if its lease is known to be gone.
 func (s *subscription) refuseLate(m *Message) *Confirm {
 	if m.settled {
-		return answered(refuse(wire.LeaseExpired, "message %d is already settled; ack or nack it only once", m.ID))
+		return answered(refuse(refusal.LeaseExpired, "message %d is already settled; ack or nack it only once", m.ID))
 	}
 	if s.ended == nil && !s.closing {
 		return nil
@@ -75,8 +76,8 @@ func (s *subscription) refuseLate(m *Message) *Confirm {
 
 // settle ends m. An ack joins the batch for the next write; the rarer verdicts go alone.
 func (s *subscription) settle(m *Message, result outcome) *Confirm {
-	if refusal := s.refuseLate(m); refusal != nil {
-		return refusal
+	if refused := s.refuseLate(m); refused != nil {
+		return refused
 	}
 	s.letGo(m, result.verdict)
 	if result.verdict != wire.Done {
@@ -96,8 +97,8 @@ func (s *subscription) settle(m *Message, result outcome) *Confirm {
 
 // ackThrough acks m and every earlier message that is still held.
 func (s *subscription) ackThrough(m *Message) *Confirm {
-	if refusal := s.refuseLate(m); refusal != nil {
-		return refusal
+	if refused := s.refuseLate(m); refused != nil {
+		return refused
 	}
 	s.report() // the batch names tags below m's, which must still be held when it arrives
 	for tag, earlier := range s.held {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -53,14 +54,14 @@ func (s *subscription) replied(f *wire.Reply) {
 // lost has nothing to do, as a failed link ends its subscriptions itself.
 func (*subscription) lost(error) {}
 
-func (s *subscription) refused(refusal *Error) {
+func (s *subscription) refused(refused *Error) {
 	k := s.consumer
-	s.end(refusal)
-	if !refusal.passing() {
-		k.stop(refusal)
+	s.end(refused)
+	if !refused.passing() {
+		k.stop(refused)
 		return
 	}
-	time.AfterFunc(max(refusal.pause(), tick), func() {
+	time.AfterFunc(max(refused.pause(), tick), func() {
 		k.client.mu.Lock()
 		defer k.client.mu.Unlock()
 		k.subscribe()
@@ -155,7 +156,7 @@ type stopping struct{ *subscription }
 
 func (s stopping) replied(*wire.Reply) { s.answered() }
 
-var errStopped = refuse(wire.LeaseExpired, "its consumer has stopped")
+var errStopped = refuse(refusal.LeaseExpired, "its consumer has stopped")
 
 func (s *subscription) answered() {
 	if s.unanswered--; s.closing && s.unanswered == 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -76,7 +77,7 @@ func (tx *Tx) seal() (*outgoing, error) {
 		values += m.Values()
 	}
 	if operations > wire.MaxItems || values > wire.MaxValues {
-		return nil, refuse(wire.TooLarge, "the transaction has too many publishes, acks or headers (%d publishes, %d acks); split it",
+		return nil, refuse(refusal.TooLarge, "the transaction has too many publishes, acks or headers (%d publishes, %d acks); split it",
 			len(tx.messages), len(tx.acks))
 	}
 	o.cost = max(o.cost, wire.MessageOverhead)
@@ -86,7 +87,7 @@ func (tx *Tx) seal() (*outgoing, error) {
 	for _, m := range tx.acks {
 		s := m.subscription
 		if s == nil || s.link.client != tx.client {
-			return nil, refuse(wire.BadRequest, "message %d came through another client; begin the transaction on that one", m.ID)
+			return nil, refuse(refusal.BadRequest, "message %d came through another client; begin the transaction on that one", m.ID)
 		}
 		o.leases = s.link
 		o.commit.Acks = append(o.commit.Acks, wire.Ack{Consumer: s.id, Tag: m.tag})

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/digest"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/cluster/internal/digest"
 )
 
 // applyQueueBytes of committed entries may wait for a follower's machine before the
@@ -25,7 +25,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // replica is the raft.FSM: it runs each entry through the ledger and then the machine.
 // Its plain fields belong to Raft's FSM goroutine.
 type replica struct {
-	node     *Node
+	node     *Host
 	machine  StateMachine
 	position Position // the machine's; entries at or below it are not shown to it again
 	attempt  uint64   // of the request to begin that is, or will be, our incarnation

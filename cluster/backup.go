@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/raftnet"
-	"github.com/sluicemq/sluice/cluster/snapshot"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 )
 
 const backupChunkBytes = 1 << 20
@@ -19,7 +19,7 @@ const backupChunkBytes = 1 << 20
 // Backup writes a consistent copy of the state, with everything that was committed when it
 // was called, while the node goes on serving. If w has a method SetSize(int64), it is told
 // the exact size first.
-func (n *Node) Backup(ctx context.Context, w io.Writer) error {
+func (n *Host) Backup(ctx context.Context, w io.Writer) error {
 	if damage := n.health.damaged(); damage != nil {
 		return fmt.Errorf("backup: %w", damage)
 	}

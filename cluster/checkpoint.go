@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/snapshot"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 )
 
 // Snapshot runs between entries and blocks them, so the slow part is left to Persist.
@@ -28,7 +28,7 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 
 // checkpoint is a snapshot that has yet to reach the disk.
 type checkpoint struct {
-	node    *Node
+	node    *Host
 	machine StateMachine
 	needs   uint64
 }

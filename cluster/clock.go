@@ -62,4 +62,4 @@ func (c *clock) holdBack(ahead int64) {
 
 // Now estimates log time, in nanoseconds since the Unix epoch. It is never before the last
 // entry applied.
-func (n *Node) Now() int64 { return n.clock.now() }
+func (n *Host) Now() int64 { return n.clock.now() }

@@ -10,7 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/digest"
+	"github.com/sluicemq/sluice/cluster/internal/digest"
 	"github.com/sluicemq/sluice/cluster/faults"
 )
 
@@ -32,7 +32,7 @@ type digestsReply struct {
 	Dispute *datadir.Dispute `json:"dispute"`
 }
 
-func (n *Node) answerDigests(_ context.Context, text []byte) ([]byte, error) {
+func (n *Host) answerDigests(_ context.Context, text []byte) ([]byte, error) {
 	var request digestsRequest
 	if err := json.Unmarshal(text, &request); err != nil {
 		return nil, err
@@ -41,7 +41,7 @@ func (n *Node) answerDigests(_ context.Context, text []byte) ([]byte, error) {
 	return json.Marshal(digestsReply{samples, n.health.disputed.Load()})
 }
 
-func (n *Node) askDigests(request func(id string) digestsRequest) map[raft.ServerID]digestsReply {
+func (n *Host) askDigests(request func(id string) digestsRequest) map[raft.ServerID]digestsReply {
 	return gather(n.ctx, n.members(), probeTimeout, func(ctx context.Context, id string) (reply digestsReply, err error) {
 		text, _ := json.Marshal(request(id)) // numbers cannot fail
 		if text, err = n.calls.Call(ctx, id, topicDigests, text); err == nil {
@@ -53,7 +53,7 @@ func (n *Node) askDigests(request func(id string) digestsRequest) map[raft.Serve
 
 // comparison is one node's side of comparing what the replicas made of each entry.
 type comparison struct {
-	*Node
+	*Host
 	compared map[string]uint64 // how far, by node
 	// suspect is the first entry that is known to differ, until that is settled.
 	suspect *datadir.Dispute
@@ -61,8 +61,8 @@ type comparison struct {
 }
 
 // compareReplicas writes nothing while the replicas agree.
-func (n *Node) compareReplicas() {
-	c := comparison{Node: n, compared: map[string]uint64{}, suspect: n.health.disputed.Load()}
+func (n *Host) compareReplicas() {
+	c := comparison{Host: n, compared: map[string]uint64{}, suspect: n.health.disputed.Load()}
 	for pause(n.ctx, compareInterval) {
 		if len(n.members()) < 2 && c.suspect == nil || faults.Without(faults.Comparison) {
 			continue

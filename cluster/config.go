@@ -10,15 +10,21 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/gossip"
 	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/internal/network"
 )
 
 // DefaultVoters is how many nodes vote unless Config says otherwise.
 const DefaultVoters = 5
+
+// DefaultGossipPort is where a node is looked for if Config.Join names no port.
+const DefaultGossipPort = gossip.DefaultPort
 
 // Config describes a node.
 type Config struct {
@@ -48,6 +54,9 @@ type Config struct {
 	Version string
 	Tags    map[string]string
 	Logger  *slog.Logger
+	// Network and Files are the machine's own if nil.
+	Network network.Network
+	Files   vfs.FS
 	// Examiner reads the files of the machine that Start is to be given.
 	Examiner Examiner
 	// Damage is why the last run stopped, if Err matched datadir.ErrDamaged. The node then opens

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/snapshot"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 )
 
 func TestADirectoryInUseNewerOrOfAnotherStoreIsRefusedByName(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/gossip"
 )
 
 const (
@@ -33,7 +33,7 @@ var (
 )
 
 // discover looks for other nodes, and founds a cluster with them if there is none.
-func (n *Node) discover() {
+func (n *Host) discover() {
 	started, rejoin := time.Now(), discoverInterval/2
 	if n.reveal != nil && !n.enter() {
 		return
@@ -67,7 +67,7 @@ func (n *Node) discover() {
 	}
 }
 
-func (n *Node) allSeeds() []gossip.Seed {
+func (n *Host) allSeeds() []gossip.Seed {
 	seeds := slices.Clone(n.seeds)
 	for _, address := range n.dir.Identity().Peers {
 		if seed, err := gossip.ParseSeed(address, gossip.DefaultPort); err == nil {
@@ -77,7 +77,7 @@ func (n *Node) allSeeds() []gossip.Seed {
 	return seeds
 }
 
-func (n *Node) missesAnyone() bool {
+func (n *Host) missesAnyone() bool {
 	members := n.members()
 	return len(members) == 0 || len(n.seeds) > 0 && len(n.pool.Alive()) == 1 ||
 		slices.ContainsFunc(members, func(member raft.Server) bool {
@@ -87,7 +87,7 @@ func (n *Node) missesAnyone() bool {
 }
 
 // rememberPeers lets a node find its cluster again when its seeds have gone.
-func (n *Node) rememberPeers(remembered []string) error {
+func (n *Host) rememberPeers(remembered []string) error {
 	members := n.members()
 	var peers []string
 	for _, member := range members {
@@ -108,7 +108,7 @@ func (n *Node) rememberPeers(remembered []string) error {
 
 // checkCompany refuses a directory whose node finds itself alone among another cluster's
 // nodes. If each of two is alone, the one that started later gives way.
-func (n *Node) checkCompany(cluster string) error {
+func (n *Host) checkCompany(cluster string) error {
 	self, _ := n.pool.Node(n.id)
 	var strangers []gossip.Node
 	for _, node := range n.pool.Alive() {
@@ -129,7 +129,7 @@ func (n *Node) checkCompany(cluster string) error {
 
 // checkStanding keeps in touch with the leader, for its clock and to learn of our removal:
 // a removed node is sent nothing more, so it has to ask.
-func (n *Node) checkStanding() {
+func (n *Host) checkStanding() {
 	for checked := time.Now(); pause(n.ctx, standingInterval); {
 		n.yieldToOriginal()
 		identity := n.dir.Identity()
@@ -151,7 +151,7 @@ func (n *Node) checkStanding() {
 
 // neighbours are the other running nodes of this node's cluster, members or not. A node that has
 // lost its identity takes any cluster that shares its secret for its own.
-func (n *Node) neighbours() (nodes []raft.Server) {
+func (n *Host) neighbours() (nodes []raft.Server) {
 	cluster := n.dir.Identity().Cluster
 	for _, node := range n.pool.Alive() {
 		if node.ID != n.id && (node.Cluster == cluster || cluster == "") {

@@ -30,7 +30,7 @@ const (
 )
 
 // hasLostLeader reports whether this node would welcome an election.
-func (n *Node) hasLostLeader() bool {
+func (n *Host) hasLostLeader() bool {
 	reign, heard := n.reign.Load(), n.transport.Heard()
 	if n.raft.State() == raft.Leader || time.Since(heard.Election) < electionGrace {
 		return false
@@ -47,10 +47,10 @@ func (n *Node) hasLostLeader() bool {
 }
 
 // abstains reports whether this node would give no vote to anyone.
-func (n *Node) abstains() bool { return n.link.Suspended() || n.franchise.withheld() }
+func (n *Host) abstains() bool { return n.link.Suspended() || n.franchise.withheld() }
 
 // watchLeader calls an election when the leader is lost.
-func (n *Node) watchLeader() {
+func (n *Host) watchLeader() {
 	grace, notBefore, calm := electionGrace, time.Now(), time.Now()
 	for interval := pollInterval; n.doubt.wait(n.ctx, interval); {
 		n.vigil.look()
@@ -76,7 +76,7 @@ func (n *Node) watchLeader() {
 }
 
 // shouldStand reports whether a majority has lost its leader and we are the best of it.
-func (n *Node) shouldStand() bool {
+func (n *Host) shouldStand() bool {
 	own, voters := n.report(), votersOf(n.members())
 	if !own.Voter || own.Leaving || n.abstains() || !n.franchise.allows(own.Term+1, own.LastTerm, own.LastIndex) {
 		return false

@@ -6,7 +6,7 @@ import (
 	"io"
 	"time"
 
-	"github.com/sluicemq/sluice/cluster/peer"
+	"github.com/sluicemq/sluice/cluster/internal/peer"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 
 // forward carries the outbox to whichever node leads. A link loses nothing while it
 // stands, and the leader breaks it whenever it drops a record, so only a new link resends.
-func (n *Node) forward() {
+func (n *Host) forward() {
 	redial := firstRedial
 	for n.ctx.Err() == nil {
 		reign := n.reign.Load()
@@ -46,13 +46,13 @@ func (n *Node) forward() {
 	}
 }
 
-func (n *Node) forwardToSelf(ctx context.Context) {
+func (n *Host) forwardToSelf(ctx context.Context) {
 	if in := n.awaitIntake(ctx); in != nil {
 		_ = n.drain(in.ctx, in.add) // it fails only when the intake closes
 	}
 }
 
-func (n *Node) forwardToLeader(reign *reign) error {
+func (n *Host) forwardToLeader(reign *reign) error {
 	conn, err := n.link.Dial(reign.ctx, reign.leader, peer.Forward)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (n *Node) forwardToLeader(reign *reign) error {
 var pulse = newRecord(recordPulse, nil)
 
 // drain sends what the outbox offers, and pulses, until ctx ends or a send fails.
-func (n *Node) drain(ctx context.Context, send func(record []byte) error) error {
+func (n *Host) drain(ctx context.Context, send func(record []byte) error) error {
 	pulses := time.NewTicker(pulseInterval)
 	defer pulses.Stop()
 	err := send(pulse)

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/gossip"
-	"github.com/sluicemq/sluice/cluster/peer"
+	"github.com/sluicemq/sluice/cluster/internal/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/peer"
 )
 
 // pledgeTime is how long a new node keeps itself for one founder. Gossip views differ, so
@@ -28,7 +28,7 @@ type allegiance struct {
 
 // found starts a cluster if enough new nodes are in sight, none is in a cluster, and this
 // one has the lowest id. Only the founder writes the first entry; Raft carries it to the rest.
-func (n *Node) found() error {
+func (n *Host) found() error {
 	alive := n.pool.Alive()
 	first := slices.IndexFunc(alive, func(node gossip.Node) bool { return node.Expect > 0 })
 	if first < 0 || alive[first].ID != n.id || len(alive) < n.config.Expect ||
@@ -61,7 +61,7 @@ func (n *Node) found() error {
 	return n.bootstrap(founders)
 }
 
-func (n *Node) bootstrap(founders []raft.Server) error {
+func (n *Host) bootstrap(founders []raft.Server) error {
 	n.allegiance.mu.Lock()
 	defer n.allegiance.mu.Unlock()
 	if n.dir.Identity().Cluster != "" {
@@ -75,7 +75,7 @@ func (n *Node) bootstrap(founders []raft.Server) error {
 	return n.belongTo(datadir.NewID())
 }
 
-func (n *Node) answerPledge(_ context.Context, founder []byte) ([]byte, error) {
+func (n *Host) answerPledge(_ context.Context, founder []byte) ([]byte, error) {
 	a := &n.allegiance
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -88,7 +88,7 @@ func (n *Node) answerPledge(_ context.Context, founder []byte) ([]byte, error) {
 
 // admitPeer makes a new node part of the first cluster that speaks Raft to it. From then
 // on the link refuses every other.
-func (n *Node) admitPeer(from peer.Identity, kind peer.Kind) error {
+func (n *Host) admitPeer(from peer.Identity, kind peer.Kind) error {
 	if kind != peer.Raft || from.Cluster == "" || n.dir.Identity().Cluster != "" {
 		return nil
 	}
@@ -100,11 +100,11 @@ func (n *Node) admitPeer(from peer.Identity, kind peer.Kind) error {
 	return n.belongTo(from.Cluster)
 }
 
-func (n *Node) belongTo(cluster string) error {
+func (n *Host) belongTo(cluster string) error {
 	defer n.rediscover.ring()
 	return n.dir.Update(func(i *datadir.Identity) { i.Cluster = cluster })
 }
 
 // Founder reports whether this node, since its start, has applied the entry by which it and others
 // founded the cluster.
-func (n *Node) Founder() bool { return n.replica.founder.Load() }
+func (n *Host) Founder() bool { return n.replica.founder.Load() }

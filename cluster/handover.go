@@ -12,7 +12,7 @@ import (
 )
 
 // TransferLeader makes the named voter the leader or, if name is empty, any other voter.
-func (n *Node) TransferLeader(ctx context.Context, name string) error {
+func (n *Host) TransferLeader(ctx context.Context, name string) error {
 	if err := n.CatchUp(ctx); err != nil {
 		return err
 	}
@@ -40,7 +40,7 @@ func (n *Node) TransferLeader(ctx context.Context, name string) error {
 
 // answerTransfer succeeds only on an acceptable leader, so its caller returns when the
 // new leader is at work.
-func (n *Node) answerTransfer(ctx context.Context, _ *reign, request []byte) ([]byte, error) {
+func (n *Host) answerTransfer(ctx context.Context, _ *reign, request []byte) ([]byte, error) {
 	var acceptable []raft.ServerID
 	if err := json.Unmarshal(request, &acceptable); err != nil || slices.Contains(acceptable, raft.ServerID(n.id)) {
 		return nil, err
@@ -59,7 +59,7 @@ func (n *Node) answerTransfer(ctx context.Context, _ *reign, request []byte) ([]
 
 // handOver passes leadership to one of the heirs. Raft's handover can stick if it has to
 // wait, so the log is held still and an heir chosen that already has all of it.
-func (n *Node) handOver(ctx context.Context, heirs []raft.Server) error {
+func (n *Host) handOver(ctx context.Context, heirs []raft.Server) error {
 	ctx, cancel := context.WithTimeout(ctx, changeTimeout)
 	defer cancel()
 	heirs = n.fitHeirs(ctx, heirs)
@@ -85,7 +85,7 @@ func (n *Node) handOver(ctx context.Context, heirs []raft.Server) error {
 }
 
 // fitHeirs waits until some of the heirs are ready and caught up, or none is left to wait for.
-func (n *Node) fitHeirs(ctx context.Context, heirs []raft.Server) []raft.Server {
+func (n *Host) fitHeirs(ctx context.Context, heirs []raft.Server) []raft.Server {
 	for heirs = slices.Clone(heirs); len(heirs) > 0; {
 		reports := n.probeAll(ctx, heirs, probeTimeout)
 		heirs = slices.DeleteFunc(heirs, func(s raft.Server) bool {

@@ -36,7 +36,7 @@ type rig struct {
 }
 
 type testNode struct {
-	*Node
+	*Host
 	*tally
 	given Config
 }

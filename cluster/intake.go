@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluicemq/sluice/cluster/raftnet"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
 )
 
 const (
@@ -43,7 +43,7 @@ func newIntake(ctx context.Context) *intake {
 }
 
 // awaitIntake returns nil if this node has no open intake before ctx ends.
-func (n *Node) awaitIntake(ctx context.Context) (in *intake) {
+func (n *Host) awaitIntake(ctx context.Context) (in *intake) {
 	if !n.changed.await(ctx, func() bool { in = n.intake.Load(); return in != nil && in.ctx.Err() == nil }) {
 		return nil
 	}

@@ -58,7 +58,7 @@ type health struct {
 }
 
 // Integrity describes this node's copy. It never waits for the disk.
-func (n *Node) Integrity() Integrity {
+func (n *Host) Integrity() Integrity {
 	identity, h := n.dir.Identity(), &n.health
 	h.mu.Lock()
 	i := Integrity{
@@ -85,7 +85,7 @@ func (n *Node) Integrity() Integrity {
 var errSidelined = errors.New("this node is damaged, and waits to be rebuilt; ask another, and see `sluice cluster status`")
 
 // Unfit says why the node's clients should go to another node, if they should.
-func (n *Node) Unfit() error {
+func (n *Host) Unfit() error {
 	switch dispute := n.health.disputed.Load(); {
 	case n.sidelined != nil:
 		return errSidelined

@@ -21,7 +21,7 @@ const (
 )
 
 // lead does the leader's work for one reign.
-func (n *Node) lead(reign *reign) {
+func (n *Host) lead(reign *reign) {
 	if !n.clock.settled.Load() {
 		// Any peer that has been running knows log time. If none has, the whole cluster
 		// was down, and only the wall clock can say for how long.
@@ -43,7 +43,7 @@ func (n *Node) lead(reign *reign) {
 }
 
 // sequence stamps entries and gives them to Raft, until one fails or the reign ends.
-func (n *Node) sequence(reign *reign) error {
+func (n *Host) sequence(reign *reign) error {
 	ctx, stop := context.WithCancelCause(reign.ctx)
 	defer stop(nil)
 	in := newIntake(ctx)
@@ -105,7 +105,7 @@ func land(flights <-chan flight, in *intake, reign *reign, stop context.CancelCa
 }
 
 // wakeSequencer has the leader look again at what is due.
-func (n *Node) wakeSequencer() {
+func (n *Host) wakeSequencer() {
 	if in := n.intake.Load(); in != nil {
 		in.wake.ring()
 	}

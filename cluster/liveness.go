@@ -18,7 +18,7 @@ const (
 )
 
 // endSilent logs the end of each incarnation whose node has fallen silent or been removed.
-func (n *Node) endSilent(reign *reign, in *intake) {
+func (n *Host) endSilent(reign *reign, in *intake) {
 	opened := time.Now()
 	asked := map[account]bool{}
 	for pause(in.ctx, livenessInterval) {
@@ -43,7 +43,7 @@ func (n *Node) endSilent(reign *reign, in *intake) {
 
 // isSilent needs only one direction to fail: a node that cannot propose cannot ack, and
 // one that gets no entries cannot deliver.
-func (n *Node) isSilent(in *intake, node string, watched time.Duration) bool {
+func (n *Host) isSilent(in *intake, node string, watched time.Duration) bool {
 	progress := n.transport.Progress(raft.ServerID(node))
 	proposing, following := min(watched, time.Since(in.lastHeard(node))), min(watched, time.Since(progress.Answered))
 	return max(proposing, following) > silenceLimit || progress.Gone && min(proposing, following) > goneLimit

@@ -3,7 +3,7 @@ package cluster
 import (
 	"iter"
 
-	"github.com/sluicemq/sluice/cluster/snapshot"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 )
 
 // Incarnation names one logged lifetime of one node. Numbers start at 1 and are never

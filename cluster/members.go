@@ -9,8 +9,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/gossip"
-	"github.com/sluicemq/sluice/cluster/raftnet"
+	"github.com/sluicemq/sluice/cluster/internal/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
 )
 
 const (
@@ -24,13 +24,13 @@ const (
 )
 
 // members is Raft's latest configuration, which may not be committed yet. It is shared.
-func (n *Node) members() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
+func (n *Host) members() []raft.Server { return n.raft.GetConfiguration().Configuration().Servers }
 
-func (n *Node) member(id string) (raft.Server, bool) {
+func (n *Host) member(id string) (raft.Server, bool) {
 	return pick(n.members(), func(s raft.Server) bool { return string(s.ID) == id })
 }
 
-func (n *Node) memberNamed(name string) (raft.Server, bool) {
+func (n *Host) memberNamed(name string) (raft.Server, bool) {
 	return pick(n.members(), func(s raft.Server) bool { return nameOf(s) == name })
 }
 
@@ -41,7 +41,7 @@ func pick(servers []raft.Server, wanted func(raft.Server) bool) (raft.Server, bo
 	return raft.Server{}, false
 }
 
-func (n *Node) membersAndSelf() []raft.Server {
+func (n *Host) membersAndSelf() []raft.Server {
 	self := raft.Server{ID: raft.ServerID(n.id), Address: n.transport.LocalAddr()}
 	others := slices.DeleteFunc(slices.Clone(n.members()), func(s raft.Server) bool { return s.ID == self.ID })
 	return append(others, self)
@@ -60,7 +60,7 @@ func serverOf(node gossip.Node, suffrage raft.ServerSuffrage) raft.Server {
 }
 
 // newcomers are the running nodes that wish to join and never have.
-func (n *Node) newcomers() []gossip.Node {
+func (n *Host) newcomers() []gossip.Node {
 	cluster := n.dir.Identity().Cluster
 	return slices.DeleteFunc(n.pool.Alive(), func(node gossip.Node) bool {
 		_, isMember := n.member(node.ID)
@@ -69,7 +69,7 @@ func (n *Node) newcomers() []gossip.Node {
 }
 
 // isCaughtUp is known only on the leader.
-func (n *Node) isCaughtUp(server raft.Server) bool {
+func (n *Host) isCaughtUp(server raft.Server) bool {
 	if string(server.ID) == n.id {
 		return true
 	}
@@ -80,7 +80,7 @@ func (n *Node) isCaughtUp(server raft.Server) bool {
 }
 
 // tendMembers admits, replaces, renames and promotes nodes, for one reign.
-func (n *Node) tendMembers(reign *reign) {
+func (n *Host) tendMembers(reign *reign) {
 	warned := map[string]bool{}
 	for pause(reign.ctx, tendInterval) {
 		if !reign.open.Load() || n.leaving.Load() {
@@ -101,7 +101,7 @@ func (n *Node) tendMembers(reign *reign) {
 }
 
 // admit adds a newcomer without a vote. One that bears a dead member's name replaces it.
-func (n *Node) admit(reign *reign, node gossip.Node) error {
+func (n *Host) admit(reign *reign, node gossip.Node) error {
 	newcomer, err := n.probe(node.ID)
 	if err != nil || newcomer.Admitted { // gossip may be behind on a node that was removed
 		return err
@@ -128,7 +128,7 @@ func (n *Node) admit(reign *reign, node gossip.Node) error {
 }
 
 // rename follows a member that was started under a new name.
-func (n *Node) rename(ctx context.Context) error {
+func (n *Host) rename(ctx context.Context) error {
 	for _, member := range n.members() {
 		node, known := n.pool.Node(string(member.ID))
 		if _, taken := n.memberNamed(node.Name); known && !taken {
@@ -141,7 +141,7 @@ func (n *Node) rename(ctx context.Context) error {
 
 // balanceVoters takes one step towards the wanted number of voters. It does not grow to an
 // even number unasked: that needs a larger majority and survives no more failures.
-func (n *Node) balanceVoters(ctx context.Context) error {
+func (n *Host) balanceVoters(ctx context.Context) error {
 	voters, standbys := votersOf(n.members()), n.standbys()
 	reachable := min(len(voters)+len(standbys), n.config.Voters)
 	if reachable%2 == 0 && reachable < n.config.Voters {
@@ -162,20 +162,20 @@ func (n *Node) balanceVoters(ctx context.Context) error {
 }
 
 // standbys are the non-voters that are fit to vote.
-func (n *Node) standbys() []raft.Server {
+func (n *Host) standbys() []raft.Server {
 	known := ledger{accounts: n.replica.accounts()}
 	return slices.DeleteFunc(slices.Clone(n.members()), func(s raft.Server) bool {
 		return s.Suffrage == raft.Voter || !n.isCaughtUp(s) || known.account(string(s.ID)).incarnation == 0
 	})
 }
 
-func (n *Node) promote(ctx context.Context, standby raft.Server) error {
+func (n *Host) promote(ctx context.Context, standby raft.Server) error {
 	n.log.Info("giving a node a vote", "node", nameOf(standby))
 	return n.settle(ctx, n.raft.AddVoter(standby.ID, standby.Address, 0, changeTimeout))
 }
 
 // settle waits for a future. Raft may never resolve one once it is shut down.
-func (n *Node) settle(ctx context.Context, future raft.Future) error {
+func (n *Host) settle(ctx context.Context, future raft.Future) error {
 	outcome := make(chan error, 1)
 	go func() { outcome <- future.Error() }()
 	select {

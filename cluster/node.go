@@ -16,15 +16,15 @@ import (
 
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
-	"github.com/sluicemq/sluice/cluster/gossip"
-	"github.com/sluicemq/sluice/cluster/peer"
+	"github.com/sluicemq/sluice/cluster/internal/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/peer"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 	"github.com/sluicemq/sluice/cluster/raftlog"
-	"github.com/sluicemq/sluice/cluster/raftnet"
-	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
-// Node is one member of a cluster.
-type Node struct {
+// Host is one member of a cluster.
+type Host struct {
 	config Config
 	id     string
 	seeds  []gossip.Seed
@@ -89,7 +89,7 @@ type Node struct {
 // Open locks and examines the data directory, and writes nothing to it. Unless the node is
 // Sidelined, the caller then opens its state machine in Dir/state. It calls Start either way.
 // Close or Kill releases the directory, started or not.
-func Open(config Config) (*Node, error) {
+func Open(config Config) (*Host, error) {
 	seeds, err := config.complete()
 	if err != nil {
 		return nil, err
@@ -98,7 +98,7 @@ func Open(config Config) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{
+	n := &Host{
 		config: config, seeds: seeds, log: config.Logger, dir: dir,
 		clock: newClock(faults.WallClock(config.Name)), doubt: newBell(), rediscover: newBell(),
 	}
@@ -116,7 +116,7 @@ func Open(config Config) (*Node, error) {
 }
 
 // claim settles what the directory and the Config must agree on.
-func (n *Node) claim() (err error) {
+func (n *Host) claim() (err error) {
 	config, stored := &n.config, n.dir.Identity().LogStore
 	config.LogStore = cmp.Or(config.LogStore, stored, raftlog.WAL)
 	if stored != "" && stored != config.LogStore {
@@ -131,7 +131,7 @@ func (n *Node) claim() (err error) {
 
 // Start listens and returns without waiting for a leader. If it fails, the node is closed.
 // The machine's methods may be called before it returns.
-func (n *Node) Start(machine StateMachine) error {
+func (n *Host) Start(machine StateMachine) error {
 	if err := n.start(machine); err != nil {
 		n.cancel(err)
 		return errors.Join(err, n.teardown())
@@ -139,7 +139,7 @@ func (n *Node) Start(machine StateMachine) error {
 	return nil
 }
 
-func (n *Node) start(machine StateMachine) (err error) {
+func (n *Host) start(machine StateMachine) (err error) {
 	var log raftStore = raft.NewInmemStore()
 	tasks := []func(){n.discover, n.checkStanding, n.tendDamage}
 	if n.sidelined == nil {
@@ -179,10 +179,10 @@ func (n *Node) start(machine StateMachine) (err error) {
 	return nil
 }
 
-func (n *Node) listen() (err error) {
+func (n *Host) listen() (err error) {
 	config, identity := n.config, n.dir.Identity()
 	n.link, err = peer.Listen(peer.Config{
-		ID: n.id, Name: config.Name, Secret: config.Secret, Logger: n.log,
+		ID: n.id, Name: config.Name, Secret: config.Secret, Network: config.Network, Logger: n.log,
 		Bind:    netip.AddrPortFrom(config.Bind, uint16(config.PeerPort)),
 		Cluster: func() string { return n.dir.Identity().Cluster },
 		Admit:   n.admitPeer,
@@ -215,13 +215,13 @@ func (n *Node) listen() (err error) {
 			Cluster: identity.Cluster, Admitted: identity.Admitted, Started: time.Now().UnixMilli(),
 		},
 		Bind:      netip.AddrPortFrom(config.Bind, uint16(config.GossipPort)),
-		Advertise: config.Advertise, Secret: config.Secret, Hidden: hidden, Changed: n.rediscover.ring, Logger: n.log,
+		Advertise: config.Advertise, Secret: config.Secret, Network: config.Network, Hidden: hidden, Changed: n.rediscover.ring, Logger: n.log,
 	})
 	return err
 }
 
 // GossipAddr is what other nodes put in Config.Join. It is empty before Start.
-func (n *Node) GossipAddr() string {
+func (n *Host) GossipAddr() string {
 	if !n.started.Load() {
 		return ""
 	}

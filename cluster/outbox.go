@@ -22,7 +22,7 @@ const (
 // Propose submits one command, which it copies. It never blocks,
 // so the caller must bound what it has proposed and not yet seen applied. The command
 // applies once and in order, unless StateMachine.Lost is called first.
-func (n *Node) Propose(command []byte) {
+func (n *Host) Propose(command []byte) {
 	if len(command) > maxCommand {
 		n.fail(fmt.Errorf("a command of %d bytes was proposed, and the limit is %d", len(command), maxCommand))
 		return

@@ -65,7 +65,7 @@ func (r report) sound() bool { return r.Integrity.Condition == Sound || r.Integr
 
 func (r report) logEnd() logEnd { return logEnd{r.LastTerm, r.LastIndex} }
 
-func (n *Node) report() report {
+func (n *Host) report() report {
 	r := report{
 		ID: n.id, Name: n.config.Name, Version: n.config.Version, Tags: n.config.Tags, Level: n.config.Level,
 		Term: n.raft.CurrentTerm(), Applied: n.replica.applied.Load(), Admitted: n.dir.Identity().Admitted || n.sidelined != nil,
@@ -87,19 +87,19 @@ func (n *Node) report() report {
 }
 
 // leading returns this node's reign once it is open, and otherwise nil.
-func (n *Node) leading() *reign {
+func (n *Host) leading() *reign {
 	if reign := n.reign.Load(); reign.leader == n.id && reign.open.Load() && n.raft.State() == raft.Leader && !n.isolated() {
 		return reign
 	}
 	return nil
 }
 
-func (n *Node) answerProbe(context.Context, []byte) ([]byte, error) { return json.Marshal(n.report()) }
+func (n *Host) answerProbe(context.Context, []byte) ([]byte, error) { return json.Marshal(n.report()) }
 
 // probe asks a node for its report, and sets our clock by it.
 // It takes no context, because giving up on a call closes its connection. On a starved
 // machine short timeouts would bring a storm of handshakes, which starves it further.
-func (n *Node) probe(id string) (r report, err error) {
+func (n *Host) probe(id string) (r report, err error) {
 	ctx, cancel := context.WithTimeout(n.ctx, probePatience)
 	defer cancel()
 	asked, wasSettled := n.clock.now(), n.clock.settled.Load()
@@ -122,7 +122,7 @@ func (n *Node) probe(id string) (r report, err error) {
 
 // probeAll returns the reports that arrive in time, by node id. A node that has yet to
 // answer an earlier probe is not sent another.
-func (n *Node) probeAll(ctx context.Context, nodes []raft.Server, timeout time.Duration) map[raft.ServerID]report {
+func (n *Host) probeAll(ctx context.Context, nodes []raft.Server, timeout time.Duration) map[raft.ServerID]report {
 	return gather(ctx, nodes, timeout, func(ctx context.Context, id string) (report, error) {
 		select {
 		case result := <-n.probing.DoChan(id, func() (any, error) { return n.probe(id) }):
@@ -156,13 +156,13 @@ func gather[Reply any](ctx context.Context, nodes []raft.Server, timeout time.Du
 }
 
 // Handle sets this node's answer to AskAll on a topic. It may be called before Start.
-func (n *Node) Handle(topic string, h func(context.Context, []byte) ([]byte, error)) {
+func (n *Host) Handle(topic string, h func(context.Context, []byte) ([]byte, error)) {
 	n.topics.Handle(topicPrefix+topic, h)
 }
 
 // AskAll puts a request to every member, this one too, and returns the replies by node
 // name. It leaves out nodes that cannot be reached or return an error, and writes nothing.
-func (n *Node) AskAll(ctx context.Context, topic string, request []byte) map[string][]byte {
+func (n *Host) AskAll(ctx context.Context, topic string, request []byte) map[string][]byte {
 	named := map[string][]byte{}
 	if !n.started.Load() {
 		return named

@@ -21,7 +21,7 @@ type raftStore interface {
 // more, so Raft is told that all went well.
 type raftLog struct {
 	*raftlog.Store
-	node *Node
+	node *Host
 }
 
 func (l raftLog) GetLog(index uint64, entry *raft.Log) error {
@@ -48,7 +48,7 @@ func (l raftLog) DeleteRange(from, through uint64) error {
 }
 
 // diverge stops a node whose replica is not the cluster's, until it is rebuilt.
-func (n *Node) diverge(cause string) error {
+func (n *Host) diverge(cause string) error {
 	n.log.Error("this replica has diverged; it stops serving, and is rebuilt", "cause", cause)
 	n.link.Suspend()
 	damage := errors.Join(datadir.Damaged("%s", cause), n.dir.Update(func(i *datadir.Identity) { i.Diverged = cause }))

@@ -11,14 +11,14 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/peer"
+	"github.com/sluicemq/sluice/cluster/internal/peer"
 )
 
 // intakeWait covers the moment between Raft's making this node leader and its intake opening.
 const intakeWait = time.Second
 
 // acceptForwarders is the leader's end of the links that forward.go makes.
-func (n *Node) acceptForwarders() {
+func (n *Host) acceptForwarders() {
 	for {
 		conn, err := n.link.Accept(peer.Forward)
 		if err != nil {
@@ -32,7 +32,7 @@ func (n *Node) acceptForwarders() {
 	}
 }
 
-func (n *Node) receive(conn *peer.Conn) error {
+func (n *Host) receive(conn *peer.Conn) error {
 	if n.raft.State() != raft.Leader {
 		return raft.ErrNotLeader
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 	"github.com/sluicemq/sluice/cluster/raftlog"
-	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
 // recoveryBatchBytes bounds the entries that are copied with one sync.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/raftnet"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
 )
 
 // reignInterval backs up Raft's observer, which says nothing when only the term changes.
@@ -31,7 +31,7 @@ type reign struct {
 	lostAt atomic.Pointer[time.Time]
 }
 
-func (n *Node) newReign(leader, name string, term uint64) *reign {
+func (n *Host) newReign(leader, name string, term uint64) *reign {
 	r := &reign{leader: leader, name: name, term: term, since: time.Now()}
 	r.ctx, r.end = context.WithCancel(n.ctx)
 	if leader == "" {
@@ -41,7 +41,7 @@ func (n *Node) newReign(leader, name string, term uint64) *reign {
 }
 
 // followReigns keeps n.reign current. It never blocks on anything else.
-func (n *Node) followReigns() {
+func (n *Host) followReigns() {
 	observed := make(chan raft.Observation, 1)
 	n.raft.RegisterObserver(raft.NewObserver(observed, false, func(o *raft.Observation) bool {
 		_, isLeaderChange := o.Data.(raft.LeaderObservation)
@@ -60,7 +60,7 @@ func (n *Node) followReigns() {
 	}
 }
 
-func (n *Node) noteLeader() {
+func (n *Host) noteLeader() {
 	address, id := n.raft.LeaderWithID()
 	old, term := n.reign.Load(), n.raft.CurrentTerm()
 	if string(id) == old.leader && (id == "" || term == old.term) {
@@ -83,7 +83,7 @@ func (n *Node) noteLeader() {
 }
 
 // Leader names the leader or, if there is none, says for how long there has been none.
-func (n *Node) Leader() (name string, leaderlessFor time.Duration) {
+func (n *Host) Leader() (name string, leaderlessFor time.Duration) {
 	reign := n.reign.Load()
 	if lost := reign.lostAt.Load(); lost != nil {
 		return "", time.Since(*lost)

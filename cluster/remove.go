@@ -12,7 +12,7 @@ import (
 
 // Remove takes the named node out of the cluster for good; if it is running, it stops. It
 // refuses to leave too few healthy voters for a majority.
-func (n *Node) Remove(ctx context.Context, name string) error {
+func (n *Host) Remove(ctx context.Context, name string) error {
 	if err := n.CatchUp(ctx); err != nil {
 		return err
 	}
@@ -28,7 +28,7 @@ func (n *Node) Remove(ctx context.Context, name string) error {
 	return err
 }
 
-func (n *Node) mustFind(name string) (raft.Server, error) {
+func (n *Host) mustFind(name string) (raft.Server, error) {
 	member, found := n.memberNamed(name)
 	if !found {
 		var names []string
@@ -44,7 +44,7 @@ func (n *Node) mustFind(name string) (raft.Server, error) {
 // ErrNoSuchNode means that no member has the name given.
 var ErrNoSuchNode = errors.New("there is no node named")
 
-func (n *Node) answerRemove(ctx context.Context, _ *reign, id []byte) ([]byte, error) {
+func (n *Host) answerRemove(ctx context.Context, _ *reign, id []byte) ([]byte, error) {
 	n.changing.Lock()
 	defer n.changing.Unlock()
 	target, isMember := n.member(string(id))

@@ -32,11 +32,11 @@ var ErrRestart = errors.New("the node has set its damaged files aside; start it 
 
 // ReportDamage says that the machine has met damage that it can serve around. The node keeps its
 // vote and its clients until the others can spare it, and is then rebuilt.
-func (n *Node) ReportDamage(cause error) { n.noteDamage(datadir.Damaged("%w", cause), false) }
+func (n *Host) ReportDamage(cause error) { n.noteDamage(datadir.Damaged("%w", cause), false) }
 
-func (n *Node) foundCold(damage error) { n.noteDamage(damage, true) }
+func (n *Host) foundCold(damage error) { n.noteDamage(damage, true) }
 
-func (n *Node) noteDamage(damage error, cold bool) {
+func (n *Host) noteDamage(damage error, cold bool) {
 	h := &n.health
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -54,7 +54,7 @@ func (h *health) damaged() error {
 
 // tendDamage takes a damaged node to its rebuild. One that is running stops first, to be opened
 // again on the sidelines, where it sets its files aside.
-func (n *Node) tendDamage() {
+func (n *Host) tendDamage() {
 	backed, blocked, advice := time.Now(), time.Now(), ""
 	for pause(n.ctx, repairInterval) {
 		damage := n.health.damaged()
@@ -95,7 +95,7 @@ func (n *Node) tendDamage() {
 }
 
 // abdicate hands leadership to a sound node, so that others are not rebuilt from this one.
-func (n *Node) abdicate() {
+func (n *Host) abdicate() {
 	if voters := votersOf(n.members()); n.leading() != nil && len(voters) > 1 {
 		n.changing.Lock()
 		defer n.changing.Unlock()
@@ -107,7 +107,7 @@ func (n *Node) abdicate() {
 
 // obstacleToRebuild says why this node must keep its files for now, and whether that is for want
 // of a majority.
-func (n *Node) obstacleToRebuild() (obstacle string, stranded bool) {
+func (n *Host) obstacleToRebuild() (obstacle string, stranded bool) {
 	var leader report
 	healthy := 0
 	for _, other := range n.probeAll(n.ctx, n.neighbours(), probeTimeout) {
@@ -129,7 +129,7 @@ func (n *Node) obstacleToRebuild() (obstacle string, stranded bool) {
 	return obstacle, false
 }
 
-func (n *Node) adviseStranded() string {
+func (n *Host) adviseStranded() string {
 	if n.sidelined == nil {
 		return "It serves all that it can read, and gives no backup. Start the other nodes. If there are none, consume its queues " +
 			"now; then stop it and run `sluice cluster recover --data " + n.config.Dir + "`, which says what can be saved and asks first."
@@ -140,7 +140,7 @@ func (n *Node) adviseStranded() string {
 }
 
 // setAside leaves the directory that of a new node, which knows where its cluster is.
-func (n *Node) setAside(damage error) error {
+func (n *Host) setAside(damage error) error {
 	old := n.dir.Identity()
 	renewed := datadir.Identity{
 		ID: datadir.NewID(), Cluster: old.Cluster, LogStore: n.config.LogStore, Peers: old.Peers, Secret: old.Secret,
@@ -162,13 +162,13 @@ func (n *Node) setAside(damage error) error {
 }
 
 // followRebuild logs the progress of a rebuild.
-func (n *Node) followRebuild() {
+func (n *Host) followRebuild() {
 	for ok := true; ok && n.dir.Identity().Rebuilding; ok = pause(n.ctx, progressInterval) {
 		n.log.Info("rebuilding this node", "progress", n.rebuildProgress())
 	}
 }
 
-func (n *Node) rebuildProgress() string {
+func (n *Host) rebuildProgress() string {
 	if !n.started.Load() || n.transport.Heard().Commit == 0 {
 		return "it waits for the leader to admit it"
 	}
@@ -179,7 +179,7 @@ func (n *Node) rebuildProgress() string {
 }
 
 // becomeWhole follows an entry that this run asked for, and so every entry that was confirmed before.
-func (n *Node) becomeWhole() error {
+func (n *Host) becomeWhole() error {
 	was := n.dir.Identity()
 	if was.Admitted && was.Doubt == nil {
 		return nil
@@ -203,7 +203,7 @@ func (n *Node) becomeWhole() error {
 
 // NoteFreeSpace tells the node how much room its disk has. If that is short and the node is sound,
 // the files that it once set aside are deleted.
-func (n *Node) NoteFreeSpace(free int64, short bool) {
+func (n *Host) NoteFreeSpace(free int64, short bool) {
 	n.disks.free.Store(free)
 	if !short || !n.started.Load() || n.Ready() != nil || n.Integrity().Condition != Sound {
 		return

@@ -74,7 +74,7 @@ func TestANodeThatGivesNoDigestsRaisesNoAlarm(t *testing.T) {
 	r.nodes[0].topics.Handle(topicDigests, r.nodes[0].answerPledge) // which refuses
 	r.write(r.nodes[1], 5, 0)
 	r.agree()
-	c := comparison{Node: r.nodes[1].Node, compared: map[string]uint64{}}
+	c := comparison{Host: r.nodes[1].Host, compared: map[string]uint64{}}
 	if c.look(); c.suspect != nil || c.compared[r.nodes[0].id] != 0 || c.compared[r.nodes[2].id] == 0 {
 		t.Errorf("it suspects %+v, having compared %v", c.suspect, c.compared)
 	}

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluicemq/sluice/cluster/peer"
+	"github.com/sluicemq/sluice/cluster/internal/peer"
 )
 
 const (
@@ -19,7 +19,7 @@ const (
 const errAskAgain = peer.RemoteError("this node does not lead")
 
 // askLeader puts a request to the leader, waiting for one and following it as it changes.
-func (n *Node) askLeader(ctx context.Context, topic string, request []byte) ([]byte, error) {
+func (n *Host) askLeader(ctx context.Context, topic string, request []byte) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, leaderTimeout)
 	defer cancel()
 	for n.ctx.Err() == nil {
@@ -38,7 +38,7 @@ func (n *Node) askLeader(ctx context.Context, topic string, request []byte) ([]b
 }
 
 // askDuring gives up on a leader that has been replaced, as it may be frozen.
-func (n *Node) askDuring(ctx context.Context, reign *reign, topic string, request []byte) ([]byte, error) {
+func (n *Host) askDuring(ctx context.Context, reign *reign, topic string, request []byte) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(reign.ctx, cancel)()
@@ -47,7 +47,7 @@ func (n *Node) askDuring(ctx context.Context, reign *reign, topic string, reques
 
 // asLeader makes a handler of work that only the leader can do. A failure that the end of
 // the reign or of the call explains is for the next leader to try again.
-func (n *Node) asLeader(work func(ctx context.Context, reign *reign, request []byte) ([]byte, error)) peer.Handler {
+func (n *Host) asLeader(work func(ctx context.Context, reign *reign, request []byte) ([]byte, error)) peer.Handler {
 	return func(ctx context.Context, request []byte) ([]byte, error) {
 		reign := n.leading()
 		if reign == nil {
@@ -63,7 +63,7 @@ func (n *Node) asLeader(work func(ctx context.Context, reign *reign, request []b
 
 // CatchUp waits until this replica has applied all that was committed when it was called.
 // It writes nothing to the log.
-func (n *Node) CatchUp(ctx context.Context) error {
+func (n *Host) CatchUp(ctx context.Context) error {
 	reply, err := n.askLeader(ctx, topicCommit, nil)
 	if err != nil {
 		return err
@@ -83,7 +83,7 @@ func (n *Node) CatchUp(ctx context.Context) error {
 // before the leader hears that it has it. Raft's VerifyLeader would count non-voters, and
 // replies already on their way.
 // In an open reign the index is past Raft's no-op, so it is one that a replica sees.
-func (n *Node) answerCommit(ctx context.Context, reign *reign, _ []byte) ([]byte, error) {
+func (n *Host) answerCommit(ctx context.Context, reign *reign, _ []byte) ([]byte, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(reign.ctx, cancel)()

@@ -8,9 +8,9 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 	"github.com/sluicemq/sluice/cluster/raftlog"
-	"github.com/sluicemq/sluice/cluster/raftnet"
-	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
 // retention says when to snapshot and how much log to keep.
@@ -46,7 +46,7 @@ const (
 
 // Snapshot checkpoints the state now, which releases the files that the last one pinned.
 // It waits for the state machine, so it must not be called from one of its methods.
-func (n *Node) Snapshot() error {
+func (n *Host) Snapshot() error {
 	if !n.started.Load() {
 		return errNotJoined
 	}
@@ -62,7 +62,7 @@ func (n *Node) Snapshot() error {
 }
 
 // retain snapshots and trims the log as it grows, and once more when it stops growing.
-func (n *Node) retain() {
+func (n *Host) retain() {
 	var applied uint64
 	var moved, failed time.Time
 	for pause(n.ctx, retentionInterval) {
@@ -83,7 +83,7 @@ func (n *Node) retain() {
 	}
 }
 
-func (n *Node) trim() {
+func (n *Host) trim() {
 	limits := n.config.retention
 	// An append names the entry before it. So the snapshot's own entry stays, as does the
 	// last that each follower has: without it, the follower is sent a second snapshot.
@@ -103,7 +103,7 @@ func (n *Node) trim() {
 // holdFor is how much log may be kept for a follower. One that is sent a snapshot needs all that is
 // written during the transfer. Trimming any of it would send it another, and under load another,
 // without end, so it may have half of the room that is left.
-func (n *Node) holdFor(progress raftnet.Progress) int64 {
+func (n *Host) holdFor(progress raftnet.Progress) int64 {
 	hold := n.config.retention.holdBytes
 	if progress.Installing == 0 && !progress.Installed {
 		return hold
@@ -112,18 +112,18 @@ func (n *Node) holdFor(progress raftnet.Progress) int64 {
 }
 
 // resnapshot has the leader log an entry and snapshot past it.
-func (n *Node) resnapshot() {
+func (n *Host) resnapshot() {
 	n.tickWanted.Store(true)
 	n.snapshotWanted.Store(true)
 	n.wakeSequencer()
 }
 
-func (n *Node) precedesLog(index uint64) bool {
+func (n *Host) precedesLog(index uint64) bool {
 	first, _ := n.entries.FirstIndex()
 	return index+1 == first && index <= n.snapshots.Newest().Index
 }
 
-func (n *Node) holds(index, term uint64) bool {
+func (n *Host) holds(index, term uint64) bool {
 	var entry raft.Log
 	return index <= n.snapshots.Newest().Index || n.entries.GetLog(index, &entry) == nil && entry.Term == term
 }

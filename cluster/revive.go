@@ -25,7 +25,7 @@ func idsSpentBy(now time.Time) uint64 {
 }
 
 // skipIDs logs that skip, at the first start of the only node of a revived cluster.
-func (n *Node) skipIDs() error {
+func (n *Host) skipIDs() error {
 	if !n.dir.Identity().Revived {
 		return nil
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 	"github.com/sluicemq/sluice/cluster/raftlog"
-	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
 // salvage is what can be saved of a stopped node: a state that is sound, and the entries that follow it.

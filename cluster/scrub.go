@@ -24,7 +24,7 @@ const (
 )
 
 // scrub reads every file, again and again, so that damage is found while other copies are sound.
-func (n *Node) scrub() {
+func (n *Host) scrub() {
 	for rest := firstScrub; pause(n.ctx, rest); {
 		if rest = scrubRest; faults.QuickScrub() {
 			rest = quickScrub
@@ -42,13 +42,13 @@ func (n *Node) scrub() {
 	}
 }
 
-func (n *Node) scrubOnce() error {
+func (n *Host) scrubOnce() error {
 	verify := n.verifyOnce()
 	return n.withRests(n.scrubIdentity, n.entries.Scrub(), n.replica.machine.Scrub(verify), n.snapshots.Scrub(verify))
 }
 
 // withRests takes the steps of each part, up to the first that fails.
-func (n *Node) withRests(parts ...iter.Seq[error]) error {
+func (n *Host) withRests(parts ...iter.Seq[error]) error {
 	owed := -scrubRest
 	for _, steps := range parts {
 		if !n.mayScrub() {
@@ -73,14 +73,14 @@ func (n *Node) withRests(parts ...iter.Seq[error]) error {
 }
 
 // mayScrub waits for as long as a fault plan has the scrub switched off, and reports whether the node still runs.
-func (n *Node) mayScrub() bool {
+func (n *Host) mayScrub() bool {
 	for faults.Without(faults.Scrub) && pause(n.ctx, quickScrub/10) {
 	}
 	return n.ctx.Err() == nil
 }
 
 // scrubIdentity mends what memory has a copy of.
-func (n *Node) scrubIdentity(yield func(error) bool) {
+func (n *Host) scrubIdentity(yield func(error) bool) {
 	err := n.dir.Blemish()
 	if errors.Is(err, datadir.ErrDamaged) {
 		err = n.mended(err)
@@ -89,7 +89,7 @@ func (n *Node) scrubIdentity(yield func(error) bool) {
 }
 
 // verifyOnce reads a file only once, although the state and the snapshot both link to it.
-func (n *Node) verifyOnce() func(path string) error {
+func (n *Host) verifyOnce() func(path string) error {
 	verified := map[string]os.FileInfo{}
 	return func(path string) error {
 		info, err := os.Stat(path)
@@ -106,7 +106,7 @@ func (n *Node) verifyOnce() func(path string) error {
 
 // scrubbed ends a scrub that found nothing. Damage that was known before it began lay in a file
 // that has since been trimmed or compacted away.
-func (n *Node) scrubbed(known error) {
+func (n *Host) scrubbed(known error) {
 	h := &n.health
 	h.mu.Lock()
 	h.scrubs, h.scrubbed = h.scrubs+1, time.Now()

@@ -18,7 +18,7 @@ func TestAScrubRestsInProportionToItsWorkButNotToAStall(t *testing.T) {
 				yield(nil)
 			}
 			began := time.Now()
-			err := (&Node{ctx: t.Context()}).withRests(slow, slow, slow)
+			err := (&Host{ctx: t.Context()}).withRests(slow, slow, slow)
 			if rested := time.Since(began) - 3*step; err != nil || rested != want {
 				t.Errorf("three steps of %v brought %v of rest (%v), want %v", step, rested, err, want)
 			}

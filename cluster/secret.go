@@ -30,7 +30,7 @@ func keptSecret(dir *datadir.Dir) ([]byte, error) {
 }
 
 // mendSecret writes the directory's secret again if its file says something else.
-func (n *Node) mendSecret() error {
+func (n *Host) mendSecret() error {
 	path := n.dir.Path(datadir.Secret)
 	if !n.config.keepsSecret {
 		return nil

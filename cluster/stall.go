@@ -29,11 +29,11 @@ type disks struct {
 }
 
 // StateGauge is for the machine to time its writes and syncs with.
-func (n *Node) StateGauge() *stall.Gauge { return &n.disks.state }
+func (n *Host) StateGauge() *stall.Gauge { return &n.disks.state }
 
 // watchDisk keeps a node out of replication for as long as its disk hangs. Raft would go on
 // sending heartbeats, and nobody would replace it.
-func (n *Node) watchDisk() {
+func (n *Host) watchDisk() {
 	for pause(n.ctx, stallInterval) {
 		if min(n.diskSilence(), n.vigil.awakeFor()) < stallLimit || faults.Without(faults.StallWatch) {
 			continue
@@ -52,12 +52,12 @@ func (n *Node) watchDisk() {
 }
 
 // diskSilence counts the state's disk only while an entry waits for it.
-func (n *Node) diskSilence() time.Duration {
+func (n *Host) diskSilence() time.Duration {
 	return max(n.disks.log.Silence(), min(n.disks.state.Silence(), n.replica.busyFor()))
 }
 
 // isolated reports whether a stall has cut this node off from others that can go on without it.
-func (n *Node) isolated() bool { return n.health.stalled.Load() && len(n.members()) > 1 }
+func (n *Host) isolated() bool { return n.health.stalled.Load() && len(n.members()) > 1 }
 
 func (r *replica) busyFor() time.Duration {
 	if since := r.busySince.Load(); since != nil {
@@ -67,7 +67,7 @@ func (r *replica) busyFor() time.Duration {
 }
 
 // watchMachine stops the node if its state machine hangs.
-func (n *Node) watchMachine() {
+func (n *Host) watchMachine() {
 	for pause(n.ctx, time.Second) {
 		if min(n.replica.busyFor(), n.vigil.awakeFor()) > n.config.stuckApply {
 			n.fail(fmt.Errorf("the state machine has been on one entry for %s; check the disk, then start the node again", n.config.stuckApply))

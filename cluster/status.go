@@ -22,7 +22,7 @@ var (
 )
 
 // Ready returns nil if the node has an incarnation and a leader, and is caught up.
-func (n *Node) Ready() error {
+func (n *Host) Ready() error {
 	switch unfit := n.Unfit(); {
 	case n.ctx.Err() != nil || n.leaving.Load():
 		return n.stopped()
@@ -49,7 +49,7 @@ func (n *Node) Ready() error {
 // Level is the lowest Config.Level among the members, as each last logged it. A command
 // that needs a level may be proposed once Level has reached it. It does not fall, and a
 // node below it is not admitted.
-func (n *Node) Level() uint32 {
+func (n *Host) Level() uint32 {
 	if !n.started.Load() {
 		return 0
 	}
@@ -100,7 +100,7 @@ type Member struct {
 }
 
 // Status asks every node how it is, for a second at most. It needs no quorum.
-func (n *Node) Status(ctx context.Context) Status {
+func (n *Host) Status(ctx context.Context) Status {
 	status := Status{Nodes: []Member{}}
 	if !n.started.Load() {
 		return status
@@ -151,7 +151,7 @@ func (n *Node) Status(ctx context.Context) Status {
 	return status
 }
 
-func (n *Node) roleOf(id string, reign *reign) string {
+func (n *Host) roleOf(id string, reign *reign) string {
 	member, isMember := n.member(id)
 	switch {
 	case id == reign.leader && reign.lostAt.Load() == nil:

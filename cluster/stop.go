@@ -20,18 +20,18 @@ var ErrClosed = errors.New("this node is shutting down")
 
 // Done is closed when the node stops, by Close, by Kill or because it cannot go on. Even
 // then, Close must be called before the state machine is closed.
-func (n *Node) Done() <-chan struct{} { return n.ctx.Done() }
+func (n *Host) Done() <-chan struct{} { return n.ctx.Done() }
 
 // Err says why the node could not go on. It is nil while it runs and after a plain Close. If it
 // matches datadir.ErrDamaged or ErrRestart, opening the node again carries the repair on.
-func (n *Node) Err() error {
+func (n *Host) Err() error {
 	if err := context.Cause(n.ctx); !errors.Is(err, ErrClosed) {
 		return err
 	}
 	return nil
 }
 
-func (n *Node) stopped() error {
+func (n *Host) stopped() error {
 	if err := n.Err(); err != nil {
 		return err
 	}
@@ -39,7 +39,7 @@ func (n *Node) stopped() error {
 }
 
 // fail stops the node. It may be called from anywhere, and only the first cause is kept.
-func (n *Node) fail(cause error) {
+func (n *Host) fail(cause error) {
 	if errors.Is(cause, datadir.ErrDamaged) {
 		n.KeepIdentity()
 	}
@@ -48,21 +48,21 @@ func (n *Node) fail(cause error) {
 
 // KeepIdentity comes before a restart for damage. If that took the identity's files too, only
 // memory still knows where the cluster is.
-func (n *Node) KeepIdentity() {
+func (n *Host) KeepIdentity() {
 	if err := n.dir.Keep(); err != nil {
 		n.log.Warn("cannot save this node's identity", "error", err)
 	}
 }
 
 // failNow returns only once nothing more can leave the node.
-func (n *Node) failNow(cause error) {
+func (n *Host) failNow(cause error) {
 	n.fail(cause)
 	n.disconnect()
 }
 
 // Close logs the end of the node's incarnation and hands over leadership, if it quickly
 // can, and stops. When it returns nil the state machine will not be called again.
-func (n *Node) Close() error {
+func (n *Host) Close() error {
 	if n.started.Load() && n.ctx.Err() == nil && !n.leaving.Swap(true) {
 		n.endIncarnation()
 		n.stepDown()
@@ -72,12 +72,12 @@ func (n *Node) Close() error {
 }
 
 // Kill stops the node at once. To the others it looks as if its process died.
-func (n *Node) Kill() {
+func (n *Host) Kill() {
 	n.cancel(ErrClosed)
 	_ = n.teardown() // a dead process reports nothing
 }
 
-func (n *Node) endIncarnation() {
+func (n *Host) endIncarnation() {
 	reign := n.reign.Load()
 	if reign.leader == "" || reign.brokenAt.Load() != nil || reign.leader == n.id && !n.hasQuorum() {
 		return
@@ -89,7 +89,7 @@ func (n *Node) endIncarnation() {
 }
 
 // hasQuorum is false on a leader that has seen too many voters go to commit anything.
-func (n *Node) hasQuorum() bool {
+func (n *Host) hasQuorum() bool {
 	voters, present := votersOf(n.members()), 0
 	for _, voter := range voters {
 		if !n.transport.Progress(voter.ID).Gone {
@@ -99,7 +99,7 @@ func (n *Node) hasQuorum() bool {
 	return present >= quorum(len(voters))
 }
 
-func (n *Node) stepDown() {
+func (n *Host) stepDown() {
 	voters := votersOf(n.members())
 	if n.leading() == nil || len(voters) == 1 {
 		return
@@ -119,7 +119,7 @@ func (n *Node) stepDown() {
 
 // disconnect takes the node off the network, so that the others replace it at once even
 // if the rest of it cannot stop.
-func (n *Node) disconnect() {
+func (n *Host) disconnect() {
 	if n.transport != nil {
 		_ = n.transport.Close() // it has nothing to report
 	}
@@ -131,7 +131,7 @@ func (n *Node) disconnect() {
 	}
 }
 
-func (n *Node) tearDown() error {
+func (n *Host) tearDown() error {
 	n.disconnect()
 	quiet := make(chan struct{})
 	go func() {

@@ -6,12 +6,12 @@ import (
 
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 	"github.com/sluicemq/sluice/cluster/raftlog"
-	"github.com/sluicemq/sluice/cluster/snapshot"
 )
 
 // triage decides, without writing, whether the node may run on its data.
-func (n *Node) triage() error {
+func (n *Host) triage() error {
 	damage, identity := n.examine(), n.dir.Identity()
 	switch {
 	case !errors.Is(damage, datadir.ErrDamaged):
@@ -34,10 +34,10 @@ func (n *Node) triage() error {
 
 // Sidelined reports whether the node runs without its data, to wait for a rebuild. Its machine is
 // then never called, and nothing in the directory may be opened.
-func (n *Node) Sidelined() bool { return n.sidelined != nil }
+func (n *Host) Sidelined() bool { return n.sidelined != nil }
 
 // Lone reports whether no other node has this one's data.
-func (n *Node) Lone() bool {
+func (n *Host) Lone() bool {
 	identity := n.dir.Identity()
 	if n.dir.Lost() != nil && countMembers(n.dir, n.config.Examiner) > 1 { // they remember its address, and will call
 		return false
@@ -46,7 +46,7 @@ func (n *Node) Lone() bool {
 }
 
 // examine reads what a start depends on. The bulk of the state is left to the scrub.
-func (n *Node) examine() (err error) {
+func (n *Host) examine() (err error) {
 	identity := n.dir.Identity()
 	for _, known := range []string{identity.Diverged, n.config.Damage} {
 		if known != "" {
@@ -86,7 +86,7 @@ func (n *Node) examine() (err error) {
 	return n.snapshots.Check()
 }
 
-func (n *Node) logConfig() raftlog.Config {
+func (n *Host) logConfig() raftlog.Config {
 	return raftlog.Config{
 		Dir: n.dir.Path(datadir.Log), Kind: n.config.LogStore, Sealed: n.dir.Identity().LogSealed,
 		Node: n.config.Name, Disk: &n.disks.log, Failed: n.failNow, Logger: libraryLogger(n.log),
@@ -94,7 +94,7 @@ func (n *Node) logConfig() raftlog.Config {
 }
 
 // openData makes good what examine let pass, and opens the log.
-func (n *Node) openData(machine StateMachine) (err error) {
+func (n *Host) openData(machine StateMachine) (err error) {
 	blemish := errors.Join(n.dir.Blemish(), n.stateBlemish)
 	// The doubt is saved first, as opening the log removes the sign of it.
 	err = n.dir.Update(func(i *datadir.Identity) {
@@ -135,7 +135,7 @@ func (n *Node) openData(machine StateMachine) (err error) {
 }
 
 // mended counts damage that was made good in place.
-func (n *Node) mended(cause error) error {
+func (n *Host) mended(cause error) error {
 	n.log.Warn("repaired damage in the data directory", "cause", cause)
 	return n.dir.Update(func(i *datadir.Identity) { i.Repaired(cause.Error()) })
 }

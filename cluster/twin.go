@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/faults"
-	"github.com/sluicemq/sluice/cluster/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/gossip"
 )
 
 // twinPatience bounds each of the two waits by which a start is put off.
@@ -17,12 +17,12 @@ var errCopy = errors.New("a copy of a running node's")
 
 // mayBeCopy reports whether another process could be running under this node's id. Two such would
 // vote twice, and each would lack what the other acknowledged.
-func (n *Node) mayBeCopy() bool {
+func (n *Host) mayBeCopy() bool {
 	return n.dir.Identity().Cluster != "" && len(n.allSeeds()) > 0 && !faults.Without(faults.TwinCheck)
 }
 
 // enter looks for a twin before the node shows itself, and reports whether it may go on.
-func (n *Node) enter() bool {
+func (n *Host) enter() bool {
 	n.pool.JoinAny(n.ctx, n.allSeeds(), twinPatience)
 	if n.refuseTwin(func(gossip.Node) bool { return true }); n.ctx.Err() != nil {
 		return false
@@ -34,13 +34,13 @@ func (n *Node) enter() bool {
 }
 
 // yieldToOriginal covers a twin that was out of reach at the start. The later of the two gives way.
-func (n *Node) yieldToOriginal() {
+func (n *Host) yieldToOriginal() {
 	if self, _ := n.pool.Node(n.id); !faults.Without(faults.TwinCheck) {
 		n.refuseTwin(func(twin gossip.Node) bool { return twin.Started <= self.Started })
 	}
 }
 
-func (n *Node) refuseTwin(yieldsTo func(gossip.Node) bool) {
+func (n *Host) refuseTwin(yieldsTo func(gossip.Node) bool) {
 	for _, twin := range n.pool.Twins() {
 		ctx, cancel := context.WithTimeout(n.ctx, twinPatience)
 		if yieldsTo(twin) && n.link.HasTwin(ctx, twin.Peer()) {

@@ -49,7 +49,7 @@ func (f *franchise) allows(term, lastTerm, lastIndex uint64) bool {
 
 // seekFranchise lets an unsure node vote for the best log, once every voter has said what it holds.
 // A confirmed entry was on a majority, so unless a majority lost it, the best log has it.
-func (n *Node) seekFranchise() {
+func (n *Host) seekFranchise() {
 	for warned := false; pause(n.ctx, rollCallInterval); {
 		terms, doubt := n.franchise.terms.Load(), n.dir.Identity().Doubt
 		if terms == nil || doubt == nil {
@@ -76,7 +76,7 @@ func (n *Node) seekFranchise() {
 
 // callRoll finds the best log among the voters, and says whether all are present and all have logs.
 // A voter whose directory was emptied or lost its identity is present under its name.
-func (n *Node) callRoll() (best logEnd, present, whole bool) {
+func (n *Host) callRoll() (best logEnd, present, whole bool) {
 	own, voters := n.report(), votersOf(n.members())
 	reports, names := n.probeAll(n.ctx, n.neighbours(), pollTimeout), map[string]bool{}
 	reports[raft.ServerID(n.id)] = own
@@ -95,7 +95,7 @@ func (n *Node) callRoll() (best logEnd, present, whole bool) {
 }
 
 // refuseSoleDoubt stops an only voter that has lost more than its last append. It would elect itself.
-func (n *Node) refuseSoleDoubt() error {
+func (n *Host) refuseSoleDoubt() error {
 	voters, doubt := votersOf(n.members()), n.dir.Identity().Doubt
 	if doubt != nil && doubt.Deep && len(voters) == 1 && string(voters[0].ID) == n.id {
 		return datadir.Damaged("%s", doubt.Cause)

@@ -13,8 +13,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
 	"github.com/sluicemq/sluice/cluster/raftlog"
-	"github.com/sluicemq/sluice/cluster/raftnet"
 )
 
 // The workarounds that live in the transport are tested in raftnet.
@@ -222,7 +222,7 @@ func TestASnapshotFailsIfTheCheckpointIsShortOfIt(t *testing.T) {
 	r.must(err)
 	sink, err := n.snapshots.Create(raft.SnapshotVersionMax, 5, 1, raft.Configuration{}, 1, nil)
 	r.must(err)
-	if err := (checkpoint{n.Node, machine, 5}).Persist(sink); !errors.Is(err, datadir.ErrDamaged) || !strings.Contains(err.Error(), "short of 5") {
+	if err := (checkpoint{n.Host, machine, 5}).Persist(sink); !errors.Is(err, datadir.ErrDamaged) || !strings.Contains(err.Error(), "short of 5") {
 		t.Errorf("got %v", err)
 	}
 }

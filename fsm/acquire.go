@@ -3,9 +3,10 @@ package fsm
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Acquire asks for room in several quotas, all charged or none.
@@ -53,7 +54,7 @@ func (a *Acquire) apply(m *Machine, from Address) {
 }
 
 // AcquireDemand appends an Acquire's claims. It fails if a quota does not exist.
-func (m *Machine) AcquireDemand(a *Acquire, claims []Claim) ([]Claim, *Refusal) {
+func (m *Machine) AcquireDemand(a *Acquire, claims []Claim) ([]Claim, *refusal.Error) {
 	for _, name := range a.Quotas {
 		q := m.quotas[name]
 		if q == nil {
@@ -65,8 +66,8 @@ func (m *Machine) AcquireDemand(a *Acquire, claims []Claim) ([]Claim, *Refusal) 
 }
 
 // NoQuota is the refusal for a quota that does not exist.
-func NoQuota(name string) *Refusal {
-	return Refuse(NotFound, "there is no quota %q; create it with `sluice quota set NAME --rate 100/s`", name)
+func NoQuota(name string) *refusal.Error {
+	return refusal.New(refusal.NotFound, "there is no quota %q; create it with `sluice quota set NAME --rate 100/s`", name)
 }
 
 // AcquireShortage is Shortage for a caller who may not pass those already in line, and who
@@ -128,9 +129,9 @@ func (m *Machine) Describe(s Shortage) *Grant {
 
 // attempt answers w, unless there is a shortage. It heads the given line, if any.
 func (m *Machine) attempt(w *waiter, heading CounterID) (_ Shortage, answered bool) {
-	var refusal *Refusal
-	if m.claims, refusal = m.AcquireDemand(&w.Acquire, m.claims[:0]); refusal != nil {
-		m.reply(w.from, refusal)
+	var refused *refusal.Error
+	if m.claims, refused = m.AcquireDemand(&w.Acquire, m.claims[:0]); refused != nil {
+		m.reply(w.from, refused)
 		return Shortage{}, true
 	}
 	patience := time.Duration(max(w.until-m.env.Now, 0))

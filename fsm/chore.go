@@ -3,7 +3,7 @@ package fsm
 import (
 	"time"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // forgetEvery is the grain of chores that only free space, so that one tick serves many.

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // Command is something that a node asks of every replica.

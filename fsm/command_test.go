@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 func FuzzACommandThatWasReadCanBeWrittenAndReadAgain(f *testing.F) {

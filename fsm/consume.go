@@ -1,8 +1,9 @@
 package fsm
 
 import (
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Subscribe adds a consumer, and its queue or subscription if that is new.
@@ -30,8 +31,8 @@ func (s *Subscribe) Code(c *codec.Coder) {
 }
 
 func (s *Subscribe) apply(m *Machine, from Address) {
-	if refusal := s.check(m); refusal != nil {
-		m.reply(from, refusal)
+	if refused := s.check(m); refused != nil {
+		m.reply(from, refused)
 		return
 	}
 	q := m.needQueue(s.Queue, s.Kind)
@@ -41,7 +42,7 @@ func (s *Subscribe) apply(m *Machine, from Address) {
 	m.reply(from, nil)
 }
 
-func (s *Subscribe) check(m *Machine) *Refusal {
+func (s *Subscribe) check(m *Machine) *refusal.Error {
 	switch {
 	case m.queues.Peek(s.Queue) != nil:
 		return nil
@@ -86,8 +87,8 @@ func (s *Settle) apply(m *Machine, from Address) {
 }
 
 // LeasesExpired is the refusal for settling deliveries that are no longer held.
-func LeasesExpired(n int) *Refusal {
-	return Refuse(LeaseExpired, "%d of the deliveries were no longer held: they were settled already, or taken back "+
+func LeasesExpired(n int) *refusal.Error {
+	return refusal.New(refusal.LeaseExpired, "%d of the deliveries were no longer held: they were settled already, or taken back "+
 		"to be delivered again; settle each once, and within the queue's ack_timeout", n)
 }
 

@@ -3,7 +3,7 @@ package fsm
 import (
 	"time"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // dedupID is a destination's name and a publisher's id for a message.

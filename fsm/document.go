@@ -5,8 +5,9 @@ import (
 	"reflect"
 
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // document is the stored policy, as JSON.
@@ -62,7 +63,7 @@ func (cmd *ChangePolicy) Code(c *codec.Coder) {
 func (cmd *ChangePolicy) apply(m *Machine, from Address) {
 	doc, stored, err := cmd.result(m.policy)
 	if err != nil {
-		m.reply(from, Refuse(BadRequest, "%v", err))
+		m.reply(from, refusal.New(refusal.BadRequest, "%v", err))
 		return
 	}
 	differences := policy.Diff(m.policy, doc)

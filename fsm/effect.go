@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -50,7 +51,7 @@ type Delivery struct {
 // Stop is the end of a consumer that its node did not ask for.
 type Stop struct {
 	Consumer queue.ConsumerID
-	Cause    *Refusal
+	Cause    *refusal.Error
 }
 
 func (e *Effects) reset() {
@@ -67,6 +68,6 @@ func (m *Machine) answer(answer Answer) {
 }
 
 // reply answers with nothing but a refusal, or its absence.
-func (m *Machine) reply(to Address, refusal *Refusal) {
-	m.answer(Answer{To: to, Outcome: Outcome{Refusal: refusal}})
+func (m *Machine) reply(to Address, refused *refusal.Error) {
+	m.answer(Answer{To: to, Outcome: Outcome{Refusal: refused}})
 }

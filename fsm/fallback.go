@@ -3,13 +3,15 @@ package fsm
 import (
 	"math"
 	"slices"
+
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // A message may name its own dead-letter queue. Few names are ever used, so the root lists
 // them and a reference holds only a position in that list, counted from 1.
 const maxFallbacks = math.MaxUint8
 
-func (m *Machine) checkFallbacks(messages []Message) *Refusal {
+func (m *Machine) checkFallbacks(messages []Message) *refusal.Error {
 	var fresh []string
 	for i := range messages {
 		name := messages[i].DeadLetter
@@ -17,7 +19,7 @@ func (m *Machine) checkFallbacks(messages []Message) *Refusal {
 			continue
 		}
 		if fresh = append(fresh, name); len(m.root.fallbacks)+len(fresh) > maxFallbacks {
-			return Refuse(TooLarge, "messages have named %d different dead-letter queues, which is the limit, and %q is another; "+
+			return refusal.New(refusal.TooLarge, "messages have named %d different dead-letter queues, which is the limit, and %q is another; "+
 				"name it in the queue's policy instead", maxFallbacks, name)
 		}
 	}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Machine is one replica of the state.

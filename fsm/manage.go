@@ -3,7 +3,7 @@ package fsm
 import (
 	"slices"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // Action is something that an operator does to a queue.

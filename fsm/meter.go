@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -183,29 +184,29 @@ func (m *Machine) fits(s *Shortage, now int64) bool {
 }
 
 // RefusalFor puts a shortage into words.
-func (m *Machine) RefusalFor(s Shortage) *Refusal {
+func (m *Machine) RefusalFor(s Shortage) *refusal.Error {
 	if s.Kind == QuotaMeter {
 		return m.explainQuota(s)
 	}
-	r := &Refusal{Code: StoreFull, Limit: "store", RetryAfter: fullRetry}
+	r := &refusal.Error{Code: refusal.StoreFull, Limit: "store", RetryAfter: fullRetry}
 	what, raise := "the store limit", "sluice usage set --store SIZE"
 	switch s.Kind {
 	case TempMeter:
-		r.Code, r.Limit = TempFull, "temp"
+		r.Code, r.Limit = refusal.TempFull, "temp"
 		what, raise = "the temp limit", "sluice usage set --temp SIZE"
 	case QueueMeter:
 		_, setting := m.PolicyOf(s.Name).Cap()
-		r.Code, r.Limit = QueueFull, s.Name
+		r.Code, r.Limit = refusal.QueueFull, s.Name
 		what, raise = fmt.Sprintf("the %s of queue %q", setting, s.Name), "sluice queue set"
 	}
 	meter := m.meter(s.MeterID)
 	size, limit := limits.Size(s.Amount).Approx(), limits.Size(meter.Limit).Approx()
 	switch {
 	case meter.Limit > 0 && s.Amount > meter.Limit:
-		r.Code, r.RetryAfter = TooLarge, 0
+		r.Code, r.RetryAfter = refusal.TooLarge, 0
 		r.Message = fmt.Sprintf("%s can never fit %s, which is %s; publish less at a time, or raise it with `%s`", size, what, limit, raise)
 	case s.Final:
-		r.Code, r.Limit = DiskFull, "disk"
+		r.Code, r.Limit = refusal.DiskFull, "disk"
 		r.Message = fmt.Sprintf("the disk of node %q is nearly full; consume or purge messages, or give it more space", m.root.lowDisks[0].node)
 	case meter.Fits(s.Amount + s.ahead):
 		r.Message = fmt.Sprintf("%s is reached: what is left of %s is kept for publishes that have waited longer; "+

@@ -9,9 +9,9 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 func applyAlone(t *testing.T, command Command) (*Effects, error) {

@@ -4,9 +4,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // permit is a caller's hold on concurrency quotas and breakers.
@@ -85,7 +86,7 @@ func (r *Release) Code(c *codec.Coder) {
 func (r *Release) apply(m *Machine, from Address) {
 	p := m.permits.Peek(r.Permit)
 	if p == nil || p.user != r.User {
-		m.reply(from, Refuse(LeaseExpired, "permit %d is not held: it was released already, or its time or its connection ended", r.Permit))
+		m.reply(from, refusal.New(refusal.LeaseExpired, "permit %d is not held: it was released already, or its time or its connection ended", r.Permit))
 		return
 	}
 	m.release(p, r.Result)

@@ -3,8 +3,8 @@ package fsm
 import (
 	"slices"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Pick names messages that a selective consumer wants. Each is leased to it in its turn, if it

@@ -4,7 +4,8 @@ import (
 	"sort"
 	"time"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -25,7 +26,7 @@ type Stream struct {
 	// After is an earlier publish that must be decided first, or 0. Any number between the
 	// last decided one and Seq was refused by a node, for the reason in Skipped.
 	After   uint64
-	Skipped Code
+	Skipped refusal.Code
 	// Seen is the number up to which the client needs no more outcomes.
 	Seen uint64
 	// Age is the time since a resend was first sent, and 0 for a first send.
@@ -44,7 +45,7 @@ func (s *Stream) Code(c *codec.Coder) {
 
 // Outcome is how a command ended.
 type Outcome struct {
-	Refusal *Refusal
+	Refusal *refusal.Error
 	// ID is a publish's first message id.
 	ID uint64
 	// Duplicate says that a dedup id was known, and ID is the earlier message's.
@@ -88,7 +89,7 @@ func (m *Machine) Decided(s *Stream) (Outcome, bool) {
 // decided works on a nil producer too.
 func (p *producer) decided(s *Stream, now int64) (Outcome, bool) {
 	if s.Age > safeResendAge && (p == nil || now-int64(s.Age) < p.created-int64(safeResendAge)) {
-		return Outcome{Refusal: Refuse(OutcomeUnknown,
+		return Outcome{Refusal: refusal.New(refusal.OutcomeUnknown,
 			"publish %d was first sent %s ago, too long to tell whether it was stored; "+
 				"publish it again if a duplicate does less harm than a loss", s.Seq, s.Age.Round(time.Second))}, true
 	}
@@ -96,7 +97,7 @@ func (p *producer) decided(s *Stream, now int64) (Outcome, bool) {
 	case p == nil || s.Seq > p.last:
 		return Outcome{}, false
 	case s.Seq <= p.forgotten:
-		return Outcome{Refusal: Refuse(OutcomeUnknown,
+		return Outcome{Refusal: refusal.New(refusal.OutcomeUnknown,
 			"the outcome of publish %d is no longer kept; never reuse a producer's sequence numbers", s.Seq)}, true
 	}
 	return p.outcomes[sort.Search(len(p.outcomes), func(i int) bool { return p.outcomes[i].seq >= s.Seq })].Outcome, true
@@ -132,10 +133,10 @@ func (p *producer) record(s *Stream, outcome Outcome) {
 	if s.Seq-1 > max(p.last, seen) {
 		code := s.Skipped
 		if code == "" {
-			code = Canceled
+			code = refusal.Canceled
 		}
-		refusal := Refuse(code, "the publish was not stored: the node that first received it gave the answer %s", code)
-		p.outcomes = append(p.outcomes, decision{s.Seq - 1, Outcome{Refusal: refusal}})
+		refused := refusal.New(code, "the publish was not stored: the node that first received it gave the answer %s", code)
+		p.outcomes = append(p.outcomes, decision{s.Seq - 1, Outcome{Refusal: refused}})
 	}
 	p.outcomes = append(p.outcomes, decision{s.Seq, outcome})
 	p.last = s.Seq

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Publish stores messages and acks deliveries, all or none. One message with no acks is a
@@ -81,8 +82,8 @@ func (p *Publish) apply(m *Machine, from Address) {
 }
 
 func (m *Machine) publish(p *Publish, owner uint64) Answer {
-	if refusal := cmp.Or(m.checkAcks(p.Acks), m.checkDestinations(p.Messages)); refusal != nil {
-		return Answer{Outcome: Outcome{Refusal: refusal}}
+	if refused := cmp.Or(m.checkAcks(p.Acks), m.checkDestinations(p.Messages)); refused != nil {
+		return Answer{Outcome: Outcome{Refusal: refused}}
 	}
 	m.claims = m.Demand(p, m.claims[:0])
 	if shortage, short := m.Shortage(m.claims, nil, m.env.Now, owner); short {
@@ -112,20 +113,20 @@ func (m *Machine) publish(p *Publish, owner uint64) Answer {
 	return Answer{Outcome: outcome}
 }
 
-func (m *Machine) checkAcks(acks []Ack) *Refusal {
+func (m *Machine) checkAcks(acks []Ack) *refusal.Error {
 	for _, ack := range acks {
 		if m.lease(ack) == nil {
-			return Refuse(LeaseExpired, "the transaction acks a delivery that its consumer no longer holds, "+
+			return refusal.New(refusal.LeaseExpired, "the transaction acks a delivery that its consumer no longer holds, "+
 				"so none of it took effect; do the work again when the message is redelivered")
 		}
 	}
 	return nil
 }
 
-func (m *Machine) checkDestinations(messages []Message) *Refusal {
+func (m *Machine) checkDestinations(messages []Message) *refusal.Error {
 	for i := range messages {
-		if refusal := m.checkTemporary(messages[i].Destination, messages[i].Topic); refusal != nil {
-			return refusal
+		if refused := m.checkTemporary(messages[i].Destination, messages[i].Topic); refused != nil {
+			return refused
 		}
 	}
 	return cmp.Or(m.checkQueueCount(messages), m.checkFallbacks(messages))

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -49,7 +50,7 @@ func (m *Machine) listQueue(q *queue.Queue) {
 	}
 }
 
-func (m *Machine) checkQueueCount(messages []Message) *Refusal {
+func (m *Machine) checkQueueCount(messages []Message) *refusal.Error {
 	if m.queueCount+len(messages) <= maxQueues {
 		return nil
 	}
@@ -64,14 +65,14 @@ func (m *Machine) checkQueueCount(messages []Message) *Refusal {
 	return nil
 }
 
-func tooManyQueues(name string) *Refusal {
-	return Refuse(TooLarge, "queue %q cannot be created, as the cluster has its limit of %d; "+
+func tooManyQueues(name string) *refusal.Error {
+	return refusal.New(refusal.TooLarge, "queue %q cannot be created, as the cluster has its limit of %d; "+
 		"delete some, or use keys within one queue", name, maxQueues)
 }
 
 // NoQueue is the refusal for a queue that does not exist.
-func NoQueue(name string) *Refusal {
-	return Refuse(NotFound, "there is no queue %q; `sluice queue list` shows those there are", name)
+func NoQueue(name string) *refusal.Error {
+	return refusal.New(refusal.NotFound, "there is no queue %q; `sluice queue list` shows those there are", name)
 }
 
 func (m *Machine) purge(q *queue.Queue) {
@@ -97,7 +98,7 @@ func (m *Machine) deleteQueue(q *queue.Queue) {
 	for _, c := range q.Consumers() {
 		q.Detach(&m.env, c, false, math.MaxUint64)
 		m.consumers.Delete(c.ID)
-		m.effects.Stops = append(m.effects.Stops, Stop{c.ID, Refuse(NotFound, "queue %q was deleted; consume it again to create it anew", q.Name)})
+		m.effects.Stops = append(m.effects.Stops, Stop{c.ID, refusal.New(refusal.NotFound, "queue %q was deleted; consume it again to create it anew", q.Name)})
 	}
 	m.purge(q)
 	m.queues.Delete(q.Name)

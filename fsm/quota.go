@@ -7,9 +7,10 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // anyDelay leaves a leaky bucket's wait to its own max_wait.
@@ -194,21 +195,21 @@ func (m *Machine) expireCounter(id CounterID) {
 	m.counters.Delete(id)
 }
 
-func (m *Machine) explainQuota(s Shortage) *Refusal {
+func (m *Machine) explainQuota(s Shortage) *refusal.Error {
 	rule, _ := m.rule(s.CounterID)
 	subject := fmt.Sprintf("quota %q", s.Name)
 	if s.Key != "" {
 		subject += fmt.Sprintf(" for %q", s.Key)
 	}
-	r := &Refusal{Code: QuotaExceeded, Limit: s.Name, RetryAfter: max(s.RetryAfter, time.Millisecond)}
+	r := &refusal.Error{Code: refusal.QuotaExceeded, Limit: s.Name, RetryAfter: max(s.RetryAfter, time.Millisecond)}
 	retry := limits.FormatDuration((r.RetryAfter + time.Millisecond - 1).Truncate(time.Millisecond))
 	switch {
 	case s.Final:
-		r.Code, r.RetryAfter = OverBurst, 0
+		r.Code, r.RetryAfter = refusal.OverBurst, 0
 		r.Message = fmt.Sprintf("%s can never grant %d at once, as its most is %d; ask for fewer or raise it with `sluice quota set`",
 			subject, s.Amount, s.verdict.Limit)
 	case rule.Algorithm == limits.Breaker:
-		r.Code = BreakerOpen
+		r.Code = refusal.BreakerOpen
 		r.Message = fmt.Sprintf("%s is a breaker that has opened, as too many calls failed or were slow; retry in %s", subject, retry)
 	case rule.Algorithm == limits.Concurrency:
 		r.RetryAfter = fullRetry

@@ -10,8 +10,8 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // epoch is where log time starts in tests: on a whole hour, so fixed windows line up.

@@ -1,8 +1,8 @@
 package fsm
 
 import (
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Position is how far through the log a replica has come.

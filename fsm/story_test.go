@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -168,7 +169,7 @@ func (s *story) step(verb string, l line) {
 func (s *story) publish(l line, messages ...string) *fsm.Publish {
 	p := &fsm.Publish{MayBlock: l.yes("block"), Stream: fsm.Stream{
 		Producer: l.options["producer"], Seq: uint64(l.number("seq", 0)), After: uint64(l.number("after", 0)),
-		Seen: uint64(l.number("seen", 0)), Age: l.duration("age"), Skipped: fsm.Code(l.options["skipped"]),
+		Seen: uint64(l.number("seen", 0)), Age: l.duration("age"), Skipped: refusal.Code(l.options["skipped"]),
 	}}
 	for _, text := range messages {
 		destination, body, _ := strings.Cut(text, ":")

@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // TemporaryPrefix starts the name of every temporary queue and topic, and of no other. So a
@@ -156,10 +157,10 @@ func (o *Occupy) apply(m *Machine, from Address) {
 	m.reply(from, m.occupy(&tenancy{o.Title, tenant, o.User}))
 }
 
-func (m *Machine) occupy(t *tenancy) *Refusal {
+func (m *Machine) occupy(t *tenancy) *refusal.Error {
 	switch kind := t.title.Kind; {
 	case kind != ClientID && m.tenancies.temporaryCount >= maxTemporaries:
-		return Refuse(TooLarge, "the cluster has its limit of %d temporary queues and topics; delete those that are done with", maxTemporaries)
+		return refusal.New(refusal.TooLarge, "the cluster has its limit of %d temporary queues and topics; delete those that are done with", maxTemporaries)
 	case kind == TemporaryQueue && m.queueCount >= maxQueues:
 		return tooManyQueues(t.title.Name)
 	case kind == TemporaryQueue:
@@ -173,11 +174,11 @@ func (m *Machine) occupy(t *tenancy) *Refusal {
 	return nil
 }
 
-func inUse(title Title) *Refusal {
+func inUse(title Title) *refusal.Error {
 	if title.Kind == ClientID {
-		return Refuse(InUse, "the client id %q is held by another connection; close that one, or choose another id", title.Name)
+		return refusal.New(refusal.InUse, "the client id %q is held by another connection; close that one, or choose another id", title.Name)
 	}
-	return Refuse(InUse, "the temporary destination %q belongs to another connection, and only that one can create or delete it", title.Name)
+	return refusal.New(refusal.InUse, "the temporary destination %q belongs to another connection, and only that one can create or delete it", title.Name)
 }
 
 // Vacate gives up one of a session's titles or, if Title has no name, all of them.
@@ -195,7 +196,7 @@ func (v *Vacate) Code(c *codec.Coder) {
 }
 
 func (v *Vacate) apply(m *Machine, from Address) {
-	var refusal *Refusal
+	var refused *refusal.Error
 	switch tenant, held := (Tenant{from.Owner, v.Session}), m.tenancies.of(v.Title); {
 	case v.Title.Name == "":
 		m.evict(tenant)
@@ -203,9 +204,9 @@ func (v *Vacate) apply(m *Machine, from Address) {
 	case held.tenant == tenant:
 		m.vacate(tenant, v.Title)
 	default:
-		refusal = inUse(v.Title)
+		refused = inUse(v.Title)
 	}
-	m.reply(from, refusal)
+	m.reply(from, refused)
 }
 
 func (m *Machine) vacate(tenant Tenant, title Title) {
@@ -246,11 +247,11 @@ func (m *Machine) evictAll(owner uint64) {
 }
 
 // checkTemporary refuses the name of a temporary queue or topic that does not exist.
-func (m *Machine) checkTemporary(name string, topic bool) *Refusal {
+func (m *Machine) checkTemporary(name string, topic bool) *refusal.Error {
 	if !IsTemporary(name) || m.tenancies.of(TemporaryTitle(name, topic)) != nil {
 		return nil
 	}
-	return Refuse(NotFound, "the temporary destination %q does not exist: it was deleted, or the connection that made it has ended", name)
+	return refusal.New(refusal.NotFound, "the temporary destination %q does not exist: it was deleted, or the connection that made it has ended", name)
 }
 
 // HoldsTemporary reports whether the temporaries of a name exist, and are all the user's.

@@ -3,8 +3,8 @@ package fsm
 import (
 	"cmp"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 const (

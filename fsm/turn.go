@@ -3,7 +3,7 @@ package fsm
 import (
 	"slices"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // maxTurns bounds the turns, which every publish looks through. Beyond it nodes race for room.

@@ -2,7 +2,8 @@ package fsm
 
 import (
 	"github.com/sluicemq/sluice/fsm/access"
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // maxUsers bounds those of a cluster, whose records stay in memory.
@@ -54,17 +55,17 @@ func (cmd *SetUser) Code(c *codec.Coder) {
 
 func (cmd *SetUser) apply(m *Machine, from Address) { m.reply(from, m.setUser(cmd.User, cmd.IfFirst)) }
 
-func (m *Machine) setUser(user User, ifFirst bool) *Refusal {
+func (m *Machine) setUser(user User, ifFirst bool) *refusal.Error {
 	others, otherAdmin := m.usersBesides(user.Name)
 	switch old := m.User(user.Name); {
 	case ifFirst && m.HasUsers():
 		return nil
 	case others >= maxUsers:
-		return Refuse(TooLarge, "the cluster has its limit of %d users; remove some", maxUsers)
+		return refusal.New(refusal.TooLarge, "the cluster has its limit of %d users; remove some", maxUsers)
 	case !otherAdmin && !user.Rights.RunCluster():
 		return lockout()
 	case user.Hash == "" && old == nil:
-		return Refuse(BadRequest, "user %q is new, and so needs a password", user.Name)
+		return refusal.New(refusal.BadRequest, "user %q is new, and so needs a password", user.Name)
 	case user.Hash == "":
 		user.Hash = old.Hash
 	}
@@ -84,7 +85,7 @@ func (cmd *RemoveUser) Code(c *codec.Coder) { codec.String(c, &cmd.Name) }
 func (cmd *RemoveUser) apply(m *Machine, from Address) {
 	switch others, otherAdmin := m.usersBesides(cmd.Name); {
 	case m.User(cmd.Name) == nil:
-		m.reply(from, Refuse(NotFound, "there is no user %q; `sluice user list` shows those there are", cmd.Name))
+		m.reply(from, refusal.New(refusal.NotFound, "there is no user %q; `sluice user list` shows those there are", cmd.Name))
 	case others > 0 && !otherAdmin:
 		m.reply(from, lockout())
 	default:
@@ -104,6 +105,6 @@ func (m *Machine) usersBesides(name string) (count int, anyRunsCluster bool) {
 	return count, anyRunsCluster
 }
 
-func lockout() *Refusal {
-	return Refuse(BadRequest, "that would leave users and nobody to manage them; first add one with `sluice user add NAME --admin '>'`")
+func lockout() *refusal.Error {
+	return refusal.New(refusal.BadRequest, "that would leave users and nobody to manage them; first add one with `sluice user add NAME --admin '>'`")
 }

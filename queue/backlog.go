@@ -1,6 +1,6 @@
 package queue
 
-import "github.com/sluicemq/sluice/queue/codec"
+import "github.com/sluicemq/sluice/internal/codec"
 
 // Backlog is the messages of a queue that are not leased. A purge swaps it for an empty one
 // and discards it a little at a time.

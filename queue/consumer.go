@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // ConsumerID names a consumer by its node's incarnation and that node's own number for it.

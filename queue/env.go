@@ -3,8 +3,8 @@ package queue
 import (
 	"iter"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Env is everything outside a queue that its rules need.

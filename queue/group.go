@@ -4,7 +4,7 @@ import (
 	"hash/crc32"
 	"slices"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // A sticky consumer keeps the keys that it is given. It owns them a group at a time, so

@@ -3,7 +3,7 @@ package queue
 import (
 	"slices"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // LaneID names the lane of one key in one backlog.

@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // pageLength is how many items of a list are stored and read together. Up to twice as many are

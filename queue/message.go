@@ -1,6 +1,6 @@
 package queue
 
-import "github.com/sluicemq/sluice/queue/codec"
+import "github.com/sluicemq/sluice/internal/codec"
 
 // Priorities is how many there are; higher ones go first.
 const Priorities = 10

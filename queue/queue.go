@@ -7,7 +7,7 @@ import (
 
 	"github.com/google/btree"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // Kind says what feeds a queue and how long it lives.

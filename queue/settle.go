@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Verdict is what becomes of a leased message.

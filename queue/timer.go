@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 const never = math.MaxInt64

@@ -3,7 +3,7 @@ package queue
 import (
 	"slices"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // Traits are the ways in which a consumer departs from taking whatever is next.

@@ -6,11 +6,11 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/node"
 	"github.com/sluicemq/sluice/internal/ports"
-	"github.com/sluicemq/sluice/transport/node"
 )
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
@@ -48,7 +48,7 @@ func (n *Node) start() error {
 	c := n.cluster
 	var join []string
 	for _, peer := range c.running() {
-		join = append(join, peer.Broker().Cluster().GossipAddr())
+		join = append(join, peer.GossipAddr())
 	}
 	numbers := map[string]int{}
 	for protocol, reserved := range n.ports {
@@ -59,16 +59,16 @@ func (n *Node) start() error {
 		Broker: broker.Config{
 			MemoryLimit: c.options.memoryLimit,
 			MaxMessage:  c.options.maxMessage,
-			Cluster: cluster.Config{
-				Name:     n.name,
-				Dir:      n.dir,
-				Bind:     loopback,
-				Join:     join,
-				Expect:   len(c.nodes),
-				Secret:   c.secret,
-				LogStore: c.options.logStore,
-				Logger:   c.options.logger.With("name", n.name),
-			},
+		},
+		Cluster: cluster.Config{
+			Name:     n.name,
+			Dir:      n.dir,
+			Bind:     loopback,
+			Join:     join,
+			Expect:   len(c.nodes),
+			Secret:   c.secret,
+			LogStore: c.options.logStore,
+			Logger:   c.options.logger.With("name", n.name),
 		},
 	})
 	if err != nil {
@@ -92,8 +92,8 @@ func (n *Node) leads() bool {
 	if live == nil {
 		return false
 	}
-	leader, _ := live.Broker().Cluster().Leader()
-	return leader == n.name && live.Broker().Ready() == nil
+	leader, _ := live.Leader()
+	return leader == n.name && live.Ready() == nil
 }
 
 // Name is the node's name in the cluster's status.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
-	"github.com/sluicemq/sluice/transport/ratelimit"
+	"github.com/sluicemq/sluice/internal/ratelimit"
 )
 
 // complaintInterval spaces out the log lines about a mistake that every call runs into.

@@ -8,7 +8,7 @@ import (
 	"github.com/felixge/httpsnoop"
 
 	"github.com/sluicemq/sluice/client"
-	"github.com/sluicemq/sluice/transport/ratelimit"
+	"github.com/sluicemq/sluice/internal/ratelimit"
 )
 
 // Handler serves the requests that the quotas admit with next, and answers the others with

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client/middleware"
-	"github.com/sluicemq/sluice/transport/ratelimit"
+	"github.com/sluicemq/sluice/internal/ratelimit"
 )
 
 func TestAHandlerAnswersAsTheAcquireRouteDoes(t *testing.T) {

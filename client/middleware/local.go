@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/transport/wire"
 )
 
 const (
@@ -79,9 +79,9 @@ func (l *local) counter(key string, now int64) *limits.Counter {
 func localRefusal(quotas string, n int64, v limits.Verdict) *client.Error {
 	if v.Never {
 		message := fmt.Sprintf("quota %q cannot grant %d at once just now, as its most is %d; ask for fewer", quotas, n, v.Limit)
-		return &client.Error{Code: string(wire.OverBurst), Message: message, Limit: quotas}
+		return &client.Error{Code: string(refusal.OverBurst), Message: message, Limit: quotas}
 	}
 	retry := cmp.Or((v.RetryAfter + time.Millisecond - 1).Truncate(time.Millisecond), vagueRetry)
 	message := fmt.Sprintf("quota %q is used up; retry in %s", quotas, limits.FormatDuration(retry))
-	return &client.Error{Code: string(wire.QuotaExceeded), Message: message, Limit: quotas, RetryAfter: retry}
+	return &client.Error{Code: string(refusal.QuotaExceeded), Message: message, Limit: quotas, RetryAfter: retry}
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
-	"github.com/sluicemq/sluice/transport/wire"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -61,7 +61,7 @@ func (g *Guard) probe() error {
 // refuseAll names no address, because its words go to the service's own callers.
 func refuseAll(quotas, _ string, _ int64) (Pass, error) {
 	return Pass{}, &client.Error{
-		Code:       string(wire.Unavailable),
+		Code:       string(refusal.Unavailable),
 		Message:    fmt.Sprintf("quota %q cannot be checked just now; retry shortly", quotas),
 		RetryAfter: vagueRetry,
 	}

@@ -12,8 +12,8 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/replica"
 )
 
 const barInterval = 100 * time.Millisecond
@@ -86,7 +86,7 @@ cluster that holds it. Start that node, and then add others with --join.`,
 			length = -1 // as of a pipe: the bar only counts
 		}
 		bar := progressBar(length, "restoring")
-		err = cluster.Restore(io.TeeReader(file, bar), *dir, broker.Examiner{})
+		err = cluster.Restore(io.TeeReader(file, bar), *dir, replica.Examiner{})
 		if err = errors.Join(err, bar.Exit()); err != nil {
 			return err
 		}

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker/explain"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
 func clusterCommand() *cobra.Command {

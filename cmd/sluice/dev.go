@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/transport/node"
+	"github.com/sluicemq/sluice/internal/node"
 )
 
 const (
@@ -51,8 +51,8 @@ The first node has the usual ports, and each of the others has ports 10 higher.`
 }
 
 func dev(ctx context.Context, shared node.Config, dir string) error {
-	shared.Broker.Cluster.Expect = devNodes
-	shared.Broker.Cluster.Secret = []byte(rand.Text() + rand.Text())
+	shared.Cluster.Expect = devNodes
+	shared.Cluster.Secret = []byte(rand.Text() + rand.Text())
 	var nodes []*node.Node
 	ended := make(chan *node.Node, devNodes)
 	for i := range devNodes {
@@ -62,7 +62,7 @@ func dev(ctx context.Context, shared node.Config, dir string) error {
 		}
 		defer n.Kill() // the data is about to go, so there is nothing to hand over
 		nodes = append(nodes, n)
-		shared.Broker.Cluster.Join = append(slices.Clip(shared.Broker.Cluster.Join), n.Broker().Cluster().GossipAddr())
+		shared.Cluster.Join = append(slices.Clip(shared.Cluster.Join), n.GossipAddr())
 		go func() {
 			<-n.Done()
 			ended <- n
@@ -98,7 +98,7 @@ func devConfig(config node.Config, dir string, i int) node.Config {
 	for protocol, port := range config.Ports {
 		config.Ports[protocol] = shift(port)
 	}
-	c := &config.Broker.Cluster
+	c := &config.Cluster
 	c.Name, c.Dir = devName(i), filepath.Join(dir, devName(i))
 	c.PeerPort, c.GossipPort = shift(c.PeerPort), shift(c.GossipPort)
 	c.Logger = c.Logger.With("name", c.Name)

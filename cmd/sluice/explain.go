@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker/explain"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
 func explainCommand() *cobra.Command {

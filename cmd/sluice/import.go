@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker/activemq"
+	"github.com/sluicemq/sluice/internal/activemq"
 )
 
 func importCommand() *cobra.Command {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/replica"
 )
 
 func clusterRemoveCommand() *cobra.Command {
@@ -61,7 +61,7 @@ survivors, choose the one with the highest term, and then the highest index.`,
 	force := cmd.Flags().BoolP("force", "f", false, "do not ask first")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var recovery cluster.Recovery
-		err := cluster.Recover(*dir, broker.Examiner{}, func(r cluster.Recovery) error {
+		err := cluster.Recover(*dir, replica.Examiner{}, func(r cluster.Recovery) error {
 			recovery = r
 			fmt.Fprintln(os.Stderr, printableLines(recoveryText(r)))
 			if *force {

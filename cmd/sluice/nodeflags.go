@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/gossip"
 	"github.com/sluicemq/sluice/cluster/raftlog"
-	"github.com/sluicemq/sluice/transport/node"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/node"
 )
 
 const (
@@ -38,7 +38,7 @@ type nodeFlags struct {
 
 func newNodeFlags(logLevel slog.Level) *nodeFlags {
 	f := &nodeFlags{set: pflag.NewFlagSet("node", pflag.ContinueOnError)}
-	flags, b, c := f.set, &f.config.Broker, &f.config.Broker.Cluster
+	flags, b, c := f.set, &f.config.Broker, &f.config.Cluster
 	c.Version = version()
 	flags.String(configFlag, "", "YAML `file` whose keys are these flags")
 
@@ -49,7 +49,7 @@ func newNodeFlags(logLevel slog.Level) *nodeFlags {
 		}
 		return nil
 	}}, "bind", "address of every listener")
-	flags.BoolVar(&b.AllowAnonymous, "allow-anonymous", false, "let anyone who gives no user name do anything, even off loopback or once there are users")
+	flags.BoolVar(&f.config.Auth.AllowAnonymous, "allow-anonymous", false, "let anyone who gives no user name do anything, even off loopback or once there are users")
 	flags.StringVar(&f.adminPasswordFile, "admin-password-file", "", "`file` with the password of a first user, admin, who is added if the cluster has no users")
 	flags.StringVar(&f.config.TLSCert, "tls-cert", "", "PEM `file` with the certificate chain for every client-facing port; read again when it changes")
 	flags.StringVar(&f.config.TLSKey, "tls-key", "", "PEM `file` with that certificate's key")
@@ -59,7 +59,7 @@ func newNodeFlags(logLevel slog.Level) *nodeFlags {
 		f.portFlag(p)
 	}
 	intFlag(flags, &c.PeerPort, "peer-port", defaultPeerPort, 0, math.MaxUint16, "port for replication between nodes")
-	intFlag(flags, &c.GossipPort, "gossip-port", gossip.DefaultPort, 0, math.MaxUint16, "port, TCP and UDP, on which nodes find each other")
+	intFlag(flags, &c.GossipPort, "gossip-port", cluster.DefaultGossipPort, 0, math.MaxUint16, "port, TCP and UDP, on which nodes find each other")
 
 	sizeFlag(flags, &b.MemoryLimit, "memory-limit", broker.DefaultMemoryLimit, minMemoryLimit, maxMemoryLimit,
 		"memory for messages; the process needs up to "+size(memoryOverhead)+" more")
@@ -102,25 +102,25 @@ func (f *nodeFlags) load(nodes int) error {
 	if err := loadSettings(f.set); err != nil {
 		return err
 	}
-	b := &f.config.Broker
+	b, c := &f.config.Broker, &f.config.Cluster
 	if err := f.completeAccess(); err != nil {
 		return err
 	}
 
 	options := &slog.HandlerOptions{Level: f.logLevel}
-	b.Cluster.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+	c.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
 	if f.logJSON {
-		b.Cluster.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
+		c.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
 	}
 	relaxTimers()
-	b.MemoryLimit = limitMemory(b.MemoryLimit, nodes, b.Cluster.Logger)
+	b.MemoryLimit = limitMemory(b.MemoryLimit, nodes, c.Logger)
 	return nil
 }
 
 // completeAccess refuses a node that would found a cluster without users off loopback. One that
 // has data or only joins must first catch up to know, and the broker stops it then.
 func (f *nodeFlags) completeAccess() (err error) {
-	b, c := &f.config.Broker, &f.config.Broker.Cluster
+	b, c := &f.config.Auth, &f.config.Cluster
 	if (f.config.TLSCert == "") != (f.config.TLSKey == "") {
 		return misuse("TLS needs both --tls-cert and --tls-key")
 	}

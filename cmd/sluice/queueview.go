@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 )
 
 const (
@@ -66,7 +66,7 @@ func watchQueues(cmd *cobra.Command) error {
 	return nil
 }
 
-func queuesText(queues []broker.QueueInfo) string {
+func queuesText(queues []admin.QueueInfo) string {
 	if len(queues) == 0 {
 		return "There are no queues yet. `sluice publish QUEUE BODY` makes one."
 	}
@@ -77,7 +77,7 @@ func queuesText(queues []broker.QueueInfo) string {
 	return t.String()
 }
 
-func queueState(q broker.QueueInfo) string {
+func queueState(q admin.QueueInfo) string {
 	if q.Paused {
 		return "paused"
 	}
@@ -95,7 +95,7 @@ func queueShowCommand() *cobra.Command {
 	}
 }
 
-func queueText(q broker.QueueInfo) string {
+func queueText(q admin.QueueInfo) string {
 	t := newTable("name", q.Name)
 	t.row("kind", q.Kind)
 	t.row("state", queueState(q))
@@ -130,7 +130,7 @@ func queuePeekCommand() *cobra.Command {
 	return cmd
 }
 
-func peekText(peeked []broker.PeekedMessage) string {
+func peekText(peeked []admin.PeekedMessage) string {
 	if len(peeked) == 0 {
 		return "The queue is empty."
 	}

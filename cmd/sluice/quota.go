@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
@@ -45,7 +45,7 @@ func quotaListCommand() *cobra.Command {
 	}
 }
 
-func quotasText(quotas []broker.QuotaInfo) string {
+func quotasText(quotas []admin.QuotaInfo) string {
 	if len(quotas) == 0 {
 		return "There are no quotas yet. `sluice quota set NAME --rate 100/s` makes one."
 	}
@@ -75,7 +75,7 @@ func quotaShowCommand() *cobra.Command {
 	}
 }
 
-func quotaText(q broker.QuotaInfo) string {
+func quotaText(q admin.QuotaInfo) string {
 	t := newTable("name", q.Name)
 	settingRows(t, policy.QuotaKeys(), &q.Rule)
 	for _, key := range slices.Sorted(maps.Keys(q.Rule.Overrides)) {

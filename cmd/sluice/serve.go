@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/transport/node"
+	"github.com/sluicemq/sluice/internal/node"
 )
 
 // maxClusterSize is far above any sensible count of voters; it catches a mistyped number.
@@ -20,7 +20,7 @@ const defaultDataDir = "sluice-data"
 
 func serveCommand() *cobra.Command {
 	f := newNodeFlags(slog.LevelInfo)
-	flags, c := f.set, &f.config.Broker.Cluster
+	flags, c := f.set, &f.config.Cluster
 	flags.StringVar(&c.Name, "name", "", "this node's name, unique in the cluster (default the host name)")
 	flags.StringVar(&c.Dir, "data", defaultDataDir, "`directory` for this node's data")
 	flags.StringVar(&c.Advertise, "advertise", "", "`host` at which other nodes reach this one (default the bind address)")
@@ -49,7 +49,7 @@ the --config file. A flag wins over the environment, and the environment over th
 			if err := completeCluster(c, *secretFile); err != nil {
 				return err
 			}
-			c.Damage, f.config.Broker.Halt = os.Getenv(damageVariable), halt
+			c.Damage, f.config.Halt = os.Getenv(damageVariable), halt
 			return serve(interruptible(cmd), f.config)
 		},
 	}
@@ -80,7 +80,7 @@ func serve(ctx context.Context, config node.Config) error {
 	if err != nil {
 		return carryOn(err)
 	}
-	c := config.Broker.Cluster
+	c := config.Cluster
 	started := []any{"name", c.Name, "version", c.Version, "data", c.Dir, "memory_limit", size(config.Broker.MemoryLimit)}
 	for _, p := range node.Protocols() {
 		if addr := n.Addr(p.Name); addr.IsValid() {
@@ -98,7 +98,7 @@ func serve(ctx context.Context, config node.Config) error {
 	case <-ctx.Done():
 		c.Logger.Info("stopping; a second signal ends the process at once")
 	case <-n.Done():
-		_ = carryOn(n.Broker().Err()) // if it returns, Close gives the cause
+		_ = carryOn(n.Err()) // if it returns, Close gives the cause
 	}
 	return n.Close()
 }

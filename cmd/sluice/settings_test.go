@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluicemq/sluice/transport/node"
+	"github.com/sluicemq/sluice/internal/node"
 )
 
 func loadFile(t *testing.T, file string, args ...string) (*nodeFlags, error) {
@@ -18,7 +18,7 @@ func loadFile(t *testing.T, file string, args ...string) (*nodeFlags, error) {
 		t.Fatal(err)
 	}
 	f := newNodeFlags(slog.LevelInfo)
-	f.set.StringSliceVar(&f.config.Broker.Cluster.Join, "join", nil, "")
+	f.set.StringSliceVar(&f.config.Cluster.Join, "join", nil, "")
 	if err := f.set.Parse(append(args, "--config", path)); err != nil {
 		t.Fatal(err)
 	}
@@ -32,7 +32,7 @@ func TestAFlagBeatsTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := f.config.Broker.Cluster
+	c := f.config.Cluster
 	if got := []int{c.PeerPort, c.GossipPort, f.config.Ports[node.Client]}; !slices.Equal(got, []int{1, 2, 3}) {
 		t.Errorf("got ports %v, want 1 from the flag, 2 from the environment and 3 from the file", got)
 	}
@@ -45,8 +45,8 @@ func TestAConfigFileMayBeTypedLooselyOnWindows(t *testing.T) {
 	}
 	b := f.config.Broker
 	_, httpOn := f.config.Ports[node.HTTP]
-	if b.MemoryLimit != 1e9 || !f.config.Broker.AllowAnonymous || httpOn || !slices.Equal(b.Cluster.Join, []string{"a", "b:7413"}) {
-		t.Errorf("got %+v, anonymous %t", f.config, f.config.Broker.AllowAnonymous)
+	if b.MemoryLimit != 1e9 || !f.config.Auth.AllowAnonymous || httpOn || !slices.Equal(f.config.Cluster.Join, []string{"a", "b:7413"}) {
+		t.Errorf("got %+v, anonymous %t", f.config, f.config.Auth.AllowAnonymous)
 	}
 }
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 )
 
 func usageCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func usageCommand() *cobra.Command {
 	}, usageSetCommand())
 }
 
-func usageText(u broker.Usage) string {
+func usageText(u admin.Usage) string {
 	t := newTable("METER", "SCOPE", "USED", "LIMIT", "FULL")
 	meter := func(name, scope string, used, limit int64) {
 		full := ""

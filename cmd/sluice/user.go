@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/broker"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
 )
 
@@ -55,8 +56,8 @@ has a user, every client must log in, so the first needs --admin '>'.`,
 			if err != nil {
 				return err
 			}
-			return show(cmd, request{http.MethodPut, userPath(args[0]), body}, func(user broker.UserInfo) string {
-				return usersText([]broker.UserInfo{user})
+			return show(cmd, request{http.MethodPut, userPath(args[0]), body}, func(user admin.UserInfo) string {
+				return usersText([]admin.UserInfo{user})
 			})
 		},
 	}
@@ -100,7 +101,7 @@ func userListCommand() *cobra.Command {
 	}
 }
 
-func usersText(users []broker.UserInfo) string {
+func usersText(users []admin.UserInfo) string {
 	t := newTable("NAME", "PUBLISH", "CONSUME", "ACQUIRE", "VIEW", "ADMIN")
 	list := func(patterns []string) string { return strings.Join(patterns, ",") }
 	for _, user := range users {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
-	"github.com/sluicemq/sluice/queue/codec"
 )
 
 // Right is a kind of thing that a user may do.

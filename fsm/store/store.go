@@ -9,7 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
-	"github.com/sluicemq/sluice/queue/codec"
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 // recordVersion leads every stored value.

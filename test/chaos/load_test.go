@@ -13,8 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -187,7 +187,7 @@ func (l *load) awaitEmpty(queues ...string) {
 }
 
 // queue is the leader's view of a queue, which is empty if it was never used.
-func (r *rig) queue(name string) (q broker.QueueInfo) {
+func (r *rig) queue(name string) (q admin.QueueInfo) {
 	r.t.Helper()
 	proc.Eventually(r.t, func() error {
 		err := call(r.t.Context(), r.cluster.Leader(), http.MethodGet, "/v1/queues/"+name, nil, &q)

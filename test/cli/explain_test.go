@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluicemq/sluice/broker/explain"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
 func TestExplainNamesTheCauseAndItsRemedyWorks(t *testing.T) {

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/transport/console"
 )
 

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/internal/replica"
 )
 
 // kind is one kind of file, or a whole directory.
@@ -132,7 +132,7 @@ func highestNumber(paths []string) (string, error) {
 // liveTable takes the newest table that the state lists, and so none that a compaction has left behind.
 func liveTable(paths []string) (string, error) {
 	dir := filepath.Dir(paths[len(paths)-1])
-	names, err := broker.Examiner{}.Files(dir)
+	names, err := replica.Examiner{}.Files(dir)
 	if err != nil {
 		return "", err
 	}

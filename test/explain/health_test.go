@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker/explain"
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 

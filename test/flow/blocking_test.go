@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/sluicetest"
 	"github.com/sluicemq/sluice/transport/wire"
 )
@@ -246,7 +247,7 @@ func TestAProducerMayFillItsWindowAndIsCutOffBeyondIt(t *testing.T) {
 	p.publish(1+fits, nil)
 	var closed wire.Close
 	p.expect(&closed)
-	equal(f, "the cause", closed.Code, wire.WindowExceeded)
+	equal(f, "the cause", closed.Code, refusal.WindowExceeded)
 	f.purge()
 	f.publish("nothing that was blocked comes before this")
 	f.untilHolding(holding{ready: 1})

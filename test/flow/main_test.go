@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -164,14 +164,14 @@ func get[T any](f fixture, path string) (document T) {
 }
 
 // info describes a queue that does not exist as empty.
-func (f fixture) info() broker.QueueInfo {
+func (f fixture) info() admin.QueueInfo {
 	f.Helper()
-	return get[broker.QueueInfo](f, "/v1/queues/"+f.queue)
+	return get[admin.QueueInfo](f, "/v1/queues/"+f.queue)
 }
 
-func (f fixture) usage() broker.Usage {
+func (f fixture) usage() admin.Usage {
 	f.Helper()
-	return get[broker.Usage](f, "/v1/usage")
+	return get[admin.Usage](f, "/v1/usage")
 }
 
 // holding is where a queue's messages are.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/sluicetest"
 	"github.com/sluicemq/sluice/transport/wire"
 )
@@ -16,8 +16,8 @@ import (
 func (f fixture) subscribe(durable string) { f.consume(ack, client.Durable(durable))() }
 
 // subscribers lists the non-durable subscriptions to the fixture's topic.
-func (f fixture) subscribers() []broker.QueueInfo {
-	return slices.DeleteFunc(get[[]broker.QueueInfo](f, "/v1/queues"), func(q broker.QueueInfo) bool {
+func (f fixture) subscribers() []admin.QueueInfo {
+	return slices.DeleteFunc(get[[]admin.QueueInfo](f, "/v1/queues"), func(q admin.QueueInfo) bool {
 		return q.Kind != "subscriber" || q.Topic != f.queue
 	})
 }
@@ -79,7 +79,7 @@ func TestANonDurableSubscriptionEndsWithItsConnection(t *testing.T) {
 	f.untilUsed(5*kib, 0)
 	p.conn.Close()
 	f.untilUsed(0, 0)
-	equal(f, "queues left", len(get[[]broker.QueueInfo](f, "/v1/queues")), 0)
+	equal(f, "queues left", len(get[[]admin.QueueInfo](f, "/v1/queues")), 0)
 }
 
 func TestASlowSubscriberLosesItsOldestUnsentMessagesAndSlowsNobody(t *testing.T) {

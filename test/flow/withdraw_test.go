@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -46,10 +47,10 @@ func TestAClientCancelsAgainWhatIsBlockedAfterItsCancel(t *testing.T) {
 	node.expect(&publish)
 	cancel()
 	node.expect(new(wire.Cancel))
-	node.send(&wire.Blocked{ID: publish.ID, Refusal: wire.Refusal{Code: wire.QueueFull}})
+	node.send(&wire.Blocked{ID: publish.ID, Refusal: wire.Refusal{Code: refusal.QueueFull}})
 	var again wire.Cancel
 	node.expect(&again)
 	equal(f, "the request cancelled", again.ID, publish.ID)
-	node.send(&wire.Reply{ID: publish.ID, Refusal: wire.Refusal{Code: wire.Canceled}})
+	node.send(&wire.Reply{ID: publish.ID, Refusal: wire.Refusal{Code: refusal.Canceled}})
 	equal(f, "the publish was cancelled", errors.Is(receive(f, outcome), context.Canceled), true)
 }

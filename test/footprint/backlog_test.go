@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -34,7 +34,7 @@ func BenchmarkAMillionDelayed(b *testing.B) {
 		r.publish(load{messages: messages, size: 128, producers: 3, address: to("later", client.Delay(time.Hour))})
 		r.publish(load{messages: 1, producers: 1, address: to("later")})
 		r.firstDeliveryAfterCrash("later")
-		var later broker.QueueInfo
+		var later admin.QueueInfo
 		r.must(r.Nodes[0].Get("/v1/queues/later", &later))
 		if later.Delayed != int64(messages) {
 			b.Errorf("%d are still delayed; want all %d", later.Delayed, messages)
@@ -108,7 +108,7 @@ func BenchmarkStragglers(b *testing.B) {
 		r.must(<-published)
 		b.ReportMetric(peak, "peak-disk-MiB")
 		proc.Eventually(b, func() error {
-			var stream broker.QueueInfo
+			var stream admin.QueueInfo
 			if err := r.Nodes[0].Get("/v1/queues/stream", &stream); err != nil || stream.Acked != int64(messages-messages/every) {
 				return errors.Join(err, fmt.Errorf("%d are acked", stream.Acked))
 			}

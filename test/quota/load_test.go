@@ -11,10 +11,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/transport/node"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/node"
 )
 
 // applied is the furthest that any node has come in the log, and the term.
@@ -95,8 +96,8 @@ func startNode(t *testing.T, config broker.Config) (*fixture, *node.Node) {
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	t.Cleanup(cancel)
 	f := &fixture{T: t, ctx: ctx}
-	config.Cluster = cluster.Config{Name: "n1", Dir: t.TempDir(), Bind: netip.MustParseAddr("127.0.0.1"), Expect: 1, Logger: slog.New(slog.DiscardHandler)}
-	n, err := node.Start(node.Config{Broker: config, Ports: map[string]int{node.Client: 0}})
+	alone := cluster.Config{Name: "n1", Dir: t.TempDir(), Bind: netip.MustParseAddr("127.0.0.1"), Expect: 1, Logger: slog.New(slog.DiscardHandler)}
+	n, err := node.Start(node.Config{Cluster: alone, Broker: config, Ports: map[string]int{node.Client: 0}})
 	f.must(err)
 	t.Cleanup(n.Kill)
 	f.must(n.WaitReady(ctx))
@@ -151,7 +152,7 @@ func TestAnOverloadedNodeShedsNewWorkAndStillServesAcks(t *testing.T) {
 	// Sessions stand in for the many connections that these callers would come from.
 	const perSession, perKey = 20_000, 200
 	for session := 0; err == nil; session++ {
-		s, connectErr := n.Broker().Connect(f.ctx, broker.Login{})
+		s, connectErr := n.Broker().Connect(f.ctx, auth.Login{})
 		f.must(connectErr)
 		for i := range perSession {
 			s.Acquire(broker.Request(i+1), &broker.Acquire{Quotas: []string{"gate"}, Key: fmt.Sprint(session, "-", i/perKey), N: 1, Wait: time.Hour})

@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -142,12 +142,12 @@ func get[T any](f *fixture, path string) (document T) {
 	return document
 }
 
-func (f *fixture) quota(name string) broker.QuotaInfo {
-	return get[broker.QuotaInfo](f, "/v1/quotas/"+name)
+func (f *fixture) quota(name string) admin.QuotaInfo {
+	return get[admin.QuotaInfo](f, "/v1/quotas/"+name)
 }
 
-func (f *fixture) queue(name string) broker.QueueInfo {
-	return get[broker.QueueInfo](f, "/v1/queues/"+name)
+func (f *fixture) queue(name string) admin.QueueInfo {
+	return get[admin.QueueInfo](f, "/v1/queues/"+name)
 }
 
 // admitted tries a number of times, at each node in turn, and counts the grants.

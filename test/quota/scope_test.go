@@ -7,9 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 )
 
 func TestEachKeyHasItsOwnCounterAndTheHottestAreShown(t *testing.T) {
@@ -18,7 +18,7 @@ func TestEachKeyHasItsOwnCounterAndTheHottestAreShown(t *testing.T) {
 	f.expectAdmitted(2, 6, "$shops", "small")
 	f.expectAdmitted(1, 1, "$shops", "calm")
 	f.catchUp()
-	want := []broker.HotKey{{Key: "big", Admitted: 5, Refused: 7}, {Key: "small", Admitted: 2, Refused: 4}, {Key: "calm", Admitted: 1, Remaining: 1}}
+	want := []admin.HotKey{{Key: "big", Admitted: 5, Refused: 7}, {Key: "small", Admitted: 2, Refused: 4}, {Key: "calm", Admitted: 1, Remaining: 1}}
 	if got := f.quota("$shops").Hottest; !slices.Equal(got, want) {
 		t.Errorf("the hottest are %+v, want %+v", got, want)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/internal/broker"
 )
 
 // done sends the browser on to a page, so that reloading it repeats nothing. The page is told

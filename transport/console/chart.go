@@ -8,8 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/broker/explain"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
 // chart is drawn in a square of 100, which the page stretches. Its labels are not part of the

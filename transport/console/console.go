@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/broker"
 )
 
 // Path is where the console lives, apart from its overview at the root.

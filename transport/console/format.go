@@ -10,8 +10,8 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
-	"github.com/sluicemq/sluice/broker/explain"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/limits"
 )
 

@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/broker/explain"
-	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // The message browser shows so many at first, and at most.
@@ -66,7 +66,7 @@ func browseMessages(v *visit) (err error) {
 	limit, _ := strconv.Atoi(v.field("limit")) // anything else means the least
 	limit = min(max(limit, firstMessages), mostMessages)
 	// A queue that has only settings so far is not found, and has no messages.
-	if page.Messages, err = v.caller.Peek(v.ctx, v.name(), limit); err != nil && refusalOf(err).Code != fsm.NotFound {
+	if page.Messages, err = v.caller.Peek(v.ctx, v.name(), limit); err != nil && refusalOf(err).Code != refusal.NotFound {
 		return err
 	}
 	if len(page.Messages) == limit && limit < mostMessages && page.Queue.Held() > int64(limit) {

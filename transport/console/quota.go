@@ -7,9 +7,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -84,7 +84,7 @@ func editQuota(v *visit) error {
 	if err == nil {
 		changes, err = v.caller.ChangePolicy(v.ctx, change, false)
 	}
-	if err != nil && refusalOf(err).Code == fsm.BadRequest {
+	if err != nil && refusalOf(err).Code == refusal.BadRequest {
 		page.Problem = refusalOf(err).Message
 		return v.render(http.StatusBadRequest, "quota.html", page)
 	}
@@ -101,7 +101,7 @@ func changeOf(name string, fields []field) (change policy.Change, _ error) {
 			change.Unset = append(change.Unset, policy.Place{Section: policy.QuotasSection, Name: name, Key: key.Name})
 		default:
 			if err := key.Set(&set, f.Value); err != nil {
-				return change, fsm.Refuse(fsm.BadRequest, "%s: %v", key.Name, err)
+				return change, refusal.New(refusal.BadRequest, "%s: %v", key.Name, err)
 			}
 		}
 	}

@@ -5,18 +5,17 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // refusals says how each code is shown. Any other means that the cluster cannot do it now.
-var refusals = map[fsm.Code]refusalKind{
-	fsm.Unauthenticated:  {http.StatusUnauthorized, "Log in"},
-	fsm.PermissionDenied: {http.StatusForbidden, "Permission denied"},
-	fsm.NotFound:         {http.StatusNotFound, "Not found"},
-	fsm.BadRequest:       {http.StatusBadRequest, "That is not possible"},
-	fsm.TooLarge:         {http.StatusRequestEntityTooLarge, "Too large"},
-	fsm.OutcomeUnknown:   {http.StatusServiceUnavailable, "The outcome is unknown"},
+var refusals = map[refusal.Code]refusalKind{
+	refusal.Unauthenticated:  {http.StatusUnauthorized, "Log in"},
+	refusal.PermissionDenied: {http.StatusForbidden, "Permission denied"},
+	refusal.NotFound:         {http.StatusNotFound, "Not found"},
+	refusal.BadRequest:       {http.StatusBadRequest, "That is not possible"},
+	refusal.TooLarge:         {http.StatusRequestEntityTooLarge, "Too large"},
+	refusal.OutcomeUnknown:   {http.StatusServiceUnavailable, "The outcome is unknown"},
 }
 
 type refusalKind struct {
@@ -24,24 +23,24 @@ type refusalKind struct {
 	title  string
 }
 
-func refusalOf(err error) *broker.Error {
-	if refusal, ok := errors.AsType[*broker.Error](err); ok {
-		return refusal
+func refusalOf(err error) *refusal.Error {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused
 	}
-	return fsm.Refuse(fsm.Unavailable, "%v", err)
+	return refusal.New(refusal.Unavailable, "%v", err)
 }
 
 func (v *visit) refuse(err error) {
-	refusal := refusalOf(err)
-	kind := cmp.Or(refusals[refusal.Code], refusalKind{http.StatusServiceUnavailable, "Not now"})
-	if refusal.Code == fsm.Unauthenticated {
+	refused := refusalOf(err)
+	kind := cmp.Or(refusals[refused.Code], refusalKind{http.StatusServiceUnavailable, "Not now"})
+	if refused.Code == refusal.Unauthenticated {
 		v.w.Header().Set("WWW-Authenticate", `Basic realm="sluice", charset="UTF-8"`)
 	}
 	page := struct {
 		frame
-		Code          fsm.Code
+		Code          refusal.Code
 		Message, Back string
-	}{frame: frame{Title: kind.title, User: v.user}, Code: refusal.Code, Message: refusal.Message}
+	}{frame: frame{Title: kind.title, User: v.user}, Code: refused.Code, Message: refused.Message}
 	if v.request.Method == http.MethodPost && v.name() != "" {
 		if page.Back = queueURL(v.name()); v.request.URL.Path == Path+"quota" {
 			page.Back = quotaURL(v.name())
@@ -53,5 +52,5 @@ func (v *visit) refuse(err error) {
 }
 
 func notFound(v *visit) error {
-	return fsm.Refuse(fsm.NotFound, "the console has no page %.200q", v.request.URL.Path)
+	return refusal.New(refusal.NotFound, "the console has no page %.200q", v.request.URL.Path)
 }

@@ -6,8 +6,9 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -43,12 +44,12 @@ func handler(b *broker.Broker, serve func(*visit) error) http.HandlerFunc {
 func (v *visit) begin(b *broker.Broker) (err error) {
 	r := v.request
 	user, password, _ := r.BasicAuth()
-	if v.caller, err = b.As(v.ctx, broker.Login{User: user, Password: password, Protocol: "console", Remote: r.RemoteAddr}); err != nil {
+	if v.caller, err = b.As(v.ctx, auth.Login{User: user, Password: password, Protocol: "console", Remote: r.RemoteAddr}); err != nil {
 		return err
 	}
 	v.user, r.Body = user, http.MaxBytesReader(v.w, r.Body, maxFormBytes)
 	if err := r.ParseForm(); err != nil {
-		return fsm.Refuse(fsm.BadRequest, "the request cannot be read: %v; a form may have %d KiB", err, maxFormBytes>>10)
+		return refusal.New(refusal.BadRequest, "the request cannot be read: %v; a form may have %d KiB", err, maxFormBytes>>10)
 	}
 	return nil
 }

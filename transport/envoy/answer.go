@@ -14,10 +14,11 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/ratelimit"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/transport/ratelimit"
 )
 
 // answer builds a response from what the steps learn.
@@ -66,13 +67,13 @@ func (a *answer) allow() *rls.RateLimitResponse {
 }
 
 // refuse gives Envoy's client the headers and the body that the HTTP API would.
-func (a *answer) refuse(s step, grant broker.Grant, refusal *broker.Error) (*rls.RateLimitResponse, error) {
+func (a *answer) refuse(s step, grant broker.Grant, refused *refusal.Error) (*rls.RateLimitResponse, error) {
 	a.note(s, grant, rls.RateLimitResponse_OVER_LIMIT)
-	body, err := json.Marshal(ratelimit.NewRefusal(string(refusal.Code), refusal.Message, refusal.Limit, refusal.RetryAfter))
+	body, err := json.Marshal(ratelimit.NewRefusal(string(refused.Code), refused.Message, refused.Limit, refused.RetryAfter))
 	return &rls.RateLimitResponse{
 		OverallCode:          rls.RateLimitResponse_OVER_LIMIT,
 		Statuses:             a.statuses,
-		ResponseHeadersToAdd: headers(http.Header{"Content-Type": {"application/json"}}, grant, refusal.RetryAfter),
+		ResponseHeadersToAdd: headers(http.Header{"Content-Type": {"application/json"}}, grant, refused.RetryAfter),
 		RawBody:              body,
 	}, err
 }

@@ -8,10 +8,10 @@ import (
 	descriptors "github.com/envoyproxy/go-control-plane/envoy/extensions/common/ratelimit/v3"
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/ratelimit"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/transport/ratelimit"
 )
 
 // charge is what a request asks of one counter.

@@ -5,9 +5,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // rulesLife is how long descriptors are matched against one reading of the policy.
@@ -29,7 +29,7 @@ func (r *rules) current(ctx context.Context, b *broker.Broker, caller *broker.Ca
 	}
 	// A node that has not caught up may lack quotas, and would let their descriptors pass.
 	if err := b.Ready(); err != nil && r.quotas == nil {
-		return nil, fsm.Refuse(fsm.Unavailable, "%v", err)
+		return nil, refusal.New(refusal.Unavailable, "%v", err)
 	}
 	quotas, err := caller.QuotaRules(ctx)
 	if err != nil {

@@ -16,8 +16,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -78,9 +79,9 @@ func (s *Server) Close() error {
 }
 
 // login reads basic credentials from the call's authorization metadata.
-func login(ctx context.Context) broker.Login {
+func login(ctx context.Context) auth.Login {
 	request := http.Request{Header: http.Header{"Authorization": metadata.ValueFromIncomingContext(ctx, "authorization")}}
-	l := broker.Login{Protocol: "envoy"}
+	l := auth.Login{Protocol: "envoy"}
 	l.User, l.Password, _ = request.BasicAuth()
 	if p, ok := peer.FromContext(ctx); ok {
 		l.Remote = p.Addr.String()
@@ -90,20 +91,20 @@ func login(ctx context.Context) broker.Login {
 
 // failure is the status of a call with no answer, which Envoy's failure_mode_deny then gives.
 func failure(err error) error {
-	refusal, ok := errors.AsType[*broker.Error](err)
+	refused, ok := errors.AsType[*refusal.Error](err)
 	if !ok {
 		return status.FromContextError(err).Err()
 	}
 	code := codes.Unavailable
-	switch refusal.Code {
-	case fsm.BadRequest, fsm.TooLarge:
+	switch refused.Code {
+	case refusal.BadRequest, refusal.TooLarge:
 		code = codes.InvalidArgument
-	case fsm.NotFound:
+	case refusal.NotFound:
 		code = codes.NotFound
-	case fsm.Unauthenticated:
+	case refusal.Unauthenticated:
 		code = codes.Unauthenticated
-	case fsm.PermissionDenied:
+	case refusal.PermissionDenied:
 		code = codes.PermissionDenied
 	}
-	return status.Errorf(code, "%s: %s", refusal.Code, refusal.Message)
+	return status.Errorf(code, "%s: %s", refused.Code, refused.Message)
 }

@@ -6,8 +6,8 @@ import (
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // maxDescriptors bounds one request, and with it the log entries that it can cause.
@@ -35,7 +35,7 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 	}
 	count := len(request.GetDescriptors())
 	if request.GetDomain() == "" || count == 0 || count > maxDescriptors {
-		return nil, fsm.Refuse(fsm.BadRequest, "the request has the domain %.40q and %d descriptors; give it a domain and 1 to %d",
+		return nil, refusal.New(refusal.BadRequest, "the request has the domain %.40q and %d descriptors; give it a domain and 1 to %d",
 			request.GetDomain(), count, maxDescriptors)
 	}
 	quotas, err := s.rules.current(ctx, s.broker, caller)
@@ -46,8 +46,8 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 	a := newAnswer(count, quotas)
 	for _, step := range plan(request, quotas) {
 		grant, err := caller.Acquire(ctx, step.acquire())
-		if refusal, ok := errors.AsType[*broker.Error](err); ok && overLimit(refusal) {
-			return a.refuse(step, grant, refusal)
+		if refused, ok := errors.AsType[*refusal.Error](err); ok && overLimit(refused) {
+			return a.refuse(step, grant, refused)
 		}
 		if err != nil {
 			return nil, err
@@ -61,6 +61,6 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 	return a.allow(), nil
 }
 
-func overLimit(refusal *broker.Error) bool {
-	return refusal.Code == fsm.QuotaExceeded || refusal.Code == fsm.BreakerOpen || refusal.Code == fsm.OverBurst
+func overLimit(refused *refusal.Error) bool {
+	return refused.Code == refusal.QuotaExceeded || refused.Code == refusal.BreakerOpen || refused.Code == refusal.OverBurst
 }

@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 func backup(c *call) error { return stream(c.w, c.request, c.caller.Backup) }
@@ -17,7 +17,7 @@ func backup(c *call) error { return stream(c.w, c.request, c.caller.Backup) }
 func stream(w http.ResponseWriter, r *http.Request, source func(context.Context, io.Writer) error) error {
 	d := &download{w: w, control: http.NewResponseController(w)}
 	if err := d.extendDeadline(); err != nil {
-		return fsm.Refuse(fsm.BadRequest, "a backup does not fit a request frame; fetch it from the HTTP port")
+		return refusal.New(refusal.BadRequest, "a backup does not fit a request frame; fetch it from the HTTP port")
 	}
 	err := source(r.Context(), d)
 	if err != nil && d.begun {

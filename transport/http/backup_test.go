@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // fetchFailingBackup asks for one that fails after so many bytes.
@@ -49,7 +49,7 @@ func TestABackupThatFailsPartWayIsCutShort(t *testing.T) {
 func TestABackupThatFailsBeforeItsFirstByteSaysWhy(t *testing.T) {
 	for want, failure := range map[int]error{
 		http.StatusServiceUnavailable:  errors.New("a bad checksum"),
-		http.StatusInternalServerError: fmt.Errorf("backup: %w", fsm.Refuse("unlisted", "a bad checksum")),
+		http.StatusInternalServerError: fmt.Errorf("backup: %w", refusal.New("unlisted", "a bad checksum")),
 	} {
 		if status, body, err := fetchFailingBackup(t, false, 0, failure); status != want || err != nil || !strings.Contains(body, "a bad checksum") {
 			t.Errorf("got %d %s, %v; want %d and the cause", status, body, err, want)

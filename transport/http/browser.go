@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // anyHost among the names given to GuardHost lets every name pass.
@@ -21,7 +21,7 @@ func GuardHost(next http.Handler, names []string) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		host := (&url.URL{Host: r.Host}).Hostname()
 		if r.URL.Path != "/healthz" && r.URL.Path != "/readyz" && !trusted(host, names) {
-			refuse(w, fsm.Refuse(fsm.PermissionDenied, "this node does not answer to the name %.260q; use its address, or start it with --allow-host", host))
+			refuse(w, refusal.New(refusal.PermissionDenied, "this node does not answer to the name %.260q; use its address, or start it with --allow-host", host))
 			return
 		}
 		next.ServeHTTP(w, r)
@@ -52,4 +52,4 @@ func fromForeignPage(r *http.Request) bool {
 // only over TLS or to loopback, so without that mark it may not use them at all.
 var costlyReads = []string{"check", "backup", "hash", "recount"}
 
-var errForeignPage = fsm.Refuse(fsm.PermissionDenied, "a page from another origin may not use this API; send the request from a server")
+var errForeignPage = refusal.New(refusal.PermissionDenied, "a page from another origin may not use this API; send the request from a server")

@@ -7,8 +7,8 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -32,7 +32,7 @@ func (c *call) name() string { return c.request.PathValue("name") }
 // body reads the whole of what the request carries, which what names for a refusal.
 func (c *call) body(what string, limit int) ([]byte, error) {
 	tooLarge := func() error {
-		return fsm.Refuse(fsm.TooLarge, "the %s is larger than the %v that this node takes; send a smaller one", what, limits.Size(limit))
+		return refusal.New(refusal.TooLarge, "the %s is larger than the %v that this node takes; send a smaller one", what, limits.Size(limit))
 	}
 	expected := c.request.ContentLength
 	if expected > int64(limit) {
@@ -54,7 +54,7 @@ func (c *call) body(what string, limit int) ([]byte, error) {
 		return nil, tooLarge()
 	}
 	if err != nil {
-		return nil, fsm.Refuse(fsm.BadRequest, "the %s did not arrive whole: %v; send it again, within %v", what, err, readTimeout)
+		return nil, refusal.New(refusal.BadRequest, "the %s did not arrive whole: %v; send it again, within %v", what, err, readTimeout)
 	}
 	return body, nil
 }

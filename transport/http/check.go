@@ -5,9 +5,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/ratelimit"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/ratelimit"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 var checkQuery = []string{"key", "key_header", "n", "wait", "refuse_with"}
@@ -25,8 +25,8 @@ func check(c *call) error {
 	}
 
 	grant, err := c.acquire(asked)
-	if refusal, ok := errors.AsType[*broker.Error](err); ok && (refusal.Code == fsm.QuotaExceeded || refusal.Code == fsm.BreakerOpen) {
-		writeRefusal(c.w, int(refusedStatus), refusal)
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && (refused.Code == refusal.QuotaExceeded || refused.Code == refusal.BreakerOpen) {
+		writeRefusal(c.w, int(refusedStatus), refused)
 		return nil
 	}
 	if err != nil {

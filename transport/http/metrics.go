@@ -9,8 +9,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/broker"
 )
 
 // maxLabelled bounds the queues, and the quotas, that have series of their own. Keys, users and

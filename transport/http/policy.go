@@ -5,8 +5,8 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // PolicyChanges is the answer to a change of policy.
@@ -30,7 +30,7 @@ func showPolicy(c *call) error {
 		_, _ = c.w.Write(document.YAML()) // fails only when the client has gone
 		return nil
 	default:
-		return fsm.Refuse(fsm.BadRequest, "parameter format: %.40q is not offered; use json or yaml", format)
+		return refusal.New(refusal.BadRequest, "parameter format: %.40q is not offered; use json or yaml", format)
 	}
 }
 
@@ -41,7 +41,7 @@ func applyPolicy(c *call) error {
 	}
 	document, err := policy.Parse(file)
 	if err != nil {
-		return fsm.Refuse(fsm.BadRequest, "%v", err)
+		return refusal.New(refusal.BadRequest, "%v", err)
 	}
 	return commit(c, policy.Change{Replace: true, Set: *document})
 }
@@ -55,10 +55,10 @@ func changePolicy(c *call) error {
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&change); err != nil {
-		return fsm.Refuse(fsm.BadRequest, `the change cannot be read: %v; send JSON such as {"set": {"quotas": {"api": {"rate": "100/s"}}}}`, err)
+		return refusal.New(refusal.BadRequest, `the change cannot be read: %v; send JSON such as {"set": {"quotas": {"api": {"rate": "100/s"}}}}`, err)
 	}
 	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
-		return fsm.Refuse(fsm.BadRequest, "more follows the change; send one JSON object")
+		return refusal.New(refusal.BadRequest, "more follows the change; send one JSON object")
 	}
 	return commit(c, change)
 }

@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"net/http/pprof"
 
-	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/internal/broker"
 )
 
 // ProfilePath is where NewProfiler expects to be mounted.

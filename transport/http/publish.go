@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/limits"
 )
 

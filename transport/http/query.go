@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -24,7 +24,7 @@ type query struct {
 func parseQuery(raw string) (*query, error) {
 	values, err := url.ParseQuery(raw)
 	if err != nil {
-		return nil, fsm.Refuse(fsm.BadRequest, "the query cannot be read: %v; percent-encode its values", err)
+		return nil, refusal.New(refusal.BadRequest, "the query cannot be read: %v; percent-encode its values", err)
 	}
 	return &query{Values: values}, nil
 }
@@ -32,7 +32,7 @@ func parseQuery(raw string) (*query, error) {
 func (q *query) allowOnly(known []string) error {
 	for _, name := range slices.Sorted(maps.Keys(q.Values)) {
 		if !slices.Contains(known, name) {
-			return fsm.Refuse(fsm.BadRequest, "unknown parameter %.40q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
+			return refusal.New(refusal.BadRequest, "unknown parameter %.40q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
 	return nil
@@ -40,7 +40,7 @@ func (q *query) allowOnly(known []string) error {
 
 func (q *query) fail(name string, cause error) {
 	if q.err == nil {
-		q.err = fsm.Refuse(fsm.BadRequest, "parameter %s: %v", name, cause)
+		q.err = refusal.New(refusal.BadRequest, "parameter %s: %v", name, cause)
 	}
 }
 

@@ -5,10 +5,10 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/ratelimit"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/transport/ratelimit"
 )
 
 // Grant is the answer to an acquire. It describes the tightest of the quotas asked.
@@ -53,8 +53,8 @@ func (c *call) asked(key string) broker.Acquire {
 func (c *call) acquire(asked broker.Acquire) (broker.Grant, error) {
 	grant, err := c.caller.Acquire(c.ctx, asked)
 	status := ratelimit.Status{Quota: grant.Quota, Limit: grant.Limit, Remaining: grant.Remaining, Reset: grant.Reset}
-	if refusal, ok := errors.AsType[*broker.Error](err); ok {
-		status.RetryAfter = refusal.RetryAfter
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		status.RetryAfter = refused.RetryAfter
 	}
 	status.SetHeaders(c.w.Header())
 	return grant, err
@@ -64,7 +64,7 @@ func release(c *call) error {
 	id := c.request.PathValue("id")
 	permit, err := strconv.ParseUint(id, 10, 64)
 	if err != nil {
-		return fsm.Refuse(fsm.BadRequest, "%.40q is not a permit; use the number that acquire answered with", id)
+		return refusal.New(refusal.BadRequest, "%.40q is not a permit; use the number that acquire answered with", id)
 	}
 	returned := broker.Release{Permit: permit, Failed: c.query.flag("failed"), Abandoned: c.query.flag("abandoned")}
 	if c.query.err != nil {

@@ -5,43 +5,42 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/ratelimit"
+	"github.com/sluicemq/sluice/internal/ratelimit"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-var statuses = map[fsm.Code]int{
-	fsm.BadRequest:       http.StatusBadRequest,
-	fsm.OverBurst:        http.StatusBadRequest,
-	fsm.Unauthenticated:  http.StatusUnauthorized,
-	fsm.PermissionDenied: http.StatusForbidden,
-	fsm.NotFound:         http.StatusNotFound,
-	fsm.LeaseExpired:     http.StatusGone,
-	fsm.TooLarge:         http.StatusRequestEntityTooLarge,
-	fsm.QuotaExceeded:    http.StatusTooManyRequests,
-	fsm.BreakerOpen:      http.StatusTooManyRequests,
-	fsm.StoreFull:        http.StatusInsufficientStorage,
-	fsm.TempFull:         http.StatusInsufficientStorage,
-	fsm.QueueFull:        http.StatusInsufficientStorage,
-	fsm.DiskFull:         http.StatusInsufficientStorage,
-	fsm.Unavailable:      http.StatusServiceUnavailable,
-	fsm.Overloaded:       http.StatusServiceUnavailable,
-	fsm.OutcomeUnknown:   http.StatusServiceUnavailable,
-	fsm.Canceled:         http.StatusServiceUnavailable,
+var statuses = map[refusal.Code]int{
+	refusal.BadRequest:       http.StatusBadRequest,
+	refusal.OverBurst:        http.StatusBadRequest,
+	refusal.Unauthenticated:  http.StatusUnauthorized,
+	refusal.PermissionDenied: http.StatusForbidden,
+	refusal.NotFound:         http.StatusNotFound,
+	refusal.LeaseExpired:     http.StatusGone,
+	refusal.TooLarge:         http.StatusRequestEntityTooLarge,
+	refusal.QuotaExceeded:    http.StatusTooManyRequests,
+	refusal.BreakerOpen:      http.StatusTooManyRequests,
+	refusal.StoreFull:        http.StatusInsufficientStorage,
+	refusal.TempFull:         http.StatusInsufficientStorage,
+	refusal.QueueFull:        http.StatusInsufficientStorage,
+	refusal.DiskFull:         http.StatusInsufficientStorage,
+	refusal.Unavailable:      http.StatusServiceUnavailable,
+	refusal.Overloaded:       http.StatusServiceUnavailable,
+	refusal.OutcomeUnknown:   http.StatusServiceUnavailable,
+	refusal.Canceled:         http.StatusServiceUnavailable,
 }
 
 func refuse(w http.ResponseWriter, err error) {
-	refusal, ok := errors.AsType[*broker.Error](err)
+	refused, ok := errors.AsType[*refusal.Error](err)
 	if !ok {
-		refusal = fsm.Refuse(fsm.Unavailable, "%v", err)
+		refused = refusal.New(refusal.Unavailable, "%v", err)
 	}
-	writeRefusal(w, cmp.Or(statuses[refusal.Code], http.StatusInternalServerError), refusal)
+	writeRefusal(w, cmp.Or(statuses[refused.Code], http.StatusInternalServerError), refused)
 }
 
-func writeRefusal(w http.ResponseWriter, status int, refusal *broker.Error) {
-	ratelimit.Status{RetryAfter: refusal.RetryAfter}.SetHeaders(w.Header())
+func writeRefusal(w http.ResponseWriter, status int, refused *refusal.Error) {
+	ratelimit.Status{RetryAfter: refused.RetryAfter}.SetHeaders(w.Header())
 	if status == http.StatusUnauthorized {
 		w.Header().Set("WWW-Authenticate", `Basic realm="sluice", charset="UTF-8"`)
 	}
-	writeJSON(w, status, ratelimit.NewRefusal(string(refusal.Code), refusal.Message, refusal.Limit, refusal.RetryAfter))
+	writeJSON(w, status, ratelimit.NewRefusal(string(refused.Code), refused.Message, refused.Limit, refused.RetryAfter))
 }

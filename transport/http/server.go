@@ -7,8 +7,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -54,7 +55,7 @@ func NewAPI(b *broker.Broker) http.Handler {
 		mux.Handle(path, wrongMethod(strings.Join(allowed, ", ")))
 	}
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
-		refuse(w, fsm.Refuse(fsm.NotFound, "there is no route %.200q; GET /v1/queues is one, and docs/http.md lists all", r.URL.Path))
+		refuse(w, refusal.New(refusal.NotFound, "there is no route %.200q; GET /v1/queues is one, and docs/http.md lists all", r.URL.Path))
 	})
 
 	crossOrigin := http.NewCrossOriginProtection()
@@ -87,7 +88,7 @@ func (rt route) run(c *call) (err error) {
 			return errForeignPage
 		}
 		user, password, _ := c.request.BasicAuth()
-		login := broker.Login{User: user, Password: password, Protocol: "http", Remote: c.request.RemoteAddr}
+		login := auth.Login{User: user, Password: password, Protocol: "http", Remote: c.request.RemoteAddr}
 		if c.caller, err = c.broker.As(c.ctx, login); err != nil {
 			return err
 		}
@@ -106,7 +107,7 @@ func (rt route) run(c *call) (err error) {
 func wrongMethod(allowed string) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", allowed)
-		refusal := fsm.Refuse(fsm.BadRequest, "%.200q does not take %.20s; use %s", r.URL.Path, r.Method, allowed)
-		writeRefusal(w, http.StatusMethodNotAllowed, refusal)
+		refused := refusal.New(refusal.BadRequest, "%.200q does not take %.20s; use %s", r.URL.Path, r.Method, allowed)
+		writeRefusal(w, http.StatusMethodNotAllowed, refused)
 	}
 }

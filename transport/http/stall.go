@@ -10,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -62,13 +61,13 @@ func (g *stallGuard) serve(w http.ResponseWriter, r *http.Request) error {
 }
 
 func isUnavailable(err error) bool {
-	refusal, ok := errors.AsType[*broker.Error](err)
-	return ok && refusal.Code == fsm.Unavailable
+	refused, ok := errors.AsType[*refusal.Error](err)
+	return ok && refused.Code == refusal.Unavailable
 }
 
 func refusesLogin(err error) bool {
-	refusal, ok := errors.AsType[*broker.Error](err)
-	return ok && refusal != errForeignPage && (refusal.Code == fsm.Unauthenticated || refusal.Code == fsm.PermissionDenied)
+	refused, ok := errors.AsType[*refusal.Error](err)
+	return ok && refused != errForeignPage && (refused.Code == refusal.Unauthenticated || refused.Code == refusal.PermissionDenied)
 }
 
 func (g *stallGuard) scraperOf(r *http.Request) scraper {

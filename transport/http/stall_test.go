@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // fullScrape marks an answer that went through the broker, and so would hang with the disk.
@@ -18,7 +18,7 @@ const fullScrape = "full"
 type guardedNode struct {
 	*stallGuard
 	condition cluster.Condition
-	refusal   error
+	refused   error
 }
 
 func newGuardedNode() *guardedNode {
@@ -29,7 +29,7 @@ func newGuardedNode() *guardedNode {
 		},
 		func(w http.ResponseWriter, _ *http.Request) error {
 			fmt.Fprint(w, fullScrape)
-			return n.refusal
+			return n.refused
 		})
 	return n
 }
@@ -65,7 +65,7 @@ func TestAStallLetsNobodyNewIn(t *testing.T) {
 	n := newGuardedNode()
 	n.scrape("right", "")
 	n.scrape("revoked", "")
-	n.refusal = fsm.Refuse(fsm.Unauthenticated, "wrong")
+	n.refused = refusal.New(refusal.Unauthenticated, "wrong")
 	n.scrape("revoked", "")
 	n.scrape("wrong", "")
 	n.condition = cluster.Stalled
@@ -74,7 +74,7 @@ func TestAStallLetsNobodyNewIn(t *testing.T) {
 			t.Errorf("the %s password was not checked", password)
 		}
 	}
-	n.refusal = errForeignPage
+	n.refused = errForeignPage
 	if n.scrape("right", "cross-site") != fullScrape {
 		t.Error("another origin's page was answered")
 	}

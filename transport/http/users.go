@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // maxUserBytes has room for the longest lists of the longest patterns.
@@ -32,7 +32,7 @@ func setUser(c *call) error {
 	decoder.DisallowUnknownFields()
 	if !json.Valid(body) || decoder.Decode(&settings) != nil {
 		// The decoder's own error could quote a part of the password.
-		return fsm.Refuse(fsm.BadRequest, `the user cannot be read; send JSON such as {"password": "...", "rights": {"publish": ["orders.>"]}}, `+
+		return refusal.New(refusal.BadRequest, `the user cannot be read; send JSON such as {"password": "...", "rights": {"publish": ["orders.>"]}}, `+
 			"where the rights are publish, consume, acquire, view and admin")
 	}
 	user := broker.UserInfo{Name: c.name(), Rights: settings.Rights}

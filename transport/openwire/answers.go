@@ -3,9 +3,8 @@ package openwire
 import (
 	"cmp"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
 // These are the commands that only a broker sends.
@@ -96,20 +95,20 @@ func (d *dispatch) code(c *coder) {
 }
 
 // exceptionFor chooses the exception that ActiveMQ would throw, or else the class usual.
-func exceptionFor(err *broker.Error, usual string) exception {
+func exceptionFor(err *refusal.Error, usual string) exception {
 	class := usual
 	switch err.Code {
-	case fsm.StoreFull, fsm.TempFull, fsm.QueueFull, fsm.DiskFull, fsm.QuotaExceeded, fsm.Overloaded:
+	case refusal.StoreFull, refusal.TempFull, refusal.QueueFull, refusal.DiskFull, refusal.QuotaExceeded, refusal.Overloaded:
 		class = "ResourceAllocationException"
-	case fsm.Unauthenticated, fsm.PermissionDenied:
+	case refusal.Unauthenticated, refusal.PermissionDenied:
 		class = "JMSSecurityException"
-	case fsm.NotFound, jms.BadDestination:
+	case refusal.NotFound, jms.BadDestination:
 		class = "InvalidDestinationException"
 	case jms.BadSelector:
 		class = "InvalidSelectorException"
 	case jms.BadClientID:
 		class = "InvalidClientIDException"
-	case fsm.OutcomeUnknown, fsm.Unavailable:
+	case refusal.OutcomeUnknown, refusal.Unavailable:
 		class = plainException // it may have taken effect, so it must not be called rolled back
 	}
 	return exception{"javax.jms." + class, jms.Describe(err)}

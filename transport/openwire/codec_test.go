@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/javaio"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 func samples() []command {
@@ -54,7 +54,7 @@ func TestInflationStopsAtTheLimit(t *testing.T) {
 	}
 	m := text(1, "")
 	m.Form, m.Compressed, m.Body = jms.Bytes, true, body.Bytes()
-	if err := m.unpack(1<<20, plenty); err == nil || err.Code != fsm.TooLarge {
+	if err := m.unpack(1<<20, plenty); err == nil || err.Code != refusal.TooLarge {
 		t.Fatalf("got %v, want too_large", err)
 	}
 }

@@ -3,8 +3,8 @@ package openwire
 import (
 	"errors"
 
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/javaio"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 // A command lists its fields in the order of the wire.

@@ -9,10 +9,10 @@ import (
 	"math"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/javaio"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 const (
@@ -52,12 +52,12 @@ func (c *connection) serve() error {
 		return err
 	}
 	for {
-		cmd, refusal, err := c.read()
+		cmd, refused, err := c.read()
 		switch {
 		case err != nil:
 			return err
-		case refusal != nil:
-			err = c.refuseUnread(cmd, refusal)
+		case refused != nil:
+			err = c.refuseUnread(cmd, refused)
 		default:
 			err = c.handle(cmd)
 		}
@@ -67,7 +67,7 @@ func (c *connection) serve() error {
 	}
 }
 
-func (c *connection) closeLink() *broker.Error {
+func (c *connection) closeLink() *refusal.Error {
 	link := c.link
 	if c.link = nil; link == nil {
 		return nil
@@ -88,16 +88,16 @@ func (c *connection) greet() error {
 		{Name: "TcpNoDelayEnabled", Value: javaio.Value{Type: javaio.Boolean, Bits: 1}},
 		{Name: "ProviderName", Value: javaio.Text("Sluice")},
 	}})
-	cmd, refusal, err := c.read()
+	cmd, refused, err := c.read()
 	if err != nil {
 		return err
 	}
 	theirs, ok := cmd.(*wireFormat)
-	if !ok || refusal != nil {
+	if !ok || refused != nil {
 		return errors.New("the client did not greet in OpenWire")
 	}
 	if theirs.version < oldestVersion {
-		return c.fail(fsm.Refuse(fsm.BadRequest, "OpenWire version %d is too old; use a client with version %d or later",
+		return c.fail(refusal.New(refusal.BadRequest, "OpenWire version %d is too old; use a client with version %d or later",
 			theirs.version, oldestVersion))
 	}
 	c.version = min(theirs.version, newestVersion)
@@ -121,7 +121,7 @@ func (c *connection) greet() error {
 }
 
 // read returns the next command. With a refusal, only its first fields could be read.
-func (c *connection) read() (command, *broker.Error, error) {
+func (c *connection) read() (command, *refusal.Error, error) {
 	if err := c.socket.NextFrame(); err != nil {
 		return nil, nil, err
 	}
@@ -160,23 +160,23 @@ func (c *connection) read() (command, *broker.Error, error) {
 	case kept < int(length):
 		return cmd, tooLarge(length, limit), nil
 	case err != nil:
-		return cmd, fsm.Refuse(fsm.BadRequest, "%v", err), nil
+		return cmd, refusal.New(refusal.BadRequest, "%v", err), nil
 	}
 	return cmd, nil, nil
 }
 
-func tooLarge(length uint32, limit int) *broker.Error {
-	return fsm.Refuse(fsm.TooLarge, "an OpenWire frame has %d bytes; send between 1 and %d", length, limit)
+func tooLarge(length uint32, limit int) *refusal.Error {
+	return refusal.New(refusal.TooLarge, "an OpenWire frame has %d bytes; send between 1 and %d", length, limit)
 }
 
 // refuseUnread fails a send that could not be read. After any other such command we no
 // longer know what the client believes, so the connection ends.
-func (c *connection) refuseUnread(cmd command, refusal *broker.Error) error {
+func (c *connection) refuseUnread(cmd command, refused *refusal.Error) error {
 	m, ok := cmd.(*message)
 	if !ok || c.link == nil || m.ID == (jms.MessageID{}) {
-		return c.fail(refusal)
+		return c.fail(refused)
 	}
-	c.send(m, refusal)
+	c.send(m, refused)
 	return nil
 }
 
@@ -187,18 +187,18 @@ func (c *connection) queue(cmd command) {
 		return out
 	})
 	if err != nil {
-		c.report(fsm.Refuse(fsm.TooLarge, "a command of type %d cannot be put in OpenWire: %v", cmd.kind(), err))
+		c.report(refusal.New(refusal.TooLarge, "a command of type %d cannot be put in OpenWire: %v", cmd.kind(), err))
 		c.socket.Hangup()
 	}
 }
 
 // report tells the client's ExceptionListener.
-func (c *connection) report(err *broker.Error) {
+func (c *connection) report(err *refusal.Error) {
 	c.queue(&connectionError{failure: exceptionFor(err, plainException)})
 }
 
 // fail reports a refusal that ends the connection.
-func (c *connection) fail(err *broker.Error) error {
+func (c *connection) fail(err *refusal.Error) error {
 	c.report(err)
 	return fmt.Errorf("refused: %w", err)
 }
@@ -206,9 +206,9 @@ func (c *connection) fail(err *broker.Error) error {
 // answer is the function that tells the client how a command ended.
 func (c *connection) answer(cmd command, class string) jms.Done {
 	h, failsOver := *cmd.head(), c.failsOver
-	return func(err *broker.Error) {
+	return func(err *refusal.Error) {
 		switch {
-		case err != nil && err.Code == fsm.Unavailable && failsOver:
+		case err != nil && err.Code == refusal.Unavailable && failsOver:
 			c.socket.Hangup() // it will ask another node
 		case err != nil && h.wantsAnswer:
 			c.queue(&response{to: h.number, failure: exceptionFor(err, class)})

@@ -3,8 +3,8 @@ package openwire
 import (
 	"time"
 
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
 const (
@@ -76,7 +76,7 @@ func (c *connection) ack(a *ack, done jms.Done) {
 	case ackExpired:
 		translated.Kind, translated.Reason = jms.Rejected, "expired"
 	default:
-		done(fsm.Refuse(fsm.BadRequest, "acks of type %d are not supported", a.meaning))
+		done(refusal.New(refusal.BadRequest, "acks of type %d are not supported", a.meaning))
 		return
 	}
 	if !a.wantsAnswer {

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
 // reconnectPause slows a failover client, which otherwise tries again at once.
@@ -40,9 +40,9 @@ func (c *connection) handle(cmd command) error {
 	}
 	switch cmd := cmd.(type) {
 	case *message:
-		refusal := cmd.unpack(c.socket.MaxMessage(), c.socket.Reserve)
+		refused := cmd.unpack(c.socket.MaxMessage(), c.socket.Reserve)
 		c.socket.Release()
-		c.send(cmd, refusal)
+		c.send(cmd, refused)
 	case *ack:
 		c.ack(cmd, done)
 	case *pull:
@@ -65,24 +65,24 @@ func (c *connection) handle(cmd command) error {
 		c.remove(cmd, done)
 	case *bare:
 		if cmd.of == kindBrokerInfo {
-			return c.fail(fsm.Refuse(fsm.BadRequest, "networks of brokers are not supported; add nodes to the cluster"))
+			return c.fail(refusal.New(refusal.BadRequest, "networks of brokers are not supported; add nodes to the cluster"))
 		}
-		done(fsm.Refuse(fsm.BadRequest, "OpenWire commands of type %d are not supported", cmd.of))
+		done(refusal.New(refusal.BadRequest, "OpenWire commands of type %d are not supported", cmd.of))
 	default:
-		return c.fail(fsm.Refuse(fsm.BadRequest, "the wire format is agreed already"))
+		return c.fail(refusal.New(refusal.BadRequest, "the wire format is agreed already"))
 	}
 	return nil
 }
 
 // outsideLogin is the answer to a command that comes while nobody is logged in.
-func (c *connection) outsideLogin(of kind) *broker.Error {
+func (c *connection) outsideLogin(of kind) *refusal.Error {
 	switch {
 	case of == kindRemove: // it closes after a refused login
 		return nil
 	case c.loggedOut:
-		return fsm.Refuse(fsm.BadRequest, "a command of type %d came after the connection was closed; open another", of)
+		return refusal.New(refusal.BadRequest, "a command of type %d came after the connection was closed; open another", of)
 	}
-	return fsm.Refuse(fsm.Unauthenticated, "a command of type %d came before a login; connect first", of)
+	return refusal.New(refusal.Unauthenticated, "a command of type %d came before a login; connect first", of)
 }
 
 func (c *connection) login(info *connectionInfo) error {
@@ -93,15 +93,15 @@ func (c *connection) login(info *connectionInfo) error {
 	}
 	c.loggedOut = false
 	link, err := c.socket.Open(jms.Client{
-		Login: broker.Login{User: info.user, Password: info.password, Protocol: "openwire"},
+		Login: auth.Login{User: info.user, Password: info.password, Protocol: "openwire"},
 		ID:    info.clientID, Resends: info.failsOver, Reconnected: info.reconnected,
-		Failed: func(err *broker.Error) {
+		Failed: func(err *refusal.Error) {
 			if !info.failsOver {
 				c.report(err)
 			}
 		},
 	})
-	if err != nil && (info.reconnected || info.failsOver && err.Code == fsm.Unavailable) {
+	if err != nil && (info.reconnected || info.failsOver && err.Code == refusal.Unavailable) {
 		time.Sleep(reconnectPause)
 		return err
 	}
@@ -110,8 +110,8 @@ func (c *connection) login(info *connectionInfo) error {
 	return nil
 }
 
-func noXA() *broker.Error {
-	return fsm.Refuse(fsm.BadRequest, "XA transactions are not supported; use a transacted session")
+func noXA() *refusal.Error {
+	return refusal.New(refusal.BadRequest, "XA transactions are not supported; use a transacted session")
 }
 
 func (c *connection) transact(info *transactionInfo, done jms.Done) {
@@ -130,12 +130,12 @@ func (c *connection) transact(info *transactionInfo, done jms.Done) {
 	}
 }
 
-func (c *connection) changeDestination(info *destinationInfo) *broker.Error {
+func (c *connection) changeDestination(info *destinationInfo) *refusal.Error {
 	switch {
 	case info.destination.IsTemporary():
 		return c.link.Temporary(info.destination, !info.remove)
 	case info.remove:
-		return fsm.Refuse(fsm.BadRequest, "destroyDestination is not supported; use sluice queue delete")
+		return refusal.New(refusal.BadRequest, "destroyDestination is not supported; use sluice queue delete")
 	}
 	return nil // a queue exists from its first use
 }

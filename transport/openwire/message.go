@@ -6,10 +6,9 @@ import (
 	"encoding/binary"
 	"io"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/javaio"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 const (
@@ -98,12 +97,12 @@ func pack(m *jms.Message, serial int64) *message {
 
 // unpack makes a text or bytes body what other protocols expect: plain, and at most limit
 // bytes. Other bodies stay as they are.
-func (m *message) unpack(limit int, reserve func(int) error) *broker.Error {
+func (m *message) unpack(limit int, reserve func(int) error) *refusal.Error {
 	if m.kind() == kindBlobMessage {
-		return fsm.Refuse(fsm.BadRequest, "BlobMessage is not supported; send the blob's URL in a TextMessage")
+		return refusal.New(refusal.BadRequest, "BlobMessage is not supported; send the blob's URL in a TextMessage")
 	}
 	if m.ID.Connection == "" {
-		return fsm.Refuse(fsm.BadRequest, "the message has no id; give it its producer's id and a sequence number")
+		return refusal.New(refusal.BadRequest, "the message has no id; give it its producer's id and a sequence number")
 	}
 	if m.Form != jms.Text && m.Form != jms.Bytes || m.Body == nil {
 		return nil
@@ -122,7 +121,7 @@ func (m *message) unpack(limit int, reserve func(int) error) *broker.Error {
 	}
 	c := javaio.NewReader(m.Body)
 	if c.Block(&m.Body); c.Err() != nil {
-		return fsm.Refuse(fsm.BadRequest, "the text body is damaged: %v", c.Err())
+		return refusal.New(refusal.BadRequest, "the text body is damaged: %v", c.Err())
 	}
 	m.Body = javaio.FromModifiedUTF8(m.Body)
 	return nil
@@ -131,9 +130,9 @@ func (m *message) unpack(limit int, reserve func(int) error) *broker.Error {
 // inflate reads just as much as the body's length says, since the Java client deflates the
 // unused end of its buffer too. A bytes body has that length before the deflated part, and a
 // text body inside it.
-func (m *message) inflate(limit int, reserve func(int) error) *broker.Error {
-	unreadable := func(err error) *broker.Error {
-		return fsm.Refuse(fsm.BadRequest, "the compressed body cannot be read: %v", err)
+func (m *message) inflate(limit int, reserve func(int) error) *refusal.Error {
+	unreadable := func(err error) *refusal.Error {
+		return refusal.New(refusal.BadRequest, "the compressed body cannot be read: %v", err)
 	}
 	outside := 0
 	if m.Form == jms.Bytes {
@@ -149,7 +148,7 @@ func (m *message) inflate(limit int, reserve func(int) error) *broker.Error {
 		return unreadable(err)
 	}
 	if int(length) > limit {
-		return fsm.Refuse(fsm.TooLarge, "the body inflates to %d bytes; send at most %d", length, limit)
+		return refusal.New(refusal.TooLarge, "the body inflates to %d bytes; send at most %d", length, limit)
 	}
 	if err := reserve(int(length)); err != nil {
 		return unreadable(err)

@@ -1,17 +1,17 @@
 package openwire
 
 import (
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
-func (c *connection) addProducer(info *producerInfo) *broker.Error {
+func (c *connection) addProducer(info *producerInfo) *refusal.Error {
 	if info.window <= 0 {
 		return nil
 	}
 	if len(c.windowed) >= broker.MaxProducers || len(info.producer.connection) > jms.MaxName {
-		return fsm.Refuse(fsm.Overloaded, "a connection may have %d producers with a window, and an id of %d bytes; "+
+		return refusal.New(refusal.Overloaded, "a connection may have %d producers with a window, and an id of %d bytes; "+
 			"close those that are not in use", broker.MaxProducers, jms.MaxName)
 	}
 	c.windowed[info.producer] = true
@@ -19,12 +19,12 @@ func (c *connection) addProducer(info *producerInfo) *broker.Error {
 }
 
 // send publishes m, unless it is refused already.
-func (c *connection) send(m *message, refusal *broker.Error) {
+func (c *connection) send(m *message, refused *refusal.Error) {
 	done := c.answer(m, plainException)
 	if !m.wantsAnswer && c.windowed[m.producer] {
 		// A refused message frees its bytes too, or the producer would wait for ever.
 		credit, answer := &producerAck{producer: m.producer, size: int32(m.size)}, done
-		done = func(err *broker.Error) {
+		done = func(err *refusal.Error) {
 			answer(err)
 			c.queue(credit)
 		}
@@ -33,19 +33,19 @@ func (c *connection) send(m *message, refusal *broker.Error) {
 	switch {
 	case m.transaction.kind == kindXATransaction:
 		done(noXA())
-	case transaction == "" && refusal == nil:
+	case transaction == "" && refused == nil:
 		c.link.Send(&m.Message, done)
 	case transaction == "":
-		done(refusal)
+		done(refused)
 	default:
-		if refusal != nil {
-			c.link.Doom(transaction, refusal)
+		if refused != nil {
+			c.link.Doom(transaction, refused)
 		} else {
-			refusal = c.link.SendIn(transaction, &m.Message)
+			refused = c.link.SendIn(transaction, &m.Message)
 		}
 		if !m.wantsAnswer {
-			refusal = nil // the commit will say
+			refused = nil // the commit will say
 		}
-		done(refusal)
+		done(refused)
 	}
 }

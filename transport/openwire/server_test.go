@@ -10,11 +10,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/broker/explain"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/javaio"
-	"github.com/sluicemq/sluice/transport/jms/jmstest"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/transport/internal/jms/jmstest"
 )
 
 // The tests in test/activemq check the wire against the real client. These cover what that

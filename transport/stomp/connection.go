@@ -10,9 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
 // minHeartbeat is the shortest interval that we keep or expect.
@@ -50,8 +51,8 @@ func (c *connection) serve() error {
 			break
 		}
 		done := c.answer(f)
-		if refusal := c.handle(f, done); refusal != nil {
-			done(refusal)
+		if refused := c.handle(f, done); refused != nil {
+			done(refused)
 		}
 	}
 	if err != nil {
@@ -71,8 +72,8 @@ func (c *connection) next() (*frame, error) {
 			return nil, err
 		}
 		f, err := c.read()
-		if refusal, ok := errors.AsType[*broker.Error](err); ok {
-			c.answer(f)(refusal)
+		if refused, ok := errors.AsType[*refusal.Error](err); ok {
+			c.answer(f)(refused)
 		}
 		if err != nil || f.command != "" {
 			return f, err
@@ -87,7 +88,7 @@ func (c *connection) queue(f *frame) {
 // answer is the function that tells the client how a frame ended.
 func (c *connection) answer(f *frame) jms.Done {
 	receipt, wanted := f.lookup("receipt")
-	return func(err *broker.Error) {
+	return func(err *refusal.Error) {
 		answer := &frame{command: "RECEIPT"}
 		if err != nil {
 			answer = errorFrame(err)
@@ -101,7 +102,7 @@ func (c *connection) answer(f *frame) jms.Done {
 	}
 }
 
-func errorFrame(err *broker.Error) *frame {
+func errorFrame(err *refusal.Error) *frame {
 	text := jms.Describe(err)
 	return &frame{command: "ERROR", body: []byte(text), headers: []header{
 		{"message", text}, {"content-type", "text/plain"}, {"content-length", strconv.Itoa(len(text))},
@@ -113,16 +114,16 @@ func (c *connection) connect() error {
 	if err != nil {
 		return err
 	}
-	if refusal := c.login(f); refusal != nil {
-		c.answer(f)(refusal)
-		return refusal
+	if refused := c.login(f); refused != nil {
+		c.answer(f)(refused)
+		return refused
 	}
 	return nil
 }
 
-func (c *connection) login(f *frame) *broker.Error {
+func (c *connection) login(f *frame) *refusal.Error {
 	if f.command != "CONNECT" && f.command != "STOMP" {
-		return fsm.Refuse(fsm.Unauthenticated, "%.40q came first; begin with CONNECT", f.command)
+		return refusal.New(refusal.Unauthenticated, "%.40q came first; begin with CONNECT", f.command)
 	}
 	agreed, err := negotiate(f.get("accept-version"))
 	if err != nil {
@@ -133,9 +134,9 @@ func (c *connection) login(f *frame) *broker.Error {
 		return err
 	}
 	c.link, err = c.socket.Open(jms.Client{
-		Login: broker.Login{User: f.get("login"), Password: f.get("passcode"), Protocol: "stomp"},
+		Login: auth.Login{User: f.get("login"), Password: f.get("passcode"), Protocol: "stomp"},
 		ID:    f.get("client-id"),
-		Failed: func(err *broker.Error) {
+		Failed: func(err *refusal.Error) {
 			c.socket.Queue(func(out []byte) []byte { return errorFrame(err).appendTo(out, agreed) })
 		},
 	})
@@ -154,26 +155,26 @@ func (c *connection) login(f *frame) *broker.Error {
 	return nil
 }
 
-func negotiate(accepted string) (best version, _ *broker.Error) {
+func negotiate(accepted string) (best version, _ *refusal.Error) {
 	for name := range strings.SplitSeq(cmp.Or(accepted, string(v10)), ",") {
 		if v := version(strings.TrimSpace(name)); escapers[v] != nil {
 			best = max(best, v)
 		}
 	}
 	if best == "" {
-		return "", fsm.Refuse(fsm.BadRequest, "accept-version is %.40q; offer 1.0, 1.1 or 1.2", accepted)
+		return "", refusal.New(refusal.BadRequest, "accept-version is %.40q; offer 1.0, 1.1 or 1.2", accepted)
 	}
 	return best, nil
 }
 
 // heartbeats reads how often the client will beat, and how often it wants us to.
-func heartbeats(offer string) (theirs, ours time.Duration, _ *broker.Error) {
+func heartbeats(offer string) (theirs, ours time.Duration, _ *refusal.Error) {
 	first, second, _ := strings.Cut(cmp.Or(offer, "0,0"), ",")
 	var intervals [2]time.Duration
 	for i, text := range []string{first, second} {
 		millis, err := strconv.ParseUint(strings.TrimSpace(text), 10, 32)
 		if err != nil {
-			return 0, 0, fsm.Refuse(fsm.BadRequest, "heart-beat is %.40q; give two numbers of milliseconds, such as 10000,10000", offer)
+			return 0, 0, refusal.New(refusal.BadRequest, "heart-beat is %.40q; give two numbers of milliseconds, such as 10000,10000", offer)
 		}
 		if millis > 0 {
 			intervals[i] = max(time.Duration(millis)*time.Millisecond, minHeartbeat)

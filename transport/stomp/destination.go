@@ -4,8 +4,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/transport/jms"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
 // A connection calls its own temporary destinations what it likes, under ownPrefixes.
@@ -18,7 +18,7 @@ var (
 )
 
 // destination reads a header, creating the temporary destinations that it names.
-func (c *connection) destination(paths string) (jms.Destination, *broker.Error) {
+func (c *connection) destination(paths string) (jms.Destination, *refusal.Error) {
 	var whole jms.Destination
 	var name strings.Builder
 	for path := range strings.SplitSeq(paths, ",") {

@@ -9,10 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/javaio"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 // Bounds on the command and headers of a frame.
@@ -107,9 +106,9 @@ func (r *reader) read() (*frame, error) {
 		name, value, ok := strings.Cut(line, ":")
 		switch {
 		case !ok:
-			return f, fsm.Refuse(fsm.BadRequest, "header %d has no colon; write name:value", len(f.headers)+1) // its text may be a password
+			return f, refusal.New(refusal.BadRequest, "header %d has no colon; write name:value", len(f.headers)+1) // its text may be a password
 		case len(f.headers) == maxHeaders:
-			return f, fsm.Refuse(fsm.TooLarge, "the frame has more than %d headers; send fewer", maxHeaders)
+			return f, refusal.New(refusal.TooLarge, "the frame has more than %d headers; send fewer", maxHeaders)
 		case r.version == v10:
 			f.headers = append(f.headers, header{name, strings.TrimSpace(value)})
 		default:
@@ -143,7 +142,7 @@ func (r *reader) until(text []byte, delimiter byte, limit int) ([]byte, error) {
 func (r *reader) line(room *int) (string, error) {
 	line, err := r.until(nil, '\n', *room)
 	if errors.Is(err, errNotFound) {
-		return "", fsm.Refuse(fsm.TooLarge, "the frame's headers have more than %d bytes; send fewer", maxHeadSize)
+		return "", refusal.New(refusal.TooLarge, "the frame's headers have more than %d bytes; send fewer", maxHeadSize)
 	}
 	*room -= len(line) + 1
 	if r.version != v11 {
@@ -169,7 +168,7 @@ func (r *reader) body(f *frame) (err error) {
 	n, err := strconv.Atoi(strings.TrimSpace(length))
 	switch {
 	case err != nil || n < 0:
-		return fsm.Refuse(fsm.BadRequest, "content-length is %.40q; give the body's bytes", length)
+		return refusal.New(refusal.BadRequest, "content-length is %.40q; give the body's bytes", length)
 	case n > r.maxBody:
 		return r.tooLarge()
 	}
@@ -181,11 +180,11 @@ func (r *reader) body(f *frame) (err error) {
 		return err
 	}
 	if f.body = body[:n]; body[n] != 0 {
-		return fsm.Refuse(fsm.BadRequest, "no NUL follows the %d bytes of content-length; count bytes, not characters", n)
+		return refusal.New(refusal.BadRequest, "no NUL follows the %d bytes of content-length; count bytes, not characters", n)
 	}
 	return nil
 }
 
-func (r *reader) tooLarge() *broker.Error {
-	return fsm.Refuse(fsm.TooLarge, "the body has more than %d bytes; send a smaller one", r.maxBody)
+func (r *reader) tooLarge() *refusal.Error {
+	return refusal.New(refusal.TooLarge, "the body has more than %d bytes; send a smaller one", r.maxBody)
 }

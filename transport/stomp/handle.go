@@ -6,10 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/selector"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/selector"
+	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
 type ackMode string
@@ -28,7 +27,7 @@ const (
 )
 
 // handle carries out a frame. It either refuses it or sees that done is called.
-func (c *connection) handle(f *frame, done jms.Done) *broker.Error {
+func (c *connection) handle(f *frame, done jms.Done) *refusal.Error {
 	switch f.command {
 	case "SEND":
 		return c.send(f, done)
@@ -41,16 +40,16 @@ func (c *connection) handle(f *frame, done jms.Done) *broker.Error {
 	case "BEGIN", "COMMIT", "ABORT":
 		return c.transact(f, done)
 	case "CONNECT", "STOMP":
-		return fsm.Refuse(fsm.BadRequest, "this connection is logged in already")
+		return refusal.New(refusal.BadRequest, "this connection is logged in already")
 	}
-	return fsm.Refuse(fsm.BadRequest, "%.40q is not a STOMP command", f.command)
+	return refusal.New(refusal.BadRequest, "%.40q is not a STOMP command", f.command)
 }
 
-func missing(f *frame, name string) *broker.Error {
-	return fsm.Refuse(fsm.BadRequest, "%s has no %s header; add one", f.command, name)
+func missing(f *frame, name string) *refusal.Error {
+	return refusal.New(refusal.BadRequest, "%s has no %s header; add one", f.command, name)
 }
 
-func (c *connection) send(f *frame, done jms.Done) *broker.Error {
+func (c *connection) send(f *frame, done jms.Done) *refusal.Error {
 	m, err := c.toMessage(f)
 	switch transaction := f.get("transaction"); {
 	case err != nil:
@@ -63,7 +62,7 @@ func (c *connection) send(f *frame, done jms.Done) *broker.Error {
 	return err
 }
 
-func (c *connection) transact(f *frame, done jms.Done) *broker.Error {
+func (c *connection) transact(f *frame, done jms.Done) *refusal.Error {
 	switch name := f.get("transaction"); {
 	case name == "":
 		return missing(f, "transaction")
@@ -85,7 +84,7 @@ func (c *connection) subscriptionName(f *frame) string {
 	return f.get("id")
 }
 
-func (c *connection) subscribe(f *frame, done jms.Done) *broker.Error {
+func (c *connection) subscribe(f *frame, done jms.Done) *refusal.Error {
 	name, mode := c.subscriptionName(f), cmp.Or(ackMode(f.get("ack")), auto)
 	switch {
 	case f.get("destination") == "":
@@ -93,7 +92,7 @@ func (c *connection) subscribe(f *frame, done jms.Done) *broker.Error {
 	case name == "":
 		return missing(f, "id")
 	case mode != auto && mode != cumulative && mode != individual:
-		return fsm.Refuse(fsm.BadRequest, "ack is %.40q; use auto, client or client-individual", mode)
+		return refusal.New(refusal.BadRequest, "ack is %.40q; use auto, client or client-individual", mode)
 	case f.get("transformation") != "":
 		return noTransformation()
 	}
@@ -130,12 +129,12 @@ func (c *connection) subscribe(f *frame, done jms.Done) *broker.Error {
 	return nil
 }
 
-func prefetch(f *frame, s *jms.Subscription) (int, *broker.Error) {
+func prefetch(f *frame, s *jms.Subscription) (int, *refusal.Error) {
 	switch text, given := f.lookup("activemq.prefetchSize"); {
 	case given:
 		n, err := strconv.ParseUint(text, 10, 31)
 		if err != nil {
-			return 0, fsm.Refuse(fsm.BadRequest, "activemq.prefetchSize is %.40q; give a number of messages", text)
+			return 0, refusal.New(refusal.BadRequest, "activemq.prefetchSize is %.40q; give a number of messages", text)
 		}
 		return max(int(n), 1), nil // STOMP has no way to pull
 	case s.Browse:
@@ -148,19 +147,19 @@ func prefetch(f *frame, s *jms.Subscription) (int, *broker.Error) {
 	return jms.QueuePrefetch, nil
 }
 
-func (c *connection) unsubscribe(f *frame, done jms.Done) *broker.Error {
+func (c *connection) unsubscribe(f *frame, done jms.Done) *refusal.Error {
 	name := c.subscriptionName(f)
 	match := func(candidate string) bool { return candidate == name }
 	if durable := f.get("activemq.subscriptionName"); durable != "" {
 		c.link.Stop(match, jms.UnknownSerial, nil)
 		done(c.link.Unsubscribe(durable))
 	} else if !c.link.Stop(match, jms.UnknownSerial, done) {
-		return fsm.Refuse(fsm.NotFound, "there is no subscription %.80q; give the id that SUBSCRIBE had", name)
+		return refusal.New(refusal.NotFound, "there is no subscription %.80q; give the id that SUBSCRIBE had", name)
 	}
 	return nil
 }
 
-func (c *connection) ack(f *frame, done jms.Done) *broker.Error {
+func (c *connection) ack(f *frame, done jms.Done) *refusal.Error {
 	ack := jms.Ack{Consumer: f.get("subscription"), Last: f.get("message-id"), Transaction: f.get("transaction")}
 	if id := f.get("id"); strings.Contains(id, "/") {
 		ack.Consumer, ack.Last, _ = strings.Cut(id, "/")

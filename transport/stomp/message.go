@@ -6,17 +6,17 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/javaio"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
-func noTransformation() *broker.Error {
-	return fsm.Refuse(fsm.BadRequest, "the transformation header is not supported; send text or bytes")
+func noTransformation() *refusal.Error {
+	return refusal.New(refusal.BadRequest, "the transformation header is not supported; send text or bytes")
 }
 
-func (c *connection) toMessage(f *frame) (*jms.Message, *broker.Error) {
+func (c *connection) toMessage(f *frame) (*jms.Message, *refusal.Error) {
 	if f.get("destination") == "" {
 		return nil, missing(f, "destination")
 	}
@@ -41,7 +41,7 @@ func (c *connection) toMessage(f *frame) (*jms.Message, *broker.Error) {
 	return m, nil
 }
 
-func (c *connection) applyHeader(m *jms.Message, h header) (err *broker.Error) {
+func (c *connection) applyHeader(m *jms.Message, h header) (err *refusal.Error) {
 	var n int64
 	switch h.name {
 	case "destination":
@@ -77,10 +77,10 @@ func (c *connection) applyHeader(m *jms.Message, h header) (err *broker.Error) {
 	return err
 }
 
-func number(h header, bits int) (int64, *broker.Error) {
+func number(h header, bits int) (int64, *refusal.Error) {
 	n, err := strconv.ParseInt(h.value, 10, bits)
 	if err != nil {
-		return 0, fsm.Refuse(fsm.BadRequest, "%s is %.40q; give a whole number", h.name, h.value)
+		return 0, refusal.New(refusal.BadRequest, "%s is %.40q; give a whole number", h.name, h.value)
 	}
 	return n, nil
 }

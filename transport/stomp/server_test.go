@@ -12,9 +12,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/transport/jms"
-	"github.com/sluicemq/sluice/transport/jms/jmstest"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/jms/jmstest"
 )
 
 const policy = `

@@ -11,8 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -52,7 +51,7 @@ func (c *conn) admitRequest(ctx context.Context) (uint64, *http.Request, error) 
 		return 0, nil, err
 	}
 	if c.server.API == nil {
-		return 0, nil, fsm.Refuse(fsm.NotFound, "this node serves no API on its client port")
+		return 0, nil, refusal.New(refusal.NotFound, "this node serves no API on its client port")
 	}
 	if !strings.HasPrefix(f.Path, "/") {
 		return 0, nil, fmt.Errorf("the path is %.40q; start it with a slash, as in /v1/queues", f.Path)
@@ -70,8 +69,8 @@ func (c *conn) admitRequest(ctx context.Context) (uint64, *http.Request, error) 
 	case c.requests <- struct{}{}:
 		return f.ID, r, nil
 	default:
-		return 0, nil, &broker.Error{
-			Code: fsm.Overloaded, RetryAfter: requestPause,
+		return 0, nil, &refusal.Error{
+			Code: refusal.Overloaded, RetryAfter: requestPause,
 			Message: fmt.Sprintf("this connection has %d request frames unanswered; wait for one", maxConnRequests),
 		}
 	}
@@ -98,14 +97,14 @@ func (s *Server) callAPI(r *http.Request) (reply *wire.Reply) {
 		case s.apiSlots <- struct{}{}:
 			defer func() { <-s.apiSlots }()
 		case <-r.Context().Done():
-			return &wire.Reply{Refusal: wire.Refusal{Code: wire.Canceled, Message: "the connection is closing"}}
+			return &wire.Reply{Refusal: wire.Refusal{Code: refusal.Canceled, Message: "the connection is closing"}}
 		}
 	}
 	// As in net/http, a route's panic ends its request and not the node.
 	defer func() {
 		if panicked := recover(); panicked != nil {
 			s.log().Error("an API route failed", "path", r.URL.Path, "panic", panicked, "stack", string(debug.Stack()))
-			reply = &wire.Reply{Refusal: wire.Refusal{Code: wire.OutcomeUnknown, Message: "the route failed; see the node's log"}}
+			reply = &wire.Reply{Refusal: wire.Refusal{Code: refusal.OutcomeUnknown, Message: "the route failed; see the node's log"}}
 		}
 	}()
 	a := &answer{header: http.Header{}}
@@ -116,7 +115,7 @@ func (s *Server) callAPI(r *http.Request) (reply *wire.Reply) {
 	return &wire.Reply{Status: cmp.Or(a.status, http.StatusOK), Body: a.body}
 }
 
-var errAnswerTooLarge = fsm.Refuse(fsm.TooLarge, "the answer is over %d bytes; ask for less, or use the HTTP port", maxAnswer)
+var errAnswerTooLarge = refusal.New(refusal.TooLarge, "the answer is over %d bytes; ask for less, or use the HTTP port", maxAnswer)
 
 // answer is an http.ResponseWriter that keeps a bounded body.
 type answer struct {

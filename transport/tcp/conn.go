@@ -9,9 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/transport/accept"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/accept"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -34,7 +35,7 @@ type conn struct {
 	server  *Server
 	socket  net.Conn
 	reader  *wire.Reader
-	login   broker.Login
+	login   auth.Login
 	session *broker.Session
 
 	// timeout is how long the client may send nothing, or read nothing.
@@ -76,7 +77,7 @@ func (c *conn) greet(ctx context.Context) error {
 		return err
 	}
 	if size > maxHello {
-		return fsm.Refuse(fsm.BadRequest, "this is Sluice's client port, and a first frame of %d bytes is no hello; "+
+		return refusal.New(refusal.BadRequest, "this is Sluice's client port, and a first frame of %d bytes is no hello; "+
 			"send a 4-byte big-endian length and a msgpack map, or use the port of your protocol", size)
 	}
 	op, err := c.reader.Load()
@@ -84,17 +85,17 @@ func (c *conn) greet(ctx context.Context) error {
 		return err
 	}
 	if op != wire.OpHello {
-		return fsm.Refuse(fsm.BadRequest, "the first frame is %.40q; start with hello", op)
+		return refusal.New(refusal.BadRequest, "the first frame is %.40q; start with hello", op)
 	}
 	var hello wire.Hello
 	if err := c.reader.Decode(&hello); err != nil {
-		return fsm.Refuse(fsm.BadRequest, "hello: %v", err)
+		return refusal.New(refusal.BadRequest, "hello: %v", err)
 	}
 	if hello.Version < wire.OldestVersion {
-		return fsm.Refuse(fsm.BadRequest, "hello asks for protocol version %d; the oldest that this node speaks is %d", hello.Version, wire.OldestVersion)
+		return refusal.New(refusal.BadRequest, "hello asks for protocol version %d; the oldest that this node speaks is %d", hello.Version, wire.OldestVersion)
 	}
 
-	c.login = broker.Login{
+	c.login = auth.Login{
 		User: hello.User, Password: hello.Password, ClientName: hello.Name, Inspect: hello.Inspect,
 		Protocol: "tcp", Remote: c.socket.RemoteAddr().String(),
 	}
@@ -122,29 +123,29 @@ func (c *conn) end(cause error) {
 		if c.session != nil {
 			c.session.Close()
 		}
-		refusal := c.explain(cause)
-		if refusal == nil {
+		refused := c.explain(cause)
+		if refused == nil {
 			_ = c.socket.Close()
 			return
 		}
-		c.server.log().Debug("ending a connection", "remote", c.socket.RemoteAddr(), "code", refusal.Code, "why", refusal.Message)
+		c.server.log().Debug("ending a connection", "remote", c.socket.RemoteAddr(), "code", refused.Code, "why", refused.Message)
 		time.AfterFunc(farewellTimeout, func() { _ = c.socket.Close() })
-		_ = c.send(&wire.Close{Refusal: refusalFrame(refusal)})
+		_ = c.send(&wire.Close{Refusal: refusalFrame(refused)})
 		if half, ok := c.socket.(interface{ CloseWrite() error }); ok {
 			_ = half.CloseWrite()
 		}
 	})
 }
 
-func (c *conn) explain(cause error) *broker.Error {
-	if refusal, ok := errors.AsType[*broker.Error](cause); ok {
-		return refusal
+func (c *conn) explain(cause error) *refusal.Error {
+	if refused, ok := errors.AsType[*refusal.Error](cause); ok {
+		return refused
 	}
 	switch {
 	case errors.Is(cause, wire.ErrMalformed):
-		return fsm.Refuse(fsm.BadRequest, "%v", cause)
+		return refusal.New(refusal.BadRequest, "%v", cause)
 	case errors.Is(cause, errTooSlow):
-		return fsm.Refuse(fsm.BadRequest, "%v; send whole frames promptly, and a ping every heartbeat period", cause)
+		return refusal.New(refusal.BadRequest, "%v; send whole frames promptly, and a ping every heartbeat period", cause)
 	default:
 		return nil
 	}

@@ -3,7 +3,8 @@ package tcp
 import (
 	"context"
 
-	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -72,9 +73,9 @@ func (f *eventFrames) add(out *wire.Buffer, event broker.Event) {
 	}
 }
 
-func refusalFrame(e *broker.Error) wire.Refusal {
+func refusalFrame(e *refusal.Error) wire.Refusal {
 	if e == nil {
 		return wire.Refusal{}
 	}
-	return wire.Refusal{Code: wire.Code(e.Code), Message: e.Message, Limit: e.Limit, RetryAfter: e.RetryAfter}
+	return wire.Refusal{Code: refusal.Code(e.Code), Message: e.Message, Limit: e.Limit, RetryAfter: e.RetryAfter}
 }

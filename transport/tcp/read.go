@@ -5,8 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -58,15 +57,15 @@ func (c *conn) readFrame(ctx context.Context, hot *hotFrames, release func()) er
 	if err == nil {
 		return nil
 	}
-	refusal, ok := errors.AsType[*broker.Error](err)
+	refused, ok := errors.AsType[*refusal.Error](err)
 	if !ok {
-		refusal = fsm.Refuse(fsm.BadRequest, "%.40q: %v", op, err)
+		refused = refusal.New(refusal.BadRequest, "%.40q: %v", op, err)
 	}
-	return c.refuse(c.reader.ID(), refusal)
+	return c.refuse(c.reader.ID(), refused)
 }
 
-func (c *conn) refuse(id uint64, refusal *broker.Error) error {
-	return c.send(&wire.Reply{ID: id, Refusal: refusalFrame(refusal)})
+func (c *conn) refuse(id uint64, refused *refusal.Error) error {
+	return c.send(&wire.Reply{ID: id, Refusal: refusalFrame(refused)})
 }
 
 func (c *conn) readLarge(ctx context.Context, hot *hotFrames, size int64) error {
@@ -82,8 +81,8 @@ func (c *conn) readLarge(ctx context.Context, hot *hotFrames, size int64) error 
 	defer cancel()
 	release, err := c.server.Broker.Reserve(reserving, int(size))
 	if err != nil {
-		return &broker.Error{
-			Code: fsm.Overloaded, RetryAfter: time.Second,
+		return &refusal.Error{
+			Code: refusal.Overloaded, RetryAfter: time.Second,
 			Message: "the node has had no memory for a large frame for " + largeTimeout.String() + "; send it again later or to another node",
 		}
 	}
@@ -94,19 +93,19 @@ func (c *conn) readLarge(ctx context.Context, hot *hotFrames, size int64) error 
 // refuseOversize refuses a frame without reading it into memory. If the frame does not start
 // with its id, only the end of the connection can answer it.
 func (c *conn) refuseOversize(size int64) error {
-	refusal := fsm.Refuse(fsm.TooLarge, "the frame has %d bytes, and this node accepts messages of %d and frames of %d; "+
+	refused := refusal.New(refusal.TooLarge, "the frame has %d bytes, and this node accepts messages of %d and frames of %d; "+
 		"send less or raise the node's limit", size, c.server.Broker.MaxMessage(), c.server.maxFrame())
 	if size > int64(c.server.maxFrame())+maxDiscard {
-		return refusal
+		return refused
 	}
 	id, err := c.reader.Skim()
 	if err != nil {
 		return err
 	}
 	if id == 0 {
-		return refusal
+		return refused
 	}
-	if err := c.refuse(id, refusal); err != nil {
+	if err := c.refuse(id, refused); err != nil {
 		return err
 	}
 	return c.reader.Discard()

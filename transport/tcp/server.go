@@ -7,8 +7,8 @@ import (
 	"net/http"
 	"sync"
 
-	"github.com/sluicemq/sluice/broker"
-	"github.com/sluicemq/sluice/transport/accept"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/transport/internal/accept"
 )
 
 // maxStrangers bounds the connections that have no session yet.

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluicemq/sluice/broker"
+	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 

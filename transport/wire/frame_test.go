@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // samples has one of each frame, with every field away from its default.
@@ -24,7 +26,7 @@ func samples() []Frame {
 		To: "jobs", Topic: true, Key: "k", Headers: headers, Body: []byte{0, 0xff}, NonPersistent: true,
 		Priority: 0, Delay: time.Hour, TTL: time.Millisecond, DedupID: "d",
 	}
-	refusal := Refusal{Code: QueueFull, Message: "full", Limit: "jobs", RetryAfter: time.Second}
+	refused := Refusal{Code: refusal.QueueFull, Message: "full", Limit: "jobs", RetryAfter: time.Second}
 	return []Frame{
 		&Hello{Version: 1, User: "u", Password: "s", Name: "n", Heartbeat: time.Second, Inspect: true},
 		&Ping{}, &Pong{}, &Draining{}, &Cancel{ID: 1}, &Renew{Consumer: 2}, &Recall{Consumer: 2}, &Stop{ID: 1, Consumer: 2},
@@ -38,10 +40,10 @@ func samples() []Frame {
 		&Request{ID: 1, Method: "PUT", Path: "/", Body: []byte("{}")},
 		&Welcome{Version: 1, Heartbeat: time.Second, Window: 1, MaxMessage: 2, MaxFrame: 3, MaxRequests: 4},
 		&Reply{
-			ID: 1, MessageID: 2, Duplicate: true, Window: 3, Refusal: refusal, Prefetch: 4, Status: 200, Body: []byte("b"),
+			ID: 1, MessageID: 2, Duplicate: true, Window: 3, Refusal: refused, Prefetch: 4, Status: 200, Body: []byte("b"),
 			Grant: Grant{Permit: 5, Quota: "q", Capacity: 6, Remaining: 7, Reset: time.Second},
 		},
-		&Blocked{ID: 1, Refusal: refusal}, &Stopped{Consumer: 1, Refusal: refusal}, &Close{Refusal: refusal},
+		&Blocked{ID: 1, Refusal: refused}, &Stopped{Consumer: 1, Refusal: refused}, &Close{Refusal: refused},
 		&Deliver{
 			Consumer: 1, Tag: 2, MessageID: 3, To: "t", Topic: true, Key: "k", Headers: headers, Body: []byte("b"),
 			NonPersistent: true, Priority: 9, Published: time.UnixMilli(1e12), Expires: time.UnixMilli(2e12),

@@ -1,36 +1,14 @@
 package wire
 
-import "time"
+import (
+	"time"
 
-// Code names a refusal or a wait. Codes never change.
-type Code string
-
-// The codes.
-const (
-	BadRequest       Code = "bad_request"
-	TooLarge         Code = "too_large"
-	NotFound         Code = "not_found"
-	InUse            Code = "in_use"
-	StoreFull        Code = "store_full"
-	TempFull         Code = "temp_full"
-	QueueFull        Code = "queue_full"
-	DiskFull         Code = "disk_full"
-	QuotaExceeded    Code = "quota_exceeded"
-	OverBurst        Code = "over_burst"
-	BreakerOpen      Code = "breaker_open"
-	LeaseExpired     Code = "lease_expired"
-	OutcomeUnknown   Code = "outcome_unknown"
-	Canceled         Code = "canceled"
-	Overloaded       Code = "overloaded"
-	Unavailable      Code = "unavailable"
-	WindowExceeded   Code = "window_exceeded"
-	Unauthenticated  Code = "unauthenticated"
-	PermissionDenied Code = "permission_denied"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // Refusal says why something was not done, or what it waits for. An empty Code is success.
 type Refusal struct {
-	Code       Code
+	Code       refusal.Code
 	Message    string
 	Limit      string
 	RetryAfter time.Duration

@@ -1,0 +1,165 @@
+package broker
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/limits"
+	"github.com/sluicemq/sluice/queue"
+)
+
+const (
+	// maxQuotas bounds the quotas named in one Acquire.
+	maxQuotas = 16
+	// maxPermits bounds the permits that one session holds.
+	maxPermits = 65536
+)
+
+// acquisition is an Acquire that has gone to the log.
+type acquisition struct {
+	session  *Session
+	request  Request
+	ticket   uint64
+	detached bool
+	claims   []fsm.Claim
+	// timer is set for one that may wait in line.
+	timer    *time.Timer
+	canceled bool
+}
+
+// Acquire takes room in quotas. What this node's replica shows to be hopeless is refused
+// without a word to the log.
+func (s *Session) Acquire(request Request, ask *Acquire) {
+	s.do(request, func() *refusal.Error {
+		b := s.broker
+		if refused := cmp.Or(ask.check(), s.need(access.Acquire, ask.Quotas...), s.checkPermits(), b.shedding()); refused != nil {
+			return refused
+		}
+		command := &fsm.Acquire{Quotas: ask.Quotas, Key: ask.Key, User: s.login.User, N: ask.N, Patience: ask.Wait, Detached: ask.Detached}
+		// A name that is unknown here may have just been made, so the log is asked about it.
+		claims, unknown := b.machine.AcquireDemand(command, nil)
+		if unknown == nil && s.refuseHopeless(request, ask, claims) {
+			return nil
+		}
+		a := &acquisition{session: s, request: request, detached: ask.Detached, claims: claims}
+		a.ticket = b.propose(command, a)
+		if ask.Wait == 0 {
+			b.admission.claim(claims, 1)
+			return nil
+		}
+		a.timer = time.AfterFunc(ask.Wait, a.giveUp)
+		s.cancels[request] = a.cancel
+		return nil
+	})
+}
+
+func (ask *Acquire) check() *refusal.Error {
+	switch {
+	case len(ask.Quotas) == 0 || len(ask.Quotas) > maxQuotas:
+		return refusal.New(refusal.BadRequest, "name from 1 to %d quotas", maxQuotas)
+	case ask.N < 1 || ask.N > limits.MaxCount:
+		return refusal.New(refusal.BadRequest, "%d cannot be acquired; ask for 1 to %d", ask.N, int64(limits.MaxCount))
+	case len(ask.Key) > maxKey:
+		return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", maxKey)
+	}
+	for i, name := range ask.Quotas {
+		if err := queue.CheckName(name); err != nil {
+			return refusal.Invalid(err)
+		}
+		if slices.Contains(ask.Quotas[:i], name) {
+			return refusal.New(refusal.BadRequest, "quota %q is named twice; name it once and ask for more", name)
+		}
+	}
+	return checkDurations(ask.Wait)
+}
+
+func (s *Session) checkPermits() *refusal.Error {
+	if len(s.permits) < maxPermits {
+		return nil
+	}
+	return refusal.New(refusal.TooLarge, "this connection holds its limit of %d permits; release some", maxPermits)
+}
+
+func (s *Session) refuseHopeless(request Request, ask *Acquire, claims []fsm.Claim) bool {
+	b := s.broker
+	shortage, short := b.machine.AcquireShortage(claims, b.admission.ahead, b.now, ask.Wait)
+	if !short || ask.Wait > 0 && b.machine.MayWait(shortage) {
+		return false
+	}
+	b.quotaStats.refused(shortage.MeterID)
+	s.reply(&Reply{Request: request, Err: b.machine.RefusalFor(shortage), Grant: *b.machine.Describe(shortage)})
+	return true
+}
+
+func (a *acquisition) giveUp() {
+	b := a.session.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.pending[a.ticket] != nil {
+		b.propose(&fsm.Withdraw{Ticket: a.ticket}, nil)
+	}
+}
+
+func (a *acquisition) cancel() {
+	a.canceled = true
+	delete(a.session.cancels, a.request)
+	a.session.broker.propose(&fsm.Withdraw{Ticket: a.ticket}, nil)
+}
+
+func (a *acquisition) answered(answer *fsm.Answer) {
+	s, b := a.session, a.session.broker
+	if a.timer == nil {
+		b.admission.claim(a.claims, -1)
+	} else {
+		a.timer.Stop()
+		delete(s.cancels, a.request)
+	}
+	reply := &Reply{Request: a.request, Err: answer.Refusal}
+	if answer.Grant != nil {
+		reply.Grant = *answer.Grant
+	}
+	switch permit := reply.Grant.Permit; {
+	case reply.Err != nil && a.canceled:
+		reply.Err = refusal.New(refusal.Canceled, "the request was withdrawn while it waited, and nothing was charged")
+	case reply.Err != nil:
+		b.quotaStats.refusedByLog(reply.Err, a.claims)
+	case permit != 0 && s.ended != nil:
+		s.abandonPermit(permit)
+	case permit != 0 && !a.detached:
+		s.permits[permit] = struct{}{}
+	}
+	if reply.Grant.Delay == 0 {
+		s.reply(reply)
+		return
+	}
+	// The caller may go ahead when it hears, so it hears when its slot begins.
+	time.AfterFunc(reply.Grant.Delay, func() {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		s.reply(reply)
+	})
+}
+
+// Release gives back a permit.
+func (s *Session) Release(request Request, release Release) {
+	s.do(request, func() *refusal.Error {
+		command := &fsm.Release{Permit: release.Permit, User: s.login.User, Result: limits.Succeeded}
+		switch {
+		case release.Abandoned:
+			command.Result = limits.Abandoned
+		case release.Failed:
+			command.Result = limits.Failed
+		}
+		delete(s.permits, release.Permit)
+		s.replyWhenApplied(request, command)
+		return nil
+	})
+}
+
+func (s *Session) abandonPermit(permit uint64) {
+	s.broker.propose(&fsm.Release{Permit: permit, User: s.login.User, Result: limits.Abandoned}, nil)
+}

@@ -1,0 +1,275 @@
+package broker
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// consumer is this node's side of a consumer: what it has been sent and has started, which
+// only this node knows and which reaches the log as credit and verdicts.
+type consumer struct {
+	session *Session
+	id      ConsumerID
+	// number names it in the log.
+	number uint64
+	// queue is the one that it reads, unless it has a feed, which numbers deliveries up to lastTag.
+	queue   string
+	feed    feed
+	lastTag uint64
+	filter  func(*Delivery) bool
+	// sifts says that the subscription is its own, so it is leased everything and the node
+	// acks what the filter does not want.
+	sifts bool
+	// unconfirmed is the reply to Consume, until it is sent.
+	unconfirmed *Reply
+
+	holdings
+	// reserve is the last of the holdings, which prefetch does not yet allow to be sent.
+	reserve []notice
+	pace
+	work work
+	// credit is what the log was last told.
+	credit    queue.Credit
+	renewedAt int64
+	// interruptions is its queue's count as last seen.
+	interruptions uint64
+}
+
+func (c *consumer) confirm(refused *refusal.Error) {
+	if reply := c.unconfirmed; reply != nil {
+		c.unconfirmed, reply.Err = nil, refused
+		c.session.reply(reply)
+	}
+}
+
+func (c *consumer) deliver(d *fsm.Delivery) { c.hold(holding{tag: d.Tag, size: d.Ref.Size}, d) }
+
+func (c *consumer) hold(h holding, d *fsm.Delivery) {
+	c.confirm(nil)
+	c.add(h)
+	switch delivery := (notice{consumer: c, tag: d.Tag, key: d.Key, ref: d.Ref}); {
+	case c.session.broker.draining:
+	case c.reach > c.prefetch && (len(c.reserve) > 0 || c.prefetchRoom() < 0):
+		c.reserve = append(c.reserve, delivery)
+	default:
+		c.session.post(delivery)
+	}
+}
+
+// sent notes that a delivery has gone to the transport.
+func (c *consumer) sent(tag uint64) {
+	h := c.find(tag)
+	h.since, h.alone = c.session.broker.now, c.held[0].tag == tag
+	c.lastSent = tag
+	if c.feed != nil && tag == c.lastTag {
+		c.feed.refill()
+	}
+}
+
+func (c *consumer) settle(request Request, st *Settlement) {
+	s, b := c.session, c.session.broker
+	backlogged := c.backlogged()
+	if st.Progress != nil {
+		n, waited := c.take(st.Progress.Taken, b.now)
+		c.idle = min(max(st.Progress.Idle, 0), maxPrefetch)
+		c.progressed(n, waited, backlogged && len(c.reserve) == 0, b.now, b.slack())
+	}
+	if st.Verdict == Released || st.Verdict == KeyPostponed {
+		c.returnReserve() // it must not pass what is going back
+	}
+	ended, missing := c.removeSent(st.Tags, st.UpTo)
+	if c.coversLapsed(st.Tags, min(st.UpTo, c.lastSent)) {
+		missing++
+	}
+	command := &fsm.Settle{Consumer: c.number, Tags: make([]uint64, len(ended)), Ending: queue.Ending{
+		Verdict: st.Verdict, Delay: st.Delay, Reason: shorten(st.Reason), DeadLetter: st.DeadLetter,
+	}}
+	for i, h := range ended {
+		command.Tags[i] = h.tag
+		command.Ending.Started = command.Ending.Started || h.tag <= c.taken
+		command.Ending.Took = max(command.Ending.Took, time.Duration(b.now-h.since))
+	}
+	c.work.record(ended, st.Verdict, command.Ending.Reason, c.credit.Workers, b.now)
+	if st.Verdict == Released {
+		slices.Reverse(command.Tags) // newest first, so that each returns to the very head
+		c.released()
+	} else if len(ended) > 0 {
+		c.finished(ended, backlogged, b.now, b.slack())
+	}
+
+	c.sendReserve()
+	command.Credit = c.wantedCredit()
+	if len(ended) == 0 && request == 0 && missing == 0 && !c.worthTelling(command.Credit) {
+		s.reply(&Reply{})
+		return
+	}
+	c.credit = command.Credit
+	c.tell(command, ended, proposalFunc(func(a *fsm.Answer) {
+		reply := &Reply{Request: request, Err: a.Refusal}
+		if missing > 0 {
+			reply.Err = fsm.LeasesExpired(missing)
+		}
+		s.reply(reply)
+	}))
+}
+
+func shorten(reason string) string {
+	if len(reason) > maxReason {
+		reason = reason[:maxReason]
+	}
+	return strings.ToValidUTF8(reason, "")
+}
+
+func (c *consumer) backlogged() bool {
+	if c.feed != nil {
+		return c.feed.backlogged()
+	}
+	q := c.session.broker.machine.Queue(c.queue)
+	return q != nil && q.Ready() > 0
+}
+
+func (c *consumer) wantedCredit() queue.Credit {
+	if c.session.broker.draining {
+		return queue.Credit{}
+	}
+	c.share(len(c.session.broker.consumers))
+	return c.creditFor(c.takenCount, c.takenBytes)
+}
+
+// worthTelling reports whether a change of credit deserves a command of its own. One in bytes
+// alone can ride with the next verdict, unless it is the bytes that hold the consumer back.
+func (c *consumer) worthTelling(credit queue.Credit) bool {
+	return credit.Window != c.credit.Window || credit.Workers != c.credit.Workers ||
+		credit.Bytes > c.credit.Bytes && c.bytes >= c.credit.Bytes
+}
+
+func (c *consumer) updateCredit() {
+	if credit := c.wantedCredit(); c.worthTelling(credit) {
+		c.credit = credit
+		c.tell(&fsm.Settle{Consumer: c.number, Credit: credit}, nil, nil)
+	} else if c.feed != nil {
+		c.feed.refill()
+	}
+}
+
+// watch does what depends on time passing: ack timeouts, recalls and probes.
+func (c *consumer) watch() {
+	b := c.session.broker
+	if _, browses := c.feed.(*browser); browses || len(c.held) == 0 {
+		return
+	}
+	q := b.machine.Queue(c.queueOf(c.held[0].tag))
+	if q == nil {
+		return
+	}
+	if timeout := q.Policy().AckTimeout; timeout > 0 {
+		c.timeOut(timeout)
+	}
+	switch {
+	case c.paced && c.feed == nil && (c.interrupted(q) || c.hoards(q)):
+		c.recall()
+		c.returnReserve()
+		c.session.send(&Recall{Consumer: c.id})
+		c.updateCredit()
+	case !c.paced && c.full() && c.backlogged() && c.probe(max(c.lastSentAt(), c.finishedAt), b.now):
+		if c.bytes >= c.credit.Bytes {
+			c.extraBytes += bufferBytes
+		}
+		c.updateCredit()
+	}
+}
+
+func (c *consumer) full() bool {
+	last := len(c.held) - 1
+	return last >= 0 && c.held[last].tag <= c.lastSent && (len(c.held) >= c.credit.Window || c.bytes >= c.credit.Bytes)
+}
+
+// interrupted reports, once, that something was told to wait while deliveries lay unstarted here.
+func (c *consumer) interrupted(q *queue.Queue) bool {
+	seen := c.interruptions
+	c.interruptions = q.Interruptions
+	return seen != q.Interruptions && c.takenCount+c.idle < len(c.held)
+}
+
+// hoards reports whether unstarted messages sit here while a worker elsewhere has none.
+func (c *consumer) hoards(q *queue.Queue) bool {
+	b := c.session.broker
+	if c.takenCount+c.idle >= len(c.held) || c.recalled || q.Ready() > 0 && q.Waiting == nil && !q.Policy().Ordered {
+		return false
+	}
+	first := c.held[c.takenCount]
+	return first.tag <= c.lastSent && b.now-first.since > int64(b.slack()) &&
+		q.HasIdleConsumer(queue.ConsumerID{Owner: b.owner, Number: c.number})
+}
+
+// timeOut fails what was started too long ago. No timer runs for a message in a buffer: of a
+// consumer that does not say what it has started, only the oldest counts as started.
+func (c *consumer) timeOut(timeout time.Duration) {
+	b := c.session.broker
+	started, since := c.held[:c.takenCount], c.renewedAt
+	if !c.paced && len(started) == 0 && c.held[0].tag <= c.lastSent {
+		started, since = c.held[:1], max(since, c.finishedAt)
+	}
+	var tags []uint64
+	for _, h := range started {
+		if b.now-max(h.since, since) < int64(timeout) {
+			break
+		}
+		tags = append(tags, h.tag)
+	}
+	if len(tags) == 0 {
+		return
+	}
+	ended, _ := c.removeSent(tags, 0)
+	c.lapse(tags)
+	c.finishedAt = b.now
+	c.credit = c.wantedCredit()
+	c.tell(&fsm.Settle{Consumer: c.number, Tags: tags, Credit: c.credit, Ending: queue.Ending{
+		Verdict: Failed, Took: timeout, Reason: fmt.Sprintf("not settled within the ack_timeout of %s", timeout),
+	}}, ended, nil)
+}
+
+// detach removes the consumer here, and returns the command that does so everywhere.
+func (c *consumer) detach(died bool) *fsm.Detach {
+	command := &fsm.Detach{Consumer: c.number, Died: died, Seen: c.lastSent}
+	if c.paced && c.session.ended == nil {
+		command.Seen = c.taken // its reports are complete only if it stopped in good order
+	}
+	if c.feed != nil {
+		c.feed.end(died, command.Seen)
+	}
+	c.remove()
+	return command
+}
+
+// abort ends a consumer that cannot go on, or that never began.
+func (c *consumer) abort(cause *refusal.Error) {
+	c.session.broker.propose(c.detach(false), nil)
+	if c.unconfirmed != nil {
+		c.confirm(cause)
+		return
+	}
+	c.stopped(cause)
+}
+
+func (c *consumer) removed() bool { return c.session.broker.consumers[c.number] != c }
+
+func (c *consumer) stopped(cause *refusal.Error) {
+	c.remove()
+	c.session.send(&Stopped{Consumer: c.id, Cause: cause})
+}
+
+func (c *consumer) remove() {
+	if c.session.consumers[c.id] == c {
+		delete(c.session.consumers, c.id)
+	}
+	delete(c.session.broker.consumers, c.number)
+	c.session.broker.endSearch(c.number)
+	c.holdings, c.reserve = holdings{}, nil
+}

@@ -1,0 +1,99 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// Event is something that a session has to tell its client.
+type Event interface{ event() }
+
+// Reply is the one answer to a request.
+type Reply struct {
+	Request Request
+	// Err is nil if the request took effect on a majority.
+	Err *refusal.Error
+	// ID is a published message's id; a transaction's messages count up from it.
+	ID uint64
+	// Duplicate says that the dedup id was known: ID is the earlier message's.
+	Duplicate bool
+	// Window, in the reply to a publish or a transaction, is its producer's window from now.
+	Window int
+	// Prefetch, in the reply to Consume, is the ceiling in force.
+	Prefetch int
+	// Grant, in the reply to Acquire, describes the tightest quota, also after a refusal.
+	Grant Grant
+}
+
+// Grant is what an Acquire obtained.
+type Grant = fsm.Grant
+
+// Blocked says that a publish, and its producer's later ones, wait for room. It comes
+// again if the cause changes. The Reply follows when the wait ends.
+type Blocked struct {
+	Request Request
+	Cause   *refusal.Error
+}
+
+// Delivery is a message leased to a consumer. Its slices must not be altered.
+type Delivery struct {
+	Consumer ConsumerID
+	// Tag counts the consumer's deliveries, upwards and perhaps with gaps.
+	Tag uint64
+	// ID stays the same through redelivery, retry queues and dead-lettering.
+	ID uint64
+	// Destination is the queue or topic that it was published to.
+	Destination string
+	Topic       bool
+	// Queue is the queue or subscription that it was read from.
+	Queue      string
+	Key        string
+	Headers    []Header
+	Attachment []byte
+	Body       []byte
+
+	NonPersistent bool
+	Priority      int
+	Published     time.Time
+	Expires       time.Time // zero if never
+	// Attempt is 1 plus the failed attempts so far.
+	Attempt int
+	// Redelivered says that an earlier consumer may have started it.
+	Redelivered bool
+	// Origin, Reason and Failures are set in a retry or dead-letter queue: where it came
+	// from, why, and after how many attempts.
+	Origin   string
+	Reason   string
+	Failures int
+}
+
+// Recall asks a paced consumer to settle all its unstarted deliveries as Released,
+// because another consumer is idle.
+type Recall struct{ Consumer ConsumerID }
+
+// Stopped says that the node ended a consumer, as when its queue is deleted.
+type Stopped struct {
+	Consumer ConsumerID
+	Cause    *refusal.Error
+}
+
+// Temporary says that a temporary queue or topic exists, or that it is gone.
+type Temporary struct {
+	Name  string
+	Topic bool
+	Gone  bool
+}
+
+// Draining says that the node is about to stop. The client should finish what it has
+// started and move to another node. No more deliveries follow.
+type Draining struct{}
+
+func (*Reply) event()     {}
+func (*Blocked) event()   {}
+func (*Delivery) event()  {}
+func (*Recall) event()    {}
+func (*Stopped) event()   {}
+func (*Draining) event()  {}
+func (*Temporary) event() {}

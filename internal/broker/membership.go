@@ -1,0 +1,80 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// membershipTimeout bounds a change of members or of leader.
+const membershipTimeout = 30 * time.Second
+
+// backupDamaged refuses a backup that no other node could give instead. Only HTTP carries backups,
+// so the other protocols lack this code.
+const backupDamaged refusal.Code = "damaged"
+
+// ClusterStatus describes the nodes. It needs no leader.
+func (c *Caller) ClusterStatus(ctx context.Context) (cluster.Status, error) {
+	if err := c.look(func(_ *fsm.Machine, p *permissions) error { return asError(p.needAny(access.View)) }); err != nil {
+		return cluster.Status{}, err
+	}
+	return c.broker.node.Status(ctx), nil
+}
+
+// RemoveNode takes a node out of the cluster for good, unless that would break the quorum.
+func (c *Caller) RemoveNode(ctx context.Context, name string) error {
+	return c.changeMembers(ctx, "removed a node", name, c.broker.node.Remove)
+}
+
+// TransferLeader makes the named voter the leader or, with no name, any other.
+func (c *Caller) TransferLeader(ctx context.Context, name string) error {
+	return c.changeMembers(ctx, "moved the leader", name, c.broker.node.TransferLeader)
+}
+
+func (c *Caller) changeMembers(ctx context.Context, what, name string, change func(context.Context, string) error) error {
+	if err := c.requireAdminAndLeader(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
+	defer cancel()
+	switch err := change(ctx, name); {
+	case err == nil:
+		c.record(what, "node", name)
+		return nil
+	case errors.Is(err, cluster.ErrNoSuchNode):
+		return refusal.New(refusal.NotFound, "%v", err)
+	case ctx.Err() != nil || errors.Is(err, cluster.ErrNoLeader) || errors.Is(err, cluster.ErrClosed):
+		return refusal.New(refusal.OutcomeUnknown, "%v; `sluice cluster status` shows whether it took effect", err)
+	default:
+		return refusal.Invalid(err)
+	}
+}
+
+// Backup writes a consistent copy of the state, as cluster.Host.Backup does.
+func (c *Caller) Backup(ctx context.Context, w io.Writer) error {
+	if err := c.requireAdminAndLeader(ctx); err != nil {
+		return err
+	}
+	err := c.broker.node.Backup(ctx, w)
+	if errors.Is(err, datadir.ErrDamaged) && c.broker.node.Lone() {
+		return refusal.New(backupDamaged, "%v; this node's log says what can be saved", err)
+	}
+	if err == nil {
+		c.record("sent a backup", "node", c.broker.config.Cluster.Name)
+	}
+	return err
+}
+
+func (c *Caller) requireAdminAndLeader(ctx context.Context) error {
+	if err := c.RequireAdmin(ctx); err != nil {
+		return err
+	}
+	return c.look(func(*fsm.Machine, *permissions) error { return asError(c.broker.unready(electionGrace)) })
+}

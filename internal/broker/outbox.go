@@ -1,0 +1,137 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// One call of Events returns about this much at most, so that one write can carry it.
+const (
+	batchBytes  = 256 << 10
+	batchEvents = 1024
+)
+
+// outbox is what a session has yet to tell its client. A delivery waits here as a small
+// reference, and its body is read only when the transport is ready to write it. So a client
+// that reads slowly, or not at all, holds almost no memory.
+type outbox struct {
+	notices []notice
+	wake    chan struct{}
+	// borrowed is the consumer memory that the last batch took.
+	borrowed int64
+}
+
+// notice is an event, or else a lease that is to become a Delivery.
+type notice struct {
+	event    Event
+	consumer *consumer
+	tag      uint64
+	key      queue.Key
+	ref      queue.Ref
+}
+
+func (s *Session) send(event Event) { s.post(notice{event: event}) }
+
+func (s *Session) post(n notice) {
+	if s.ended != nil {
+		return
+	}
+	if s.notices = append(s.notices, n); len(s.notices) == 1 || n.event != nil && len(s.broker.memory.starved) > 0 {
+		s.signal()
+	}
+}
+
+func (s *Session) signal() {
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+// Events waits for something to tell the client, and appends a batch of it to buf[:0]. Only
+// one goroutine may call it. Its error is ctx's, or the *refusal.Error that ended the session.
+func (s *Session) Events(ctx context.Context, buf []Event) ([]Event, error) {
+	clear(buf)
+	for {
+		events, ended := s.collect(buf[:0])
+		switch {
+		case len(events) > 0:
+			return events, nil
+		case ended != nil:
+			return events, ended
+		}
+		select {
+		case <-s.wake:
+		case <-ctx.Done():
+			return events, ctx.Err()
+		}
+	}
+}
+
+func (s *Session) collect(events []Event) ([]Event, *refusal.Error) {
+	b := s.broker
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.memory.repay(s)
+	b.now = b.node.Now()
+	if s.ended == nil { // the machine outlives every session
+		b.machine.BeginReads()
+		defer b.machine.EndReads()
+	}
+	events, unwanted := s.takeNotices(events)
+	for how, tags := range unwanted {
+		how.consumer.discard(tags, how.unreadable)
+		s.signal() // the batch may be empty, with more to come and memory to repay
+	}
+	return events, s.ended
+}
+
+// discarding is whose leases are not to be delivered, and why.
+type discarding struct {
+	consumer   *consumer
+	unreadable bool
+}
+
+// takeNotices fills a batch, and lists the leases whose message is gone, unreadable or filtered out.
+// Deliveries that find no memory keep their order, and the other events pass them.
+func (s *Session) takeNotices(events []Event) (_ []Event, unwanted map[discarding][]uint64) {
+	b := s.broker
+	var kept []notice
+	next := 0
+	for ; next < len(s.notices) && len(events) < batchEvents && s.borrowed < batchBytes; next++ {
+		switch n := &s.notices[next]; {
+		case n.event != nil:
+			if _, isReply := n.event.(*Reply); isReply {
+				s.requests--
+			}
+			events = append(events, n.event)
+		case !n.consumer.holds(n.tag):
+		case kept != nil || !b.memory.lend(s, n.ref.Size):
+			kept = append(kept, *n)
+		default:
+			c, tag := n.consumer, n.tag
+			d, unreadable := b.load(n)
+			c.sent(tag)
+			if d != nil && (!c.sifts || c.filter(d)) {
+				events = append(events, d)
+				continue
+			}
+			if unwanted == nil {
+				unwanted = map[discarding][]uint64{}
+			}
+			how := discarding{c, unreadable}
+			unwanted[how] = append(unwanted[how], tag)
+		}
+	}
+	s.dropNotices(next, kept)
+	return events, unwanted
+}
+
+// dropNotices replaces the first n notices with those that are kept.
+func (o *outbox) dropNotices(n int, kept []notice) {
+	n -= len(kept)
+	copy(o.notices[n:], kept)
+	o.notices = dropFirst(o.notices, n)
+}

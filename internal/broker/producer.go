@@ -1,0 +1,193 @@
+package broker
+
+import (
+	"container/list"
+	"slices"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// producer is one ordered stream of publications. When one has to wait, so do those behind
+// it, and nobody else.
+type producer struct {
+	session *Session
+	name    string
+	// unanswered and bytes count all its publications, wherever they are.
+	unanswered int
+	bytes      int64
+
+	// waiting has not been proposed. earliestDeadline is no later than any of theirs.
+	waiting          []*publication
+	earliestDeadline int64
+	// line is where it waits for room, if it does.
+	line  *line
+	place *list.Element
+
+	// proposed counts those in the log, of which lastProposed is the last. Those that come
+	// back blocked collect in bounced until all are back, so that the order survives.
+	proposed     int
+	lastProposed uint64
+	bounced      []*publication
+
+	// skipped is why this node last refused one, and shedFrom the first that it shed.
+	skipped  refusal.Code
+	shedFrom uint64
+}
+
+func (p *producer) accept(pub *publication) {
+	s, memory, stream := p.session, &p.session.broker.memory, &pub.command.Stream
+	if p.unanswered > 0 && p.bytes+pub.cost > int64(s.widestWindow) {
+		s.end(refusal.New(refusal.WindowExceeded, "a producer sent %d bytes beyond its window of %d; wait for replies before sending more",
+			p.bytes+pub.cost-int64(s.widestWindow), s.widestWindow), false)
+		return
+	}
+	if stream.Seq <= p.shedFrom || stream.Seen >= p.shedFrom {
+		p.shedFrom = 0
+	}
+	if p.shedFrom != 0 || !memory.admits(pub.cost) {
+		p.shed(pub)
+		return
+	}
+	if p.unanswered++; p.unanswered == 1 {
+		memory.active++
+	}
+	p.bytes += pub.cost
+	memory.producers.Used += pub.cost
+	if len(p.waiting) == 0 && len(p.bounced) == 0 && s.broker.admission.admit(pub, nil) {
+		return
+	}
+	p.wait(pub)
+	switch {
+	case p.line != nil && !pub.mayWait(s.broker.now):
+		p.expire()
+	case memory.overBlocked() && memory.blocked > pub.cost:
+		p.unwait(len(p.waiting) - 1)
+		p.release(pub)
+		p.shed(pub)
+		p.resume()
+	}
+}
+
+// shed leaves a publication with its client, who is to send it again.
+func (p *producer) shed(pub *publication) {
+	if p.shedFrom == 0 {
+		p.shedFrom = pub.command.Seq
+	}
+	refused := overloaded("this node's memory for producers is in use; send again shortly, or raise --memory-limit")
+	b := p.session.broker
+	refused.RetryAfter = max(refused.RetryAfter, b.memory.resendPause(pub.cost, b.now))
+	b.noteRefusal(pub, refused)
+	p.session.reply(&Reply{Request: pub.request, Window: InitialWindow, Err: refused})
+}
+
+func (p *producer) wait(pub *publication) {
+	p.waiting = append(p.waiting, pub)
+	p.noteWaiting(pub)
+}
+
+func (p *producer) noteWaiting(pub *publication) {
+	s := p.session
+	s.broker.memory.blocked += pub.cost
+	s.cancels[pub.request] = pub.cancel
+	if p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline); !pub.command.MayBlock {
+		p.earliestDeadline = s.broker.now
+	}
+}
+
+func (p *producer) unwait(i int) {
+	pub := p.waiting[i]
+	if p.line != nil && p.line.turn == pub {
+		p.session.broker.admission.endTurn(p.line)
+	}
+	p.session.broker.memory.blocked -= pub.cost
+	delete(p.session.cancels, pub.request)
+	if i > 0 {
+		p.waiting = slices.Delete(p.waiting, i, i+1)
+		return
+	}
+	p.waiting[0] = nil
+	p.waiting = p.waiting[1:]
+}
+
+// resume proposes waiting publications until one has to wait on.
+func (p *producer) resume() {
+	a := &p.session.broker.admission
+	for len(p.waiting) > 0 && len(p.bounced) == 0 {
+		if !a.admit(p.waiting[0], nil) {
+			return
+		}
+		p.unwait(0)
+	}
+	a.leaveLine(p)
+}
+
+// expire refuses the waiting publications whose patience is over, for what holds the first.
+// A resend stays until it is first, when the state machine can be asked.
+func (p *producer) expire() {
+	b, cause := p.session.broker, p.line.cause
+	p.earliestDeadline = 0
+	for i := len(p.waiting) - 1; i > 0; i-- {
+		if pub := p.waiting[i]; pub.mayWait(b.now) || pub.resent {
+			p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline)
+		} else {
+			p.unwait(i)
+			p.refuse(pub, cause, p.line.meter)
+		}
+	}
+	p.earliestDeadline = queue.Earliest(p.earliestDeadline, p.waiting[0].deadline)
+	p.resume()
+}
+
+// propose sends a publication to the log, claiming the room that it is going to take.
+func (p *producer) propose(pub *publication) {
+	b, stream := p.session.broker, &pub.command.Stream
+	stream.After, stream.Skipped = 0, p.skipped
+	if p.proposed > 0 {
+		stream.After = p.lastProposed
+	}
+	p.proposed++
+	p.lastProposed, p.skipped = stream.Seq, ""
+	b.admission.claim(pub.claims, 1)
+	b.propose(&pub.command, pub)
+	pub.acked = b.takeAcked(pub.acks)
+}
+
+// refuse answers for a publication that never reached the log.
+func (p *producer) refuse(pub *publication, refused *refusal.Error, meter fsm.MeterID) {
+	p.skipped = refused.Code
+	p.session.broker.quotaStats.refused(meter)
+	p.finish(pub, fsm.Outcome{Refusal: refused})
+}
+
+func (p *producer) finish(pub *publication, outcome fsm.Outcome) {
+	window := p.session.grantWindow()
+	p.release(pub)
+	p.session.broker.noteRefusal(pub, outcome.Refusal)
+	p.session.reply(&Reply{Request: pub.request, Err: outcome.Refusal, ID: outcome.ID, Duplicate: outcome.Duplicate, Window: window})
+}
+
+func (p *producer) release(pub *publication) {
+	memory := &p.session.broker.memory
+	memory.producers.Used -= pub.cost
+	p.bytes -= pub.cost
+	if p.unanswered--; p.unanswered == 0 {
+		memory.active--
+	}
+}
+
+// abandon drops what has not been proposed, when the session ends.
+func (p *producer) abandon() {
+	b := p.session.broker
+	for len(p.waiting) > 0 {
+		p.release(p.waiting[0])
+		p.unwait(0)
+	}
+	for _, pub := range p.bounced {
+		b.memory.blocked -= pub.cost
+		p.release(pub)
+	}
+	p.bounced = nil
+	b.admission.leaveLine(p)
+}

@@ -1,0 +1,84 @@
+package broker
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// publication is a publish or a transaction from its arrival to its Reply.
+type publication struct {
+	producer *producer
+	request  Request
+	command  fsm.Publish
+	acks     []localAck
+	cost     int64
+	// A resend may have been stored through another node, so only the state machine may refuse it.
+	resent    bool
+	firstSent int64
+	// deadline is when blocking ends, or 0.
+	deadline int64
+	// told is the cause that the client last heard for its being blocked.
+	told *refusal.Error
+	// passedOver says that others took room it waited for; sawTaken is the meter at its last look.
+	passedOver bool
+	sawTaken   int64
+
+	// While it is proposed: the room it will take, and the deliveries it will ack.
+	claims []fsm.Claim
+	acked  []ackedLease
+
+	// one and fewClaims spare a plain publish two allocations.
+	one       [1]fsm.Message
+	fewClaims [2]fsm.Claim
+}
+
+func (pub *publication) mayWait(now int64) bool {
+	return pub.command.MayBlock && (pub.deadline == 0 || now < pub.deadline)
+}
+
+// age is what the log is told of a resend: never 0, which would mean a first send.
+func (pub *publication) age(now int64) time.Duration {
+	if !pub.resent {
+		return 0
+	}
+	return time.Duration(max(now-pub.firstSent, 1))
+}
+
+func (pub *publication) cancel() {
+	p := pub.producer
+	p.unwait(slices.Index(p.waiting, pub))
+	refused := refusal.New(refusal.Canceled, "the publish was withdrawn while it waited for room, and was not stored")
+	if pub.resent {
+		refused = refusal.New(refusal.OutcomeUnknown, "the publish was withdrawn, but its first send may yet be stored")
+	}
+	p.refuse(pub, refused, fsm.MeterID{})
+	p.resume()
+}
+
+func (pub *publication) answered(a *fsm.Answer) {
+	p, b := pub.producer, pub.producer.session.broker
+	p.proposed--
+	b.admission.claim(pub.claims, -1)
+	if a.Blocked || a.Refusal != nil {
+		restoreAcked(pub.acked)
+	}
+	if a.Blocked && p.session.ended == nil {
+		pub.passedOver = true
+		p.bounced = append(p.bounced, pub)
+		b.memory.blocked += pub.cost
+	} else {
+		b.quotaStats.refusedByLog(a.Refusal, pub.claims)
+		p.finish(pub, a.Outcome)
+	}
+	if p.proposed == 0 && len(p.bounced) > 0 {
+		for _, bounced := range p.bounced {
+			b.memory.blocked -= bounced.cost
+			p.noteWaiting(bounced)
+		}
+		p.waiting, p.bounced = append(p.bounced, p.waiting...), nil
+		b.admission.resumeLater(p)
+	}
+}

@@ -1,0 +1,188 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/queue"
+)
+
+// Request is a transport's own number for something it asks of a session. The Reply
+// carries it back. Request 0 asks for no reply unless there is a refusal.
+type Request uint64
+
+// Header is one of a message's named values.
+type Header = queue.Header
+
+// Message is something to publish.
+type Message struct {
+	// Destination is a queue, or a topic if Topic is set.
+	Destination string
+	Topic       bool
+	Key         string
+	Headers     []Header
+	// Attachment carries what only one protocol understands, such as typed properties.
+	Attachment []byte
+	// Body belongs to the broker from the call on.
+	Body []byte
+
+	NonPersistent bool
+	Priority      int // 0 to 9, highest first; transports default to DefaultPriority
+	Delay         time.Duration
+	TTL           time.Duration
+	DedupID       string
+	// DeadLetter is where it goes when it expires or has no attempt left, if no policy says.
+	DeadLetter string
+}
+
+// DefaultPriority is the priority of a message that names none, as in JMS.
+const DefaultPriority = 4
+
+// WhenFull is a producer's own choice for a limit or a quota that has no room.
+type WhenFull uint8
+
+// The choices. ByPolicy leaves it to the queue.
+const (
+	ByPolicy WhenFull = iota
+	Block
+	Fail
+)
+
+// Sequence places a publish or a transaction in its producer's stream, so that it keeps
+// its order and is stored once however often it is sent.
+type Sequence struct {
+	// Producer is unique for its user, at most 128 bytes. A client keeps one for each
+	// destination, because a blocked publish holds up all later ones of its producer.
+	// If empty, the publish is a one-off that is never resent and never blocks.
+	Producer string
+	// Seq starts at 1 and grows; gaps are allowed.
+	Seq uint64
+	// Seen says that the client needs no more answers for this number or any lower.
+	Seen uint64
+	// Resent says that it was sent on an earlier connection and got no answer.
+	Resent bool
+	// Age is the time since it was first sent.
+	Age time.Duration
+}
+
+// Publish is one message for one destination.
+//
+// A Reply with the code overloaded means that the node had no memory to hold it. The
+// producer's later publishes get the same answer until this Seq is sent again or Seen
+// passes it, so sending again from there keeps the order.
+type Publish struct {
+	Sequence
+	Message
+	WhenFull WhenFull
+	// FullTimeout ends blocking with a refusal; 0 leaves it to the queue.
+	FullTimeout time.Duration
+}
+
+// Transaction is publishes and acks that take effect together or not at all.
+type Transaction struct {
+	Sequence
+	Messages    []Message
+	Acks        []Ack
+	WhenFull    WhenFull
+	FullTimeout time.Duration
+}
+
+// Ack names one delivery in a transaction.
+type Ack struct {
+	Consumer ConsumerID
+	Tag      uint64
+}
+
+// ConsumerID is a transport's own number for a consumer, unique within its session.
+type ConsumerID uint64
+
+// Subscription is what a consumer wants to read, and how.
+type Subscription struct {
+	// Source is a queue or, if Topic is set, a topic. It may be a pattern, or several of
+	// either with commas between.
+	Source string
+	Topic  bool
+	// Durable names a topic subscription that outlives its consumers, who share it.
+	Durable string
+	// Prefetch is the most messages sent and not yet taken up. 0 means that they are sent
+	// only for idle workers, and PrefetchByPolicy leaves it to the queue.
+	Prefetch int
+	// Paced promises Progress reports and an answer to each Recall. Without them the node
+	// infers the pace from acks, and Prefetch bounds the unacked messages after any Taken.
+	Paced bool
+	// Idle is the first Progress.Idle.
+	Idle int
+
+	// Filter, if not nil, picks the messages that it wants. The others stay for other
+	// consumers, or are dropped if the subscription is its own: one that is not durable, or
+	// is read by an Exclusive consumer. It is called under the broker's mutex,
+	// so it must be quick and call nothing of the broker.
+	Filter func(*Delivery) bool
+	// Exclusive asks to be the only one served. The oldest such consumer of a queue is.
+	Exclusive bool
+	// Sticky keeps each key, other than the empty one, with one consumer while that lasts.
+	Sticky bool
+	// Browse shows the ready messages and leases none; settling them only makes room for
+	// more. A Stopped with no Cause follows the last.
+	Browse bool
+}
+
+// PrefetchByPolicy is the prefetch of a consumer that names none.
+const PrefetchByPolicy = queue.Unset
+
+// Progress is a consumer's report on its own pace.
+type Progress struct {
+	// Taken is the tag of the latest delivery that was started. Deliveries are started in
+	// the order of their tags, and their ack timeout runs from then.
+	Taken uint64
+	// Idle is how many more deliveries, after Taken, it would start at once.
+	Idle int
+}
+
+// Verdict is what becomes of a delivery.
+type Verdict = queue.Verdict
+
+// The verdicts.
+const (
+	Done         = queue.Done         // ack
+	Failed       = queue.Failed       // spends an attempt; retried after the backoff
+	Hopeless     = queue.Hopeless     // dead-lettered now
+	Released     = queue.Released     // back to its place at once, no attempt spent
+	Postponed    = queue.Postponed    // back after Delay, no attempt spent
+	KeyPostponed = queue.KeyPostponed // back to its place, and its whole key waits for Delay
+	Returned     = queue.Returned     // spends an attempt, but is back in its place at once
+)
+
+// Settlement ends deliveries.
+type Settlement struct {
+	Consumer ConsumerID
+	Verdict  Verdict
+	// Tags and every tag up to and including UpTo are settled. Both may be empty.
+	Tags []uint64
+	UpTo uint64
+	// Delay goes with the postponing verdicts, Reason with Failed and Hopeless.
+	Delay  time.Duration
+	Reason string
+	// DeadLetter is where messages with no attempt left go if no policy says; "" for the usual place.
+	DeadLetter string
+	// Progress, if not nil, is reported in the same step.
+	Progress *Progress
+}
+
+// Acquire asks for room in one or more quotas, all charged or none.
+type Acquire struct {
+	Quotas []string
+	Key    string
+	N      int64
+	// Wait is how long to wait in line; 0 only tries.
+	Wait time.Duration
+	// Detached makes a permit outlive the session, until it is released or its time is up.
+	Detached bool
+}
+
+// Release gives back a permit of a concurrency quota or a breaker.
+type Release struct {
+	Permit uint64
+	// Failed tells a breaker that the call failed, and Abandoned that it was never made.
+	Failed    bool
+	Abandoned bool
+}

@@ -1,0 +1,112 @@
+package broker
+
+import (
+	"cmp"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/limits"
+)
+
+// Commit stores a transaction's messages and acks its deliveries, all or none.
+func (s *Session) Commit(request Request, tx *Transaction) {
+	s.do(request, func() *refusal.Error {
+		from, refused := s.producer(&tx.Sequence)
+		if refused != nil {
+			return refused
+		}
+		pub := &publication{request: request}
+		for i := range tx.Messages {
+			pub.cost += int64(tx.Messages[i].Cost())
+		}
+		if invalid := cmp.Or(s.checkTransaction(tx, pub.cost), checkDurations(tx.FullTimeout, tx.Age)); invalid != nil {
+			from.refuseInvalid(request, &tx.Sequence, invalid)
+			return nil
+		}
+		s.fillTransaction(pub, tx)
+		from.submit(pub, &tx.Sequence, tx.WhenFull, tx.FullTimeout)
+		return nil
+	})
+}
+
+func (s *Session) checkTransaction(tx *Transaction, cost int64) *refusal.Error {
+	if limit := s.broker.MaxTransaction(); len(tx.Messages)+len(tx.Acks) > MaxTransactionOps || cost > int64(limit) {
+		return refusal.New(refusal.TooLarge, "the transaction has %d messages and acks, of %s; commit at most %d, of %s, at a time",
+			len(tx.Messages)+len(tx.Acks), limits.Size(cost).Approx(), MaxTransactionOps, limits.Size(limit).Approx())
+	}
+	for i := range tx.Messages {
+		if refused := s.checkMessage(&tx.Messages[i]); refused != nil {
+			return refused
+		}
+	}
+	return nil
+}
+
+func (s *Session) fillTransaction(pub *publication, tx *Transaction) {
+	for i := range tx.Messages {
+		pub.command.Messages = append(pub.command.Messages, tx.Messages[i].logged(&s.broker.coder))
+	}
+	for _, ack := range tx.Acks {
+		// An unknown consumer is left for the state machine to refuse: this may be the resend
+		// of a transaction that was committed through an earlier connection.
+		logged := fsm.Ack{Tag: ack.Tag}
+		if c := s.consumers[ack.Consumer]; c != nil {
+			logged = c.loggedAck(ack.Tag)
+		}
+		pub.acks = append(pub.acks, localAck{s.consumers[ack.Consumer], ack.Tag})
+		pub.command.Acks = append(pub.command.Acks, logged)
+	}
+}
+
+// localAck is an ack as the client gave it. Its consumer is nil if there was none.
+type localAck struct {
+	consumer *consumer
+	tag      uint64
+}
+
+func (ack localAck) stale() bool { return ack.consumer == nil || !ack.consumer.holds(ack.tag) }
+
+// ackedLease is a delivery that a proposed transaction acks.
+type ackedLease struct {
+	consumer *consumer
+	holding
+}
+
+// takeAcked counts a transaction's acks as done from the moment it is proposed, so that any
+// credit proposed after it is right for the state it leaves.
+func (b *Broker) takeAcked(acks []localAck) (acked []ackedLease) {
+	if len(acks) == 0 {
+		return nil
+	}
+	tags := map[*consumer][]uint64{}
+	for _, ack := range acks {
+		if !ack.stale() {
+			tags[ack.consumer] = append(tags[ack.consumer], ack.tag)
+		}
+	}
+	for c, tags := range tags {
+		ended, _ := c.removeSent(tags, 0)
+		for _, h := range ended {
+			acked = append(acked, ackedLease{c, h})
+		}
+		if len(ended) > 0 {
+			c.finished(ended, c.backlogged(), b.now, b.slack())
+		}
+		c.updateCredit()
+	}
+	return acked
+}
+
+// restoreAcked undoes takeAcked for a transaction that did not go through.
+func restoreAcked(acked []ackedLease) {
+	for i, lease := range acked {
+		c := lease.consumer
+		if c.removed() {
+			continue
+		}
+		c.add(lease.holding)
+		if i == len(acked)-1 || acked[i+1].consumer != c {
+			c.updateCredit()
+		}
+	}
+}

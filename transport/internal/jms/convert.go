@@ -1,0 +1,196 @@
+package jms
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/limits"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+)
+
+// Headers with a meaning. Every other header is a property.
+const (
+	correlationHeader = "JMSCorrelationID"
+	replyToHeader     = "JMSReplyTo"
+	typeHeader        = "JMSType"
+	// FormHeader is "text" or "bytes", for a sender whose protocol has no other way to say.
+	FormHeader  = "amq-msg-type"
+	delayHeader = "AMQ_SCHEDULED_DELAY"
+)
+
+// nativeConnection is in the JMSMessageID of a message that was sent without one.
+const nativeConnection = "ID:sluice"
+
+// longestMillis stands in for any longer delay or lifetime, such as Long.MAX_VALUE.
+const longestMillis = int64(limits.MaxDuration / time.Millisecond)
+
+// attachment is what a broker.Message has no field for. Every property is a header too,
+// as text, so only those of other types are here.
+type attachment struct {
+	*Message
+	nullBody bool
+	typed    []javaio.Entry
+}
+
+const attachmentVersion = 1
+
+// code reports whether the attachment is whole and of a version that we know.
+func (a *attachment) code(c *javaio.Coder) bool {
+	version := byte(attachmentVersion)
+	c.Byte(&version)
+	c.Byte((*byte)(&a.Form))
+	c.Bool(&a.Compressed)
+	c.Bool(&a.nullBody)
+	c.UTF(&a.ID.Connection)
+	c.Long(&a.ID.Session)
+	c.Long(&a.ID.Producer)
+	c.Long(&a.ID.Sequence)
+	c.Long(&a.Timestamp)
+	c.Long(&a.Expiration)
+	c.Int(&a.GroupSequence)
+	c.Entries(&a.typed)
+	return c.Err() == nil && version == attachmentVersion && a.Form >= Empty && a.Form <= Text
+}
+
+// toBroker makes a message for each member of m's destination.
+func (m *Message) toBroker(now time.Time) ([]broker.Message, *refusal.Error) {
+	members, err := m.Destination.members()
+	if err != nil {
+		return nil, err
+	}
+	delay, err := m.delay()
+	if err != nil {
+		return nil, err
+	}
+	out := broker.Message{
+		Key: m.Group, Body: m.Body, NonPersistent: !m.Persistent, Priority: min(max(m.Priority, 0), 9),
+		Delay: millis(delay), DeadLetter: DeadLetterQueue,
+	}
+	if m.Expiration > 0 {
+		// The sender's two times give the lifetime even if its clock is wrong. As in
+		// ActiveMQ, the lifetime starts when the delay ends.
+		sent := m.Timestamp
+		if sent <= 0 {
+			sent = now.UnixMilli()
+		}
+		m.Expiration += min(delay, math.MaxInt64-m.Expiration)
+		out.TTL = millis(max(m.Expiration-sent, 1))
+	}
+	a := attachment{Message: m, nullBody: m.Body == nil}
+	for _, p := range m.Properties {
+		if p.Name == delayHeader {
+			continue
+		}
+		out.Headers = append(out.Headers, broker.Header{Name: p.Name, Value: p.String()})
+		if p.Type != javaio.String {
+			a.typed = append(a.typed, p)
+		}
+	}
+	for _, h := range []broker.Header{
+		{Name: correlationHeader, Value: m.CorrelationID},
+		{Name: replyToHeader, Value: m.ReplyTo.String()},
+		{Name: typeHeader, Value: m.Type},
+	} {
+		if h.Value != "" {
+			out.Headers = append(out.Headers, h)
+		}
+	}
+	c := javaio.NewWriter(nil)
+	if !a.code(&c) {
+		return nil, refusal.New(refusal.BadRequest, "the message cannot be stored: %v", c.Err())
+	}
+	out.Attachment = c.Buffer()
+	copies := make([]broker.Message, len(members))
+	for i, member := range members {
+		out.Destination, out.Topic = member.brokerName(), member.IsTopic()
+		copies[i] = out
+	}
+	return copies, nil
+}
+
+func millis(n int64) time.Duration { return time.Duration(min(n, longestMillis)) * time.Millisecond }
+
+func (m *Message) delay() (int64, *refusal.Error) {
+	for _, name := range []string{"AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_REPEAT"} {
+		if v := m.property(name).String(); v != "" && v != "0" {
+			return 0, refusal.New(refusal.BadRequest, "%s is not supported; send each occurrence with %s", name, delayHeader)
+		}
+	}
+	v := m.property(delayHeader)
+	if v.Type == javaio.Null {
+		return 0, nil
+	}
+	delay, err := strconv.ParseInt(v.String(), 10, 64)
+	if err != nil || delay < 0 {
+		return 0, refusal.New(refusal.BadRequest, "%s is %.40q; give a whole number of milliseconds", delayHeader, v)
+	}
+	return min(delay, longestMillis), nil
+}
+
+// fromBroker is a delivery, sent over any protocol, as JMS sees it.
+func fromBroker(d *broker.Delivery) *Message {
+	a := attachment{Message: new(Message)}
+	c := javaio.NewReader(d.Attachment)
+	if !a.code(&c) {
+		a = attachment{Message: fromNative(d)}
+	}
+	m := a.Message
+	if m.Destination = destinationOf(d.Destination, d.Topic); d.Queue != "" && !strings.Contains(d.Queue, "@") {
+		m.Destination = destinationOf(d.Queue, false) // it may have come by way of a virtual topic, or as a dead letter
+	}
+	m.Group, m.Persistent, m.Priority = d.Key, !d.NonPersistent, d.Priority
+	if m.Body = d.Body; a.nullBody {
+		m.Body = nil
+	} else if d.Body == nil {
+		m.Body = []byte{}
+	}
+	if m.Redeliveries = d.Attempt - 1; d.Redelivered {
+		m.Redeliveries = max(m.Redeliveries, 1)
+	}
+	for _, h := range d.Headers {
+		switch h.Name {
+		case correlationHeader:
+			m.CorrelationID = h.Value
+		case replyToHeader:
+			m.ReplyTo = ParseDestination(h.Value, Queue)
+		case typeHeader:
+			m.Type = h.Value
+		default:
+			m.Properties = append(m.Properties, javaio.Entry{Name: h.Name, Value: javaio.Text(h.Value)})
+		}
+	}
+	for _, p := range a.typed {
+		m.setProperty(p.Name, p.Value)
+	}
+	if d.Origin != "" {
+		m.Origin = destinationOf(d.Origin, false)
+		m.setProperty("dlqDeliveryFailureCause", javaio.Text(d.Reason))
+	}
+	if m.Expiration != 0 && d.Expires.IsZero() {
+		// A dead letter no longer expires, and the client must not think that it has.
+		m.setProperty("originalExpiration", javaio.Value{Type: javaio.Long, Bits: m.Expiration})
+		m.Expiration = 0
+	}
+	return m
+}
+
+func fromNative(d *broker.Delivery) *Message {
+	m := &Message{
+		ID:        MessageID{Connection: nativeConnection, Sequence: int64(d.ID)},
+		Timestamp: d.Published.UnixMilli(),
+		Form:      Text,
+	}
+	if !d.Expires.IsZero() {
+		m.Expiration = d.Expires.UnixMilli()
+	}
+	if slices.Contains(d.Headers, broker.Header{Name: FormHeader, Value: "bytes"}) || !utf8.Valid(d.Body) {
+		m.Form = Bytes
+	}
+	return m
+}

@@ -1,0 +1,59 @@
+package jms
+
+import (
+	"math"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/limits"
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+)
+
+var now = time.UnixMilli(5_000_000)
+
+func TestLifetimeAndDelaySurviveAWrongClockAndHugeNumbers(t *testing.T) {
+	for _, c := range []struct {
+		sent, expires int64
+		delay         string
+		wantTTL       time.Duration
+	}{
+		{sent: 1000, expires: 4000, delay: "0", wantTTL: 3 * time.Second},
+		{sent: 1000, expires: 4000, delay: "2000", wantTTL: 5 * time.Second},
+		{expires: now.UnixMilli() + 1000, delay: "0", wantTTL: time.Second},
+		{expires: 1, delay: "0", wantTTL: time.Millisecond},
+		{sent: 1000, expires: math.MaxInt64, delay: "9223372036854775807", wantTTL: limits.MaxDuration},
+	} {
+		m := Message{Destination: Destination{Name: "q"}, Form: Text, Timestamp: c.sent, Expiration: c.expires}
+		m.setProperty(delayHeader, javaio.Text(c.delay))
+		if out, err := m.toBroker(now); err != nil || out[0].TTL != c.wantTTL || out[0].Delay > limits.MaxDuration {
+			t.Errorf("%+v: got %+v, %v", c, out, err)
+		}
+	}
+}
+
+func TestACompositeMixesKinds(t *testing.T) {
+	got, err := Destination{Queue, "a, topic://b,temp-queue://c"}.members()
+	if want := []Destination{{Queue, "a"}, {Topic, "b"}, {TempQueue, "c"}}; err != nil || !reflect.DeepEqual(got, want) {
+		t.Fatalf("got %v, %v", got, err)
+	}
+}
+
+// Any client may set an attachment, so reading one must trust nothing.
+func FuzzEveryDeliveryHasAJMSForm(f *testing.F) {
+	m := Message{Destination: Destination{Name: "q"}, Form: Map, ID: MessageID{Connection: "ID:c"}}
+	m.setProperty("n", javaio.Value{Type: javaio.Integer, Bits: 7})
+	out, _ := m.toBroker(now)
+	f.Add(out[0].Attachment)
+	f.Add([]byte("not ours"))
+	f.Fuzz(func(t *testing.T, attachment []byte) {
+		m := fromBroker(&broker.Delivery{Destination: "q", Attachment: attachment, Attempt: 1})
+		if m.Form < Empty || m.Form > Text || m.Destination.Name != "q" {
+			t.Fatalf("got %+v", m)
+		}
+		for _, p := range m.Properties {
+			m.field(p.Name)
+		}
+	})
+}

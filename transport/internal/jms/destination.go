@@ -1,0 +1,96 @@
+package jms
+
+import (
+	"strings"
+
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// DeadLetterQueue is where messages go if no policy names another place.
+const DeadLetterQueue = "ActiveMQ.DLQ"
+
+// maxComposite bounds the members of a composite destination.
+const maxComposite = 256
+
+// Kind is the kind of a destination, in OpenWire's order.
+type Kind uint8
+
+// The kinds.
+const (
+	Queue Kind = iota
+	Topic
+	TempQueue
+	TempTopic
+)
+
+var schemes = [...]string{Queue: "queue://", Topic: "topic://", TempQueue: "temp-queue://", TempTopic: "temp-topic://"}
+
+// Destination is a queue or a topic as a client names it. A name with commas is a
+// composite, whose members are of the same kind unless they start with a scheme.
+// The zero Destination is none.
+type Destination struct {
+	Kind Kind
+	Name string
+}
+
+// ParseDestination reads what String writes. A name with no scheme is of the kind usual.
+func ParseDestination(s string, usual Kind) Destination {
+	for kind, scheme := range schemes {
+		if name, ok := strings.CutPrefix(s, scheme); ok {
+			return Destination{Kind(kind), name}
+		}
+	}
+	return Destination{usual, s}
+}
+
+func (d Destination) String() string {
+	if d.Name == "" {
+		return ""
+	}
+	return schemes[d.Kind] + d.Name
+}
+
+// IsTopic reports whether each consumer gets its own copy.
+func (d Destination) IsTopic() bool { return d.Kind == Topic || d.Kind == TempTopic }
+
+// IsTemporary reports whether it ends with the connection that made it.
+func (d Destination) IsTemporary() bool { return d.Kind == TempQueue || d.Kind == TempTopic }
+
+// members lists the parts of a composite, or else d alone.
+func (d Destination) members() ([]Destination, *refusal.Error) {
+	if n := strings.Count(d.Name, ",") + 1; n > maxComposite {
+		return nil, refusal.New(refusal.TooLarge, "a composite destination has %d members; use at most %d", n, maxComposite)
+	}
+	var members []Destination
+	for name := range strings.SplitSeq(d.Name, ",") {
+		member := ParseDestination(strings.TrimSpace(name), d.Kind)
+		if err := queue.CheckPattern(member.brokerName()); err != nil {
+			return nil, refusal.New(BadDestination, "%v", err)
+		}
+		members = append(members, member)
+	}
+	return members, nil
+}
+
+func (d Destination) brokerName() string {
+	if d.IsTemporary() {
+		return broker.TemporaryPrefix + d.Name
+	}
+	return d.Name
+}
+
+// destinationOf is the inverse of brokerName.
+func destinationOf(name string, topic bool) Destination {
+	name, temporary := strings.CutPrefix(name, broker.TemporaryPrefix)
+	switch {
+	case temporary && topic:
+		return Destination{TempTopic, name}
+	case temporary:
+		return Destination{TempQueue, name}
+	case topic:
+		return Destination{Topic, name}
+	}
+	return Destination{Queue, name}
+}

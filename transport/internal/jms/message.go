@@ -1,0 +1,76 @@
+package jms
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+)
+
+// Form is the JMS type of a message's body, numbered as in OpenWire.
+type Form byte
+
+// The forms. Only Text and Bytes mean anything here; the others pass through unread.
+const (
+	Empty  Form = 23
+	Bytes  Form = 24
+	Map    Form = 25
+	Object Form = 26
+	Stream Form = 27
+	Text   Form = 28
+)
+
+// MessageID is a JMSMessageID: a producer and its count of sends.
+type MessageID struct {
+	Connection                  string
+	Session, Producer, Sequence int64
+}
+
+func (id MessageID) String() string {
+	return fmt.Sprintf("%s:%d:%d:%d", id.Connection, id.Session, id.Producer, id.Sequence)
+}
+
+// Message is a message as JMS sees it. Times are milliseconds since 1970, and 0 is none.
+type Message struct {
+	ID                   MessageID
+	Destination, ReplyTo Destination
+	CorrelationID, Type  string
+	Group                string
+	GroupSequence        int32
+	Persistent           bool
+	Priority             int
+	Timestamp            int64
+	Expiration           int64
+	Properties           []javaio.Entry
+
+	Form Form
+	// Body is UTF-8 for Text, and nil for a null body.
+	Body []byte
+	// Compressed says that a body which is neither Text nor Bytes is deflated.
+	Compressed bool
+
+	// Redeliveries and Origin are set on the way out: how often it may have been seen
+	// before, and where a dead letter came from.
+	Redeliveries int
+	Origin       Destination
+}
+
+// property is the value of a property, which is Null if there is none.
+func (m *Message) property(name string) javaio.Value {
+	if i := m.propertyIndex(name); i >= 0 {
+		return m.Properties[i].Value
+	}
+	return javaio.Value{}
+}
+
+func (m *Message) propertyIndex(name string) int {
+	return slices.IndexFunc(m.Properties, func(e javaio.Entry) bool { return e.Name == name })
+}
+
+func (m *Message) setProperty(name string, value javaio.Value) {
+	if i := m.propertyIndex(name); i >= 0 {
+		m.Properties[i].Value = value
+		return
+	}
+	m.Properties = append(m.Properties, javaio.Entry{Name: name, Value: value})
+}

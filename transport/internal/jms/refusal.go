@@ -1,0 +1,28 @@
+package jms
+
+import (
+	"errors"
+
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// Kinds of refusal for which JMS has exceptions of their own.
+const (
+	BadDestination refusal.Code = "bad_request: destination"
+	BadSelector    refusal.Code = "bad_request: selector"
+	BadClientID    refusal.Code = "in_use: client id"
+)
+
+// Describe is a refusal for a protocol that has no field for its code.
+func Describe(err *refusal.Error) string { return string(err.Code) + ": " + err.Message }
+
+// refusal is the broker's error as a refusal. Any other comes from a cancelled context.
+func refused(err error) *refusal.Error {
+	if err == nil {
+		return nil
+	}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		return refused
+	}
+	return refusal.New(refusal.Unavailable, "the connection is closing: %v", err)
+}

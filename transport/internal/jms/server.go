@@ -1,0 +1,63 @@
+package jms
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/transport/internal/accept"
+)
+
+const (
+	// DefaultTimeout is how long a client may take to greet, to finish a frame that it has
+	// begun, or to read anything of what it is sent.
+	DefaultTimeout = 30 * time.Second
+	// maxStrangers bounds the sockets that have not logged in; one more evicts the oldest.
+	// They cannot be timed out instead: a JMS client logs in only on first use.
+	maxStrangers = 1024
+)
+
+// Server accepts the connections of one protocol.
+type Server struct {
+	// Timeout may be changed before Serve.
+	Timeout time.Duration
+
+	broker *broker.Broker
+	logger *slog.Logger
+	handle func(*Socket) error
+	group  *accept.Group
+	lobby  accept.Lobby
+	// buffered is the sum of what the links hold: see Link.charge.
+	buffered atomic.Int64
+}
+
+// NewServer makes a server that calls handle for each connection, and then closes it.
+func NewServer(b *broker.Broker, logger *slog.Logger, handle func(*Socket) error) *Server {
+	return &Server{
+		Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle,
+		group: accept.NewGroup(logger), lobby: accept.Lobby{Limit: maxStrangers},
+	}
+}
+
+// Serve accepts connections until the server or the listener is closed.
+func (s *Server) Serve(listener net.Listener) error { return s.group.Serve(listener, s.serve) }
+
+// Close drops every connection and waits for their handlers.
+func (s *Server) Close() error {
+	s.group.Close()
+	return nil
+}
+
+func (s *Server) serve(conn net.Conn) {
+	socket := newSocket(s, conn)
+	s.lobby.Enter(&socket.stranger)
+	if err := s.handle(socket); err != nil && !errors.Is(err, io.EOF) && socket.ctx.Err() == nil {
+		s.logger.Info("dropped a client", "listener", conn.LocalAddr(), "remote", conn.RemoteAddr(), "error", err)
+	}
+	socket.close()
+	s.lobby.Leave(&socket.stranger)
+}
