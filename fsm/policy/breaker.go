@@ -37,16 +37,21 @@ func breakerKeys[T any](prefix string, in func(*T) *Breaker) table[T] {
 	}
 }
 
-func (b *Breaker) rule() limits.BreakerRule {
+func defaultBreaker() limits.BreakerRule {
 	return limits.BreakerRule{
-		FailureRatio: valueOr(b.FailureRatio, limits.Whole/2),
-		SlowCall:     durationOr(b.SlowCall, 0),
-		SlowRatio:    valueOr(b.SlowRatio, limits.Whole/2),
-		MinCalls:     valueOr(b.MinCalls, 20),
-		Window:       durationOr(b.Window, 30*time.Second),
-		OpenFor:      durationOr(b.OpenFor, 30*time.Second),
-		Probes:       valueOr(b.Probes, 1),
+		FailureRatio: limits.Whole / 2,
+		SlowRatio:    limits.Whole / 2,
+		MinCalls:     20,
+		Window:       30 * time.Second,
+		OpenFor:      30 * time.Second,
+		Probes:       1,
 	}
+}
+
+func (b *Breaker) rule() limits.BreakerRule {
+	rule := defaultBreaker()
+	b.bind(resolving, &rule)
+	return rule
 }
 
 // check looks for settings that do nothing. It is for a quota only: a queue's breaker may

@@ -23,9 +23,18 @@ type Change struct {
 	DeleteQuotas []string `json:"delete_quotas,omitempty"`
 }
 
-// With is the checked document that c makes of d, which it leaves as it is. It runs inside
-// Apply, so it trusts d to have passed Check and looks again only at what c can have broken.
+// With is the checked document that c makes of d, which it leaves as it is.
 func (d *Document) With(c Change) (*Document, error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	return d.Apply(c)
+}
+
+// Apply is With for a change from the log, which passed [Change.Check] before it was logged.
+// Every build accepts the same changes and makes the same document, though the words of an
+// error may differ. It trusts d to have passed Check, and looks again only at what c can have broken.
+func (d *Document) Apply(c Change) (*Document, error) {
 	kept := d
 	if c.Replace {
 		kept = &Document{Usage: d.Usage}
@@ -183,7 +192,7 @@ func (q *Quota) overlay(from *Quota) {
 
 func (keys table[T]) keepFor(algorithm limits.Algorithm, t *T) {
 	for _, k := range keys {
-		if !slices.Contains(usedBy(k.Name), algorithm) {
+		if !k.usedBy(algorithm) {
 			k.field.unset(t)
 		}
 	}

@@ -22,10 +22,16 @@ const (
 	lineOverhead = 12
 )
 
-// Check reports the first thing wrong with d, the same one on every node.
-func (d *Document) Check() error { return d.checkPart(d) }
+// Check reports the first thing wrong with d.
+func (d *Document) Check() error {
+	if err := d.checkNames(); err != nil {
+		return err
+	}
+	return d.checkPart(d)
+}
 
-// checkPart is Check for a document in which only the entries of part can be wrong.
+// checkPart is Check, but for names, of a document in which only the entries of part can be
+// wrong. It reports the same thing on every node.
 func (d *Document) checkPart(part *Document) error {
 	if err := d.checkSize(); err != nil {
 		return err
@@ -46,7 +52,7 @@ func (d *Document) checkPart(part *Document) error {
 	return nil
 }
 
-// size is roughly the bytes of an export. It is a sum over the entries, so With can keep it up to date.
+// size is roughly the bytes of an export. It is a sum over the entries, so Apply can keep it up to date.
 func (d *Document) size() (bytes int) {
 	if d.bytes > 0 {
 		return d.bytes
@@ -85,28 +91,36 @@ func (d *Document) checkSize() error {
 	return nil
 }
 
-// check puts values that came as JSON or from code through the parser that a file meets.
+// check looks at every value but names, which are left to checkNames.
 func (keys table[T]) check(place Place, t *T) error {
-	var reread T
 	for _, k := range keys {
-		text, ok := k.Get(t)
-		if !ok {
+		if k.holdsNames() {
 			continue
 		}
-		if err := k.Set(&reread, text); err != nil {
-			return &problem{place.at(k.Name), err}
-		}
-		if exact, _ := k.Get(&reread); exact != text {
-			return place.at(k.Name).errorf("%.60q is not spelt exactly; write %q", text, exact)
+		if err := k.check(place, t); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
-func (d *Document) checkQueue(place Place, q *Queue) error {
-	if err := queue.CheckPattern(place.Name); err != nil {
-		return &problem{place, err}
+// check puts a value that came as JSON or from code through the parser that a file meets.
+func (k Key[T]) check(place Place, t *T) error {
+	text, ok := k.Get(t)
+	if !ok {
+		return nil
 	}
+	exact, err := k.field.respell(strings.TrimSpace(text))
+	if err != nil {
+		return &problem{place.at(k.Name), err}
+	}
+	if exact != text {
+		return place.at(k.Name).errorf("%.60q is not spelt exactly; write %q", text, exact)
+	}
+	return nil
+}
+
+func (d *Document) checkQueue(place Place, q *Queue) error {
 	if err := queueKeys.check(place, q); err != nil {
 		return err
 	}
@@ -150,9 +164,6 @@ func (d *Document) unknownQuota(name, remedy string) error {
 }
 
 func (q Quota) check(place Place) error {
-	if err := queue.CheckName(place.Name); err != nil {
-		return &problem{place, err}
-	}
 	algorithm := q.algorithm()
 	if err := quotaKeys.checkFor(algorithm, place, &q); err != nil {
 		return err
@@ -187,9 +198,9 @@ func (keys table[T]) checkFor(algorithm limits.Algorithm, place Place, t *T) err
 		return err
 	}
 	for _, k := range keys {
-		if _, ok := k.Get(t); ok && !slices.Contains(usedBy(k.Name), algorithm) {
+		if _, ok := k.Get(t); ok && !k.usedBy(algorithm) {
 			return place.at(k.Name).errorf("a %s quota has no use for it; remove it, or set algorithm to %s",
-				algorithm, strings.Join(words(usedBy(k.Name)), " or "))
+				algorithm, strings.Join(words(k.algorithms), " or "))
 		}
 	}
 	return nil

@@ -6,8 +6,8 @@ import (
 	"github.com/sluicemq/sluice/limits"
 )
 
-// Document is the whole policy. The zero value sets nothing. One that came from Parse, With
-// or JSON must not be modified: documents share their parts, and any goroutine may read them.
+// Document is the whole policy. The zero value sets nothing. One that came from Parse, With,
+// Apply or JSON must not be modified: documents share their parts, and any goroutine may read them.
 type Document struct {
 	Usage  Usage            `json:"usage,omitzero"`
 	Queues map[string]Queue `json:"queues,omitempty"`
@@ -15,7 +15,7 @@ type Document struct {
 
 	// patterns caches rankPatterns(Queues). It is nil in a document built by hand.
 	patterns []string
-	// bytes caches size. It is 0 unless the document came from With.
+	// bytes caches size. It is 0 unless the document came from Apply.
 	bytes int
 }
 

@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/sluicemq/sluice/limits"
 )
 
 // Key is one optional setting of a T, which is a Usage, a Queue, a Quota or an Allowance.
@@ -16,6 +18,8 @@ type Key[T any] struct {
 	Type string
 
 	field field[T]
+	// algorithms lists those that read a quota's key. It is nil if all do.
+	algorithms []limits.Algorithm
 }
 
 // Flag is the key's name on the command line, such as breaker-open-for.
@@ -31,6 +35,8 @@ func (k Key[T]) Get(t *T) (text string, ok bool) { return k.field.get(t) }
 type field[T any] interface {
 	set(t *T, text string) error
 	get(t *T) (string, bool)
+	// respell is what get would give after set.
+	respell(text string) (string, error)
 	unset(t *T)
 	// overlay copies the value, if from has one.
 	overlay(to, from *T)
@@ -58,6 +64,14 @@ func (f typedField[T, V]) get(t *T) (string, bool) {
 		return f.notation.format(*value), true
 	}
 	return "", false
+}
+
+func (f typedField[T, V]) respell(text string) (string, error) {
+	value, err := f.notation.parse(text)
+	if err != nil {
+		return "", err
+	}
+	return f.notation.format(value), nil
 }
 
 func (f typedField[T, V]) unset(t *T) { *f.in(t) = nil }
@@ -105,23 +119,33 @@ func unknownKey(name string, known []string) error {
 	return fmt.Errorf("unknown key %.60q; the keys here are %s", name, strings.Join(known, ", "))
 }
 
-// fold drops the differences between max_attempts, Max-Attempts and maxAttempts.
+// fold drops the differences between max_attempts, Max-Attempts and maxAttempts. Apply meets
+// keys as they were typed, so fold asks no Unicode table: keys are ASCII, and these are all the
+// letters whose lower case is.
 func fold(word string) string {
 	return strings.Map(func(r rune) rune {
-		if r == '_' || r == '-' || r == '.' || r == ' ' {
+		switch {
+		case r == '_' || r == '-' || r == '.' || r == ' ':
 			return -1
+		case 'A' <= r && r <= 'Z':
+			return r - 'A' + 'a'
+		case r == '\u0130': // a capital I with a dot
+			return 'i'
+		case r == '\u212a': // the sign for kelvin
+			return 'k'
 		}
 		return r
-	}, strings.ToLower(word))
+	}, word)
 }
 
 // closest is the first of the known words that the fewest slips of the hand turn into word.
+// It only words an error, so it may know the case of any letter.
 func closest(word string, known []string) (guess string, ok bool) {
 	const maxSlips = 3
-	word = fold(word)
+	word = fold(strings.ToLower(word))
 	best := min(len(word)/4+1, maxSlips) + 1
 	for _, candidate := range known {
-		folded := fold(candidate)
+		folded := fold(strings.ToLower(candidate))
 		if len(word) > len(folded)+maxSlips {
 			continue
 		}

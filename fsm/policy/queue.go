@@ -47,6 +47,9 @@ const (
 	costRequests, costBytes  = "requests", "bytes"
 )
 
+// perQueue is what Spell shows for a queue with one breaker, where a file says perNone.
+const perQueue = "queue"
+
 // MaxPrefetch is the highest prefetch that a policy may set.
 const MaxPrefetch = 1_000_000
 

@@ -96,9 +96,12 @@ func (q *Quota) SetOverride(text string) error {
 // modify the list.
 func QuotaKeys() []Key[Quota] { return quotaKeys }
 
-var algorithms = []limits.Algorithm{
-	limits.TokenBucket, limits.LeakyBucket, limits.SlidingWindow, limits.FixedWindow, limits.Concurrency, limits.Breaker,
-}
+var (
+	buckets    = []limits.Algorithm{limits.TokenBucket, limits.LeakyBucket}
+	rated      = slices.Concat(buckets, []limits.Algorithm{limits.SlidingWindow, limits.FixedWindow})
+	counting   = slices.Concat(rated, []limits.Algorithm{limits.Concurrency})
+	algorithms = slices.Concat(counting, []limits.Algorithm{limits.Breaker})
+)
 
 var overrideKeys = allowanceKeys(func(a *Allowance) *Allowance { return a })
 
@@ -112,48 +115,43 @@ var quotaKeys = slices.Concat(
 		key("per", oneOf(perNone, perKey, perUser), func(q *Quota) **string { return &q.Per },
 			"give each key or each user a counter (default none: one counter)"),
 		key("cost", oneOf(costRequests, costBytes), func(q *Quota) **string { return &q.Cost },
-			"whether a message costs 1 or its size (default requests)"),
+			"whether a message costs 1 or its size (default requests)").onlyFor(counting...),
 		key("shadow", boolean, func(q *Quota) **bool { return &q.Shadow },
 			"admit everything, and count what would have been refused (default false)"),
 		key("max_waiting", integer(0, maxSetting), func(q *Quota) **int64 { return &q.MaxWaiting },
 			"most callers that wait in line; more are refused (default 1000)"),
 		key("permit_ttl", period, func(q *Quota) **Duration { return &q.PermitTTL },
-			"how long a permit lasts when taken without a connection, as over HTTP (default 1m)"),
+			"how long a permit lasts when taken without a connection, as over HTTP (default 1m)").onlyFor(limits.Concurrency, limits.Breaker),
 	},
-	breakerKeys("", func(q *Quota) *Breaker { return &q.Breaker }),
+	breakerKeys("", func(q *Quota) *Breaker { return &q.Breaker }).onlyFor(limits.Breaker),
 )
 
 func allowanceKeys[T any](in func(*T) *Allowance) table[T] {
 	return table[T]{
 		key("rate", rate, func(t *T) **limits.Rate { return &in(t).Rate },
-			"what a bucket or a window admits, such as 100/s, 5/m or 17/30s"),
+			"what a bucket or a window admits, such as 100/s, 5/m or 17/30s").onlyFor(rated...),
 		key("burst", amount, func(t *T) **int64 { return &in(t).Burst },
-			"what a bucket admits at once (default: one period's worth; 1 for leaky-bucket)"),
+			"what a bucket admits at once (default: one period's worth; 1 for leaky-bucket)").onlyFor(buckets...),
 		key("limit", amount, func(t *T) **int64 { return &in(t).Limit },
-			"permits that a concurrency quota has out at once"),
+			"permits that a concurrency quota has out at once").onlyFor(limits.Concurrency),
 		key("max_wait", duration, func(t *T) **Duration { return &in(t).MaxWait },
-			"furthest ahead that a leaky bucket grants a start (default 1s)"),
+			"furthest ahead that a leaky bucket grants a start (default 1s)").onlyFor(limits.LeakyBucket),
 	}
 }
 
-// usedBy lists the algorithms that read a quota's key.
-func usedBy(key string) []limits.Algorithm {
-	switch key {
-	case "algorithm", "per", "shadow", "max_waiting":
-		return algorithms
-	case "rate":
-		return []limits.Algorithm{limits.TokenBucket, limits.LeakyBucket, limits.SlidingWindow, limits.FixedWindow}
-	case "cost":
-		return append(usedBy("rate"), limits.Concurrency)
-	case "burst":
-		return []limits.Algorithm{limits.TokenBucket, limits.LeakyBucket}
-	case "max_wait":
-		return []limits.Algorithm{limits.LeakyBucket}
-	case "limit":
-		return []limits.Algorithm{limits.Concurrency}
-	case "permit_ttl":
-		return []limits.Algorithm{limits.Concurrency, limits.Breaker}
-	default:
-		return []limits.Algorithm{limits.Breaker}
+// onlyFor marks a quota's key as one that no other algorithm reads.
+func (k Key[T]) onlyFor(algorithms ...limits.Algorithm) Key[T] {
+	k.algorithms = algorithms
+	return k
+}
+
+func (keys table[T]) onlyFor(algorithms ...limits.Algorithm) table[T] {
+	for i, k := range keys {
+		keys[i] = k.onlyFor(algorithms...)
 	}
+	return keys
+}
+
+func (k Key[T]) usedBy(algorithm limits.Algorithm) bool {
+	return k.algorithms == nil || slices.Contains(k.algorithms, algorithm)
 }

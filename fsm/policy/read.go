@@ -6,7 +6,8 @@ import (
 )
 
 // ReadChange decodes a change for the log, or from it. It fails on a key or a value that this
-// release does not know, and never because of the document that the change will meet.
+// release does not know, and never because of the document that the change will meet. It leaves
+// names to [Change.Check].
 func ReadChange(data []byte) (Change, error) {
 	var c Change
 	if err := decodeStrictly(data, &c); err != nil {
@@ -21,7 +22,8 @@ func ReadChange(data []byte) (Change, error) {
 	return c, c.Set.checkValues()
 }
 
-// ReadDocument decodes a stored document. It fails on a key or a value that this release does not know.
+// ReadDocument decodes a stored document. It fails on a key or a value that this release does not know,
+// and takes any name.
 func ReadDocument(data []byte) (*Document, error) {
 	d := new(Document)
 	if err := json.Unmarshal(data, d); err != nil {

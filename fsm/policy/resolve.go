@@ -28,6 +28,18 @@ func (d *Document) Resolve(name string) queue.Policy {
 	return merged.policy(name)
 }
 
+// Spell is the inverse of Resolve: it writes a resolved policy in the keys of a file, defaults
+// included. It leaves out a setting whose value means none. The caller first fills in the two
+// defaults that depend on the queue, which are its prefetch and its dead-letter queue.
+func Spell(resolved *queue.Policy) *Queue {
+	q := new(Queue)
+	if resolved.Breaker != nil {
+		q.Breaker.Enabled = new(true)
+	}
+	q.bind(spelling, resolved)
+	return q
+}
+
 func isPattern(name string) bool { return strings.ContainsAny(name, "*>") }
 
 // rankPatterns lists the names with wildcards, the most specific last. It is never nil.
@@ -67,39 +79,26 @@ func shape(pattern string) string {
 	return letters.String()
 }
 
+// policy applies the defaults, and the rules that concern more than one setting.
 func (q *Queue) policy(name string) queue.Policy {
 	p := queue.DefaultPolicy()
-	p.StoreLimit = int64(valueOr(q.StoreLimit, 0))
-	p.MemoryLimit = int64(valueOr(q.MemoryLimit, 0))
-	p.MemoryCursor = valueOr(q.Cursor, cursorDisk) == cursorMemory
-	p.FlowControl = valueOr(q.ProducerFlowControl, p.FlowControl)
-	p.FailWhenFull = valueOr(q.WhenFull, fullBlock) == fullFail
-	p.FullTimeout = durationOr(q.FullTimeout, p.FullTimeout)
+	if valueOr(q.Breaker.Enabled, q.Breaker != QueueBreaker{}) {
+		p.Breaker = new(defaultBreaker())
+	}
+	q.bind(resolving, &p)
 
-	p.Prefetch = int(valueOr(q.Prefetch, int64(p.Prefetch)))
-	p.AckTimeout = durationOr(q.AckTimeout, p.AckTimeout)
-	p.Ordered = valueOr(q.Ordered, p.Ordered)
-
-	p.MaxAttempts = int(valueOr(q.MaxAttempts, int64(p.MaxAttempts)))
-	p.Backoff = durationOr(q.Backoff, p.Backoff)
-	p.MaxBackoff = durationOr(q.MaxBackoff, max(p.MaxBackoff, p.Backoff))
+	if q.MaxBackoff == nil {
+		p.MaxBackoff = max(p.MaxBackoff, p.Backoff)
+	}
 	p.Backoff = min(p.Backoff, p.MaxBackoff)
-	p.DedupWindow = durationOr(q.DedupWindow, p.DedupWindow)
 
 	// A pattern often covers the retry or dead-letter queue that it names, and that queue
 	// must not feed itself.
-	if target := valueOr(q.RetryQueue, ""); target != name {
-		p.RetryQueue = target
+	if p.RetryQueue == name {
+		p.RetryQueue = ""
 	}
-	if target := valueOr(q.DeadLetter, ""); target != name {
-		p.DeadLetter = target
-	}
-
-	p.PublishQuotas = valueOr(q.PublishQuota, nil)
-	p.DeliveryQuotas = valueOr(q.DeliveryQuota, nil)
-	if valueOr(q.Breaker.Enabled, q.Breaker != QueueBreaker{}) {
-		p.Breaker = new(q.Breaker.rule())
-		p.BreakerPerKey = valueOr(q.Breaker.Per, perNone) == perKey
+	if p.DeadLetter == name {
+		p.DeadLetter = ""
 	}
 	return p
 }
