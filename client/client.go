@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -63,6 +64,7 @@ func Dial(ctx context.Context, servers string, options ...DialOption) (*Client, 
 	c := &Client{
 		settings: settings{
 			hello:         wire.Hello{Version: wire.Version},
+			dial:          new(net.Dialer).DialContext,
 			queuePrefetch: wire.Unset,
 			topicPrefetch: wire.Unset,
 			giveUpAfter:   defaultGiveUp,

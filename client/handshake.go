@@ -21,11 +21,7 @@ var (
 func (c *Client) handshake(ctx context.Context, node int) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	dial := new(net.Dialer).DialContext
-	if c.tls != nil {
-		dial = (&tls.Dialer{Config: c.tls}).DialContext
-	}
-	conn, err := dial(ctx, "tcp", c.addresses[node])
+	conn, err := c.connect(ctx, c.addresses[node])
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +36,25 @@ func (c *Client) handshake(ctx context.Context, node int) (*link, error) {
 		return nil, err
 	}
 	return l, nil
+}
+
+// connect dials a node, and secures the connection if the client was told to.
+func (s *settings) connect(ctx context.Context, address string) (net.Conn, error) {
+	conn, err := s.dial(ctx, "tcp", address)
+	if err != nil || s.tls == nil {
+		return conn, err
+	}
+	config := s.tls
+	if config.ServerName == "" {
+		config = config.Clone()
+		config.ServerName, _, _ = net.SplitHostPort(address) // withPort made it
+	}
+	secured := tls.Client(conn, config)
+	if err := secured.HandshakeContext(ctx); err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return secured, nil
 }
 
 func (l *link) greet() error {

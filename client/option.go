@@ -1,7 +1,9 @@
 package client
 
 import (
+	"context"
 	"crypto/tls"
+	"net"
 	"time"
 
 	"github.com/sluicemq/sluice/transport/wire"
@@ -12,6 +14,7 @@ type settings struct {
 	addresses     []string
 	hello         wire.Hello
 	tls           *tls.Config
+	dial          func(ctx context.Context, network, address string) (net.Conn, error)
 	queuePrefetch int
 	topicPrefetch int
 	giveUpAfter   time.Duration
@@ -36,6 +39,13 @@ func Inspect() DialOption { return func(s *settings) { s.hello.Inspect = true } 
 
 // TLS encrypts the connection. A sluices:// URL does so with the system's roots.
 func TLS(config *tls.Config) DialOption { return func(s *settings) { s.tls = config } }
+
+// Dialer opens every connection with dial in place of a net.Dialer's DialContext, as for a proxy
+// or a network in memory. dial is given "tcp" and a server's host:port, and must return when its
+// context ends. With [TLS] or a sluices:// URL, the client encrypts the connection that it returns.
+func Dialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) DialOption {
+	return func(s *settings) { s.dial = dial }
+}
 
 // GiveUpAfter is how long calls wait while no node can be reached; 30 s by default.
 // After that they fail until a node is back. The client and its consumers keep trying.

@@ -27,6 +27,8 @@ const (
 type Cluster struct {
 	t       testing.TB // nil in a cluster from Start
 	options options
+	site    site
+	web     *http.Transport
 	dir     string
 	secret  []byte
 	nodes   []*Node
@@ -56,6 +58,10 @@ func Start(opts ...Option) (*Cluster, error) {
 	}
 	if c.options.nodes < 1 {
 		return nil, fmt.Errorf("a cluster cannot have %d nodes; ask for at least one", c.options.nodes)
+	}
+	c.site, c.web = new(machine), &http.Transport{DialContext: c.DialContext}
+	if c.options.inMemory {
+		c.site = &memory{last: loopback}
 	}
 	var err error
 	if c.dir, err = os.MkdirTemp("", "sluicetest"); err != nil {
@@ -124,7 +130,7 @@ func (c *Cluster) Dial(opts ...client.DialOption) *client.Client { return c.dial
 func (c *Cluster) dial(servers string, opts []client.DialOption) *client.Client {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	dialed, err := client.Dial(ctx, servers, opts...)
+	dialed, err := client.Dial(ctx, servers, append([]client.DialOption{client.Dialer(c.DialContext)}, opts...)...)
 	c.must(err)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -138,7 +144,7 @@ func (c *Cluster) Apply(yaml string) { c.must(c.apply(yaml)) }
 func (c *Cluster) apply(yaml string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	admin, err := client.Dial(ctx, c.Addr())
+	admin, err := client.Dial(ctx, c.Addr(), client.Dialer(c.DialContext))
 	if err != nil {
 		return err
 	}
@@ -195,9 +201,8 @@ func (c *Cluster) close() error {
 		}
 	}
 	c.kill()
-	for _, n := range c.nodes {
-		n.releasePorts()
-	}
+	c.web.CloseIdleConnections()
+	c.site.release()
 	return errors.Join(append(failures, os.RemoveAll(c.dir))...)
 }
 

@@ -9,39 +9,32 @@ import (
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/network"
 	"github.com/sluicemq/sluice/internal/node"
-	"github.com/sluicemq/sluice/internal/ports"
 )
-
-var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
 // Node is one member of a cluster. It keeps its data and its addresses across restarts.
 type Node struct {
 	cluster   *Cluster
 	name, dir string
-	// ports has one for each protocol, so that nobody takes it while the node is stopped.
-	ports map[string]*ports.Reservation
+	network   network.Network
+	// addrs has an address for each protocol, by name.
+	addrs map[string]netip.AddrPort
 	// live is nil while the node is stopped.
 	live atomic.Pointer[node.Node]
 }
 
 func (c *Cluster) addNode(name string) error {
-	n := &Node{cluster: c, name: name, dir: filepath.Join(c.dir, name), ports: map[string]*ports.Reservation{}}
+	on, addrs, err := c.site.place(len(node.Protocols()))
+	if err != nil {
+		return fmt.Errorf("reserving a port for %s: %w", name, err)
+	}
+	n := &Node{cluster: c, name: name, dir: filepath.Join(c.dir, name), network: on, addrs: map[string]netip.AddrPort{}}
+	for i, p := range node.Protocols() {
+		n.addrs[p.Name] = addrs[i]
+	}
 	c.nodes = append(c.nodes, n)
-	for _, p := range node.Protocols() {
-		reserved, err := ports.Reserve()
-		if err != nil {
-			return fmt.Errorf("reserving a port for %s: %w", name, err)
-		}
-		n.ports[p.Name] = reserved
-	}
 	return nil
-}
-
-func (n *Node) releasePorts() {
-	for _, reserved := range n.ports {
-		reserved.Release()
-	}
 }
 
 func (n *Node) start() error {
@@ -51,8 +44,8 @@ func (n *Node) start() error {
 		join = append(join, peer.GossipAddr())
 	}
 	numbers := map[string]int{}
-	for protocol, reserved := range n.ports {
-		numbers[protocol] = int(reserved.Addr().Port())
+	for protocol, addr := range n.addrs {
+		numbers[protocol] = int(addr.Port())
 	}
 	started, err := node.Start(node.Config{
 		Ports: numbers,
@@ -63,7 +56,8 @@ func (n *Node) start() error {
 		Cluster: cluster.Config{
 			Name:     n.name,
 			Dir:      n.dir,
-			Bind:     loopback,
+			Network:  n.network,
+			Bind:     n.addrs[node.Client].Addr(),
 			Join:     join,
 			Expect:   len(c.nodes),
 			Secret:   c.secret,
@@ -107,11 +101,11 @@ func (n *Node) URL() string { return "http://" + n.AddrOf(node.HTTP) }
 
 // AddrOf is the node's address for a protocol, named as in its port flag: "http" for --http-port.
 func (n *Node) AddrOf(protocol string) string {
-	reserved, ok := n.ports[protocol]
+	addr, ok := n.addrs[protocol]
 	if !ok {
 		n.cluster.must(fmt.Errorf("there is no protocol %q; use the name in its port flag, such as http", protocol))
 	}
-	return reserved.Addr().String()
+	return addr.String()
 }
 
 // Dial returns a client that knows only this node. It is closed with the cluster.

@@ -11,11 +11,16 @@ type options struct {
 	maxMessage  int
 	logStore    string
 	policy      string
+	inMemory    bool
 	logger      *slog.Logger
 }
 
 // Nodes sets the size of the cluster, which is 3 by default. One node starts fastest.
 func Nodes(count int) Option { return func(o *options) { o.nodes = count } }
+
+// InMemory is for a test inside synctest.Test. It puts the nodes on a network in memory, so that
+// they run on the test's fake clock. Only the cluster's own Dial, DialContext and HTTPClient reach them.
+func InMemory() Option { return func(o *options) { o.inMemory = true } }
 
 // MemoryLimit is each node's --memory-limit.
 func MemoryLimit(bytes int64) Option { return func(o *options) { o.memoryLimit = bytes } }

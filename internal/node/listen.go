@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"net/netip"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/network"
 )
 
 // fullWarningPause is the least time between two warnings that a port is full.
@@ -23,13 +24,16 @@ func (n *Node) listen(config *Config, cert *certificate) error {
 		if !ok {
 			continue
 		}
-		l, err := net.Listen("tcp", net.JoinHostPort(config.Cluster.Bind.String(), strconv.Itoa(port)))
+		if port < 0 || port > math.MaxUint16 {
+			return fmt.Errorf("%s cannot have port %d; give --%s-port a number from 0 to 65535", p.Help, port, p.Name)
+		}
+		l, err := network.OrSystem(config.Cluster.Network).Listen(netip.AddrPortFrom(config.Cluster.Bind, uint16(port)))
 		if err != nil {
 			return fmt.Errorf("%s has no port: %w; free it, or choose another with --%s-port or --bind", p.Help, err, p.Name)
 		}
 		if p.sessionless {
 			limit := cmp.Or(config.Broker.MaxConnections, broker.DefaultMaxConnections)
-			l = &boundedListener{TCPListener: l.(*net.TCPListener), limit: int64(limit), logger: n.logger.With("port", p.Name)}
+			l = &boundedListener{Listener: l, limit: int64(limit), logger: n.logger.With("port", p.Name)}
 		}
 		if cert != nil {
 			l = cert.secure(l, p.alpn)
@@ -42,7 +46,7 @@ func (n *Node) listen(config *Config, cert *certificate) error {
 // Addr is where the named protocol listens. It is not valid if that protocol is off.
 func (n *Node) Addr(protocol string) netip.AddrPort {
 	if l, ok := n.listeners[protocol]; ok {
-		return l.Addr().(*net.TCPAddr).AddrPort()
+		return network.ListenAddr(l)
 	}
 	return netip.AddrPort{}
 }
@@ -57,7 +61,7 @@ func (n *Node) closeListeners() {
 // node. netutil.LimitListener would leave it waiting without a word, and hides CloseWrite, with
 // which net/http gets a refusal to a client that is still sending.
 type boundedListener struct {
-	*net.TCPListener
+	net.Listener
 	limit  int64
 	logger *slog.Logger
 
@@ -67,13 +71,13 @@ type boundedListener struct {
 
 func (l *boundedListener) Accept() (net.Conn, error) {
 	for {
-		conn, err := l.AcceptTCP()
+		conn, err := l.Listener.Accept()
 		if err != nil {
 			return nil, err
 		}
 		if l.open.Load() < l.limit {
 			l.open.Add(1)
-			return &countedConn{conn, sync.OnceFunc(func() { l.open.Add(-1) })}, nil
+			return &countedConn{conn.(network.Conn), sync.OnceFunc(func() { l.open.Add(-1) })}, nil
 		}
 		if time.Since(l.warnedAt) >= fullWarningPause {
 			l.warnedAt = time.Now()
@@ -84,11 +88,11 @@ func (l *boundedListener) Accept() (net.Conn, error) {
 }
 
 type countedConn struct {
-	*net.TCPConn
+	network.Conn
 	release func()
 }
 
 func (c *countedConn) Close() error {
 	c.release()
-	return c.TCPConn.Close()
+	return c.Conn.Close()
 }

@@ -51,6 +51,7 @@ func (n Node) Peer() netip.AddrPort { return netip.AddrPortFrom(n.Gossip.Addr(),
 
 // Config describes this node's part in gossip.
 type Config struct {
+	// Network is the machine's own if nil.
 	Network network.Network
 	Card    Card
 	Bind    netip.AddrPort
@@ -82,6 +83,7 @@ type Pool struct {
 
 // Start binds the gossip port.
 func Start(ctx context.Context, config Config) (*Pool, error) {
+	config.Network = network.OrSystem(config.Network)
 	p := &Pool{
 		config: config, card: config.Card, hidden: config.Hidden, nodes: map[string]Node{}, runs: map[string]Node{},
 		name: fmt.Sprintf("%s.%d.%.6s", config.Card.ID, config.Card.Boot, rand.Text()),
@@ -90,28 +92,28 @@ func Start(ctx context.Context, config Config) (*Pool, error) {
 	if err != nil {
 		return nil, err
 	}
-	ip, err := advertised(ctx, config.Advertise, config.Bind.Addr())
+	ip, err := advertised(ctx, config.Network, config.Advertise, config.Bind.Addr())
 	if err != nil {
 		return nil, err
 	}
 	settings := memberlist.DefaultLANConfig()
 	settings.Logger = slog.NewLogLogger(config.Logger.Handler(), slog.LevelDebug)
-	sockets, err := listen(config.Bind, settings.Logger)
+	sockets, err := listen(config.Network, config.Bind, config.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("gossip port: %w", err)
 	}
-	p.address = netip.AddrPortFrom(ip.Unmap().WithZone(""), uint16(sockets.GetAutoBindPort()))
+	p.address = netip.AddrPortFrom(ip.Unmap().WithZone(""), sockets.port())
 	p.nodes[p.card.ID] = Node{Card: p.card, Gossip: p.address, Alive: true}
 	settings.Name = p.name
-	settings.Transport = &transport{sockets, p}
-	settings.BindAddr, settings.BindPort = config.Bind.Addr().String(), sockets.GetAutoBindPort()
+	settings.Transport = transport{sockets, p}
+	settings.BindAddr, settings.BindPort = config.Bind.Addr().String(), int(sockets.port())
 	settings.AdvertiseAddr, settings.AdvertisePort = p.address.Addr().String(), settings.BindPort
 	settings.Label, settings.SecretKey = "sluice", key
 	settings.GossipInterval, settings.TCPTimeout = gossipInterval, joinTimeout
 	settings.EnableCompression = false
 	settings.Delegate, settings.Events = delegate{p}, delegate{p}
 	if p.list, err = memberlist.Create(settings); err != nil {
-		_ = sockets.Shutdown()
+		sockets.close()
 		return nil, fmt.Errorf("gossip: %w; set the advertised address", err)
 	}
 	return p, nil

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/network"
 )
 
 // DefaultPort is where a node gossips unless told otherwise.
@@ -78,7 +80,7 @@ func (p *Pool) joinAll(ctx context.Context, seeds []Seed, answered func()) {
 }
 
 func (p *Pool) join(ctx context.Context, seed Seed) (met int, err error) {
-	addresses, err := lookUp(ctx, seed.Host)
+	addresses, err := lookUp(ctx, p.config.Network, seed.Host)
 	if err != nil {
 		return 0, err
 	}
@@ -92,10 +94,10 @@ func (p *Pool) join(ctx context.Context, seed Seed) (met int, err error) {
 }
 
 // lookUp returns at least one address, IPv4 first.
-func lookUp(ctx context.Context, host string) ([]netip.Addr, error) {
+func lookUp(ctx context.Context, on network.Network, host string) ([]netip.Addr, error) {
 	ctx, cancel := context.WithTimeout(ctx, joinTimeout)
 	defer cancel()
-	addresses, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	addresses, err := on.LookupHost(ctx, host)
 	for i, ip := range addresses {
 		addresses[i] = ip.Unmap()
 	}

@@ -1,7 +1,7 @@
 package gossip
 
 import (
-	"log"
+	"context"
 	"net"
 	"net/netip"
 	"os"
@@ -13,48 +13,53 @@ import (
 	"github.com/sluicemq/sluice/cluster/faults"
 )
 
-// freePortTries allows for a free TCP port whose UDP twin is taken.
-const freePortTries = 10
-
-func listen(bind netip.AddrPort, logger *log.Logger) (*memberlist.NetTransport, error) {
-	config := &memberlist.NetTransportConfig{
-		BindAddrs: []string{bind.Addr().String()}, BindPort: int(bind.Port()), Logger: logger,
-	}
-	for try := 1; ; try++ {
-		sockets, err := memberlist.NewNetTransport(config)
-		if err == nil || bind.Port() != 0 || try == freePortTries {
-			return sockets, err
-		}
-	}
-}
-
-// transport is memberlist's own, with the places where a test drops or delays traffic.
+// transport is memberlist's way to the node's network, with the places where a test drops or
+// delays traffic. memberlist's own can use only the machine's sockets.
 type transport struct {
-	*memberlist.NetTransport
-	pool *Pool
+	sockets *sockets
+	pool    *Pool
 }
 
-func (t *transport) WriteToAddress(packet []byte, to memberlist.Address) (time.Time, error) {
-	delay, drop := faults.Link(t.pool.config.Card.Name, t.pool.nameAt(to.Addr))
-	if drop {
-		return time.Now(), nil
+func (t transport) FinalAdvertiseAddr(string, int) (net.IP, int, error) {
+	return t.pool.address.Addr().AsSlice(), int(t.pool.address.Port()), nil
+}
+
+func (t transport) PacketCh() <-chan *memberlist.Packet { return t.sockets.packets }
+
+func (t transport) StreamCh() <-chan net.Conn { return t.sockets.streams }
+
+func (t transport) WriteTo(packet []byte, address string) (time.Time, error) {
+	target, err := netip.ParseAddrPort(address)
+	if err != nil {
+		return time.Time{}, err
 	}
-	if delay > 0 {
+	to := net.UDPAddrFromAddrPort(target)
+	switch delay, drop := faults.Link(t.pool.config.Card.Name, t.pool.nameAt(address)); {
+	case drop:
+	case delay > 0:
 		packet := slices.Clone(packet)
-		time.AfterFunc(delay, func() { _, _ = t.NetTransport.WriteToAddress(packet, to) })
-		return time.Now(), nil
+		time.AfterFunc(delay, func() { _, _ = t.sockets.conn.WriteTo(packet, to) })
+	default:
+		_, err = t.sockets.conn.WriteTo(packet, to)
 	}
-	return t.NetTransport.WriteToAddress(packet, to)
+	return time.Now(), err
 }
 
-func (t *transport) DialAddressTimeout(to memberlist.Address, timeout time.Duration) (net.Conn, error) {
-	self, other := t.pool.config.Card.Name, t.pool.nameAt(to.Addr)
+func (t transport) DialTimeout(address string, timeout time.Duration) (net.Conn, error) {
+	self, other := t.pool.config.Card.Name, t.pool.nameAt(address)
 	delay, dropOut := faults.Link(self, other)
 	if _, dropBack := faults.Link(other, self); dropOut || dropBack {
 		return nil, os.ErrDeadlineExceeded
 	}
 	time.Sleep(delay)
-	return t.NetTransport.DialAddressTimeout(to, timeout)
+	ctx, cancel := context.WithTimeout(context.Background(), timeout)
+	defer cancel()
+	return t.pool.config.Network.DialContext(ctx, "tcp", address)
+}
+
+func (t transport) Shutdown() error {
+	t.sockets.close()
+	return nil
 }
 
 func (p *Pool) nameAt(address string) string {

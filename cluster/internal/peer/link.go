@@ -44,6 +44,7 @@ type Identity struct {
 
 // Config describes one end of the link.
 type Config struct {
+	// Network is the machine's own if nil.
 	Network  network.Network
 	ID, Name string
 	Bind     netip.AddrPort
@@ -78,7 +79,8 @@ func Listen(config Config) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
-	bound, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(config.Bind))
+	config.Network = network.OrSystem(config.Network)
+	bound, err := config.Network.Listen(config.Bind)
 	if err != nil {
 		return nil, fmt.Errorf("peer port: %w", err)
 	}
@@ -93,7 +95,7 @@ func Listen(config Config) (*Link, error) {
 }
 
 // Port is the port that was bound.
-func (l *Link) Port() uint16 { return l.listener.Addr().(*net.TCPAddr).AddrPort().Port() }
+func (l *Link) Port() uint16 { return network.ListenAddr(l.listener).Port() }
 
 // Serve accepts connections until Close.
 func (l *Link) Serve() {
@@ -173,7 +175,7 @@ func (l *Link) connect(ctx context.Context, address netip.AddrPort, handshake fu
 		case <-ctx.Done():
 		}
 	}()
-	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address.String())
+	raw, err := l.config.Network.DialContext(ctx, "tcp", address.String())
 	if err != nil {
 		return nil, err
 	}
