@@ -24,23 +24,23 @@ type Error struct {
 
 // The kinds of [Error], for errors.Is.
 var (
-	ErrBadRequest       error = refuse(refusal.BadRequest, "the request is not valid")
-	ErrTooLarge         error = refuse(refusal.TooLarge, "the request can never fit")
-	ErrNotFound         error = refuse(refusal.NotFound, "there is no such queue, subscription or quota")
-	ErrQuotaExceeded    error = refuse(refusal.QuotaExceeded, "a quota has no room")
-	ErrOverBurst        error = refuse(refusal.OverBurst, "a quota can never grant so much at once")
-	ErrBreakerOpen      error = refuse(refusal.BreakerOpen, "a circuit breaker is open")
-	ErrLeaseExpired     error = refuse(refusal.LeaseExpired, "the message is no longer held")
-	ErrOverloaded       error = refuse(refusal.Overloaded, "the node is shedding new work")
-	ErrUnauthenticated  error = refuse(refusal.Unauthenticated, "the user or the password is wrong")
-	ErrPermissionDenied error = refuse(refusal.PermissionDenied, "the user lacks the right")
+	ErrBadRequest       error = kind(refusal.BadRequest)
+	ErrTooLarge         error = kind(refusal.TooLarge)
+	ErrNotFound         error = kind(refusal.NotFound)
+	ErrQuotaExceeded    error = kind(refusal.QuotaExceeded)
+	ErrOverBurst        error = kind(refusal.OverBurst)
+	ErrBreakerOpen      error = kind(refusal.BreakerOpen)
+	ErrLeaseExpired     error = kind(refusal.LeaseExpired)
+	ErrOverloaded       error = kind(refusal.Overloaded)
+	ErrUnauthenticated  error = kind(refusal.Unauthenticated)
+	ErrPermissionDenied error = kind(refusal.PermissionDenied)
 
 	// ErrFull matches store_full, temp_full, queue_full and disk_full.
 	ErrFull error = refuse(anyFull, "a limit on stored bytes has no room")
 	// ErrUnavailable means that no node would serve the request, and that it had no effect.
-	ErrUnavailable error = refuse(refusal.Unavailable, "no node can be reached")
+	ErrUnavailable error = kind(refusal.Unavailable)
 	// ErrOutcomeUnknown means that the request was sent and may or may not have had effect.
-	ErrOutcomeUnknown error = refuse(refusal.OutcomeUnknown, "the outcome is unknown")
+	ErrOutcomeUnknown error = kind(refusal.OutcomeUnknown)
 	// ErrClosed means that [Client.Close] was called, and that the request had no effect.
 	ErrClosed error = errClosed
 )
@@ -56,22 +56,28 @@ func (e *Error) Unwrap() error { return e.cause }
 
 // Is reports whether target is an Error of the same kind.
 func (e *Error) Is(target error) bool {
-	kind, ok := target.(*Error)
-	if ok && kind.has(anyFull) {
-		return e.has(anyFull) || e.has(refusal.StoreFull) || e.has(refusal.TempFull) || e.has(refusal.QueueFull) || e.has(refusal.DiskFull)
+	other, ok := target.(*Error)
+	if ok && other.has(anyFull) {
+		return e.has(anyFull) || e.info().Cause == refusal.Storage
 	}
-	return ok && kind.Code == e.Code
+	return ok && other.Code == e.Code
 }
 
 func (e *Error) has(code refusal.Code) bool { return e.Code == string(code) }
 
+func (e *Error) info() refusal.Info { return refusal.Code(e.Code).Info() }
+
 // passing reports whether the refusal is about the node's state and not the request.
-func (e *Error) passing() bool { return e.has(refusal.Overloaded) || e.has(refusal.Unavailable) }
+func (e *Error) passing() bool {
+	return e.info().Cause == refusal.Node && e.info().Retry != refusal.Never
+}
 
 // minPause keeps a refusal that names no time from being asked again in a tight loop.
 const minPause = 10 * time.Millisecond
 
 func (e *Error) pause() time.Duration { return max(e.RetryAfter, minPause) }
+
+func kind(code refusal.Code) *Error { return &Error{Code: string(code), Message: code.Info().Meaning} }
 
 func refuse(code refusal.Code, format string, args ...any) *Error {
 	return &Error{Code: string(code), Message: fmt.Sprintf(format, args...)}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/ratelimit"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // complaintInterval spaces out the log lines about a mistake that every call runs into.
@@ -106,7 +107,8 @@ func (g *Guard) hold(ctx context.Context, key string, n int64) (*client.Permit, 
 
 // Refused reports whether err is a quota's or a breaker's own refusal.
 func Refused(err error) bool {
-	return errors.Is(err, client.ErrQuotaExceeded) || errors.Is(err, client.ErrBreakerOpen) || errors.Is(err, client.ErrOverBurst)
+	refused, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Code(refused.Code).Info().Cause == refusal.Quota
 }
 
 var errFailed = errors.New("the call failed")

@@ -6,25 +6,21 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-// The exit statuses.
+// The exit statuses. That of a refusal is in its catalogue.
 const (
-	exitDone    = 0
-	exitFailed  = 1
-	exitUsage   = 2
-	exitRefused = 3
+	exitDone   = 0
+	exitFailed = refusal.ExitFailed
+	exitUsage  = 2
 )
-
-// limitErrors are the refusals that mean a limit or a quota, not a fault.
-var limitErrors = []error{client.ErrQuotaExceeded, client.ErrOverBurst, client.ErrBreakerOpen, client.ErrFull, client.ErrTooLarge}
 
 // usageError is a mistake in the command line that a command finds itself.
 type usageError struct{ error }
@@ -53,8 +49,8 @@ func run(args []string) int {
 		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", cmd.CommandPath())
 		return exitUsage
 	}
-	if slices.ContainsFunc(limitErrors, func(limit error) bool { return errors.Is(err, limit) }) {
-		return exitRefused
+	if refused, ok := errors.AsType[*client.Error](err); ok {
+		return refusal.Code(refused.Code).Info().Exit
 	}
 	return exitFailed
 }

@@ -16,10 +16,6 @@ import (
 // membershipTimeout bounds a change of members or of leader.
 const membershipTimeout = 30 * time.Second
 
-// backupDamaged refuses a backup that no other node could give instead. Only HTTP carries backups,
-// so the other protocols lack this code.
-const backupDamaged refusal.Code = "damaged"
-
 // ClusterStatus describes the nodes. It needs no leader.
 func (c *Caller) ClusterStatus(ctx context.Context) (cluster.Status, error) {
 	if err := c.look(func(_ *fsm.Machine, p *permissions) error { return asError(p.needAny(access.View)) }); err != nil {
@@ -64,7 +60,7 @@ func (c *Caller) Backup(ctx context.Context, w io.Writer) error {
 	}
 	err := c.broker.node.Backup(ctx, w)
 	if errors.Is(err, datadir.ErrDamaged) && c.broker.node.Lone() {
-		return refusal.New(backupDamaged, "%v; this node's log says what can be saved", err)
+		return refusal.New(refusal.Damaged, "%v; this node's log says what can be saved", err)
 	}
 	if err == nil {
 		c.record("sent a backup", "node", c.broker.config.Cluster.Name)

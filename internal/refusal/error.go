@@ -46,3 +46,11 @@ func CodeOf(err error) Code {
 	}
 	return ""
 }
+
+// From returns the refusal in err's chain. Any other error means that the node could not serve.
+func From(err error) *Error {
+	if refused, ok := errors.AsType[*Error](err); ok || err == nil {
+		return refused
+	}
+	return New(Unavailable, "%v", err)
+}

@@ -66,7 +66,7 @@ func browseMessages(v *visit) (err error) {
 	limit, _ := strconv.Atoi(v.field("limit")) // anything else means the least
 	limit = min(max(limit, firstMessages), mostMessages)
 	// A queue that has only settings so far is not found, and has no messages.
-	if page.Messages, err = v.caller.Peek(v.ctx, v.name(), limit); err != nil && refusalOf(err).Code != refusal.NotFound {
+	if page.Messages, err = v.caller.Peek(v.ctx, v.name(), limit); err != nil && refusal.From(err).Code != refusal.NotFound {
 		return err
 	}
 	if len(page.Messages) == limit && limit < mostMessages && page.Queue.Held() > int64(limit) {

@@ -84,8 +84,8 @@ func editQuota(v *visit) error {
 	if err == nil {
 		changes, err = v.caller.ChangePolicy(v.ctx, change, false)
 	}
-	if err != nil && refusalOf(err).Code == refusal.BadRequest {
-		page.Problem = refusalOf(err).Message
+	if err != nil && refusal.From(err).Code == refusal.BadRequest {
+		page.Problem = refusal.From(err).Message
 		return v.render(http.StatusBadRequest, "quota.html", page)
 	}
 	return v.done(quotaURL(v.name()), "edit", int64(len(changes)), err)

@@ -95,16 +95,5 @@ func failure(err error) error {
 	if !ok {
 		return status.FromContextError(err).Err()
 	}
-	code := codes.Unavailable
-	switch refused.Code {
-	case refusal.BadRequest, refusal.TooLarge:
-		code = codes.InvalidArgument
-	case refusal.NotFound:
-		code = codes.NotFound
-	case refusal.Unauthenticated:
-		code = codes.Unauthenticated
-	case refusal.PermissionDenied:
-		code = codes.PermissionDenied
-	}
-	return status.Errorf(code, "%s: %s", refused.Code, refused.Message)
+	return status.Errorf(codes.Code(refused.Code.Info().GRPC), "%s: %s", refused.Code, refused.Message)
 }

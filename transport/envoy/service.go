@@ -62,5 +62,5 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 }
 
 func overLimit(refused *refusal.Error) bool {
-	return refused.Code == refusal.QuotaExceeded || refused.Code == refusal.BreakerOpen || refused.Code == refusal.OverBurst
+	return refused.Code.Info().Cause == refusal.Quota
 }

@@ -25,8 +25,8 @@ func check(c *call) error {
 	}
 
 	grant, err := c.acquire(asked)
-	if refused, ok := errors.AsType[*refusal.Error](err); ok && (refused.Code == refusal.QuotaExceeded || refused.Code == refusal.BreakerOpen) {
-		writeRefusal(c.w, int(refusedStatus), refused)
+	if info := refusal.CodeOf(err).Info(); info.Cause == refusal.Quota && info.Retry == refusal.WithRoom {
+		writeRefusal(c.w, int(refusedStatus), refusal.From(err))
 		return nil
 	}
 	if err != nil {

@@ -67,7 +67,7 @@ func isUnavailable(err error) bool {
 
 func refusesLogin(err error) bool {
 	refused, ok := errors.AsType[*refusal.Error](err)
-	return ok && refused != errForeignPage && (refused.Code == refusal.Unauthenticated || refused.Code == refusal.PermissionDenied)
+	return ok && refused != errForeignPage && refused.Code.Info().Cause == refusal.Access
 }
 
 func (g *stallGuard) scraperOf(r *http.Request) scraper {

@@ -97,18 +97,18 @@ func (d *dispatch) code(c *coder) {
 // exceptionFor chooses the exception that ActiveMQ would throw, or else the class usual.
 func exceptionFor(err *refusal.Error, usual string) exception {
 	class := usual
-	switch err.Code {
-	case refusal.StoreFull, refusal.TempFull, refusal.QueueFull, refusal.DiskFull, refusal.QuotaExceeded, refusal.Overloaded:
+	switch code, info := err.Code, err.Code.Info(); {
+	case info.Retry == refusal.WithRoom && code != refusal.BreakerOpen:
 		class = "ResourceAllocationException"
-	case refusal.Unauthenticated, refusal.PermissionDenied:
+	case info.Cause == refusal.Access:
 		class = "JMSSecurityException"
-	case refusal.NotFound, jms.BadDestination:
+	case code == refusal.NotFound, code == jms.BadDestination:
 		class = "InvalidDestinationException"
-	case jms.BadSelector:
+	case code == jms.BadSelector:
 		class = "InvalidSelectorException"
-	case jms.BadClientID:
+	case code == jms.BadClientID:
 		class = "InvalidClientIDException"
-	case refusal.OutcomeUnknown, refusal.Unavailable:
+	case info.Cause == refusal.Node:
 		class = plainException // it may have taken effect, so it must not be called rolled back
 	}
 	return exception{"javax.jms." + class, jms.Describe(err)}

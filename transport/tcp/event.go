@@ -77,5 +77,5 @@ func refusalFrame(e *refusal.Error) wire.Refusal {
 	if e == nil {
 		return wire.Refusal{}
 	}
-	return wire.Refusal{Code: refusal.Code(e.Code), Message: e.Message, Limit: e.Limit, RetryAfter: e.RetryAfter}
+	return wire.Refusal(*e)
 }

@@ -1,18 +1,11 @@
 package wire
 
 import (
-	"time"
-
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-// Refusal says why something was not done, or what it waits for. An empty Code is success.
-type Refusal struct {
-	Code       refusal.Code
-	Message    string
-	Limit      string
-	RetryAfter time.Duration
-}
+// Refusal is a refusal.Error in a frame, where an empty Code is success.
+type Refusal refusal.Error
 
 func (r *Refusal) fields(c *coder) {
 	text(c, "code", &r.Code)

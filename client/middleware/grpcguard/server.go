@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/client/middleware"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // Key picks a call's counter. A nil Key gives all calls the same one.
@@ -88,23 +89,21 @@ func outcomeOf(err error) middleware.Outcome {
 }
 
 func statusOf(err error) *status.Status {
-	refusal, named := errors.AsType[*client.Error](err)
+	refused, named := errors.AsType[*client.Error](err)
 	var s *status.Status
 	switch {
 	case !named:
 		return status.FromContextError(err)
-	case errors.Is(err, client.ErrBreakerOpen), errors.Is(err, client.ErrUnavailable):
-		s = status.New(codes.Unavailable, refusal.Message)
-	case middleware.Refused(err):
-		s = status.New(codes.ResourceExhausted, refusal.Message)
+	case middleware.Refused(err), errors.Is(err, client.ErrUnavailable):
+		s = status.New(codes.Code(refusal.Code(refused.Code).Info().GRPC), refused.Message)
 	default:
 		return status.New(codes.Internal, "the call's quota could not be checked") // the guard logs why
 	}
 	details := []protoadapt.MessageV1{
-		&errdetails.ErrorInfo{Domain: "sluice", Reason: strings.ToUpper(refusal.Code), Metadata: map[string]string{"limit": refusal.Limit}},
+		&errdetails.ErrorInfo{Domain: "sluice", Reason: strings.ToUpper(refused.Code), Metadata: map[string]string{"limit": refused.Limit}},
 	}
-	if refusal.RetryAfter > 0 {
-		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(refusal.RetryAfter)})
+	if refused.RetryAfter > 0 {
+		details = append(details, &errdetails.RetryInfo{RetryDelay: durationpb.New(refused.RetryAfter)})
 	}
 	if detailed, err := s.WithDetails(details...); err == nil {
 		return detailed
