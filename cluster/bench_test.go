@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sluicemq/sluice/cluster/group"
 )
 
 // cpuTime is that of all three nodes. Unlike the rate, it says little about what else the
@@ -27,7 +29,7 @@ func BenchmarkThroughput(b *testing.B) {
 	for _, size := range []int{128, 1024} {
 		b.Run(fmt.Sprint(size, "B"), func(b *testing.B) {
 			r := newRig(b, 3, Config{})
-			term := r.leader().raft.CurrentTerm()
+			term := r.leader().group.Report().Term
 			b.SetBytes(int64(size))
 			b.ReportAllocs()
 			b.ResetTimer()
@@ -47,7 +49,7 @@ func BenchmarkThroughput(b *testing.B) {
 			writing.Wait()
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "commands/s")
 			b.ReportMetric(float64(cpuTime(b)-before)/float64(b.N), "cpu-ns/op")
-			b.ReportMetric(float64(r.leader().raft.CurrentTerm()-term), "elections")
+			b.ReportMetric(float64(r.leader().group.Report().Term-term), "elections")
 		})
 	}
 }
@@ -68,10 +70,10 @@ func BenchmarkLatency(b *testing.B) {
 
 // BenchmarkRestart is from Open to Ready, with as much log to replay as there ever is.
 func BenchmarkRestart(b *testing.B) {
-	limits := defaultRetention
-	limits.snapshotBytes, limits.idle = 1<<30, time.Hour
+	limits := group.DefaultRetention
+	limits.SnapshotBytes, limits.Idle = 1<<30, time.Hour
 	r := newRig(b, 1, Config{retention: limits})
-	for range defaultRetention.snapshotBytes >> 20 {
+	for range group.DefaultRetention.SnapshotBytes >> 20 {
 		r.write(r.nodes[0], 1024, 1024)
 	}
 	for b.Loop() {

@@ -11,11 +11,13 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
-
 	"github.com/hashicorp/go-hclog"
-	"github.com/hashicorp/raft"
 
+	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/cluster/group"
 	"github.com/sluicemq/sluice/cluster/internal/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/rescue"
 	"github.com/sluicemq/sluice/cluster/raftlog"
 	"github.com/sluicemq/sluice/internal/network"
 )
@@ -25,6 +27,9 @@ const DefaultVoters = 5
 
 // DefaultGossipPort is where a node is looked for if Config.Join names no port.
 const DefaultGossipPort = gossip.DefaultPort
+
+// Examiner reads a state machine's files without running it.
+type Examiner = rescue.Examiner
 
 // Config describes a node.
 type Config struct {
@@ -48,27 +53,25 @@ type Config struct {
 	Secret []byte
 	// LogStore is "wal" or "bolt". If empty it is what Dir already uses, or else "wal".
 	LogStore string
-	// Level numbers the set of commands that this build can apply. See Node.Level.
+	// Level numbers the set of commands that this build can apply. See group.Group.Level.
 	Level uint32
 	// Version and Tags are shown in Member.
 	Version string
 	Tags    map[string]string
 	Logger  *slog.Logger
-	// Network and Files are the machine's own if nil.
-	Network network.Network
-	Files   vfs.FS
+	// Network, Files and WallClock are the machine's own if nil. The "bolt" log store needs its own
+	// files, and a directory that was made on those opens on no others.
+	Network   network.Network
+	Files     vfs.FS
+	WallClock func() time.Time
 	// Examiner reads the files of the machine that Start is to be given.
 	Examiner Examiner
 	// Damage is why the last run stopped, if Err matched datadir.ErrDamaged. The node then opens
 	// none of its data, and waits to be rebuilt.
 	Damage string
 
-	// keepsSecret says that Secret is the one in Dir.
-	keepsSecret bool
-
-	// Tests scale these down.
-	retention  retention
-	stuckApply time.Duration
+	// Tests scale this down.
+	retention group.Retention
 }
 
 var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
@@ -104,36 +107,30 @@ func (c *Config) complete() (seeds []gossip.Seed, err error) {
 	c.Bind = cmp.Or(c.Bind, netip.AddrFrom4([4]byte{127, 0, 0, 1}))
 	c.Voters = cmp.Or(c.Voters, DefaultVoters)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
-	c.retention = cmp.Or(c.retention, usualRetention())
-	c.stuckApply = cmp.Or(c.stuckApply, stuckApply)
+	if c.WallClock == nil {
+		c.WallClock = time.Now
+	}
 	return seeds, nil
 }
 
-// raftTimeout is Raft's own patience with a leader, an election and a quorum. It is long,
-// to outlast a stalled disk; failover is quick because election.go does not wait for it.
-const raftTimeout = 3 * time.Second
-
-func raftConfig(id string, logger hclog.Logger) *raft.Config {
-	return &raft.Config{
-		ProtocolVersion:    raft.ProtocolVersionMax,
-		LocalID:            raft.ServerID(id),
-		Logger:             logger,
-		HeartbeatTimeout:   raftTimeout,
-		ElectionTimeout:    raftTimeout,
-		LeaderLeaseTimeout: raftTimeout,
-		// An idle leader sends an empty append every one to two of these, so they are
-		// also the pulse that leaderSilence is measured against.
-		CommitTimeout:    100 * time.Millisecond,
-		MaxAppendEntries: 16,
-		BatchApplyCh:     true,
-		// Raft would snapshot and trim by count; retention.go does both by bytes.
-		SnapshotInterval:         time.Hour,
-		SnapshotThreshold:        math.MaxUint64,
-		TrailingLogs:             math.MaxUint64,
-		NoSnapshotRestoreOnStart: true,
-		NoLegacyTelemetry:        true,
+// agreeWith settles what the directory and the Config must agree on. It returns the secret if that
+// is the directory's.
+func (c *Config) agreeWith(dir *datadir.Dir) (keptSecret []byte, err error) {
+	stored := dir.Identity().LogStore
+	c.LogStore = cmp.Or(c.LogStore, stored, raftlog.WAL)
+	if stored != "" && stored != c.LogStore {
+		return nil, fmt.Errorf("data directory %s keeps its log in %s, not %s; leave the log store unset, or replace this node with an empty one",
+			c.Dir, stored, c.LogStore)
 	}
+	if err := (raftlog.Config{Files: dir.Files(), Dir: dir.Path(datadir.Log), Kind: c.LogStore}).Check(); err != nil || len(c.Secret) > 0 {
+		return nil, err
+	}
+	c.Secret, err = dir.KeptSecret()
+	return c.Secret, err
 }
+
+// guessLogTime is for a node that has yet to hear it.
+func (c *Config) guessLogTime() time.Time { return c.WallClock().Add(faults.ClockStep(c.Name)) }
 
 // libraryLogger shows Raft's log at debug level only: it calls each missed heartbeat an
 // error, and the node itself reports what an operator needs.

@@ -12,7 +12,13 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/cluster/group"
+	"github.com/sluicemq/sluice/cluster/internal/discovery"
+	"github.com/sluicemq/sluice/cluster/internal/gossip"
+	"github.com/sluicemq/sluice/cluster/internal/rescue"
 	"github.com/sluicemq/sluice/cluster/internal/snapshot"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 func TestADirectoryInUseNewerOrOfAnotherStoreIsRefusedByName(t *testing.T) {
@@ -29,7 +35,7 @@ func TestADirectoryInUseNewerOrOfAnotherStoreIsRefusedByName(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused(datadir.ErrInUse.Error())
-	machine, _ := openTally(config.Dir)
+	machine, _ := openTally(disk.FS{}, config.Dir)
 	if err := n.Start(machine); err != nil {
 		t.Fatal(err)
 	}
@@ -43,28 +49,32 @@ func TestADirectoryInUseNewerOrOfAnotherStoreIsRefusedByName(t *testing.T) {
 }
 
 func TestADirectoryFromAnotherClusterIsRefusedAndHarmsNobody(t *testing.T) {
-	t.Parallel()
-	home, abroad := newRig(t, 3, Config{}), newRig(t, 1, Config{})
-	home.write(home.nodes[0], 5, 0)
-	abroad.write(abroad.nodes[0], 9, 0)
-	if err := home.awaitFailure(home.start(abroad.kill(abroad.nodes[0]))); !errors.Is(err, errForeign) {
-		t.Errorf("stopped with %v", err)
-	}
-	home.awaitRoles(3, 0)
-	if total := home.agree().Total; total != 5 {
-		t.Errorf("%d commands, want 5", total)
-	}
+	inMemory(t, func(t *testing.T, base Config) {
+		home, abroad := newRig(t, 3, base), newRig(t, 1, base)
+		home.write(home.nodes[0], 5, 0)
+		abroad.write(abroad.nodes[0], 9, 0)
+		if err := home.awaitFailure(home.start(abroad.kill(abroad.nodes[0]))); !errors.Is(err, discovery.ErrForeign) {
+			t.Errorf("stopped with %v", err)
+		}
+		home.awaitRoles(3, 0)
+		if total := home.agree().Total; total != 5 {
+			t.Errorf("%d commands, want 5", total)
+		}
+	})
 }
 
 func TestANodeWithAnotherSecretIsNeverSeen(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1, Config{})
-	stranger := r.add("n2", func(c *Config) { c.Secret = []byte("another secret") })
-	stranger.pool.Join(t.Context(), stranger.seeds)
-	time.Sleep(2 * tendInterval)
-	if seen := len(r.nodes[0].pool.Alive()); seen != 1 || !errors.Is(stranger.Ready(), errNotJoined) {
-		t.Errorf("%d nodes in gossip; the stranger says %v", seen, stranger.Ready())
-	}
+	inMemory(t, func(t *testing.T, base Config) {
+		r := newRig(t, 1, base)
+		stranger := r.add("n2", func(c *Config) { c.Secret = []byte("another secret") })
+		seed, err := gossip.ParseSeed(r.nodes[0].GossipAddr(), 0)
+		testkit.Must(t, err)
+		stranger.mesh.Pool.Join(t.Context(), []gossip.Seed{seed})
+		time.Sleep(severalRounds)
+		if seen := len(r.nodes[0].mesh.Pool.Alive()); seen != 1 || !errors.Is(stranger.Ready(), group.ErrNotJoined) {
+			t.Errorf("%d nodes in gossip; the stranger says %v", seen, stranger.Ready())
+		}
+	})
 }
 
 func TestNodesRacingToCreateASecretGetTheSameOne(t *testing.T) {
@@ -100,27 +110,27 @@ func TestASecretIsTheSameHoweverItWasSaved(t *testing.T) {
 }
 
 func TestRecoverRevivesAClusterFromOneSurvivor(t *testing.T) {
-	onBothStores(t, func(t *testing.T, base Config) {
+	onEveryStore(t, func(t *testing.T, base Config) {
 		r := newRig(t, 3, base)
 		r.write(r.nodes[0], 50, 0)
-		r.must(r.nodes[0].Snapshot())
+		testkit.Must(t, r.nodes[0].group.Snapshot())
 		r.write(r.nodes[0], 50, 0)
 		last := r.agree().Position.Index
-		if err := Recover(r.nodes[0].given.Dir, tallyFiles{}, nil); !errors.Is(err, datadir.ErrInUse) {
+		if err := rescue.Recover(r.files(), r.nodes[0].given.Dir, tallyFiles{r.files()}, nil); !errors.Is(err, datadir.ErrInUse) {
 			t.Errorf("recovering a running node: %v", err)
 		}
 		configs, declined := r.killAll(), errors.New("declined")
-		if err := Recover(configs[0].Dir, tallyFiles{}, func(Recovery) error { return declined }); !errors.Is(err, declined) {
+		if err := rescue.Recover(r.files(), configs[0].Dir, tallyFiles{r.files()}, func(Recovery) error { return declined }); !errors.Is(err, declined) {
 			t.Errorf("a declined recovery: %v", err)
 		}
-		r.must(Recover(configs[0].Dir, tallyFiles{}, func(recovery Recovery) error {
+		testkit.Must(t, rescue.Recover(r.files(), configs[0].Dir, tallyFiles{r.files()}, func(recovery Recovery) error {
 			slices.Sort(recovery.Dropped)
 			return unless(recovery.Name == "n1" && recovery.LastIndex >= last && !recovery.LastTime.IsZero() &&
 				slices.Equal(recovery.Dropped, []string{"n2", "n3"}), "shown %+v", recovery)
 		}))
 		r.start(configs[0])
 		r.awaitReady()
-		if err := r.awaitFailure(r.start(configs[1])); !errors.Is(err, errForeign) {
+		if err := r.awaitFailure(r.start(configs[1])); !errors.Is(err, discovery.ErrForeign) {
 			t.Errorf("a dropped node stopped with %v", err)
 		}
 		r.add("n2")
@@ -139,7 +149,7 @@ func TestABackupTakenUnderLoadBuildsANewCluster(t *testing.T) {
 		old.write(old.leader(), 500, 0)
 		confirmed := old.leader().look().Total
 		var backup bytes.Buffer
-		old.must(old.followers()[0].Backup(t.Context(), &backup))
+		testkit.Must(t, old.followers()[0].group.Backup(t.Context(), &backup))
 		load.finish()
 
 		r := &rig{t: t, base: base}
@@ -147,13 +157,13 @@ func TestABackupTakenUnderLoadBuildsANewCluster(t *testing.T) {
 		flipped := bytes.Clone(backup.Bytes())
 		flipped[len(flipped)-10] ^= 1
 		for _, damaged := range [][]byte{flipped, backup.Bytes()[:backup.Len()-1], nil} {
-			err := Restore(bytes.NewReader(damaged), config.Dir, tallyFiles{})
-			if left, _ := os.ReadDir(config.Dir); !errors.Is(err, snapshot.ErrDamaged) || len(left) > 0 {
+			err := rescue.Restore(r.files(), bytes.NewReader(damaged), config.Dir, tallyFiles{r.files()})
+			if left, _ := r.files().List(config.Dir); !errors.Is(err, snapshot.ErrDamaged) || len(left) > 0 {
 				t.Errorf("a damaged backup gave %v and left %v", err, left)
 			}
 		}
-		r.must(Restore(bytes.NewReader(backup.Bytes()), config.Dir, tallyFiles{}))
-		if err := Restore(&backup, config.Dir, tallyFiles{}); err == nil || !strings.Contains(err.Error(), "not empty") {
+		testkit.Must(t, rescue.Restore(r.files(), bytes.NewReader(backup.Bytes()), config.Dir, tallyFiles{r.files()}))
+		if err := rescue.Restore(r.files(), &backup, config.Dir, tallyFiles{r.files()}); err == nil || !strings.Contains(err.Error(), "not empty") {
 			t.Errorf("restoring over a node: %v", err)
 		}
 		r.start(config)

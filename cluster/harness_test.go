@@ -4,31 +4,47 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"flag"
 	"fmt"
+	"io/fs"
 	"log/slog"
+	"net/netip"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/cluster/group"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
+	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/internal/network/memnet"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 var debugLog = flag.Bool("debug-log", false, "show the nodes' logs, with Raft's")
-
-// patience is generous, as the machine may be busy. No test waits it out when all is well.
-const patience = time.Minute
 
 var (
 	// secretStem and a test's name make its secret. Nodes go on calling a dead one's ports, which a
 	// node of another test may be given.
 	secretStem = rand.Text()
 	// tight makes a few hundred kilobytes enough to snapshot and trim.
-	tight = retention{snapshotBytes: 128 << 10, trailingBytes: 64 << 10, holdBytes: 1 << 30, idle: 300 * time.Millisecond}
+	tight = group.Retention{SnapshotBytes: 128 << 10, TrailingBytes: 64 << 10, HoldBytes: 1 << 30, Idle: 300 * time.Millisecond}
 )
 
-// rig is a cluster on real sockets and disks.
+// roomy never snapshots or trims by itself.
+var roomy = group.Retention{SnapshotBytes: 1 << 30, TrailingBytes: 1 << 30, HoldBytes: 1 << 30, Idle: time.Hour}
+
+// order is that of the numbers in a tally's commands.
+var order = binary.BigEndian
+
+// rig is a cluster on the network and the files of its base.
 type rig struct {
 	t     testing.TB
 	base  Config
@@ -41,14 +57,44 @@ type testNode struct {
 	given Config
 }
 
+// inMemory runs a test in fake time, and gives it a network and files that are in memory.
+func inMemory(t *testing.T, test func(t *testing.T, base Config)) {
+	testkit.FakeTime(t, func(t *testing.T) { test(t, memory(t)) })
+}
+
+func memory(t *testing.T) Config {
+	t.Cleanup(func() { time.Sleep(libraryTimeouts) })
+	return Config{Network: new(memnet.Fabric).Host(netip.MustParseAddr("127.0.0.1")), Files: vfs.NewMem()}
+}
+
+// libraryTimeouts outlasts what memberlist and Raft still wait for after they are shut down.
+const libraryTimeouts = time.Minute
+
+// onBothStores keeps raft-wal in memory. Bolt needs a real disk, which takes no fake time.
 func onBothStores(t *testing.T, test func(t *testing.T, base Config)) {
 	t.Parallel()
-	for _, store := range []string{"wal", "bolt"} {
-		t.Run(store, func(t *testing.T) {
-			t.Parallel()
-			test(t, Config{LogStore: store})
+	t.Run("wal in memory", func(t *testing.T) {
+		inMemory(t, func(t *testing.T, base Config) {
+			base.LogStore = raftlog.WAL
+			test(t, base)
 		})
-	}
+	})
+	onDisk(t, raftlog.Bolt, test)
+}
+
+// onEveryStore is for a test of the files themselves, which differ between memory and a real disk.
+func onEveryStore(t *testing.T, test func(t *testing.T, base Config)) {
+	onBothStores(t, test)
+	onDisk(t, raftlog.WAL, test)
+}
+
+func onDisk(t *testing.T, store string, test func(t *testing.T, base Config)) {
+	t.Run(store+" on disk", func(t *testing.T) {
+		inMemory(t, func(t *testing.T, base Config) {
+			base.LogStore, base.Files = store, nil
+			test(t, base)
+		})
+	})
 }
 
 // newRig starts size nodes, n1 upwards, and waits until they are ready.
@@ -64,11 +110,29 @@ func newRig(t testing.TB, size int, base Config) *rig {
 
 func (r *rig) configFor(name string) Config {
 	config := r.base
-	config.Name, config.Dir, config.Secret, config.Examiner = name, r.t.TempDir(), []byte(secretStem+r.t.Name()), tallyFiles{}
+	config.Name, config.Dir, config.Secret, config.Examiner = name, "/in-memory/"+rand.Text(), []byte(secretStem+r.t.Name()), tallyFiles{r.files()}
+	if config.Files == nil {
+		config.Dir = r.t.TempDir()
+	}
 	if *debugLog {
 		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelDebug})).With("self", name)
 	}
 	return config
+}
+
+func (r *rig) files() disk.FS { return disk.On(r.base.Files) }
+
+// eachFile visits every file under dir, but for those that are deleted meanwhile.
+func (r *rig) eachFile(dir string, visit func(path string, info fs.FileInfo)) {
+	names, _ := r.files().List(dir)
+	for _, name := range names {
+		path := filepath.Join(dir, name)
+		if info, err := r.files().Stat(path); err == nil && info.IsDir() {
+			r.eachFile(path, visit)
+		} else if err == nil {
+			visit(path, info)
+		}
+	}
 }
 
 // add starts a node on an empty directory.
@@ -102,7 +166,7 @@ func (r *rig) try(config Config) (*testNode, error) {
 		return nil, err
 	}
 	r.t.Cleanup(node.Kill)
-	machine, err := openTally(config.Dir)
+	machine, err := openTally(disk.On(config.Files), config.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -134,20 +198,14 @@ func (r *rig) killAll() (configs []Config) {
 // await fails the test if the condition keeps returning an error, or a running node fails.
 func (r *rig) await(condition func() error) {
 	r.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+	testkit.Eventually(r.t, func() error {
 		for _, n := range r.nodes {
 			if err := n.Err(); err != nil {
 				r.t.Fatalf("%s failed: %v", n.given.Name, err)
 			}
 		}
-		err := condition()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			r.t.Fatalf("after %s: %v", patience, err)
-		}
-	}
+		return condition()
+	})
 }
 
 func unless(holds bool, format string, args ...any) error {
@@ -155,13 +213,6 @@ func unless(holds bool, format string, args ...any) error {
 		return nil
 	}
 	return fmt.Errorf(format, args...)
-}
-
-func (r *rig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
 }
 
 func (r *rig) awaitReady() {
@@ -199,12 +250,12 @@ func (r *rig) rebuild(config Config) *testNode {
 func (r *rig) leader() (leader *testNode) {
 	r.t.Helper()
 	r.await(func() error {
-		i := slices.IndexFunc(r.nodes, func(n *testNode) bool { return n.leading() != nil })
+		i := slices.IndexFunc(r.nodes, func(n *testNode) bool { return n.group.Report().Leading })
 		if i < 0 {
-			return ErrNoLeader
+			return group.ErrNoLeader
 		}
 		leader = r.nodes[i]
-		dissent := slices.ContainsFunc(r.nodes, func(n *testNode) bool { return n.reign.Load().leader != leader.id })
+		dissent := slices.ContainsFunc(r.nodes, func(n *testNode) bool { return n.group.LeaderID() != leader.id })
 		return unless(!dissent, "not every node follows %s", leader.given.Name)
 	})
 	return leader
@@ -235,7 +286,7 @@ func (r *rig) awaitRoles(voters, nonVoters int) {
 func (r *rig) agree() (state tallyState) {
 	r.t.Helper()
 	r.await(func() error {
-		if err := r.nodes[0].CatchUp(r.t.Context()); err != nil {
+		if err := r.nodes[0].group.CatchUp(r.t.Context()); err != nil {
 			return err
 		}
 		state = r.nodes[0].look()
@@ -256,7 +307,7 @@ func (r *rig) agree() (state tallyState) {
 // write proposes commands through a node and waits until it has applied them.
 func (r *rig) write(n *testNode, count, size int) {
 	r.t.Helper()
-	ctx, cancel := context.WithTimeout(r.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(r.t.Context(), testkit.Patience)
 	defer cancel()
 	if _, _, err := n.confirm(ctx, count, make([]byte, size)); err != nil {
 		r.t.Fatalf("writing through %s: %v", n.given.Name, cmp.Or(n.Err(), err))
@@ -264,21 +315,21 @@ func (r *rig) write(n *testNode, count, size int) {
 }
 
 // confirm returns the incarnation and number of the last command, once that has applied.
-func (n *testNode) confirm(ctx context.Context, count int, padding []byte) (self Incarnation, last uint64, err error) {
+func (n *testNode) confirm(ctx context.Context, count int, padding []byte) (self group.Incarnation, last uint64, err error) {
 	command := append(make([]byte, 8), padding...)
-	n.progress.await(ctx, func() bool {
+	n.progress.Await(ctx, func() bool {
 		n.with(func() {
 			for self = n.self; self != 0 && count > 0; count-- {
 				n.proposed++
 				order.PutUint64(command, n.proposed)
-				n.Propose(command)
+				n.group.Propose(command)
 			}
 			last = n.proposed
 		})
 		return self != 0
 	})
 	var applied bool
-	n.progress.await(ctx, func() (over bool) {
+	n.progress.Await(ctx, func() (over bool) {
 		n.with(func() {
 			applied = self != 0 && n.state.Counts[self] >= last
 			over = applied || n.self != self
@@ -296,11 +347,11 @@ type load struct {
 	writers sync.WaitGroup
 
 	mu        sync.Mutex
-	confirmed map[Incarnation]uint64
+	confirmed map[group.Incarnation]uint64
 }
 
 func (r *rig) load(nodes ...*testNode) *load {
-	l := &load{rig: r, confirmed: map[Incarnation]uint64{}}
+	l := &load{rig: r, confirmed: map[group.Incarnation]uint64{}}
 	l.ctx, l.stop = context.WithCancel(r.t.Context())
 	l.through(nodes...)
 	return l
@@ -309,7 +360,7 @@ func (r *rig) load(nodes ...*testNode) *load {
 func (l *load) through(nodes ...*testNode) {
 	for _, n := range slices.Concat(nodes, nodes, nodes) { // several batches on their way at once
 		l.writers.Go(func() {
-			for pause(l.ctx, 10*time.Millisecond) {
+			for wait.Sleep(l.ctx, 10*time.Millisecond) {
 				if self, last, err := n.confirm(l.ctx, 10, make([]byte, 200)); err == nil {
 					l.mu.Lock()
 					l.confirmed[self] = max(l.confirmed[self], last)
@@ -338,7 +389,7 @@ func (l *load) finish() {
 	}
 }
 
-func (n *testNode) local() (self Incarnation, losses, restores int) {
+func (n *testNode) local() (self group.Incarnation, losses, restores int) {
 	n.with(func() { self, losses, restores = n.self, n.losses, n.restores })
 	return self, losses, restores
 }

@@ -2,37 +2,43 @@ package cluster
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
+	"io/fs"
 	"iter"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/cluster/group"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 )
 
 // tally is a state machine that checks the cluster's promises as it applies. A command is
 // its number within its incarnation, from 1, and then any padding.
 type tally struct {
-	file string
+	files disk.FS
+	file  string
 
 	mu      sync.Mutex
 	state   tallyState
 	written tallyState // as of the last WriteBack
 	// What is local to this node.
-	self             Incarnation
+	self             group.Incarnation
 	proposed         uint64
 	losses, restores int
 	due              int64
-	beforeApply      func(Entry) error
-	progress         signal
+	beforeApply      func(group.Entry) error
+	progress         wait.Signal
 }
 
 type tallyState struct {
-	Position Position
-	Counts   map[Incarnation]uint64
-	Ended    []Incarnation
+	Position group.Position
+	Counts   map[group.Incarnation]uint64
+	Ended    []group.Incarnation
 	Total    uint64
 	Sum      uint32 // of every command and entry time, in order
 }
@@ -42,17 +48,17 @@ func (s tallyState) clone() tallyState {
 	return s
 }
 
-func openTally(dir string) (*tally, error) {
-	m := &tally{file: filepath.Join(dir, "state"), state: tallyState{Counts: map[Incarnation]uint64{}}}
+func openTally(files disk.FS, dir string) (*tally, error) {
+	m := &tally{files: files, file: filepath.Join(dir, "state"), state: tallyState{Counts: map[group.Incarnation]uint64{}}}
 	err := m.read(m.file)
-	if os.IsNotExist(err) {
+	if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
 	return m, err
 }
 
 func (m *tally) read(file string) error {
-	text, err := os.ReadFile(file)
+	text, err := m.files.ReadFile(file)
 	if err != nil {
 		return err
 	}
@@ -74,22 +80,22 @@ func (m *tally) look() (state tallyState) {
 	return state
 }
 
-func (m *tally) Applied() Position { return m.look().Position }
+func (m *tally) Applied() group.Position { return m.look().Position }
 
-func (m *tally) Apply(entry Entry) (digest uint32, err error) {
+func (m *tally) Apply(entry group.Entry) (digest uint32, err error) {
 	err = m.apply(entry)
 	m.with(func() { digest = m.state.Sum })
 	return digest, err
 }
 
-func (m *tally) apply(entry Entry) error {
-	var hook func(Entry) error
+func (m *tally) apply(entry group.Entry) error {
+	var hook func(group.Entry) error
 	if m.with(func() { hook = m.beforeApply }); hook != nil {
 		if err := hook(entry); err != nil {
 			return err
 		}
 	}
-	defer m.progress.fire()
+	defer m.progress.Fire()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := &m.state
@@ -129,18 +135,18 @@ func (m *tally) WriteBack() error {
 }
 
 func (m *tally) Checkpoint(dir string) (uint64, error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	text, err := json.Marshal(m.written)
+	var written tallyState
+	m.with(func() { written = m.written })
+	text, err := json.Marshal(written)
 	if err == nil {
-		err = os.Mkdir(dir, 0o700)
+		err = m.files.Mkdir(dir)
 	}
 	for _, file := range []string{filepath.Join(dir, "tally"), m.file} {
 		if err == nil {
-			err = os.WriteFile(file, text, 0o600)
+			err = m.files.WriteFile(file, text)
 		}
 	}
-	return m.written.Position.Index, err
+	return written.Position.Index, err
 }
 
 // Restore leaves the state file alone, as a crash straight after an install would.
@@ -154,31 +160,31 @@ func (m *tally) Restore(dir string) error {
 func (m *tally) Scrub(func(string) error) iter.Seq[error] { return slices.Values([]error{}) }
 
 // tallyFiles is the Examiner. A tally's state is one file, and its checkpoint a directory with one.
-type tallyFiles struct{}
+type tallyFiles struct{ files disk.FS }
 
-func (tallyFiles) VerifyFile(path string) error { return new(tally).read(path) }
+func (e tallyFiles) VerifyFile(path string) error { return (&tally{files: e.files}).read(path) }
 
 func (tallyFiles) Blemish(string) error { return nil }
 
 func (tallyFiles) Files(string) ([]string, error) { return []string{"tally"}, nil }
 
-func (tallyFiles) Holds(dir string) (uint64, error) {
+func (e tallyFiles) Holds(dir string) (uint64, error) {
 	if filepath.Base(dir) != "state" {
 		dir = filepath.Join(dir, "tally")
 	}
-	var m tally
-	if err := m.read(dir); err != nil && !os.IsNotExist(err) {
+	m := tally{files: e.files}
+	if err := m.read(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return 0, err
 	}
 	return m.state.Position.Index, nil
 }
 
-func (m *tally) Began(incarnation Incarnation) {
+func (m *tally) Began(incarnation group.Incarnation) {
 	m.with(func() { m.self, m.proposed = incarnation, 0 })
-	m.progress.fire()
+	m.progress.Fire()
 }
 
 func (m *tally) Lost() {
 	m.with(func() { m.self, m.losses = 0, m.losses+1 })
-	m.progress.fire()
+	m.progress.Fire()
 }

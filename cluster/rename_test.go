@@ -5,17 +5,20 @@
 
 package cluster
 
-import "testing"
+import (
+	"testing"
+)
 
 func TestANodeMayRestartUnderANewName(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 3, Config{})
-	config := r.kill(r.followers()[0])
-	config.Name = "renamed"
-	renamed := r.start(config)
-	r.await(func() error {
-		member, _ := r.nodes[0].memberNamed("renamed")
-		return unless(string(member.ID) == renamed.id, "the members are %v", r.nodes[0].members())
+	inMemory(t, func(t *testing.T, base Config) {
+		r := newRig(t, 3, base)
+		config := r.kill(r.followers()[0])
+		config.Name = "renamed"
+		renamed := r.start(config)
+		r.await(func() error {
+			member, _ := r.nodes[0].group.Members().Named("renamed")
+			return unless(string(member.ID) == renamed.id, "the members are %v", r.nodes[0].group.Members())
+		})
+		r.awaitRoles(3, 0)
 	})
-	r.awaitRoles(3, 0)
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,7 +12,11 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/group"
+	"github.com/sluicemq/sluice/cluster/internal/ledger"
+	"github.com/sluicemq/sluice/cluster/internal/raftnet"
 	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 func TestCommandsFromAnyNodeApplyOnceAndInOrderEverywhere(t *testing.T) {
@@ -21,7 +24,7 @@ func TestCommandsFromAnyNodeApplyOnceAndInOrderEverywhere(t *testing.T) {
 		r := newRig(t, 3, base)
 		for _, n := range r.nodes {
 			r.write(n, 2000, 500)
-			r.write(n, 1, 2*entryBytes)
+			r.write(n, 1, 2*raftnet.PieceBytes)
 		}
 		if total := r.agree().Total; total != 3*2001 {
 			t.Errorf("%d commands applied, want %d", total, 3*2001)
@@ -30,10 +33,11 @@ func TestCommandsFromAnyNodeApplyOnceAndInOrderEverywhere(t *testing.T) {
 }
 
 func TestTheLargestCommandSurvivesARestart(t *testing.T) {
+	testkit.Long(t, "a command of 65 MiB, over real sockets and disks")
 	t.Parallel()
-	r := newRig(t, 2, Config{retention: retention{1 << 30, 1 << 30, 1 << 30, time.Hour}})
+	r := newRig(t, 2, Config{retention: roomy})
 	follower := r.followers()[0]
-	r.write(follower, 1, maxCommand-8)
+	r.write(follower, 1, ledger.MaxCommand-8)
 	r.start(r.kill(follower))
 	if total := r.agree().Total; total != 1 {
 		t.Errorf("%d commands applied, want 1", total)
@@ -61,10 +65,10 @@ func TestKillingLeadersLosesAndRepeatsNothing(t *testing.T) {
 }
 
 func TestWholeClusterRestartKeepsEverythingAndEndsOldIncarnations(t *testing.T) {
-	onBothStores(t, func(t *testing.T, base Config) {
+	onEveryStore(t, func(t *testing.T, base Config) {
 		r := newRig(t, 3, base)
 		r.write(r.nodes[0], 300, 100)
-		r.must(r.nodes[0].Snapshot())
+		testkit.Must(t, r.nodes[0].group.Snapshot())
 		r.write(r.nodes[1], 200, 100)
 		for _, config := range slices.Backward(r.killAll()) {
 			r.start(config)
@@ -82,10 +86,10 @@ func TestANodeFarBehindCatchesUpWithOneSnapshotUnderLoad(t *testing.T) {
 		r := newRig(t, 3, base)
 		away := r.followers()[0]
 		config := r.kill(away)
-		left, _ := away.entries.Last()
+		left, _ := away.storage.Log.Last()
 		load := r.load(r.nodes...)
 		r.await(func() error {
-			first, _ := r.leader().entries.FirstIndex()
+			first, _ := r.leader().storage.Log.FirstIndex()
 			return unless(first > left+1, "the log still starts at %d", first)
 		})
 		back := r.start(config)
@@ -96,7 +100,7 @@ func TestANodeFarBehindCatchesUpWithOneSnapshotUnderLoad(t *testing.T) {
 		}
 		// The test machine does not store what it restores, so this is a crash in mid-install.
 		config = r.kill(back)
-		r.must(os.RemoveAll(back.file))
+		testkit.Must(t, r.files().RemoveAll(back.file))
 		r.start(config)
 		r.awaitReady()
 		r.agree()
@@ -104,9 +108,9 @@ func TestANodeFarBehindCatchesUpWithOneSnapshotUnderLoad(t *testing.T) {
 }
 
 func TestAnIdleClusterTrimsItsLogAndThenWritesNothing(t *testing.T) {
-	onBothStores(t, func(t *testing.T, base Config) {
+	onEveryStore(t, func(t *testing.T, base Config) {
 		base.retention = tight
-		base.retention.snapshotBytes = 1 << 30
+		base.retention.SnapshotBytes = 1 << 30
 		r := newRig(t, 3, base)
 		for range 20 {
 			r.write(r.nodes[0], 10, 4000)
@@ -114,7 +118,7 @@ func TestAnIdleClusterTrimsItsLogAndThenWritesNothing(t *testing.T) {
 		last := r.agree().Position.Index
 		r.await(func() error {
 			for _, n := range r.nodes {
-				if held := n.entries.Weight(0, last); n.snapshots.Newest().Index < last || held > 3*tight.trailingBytes {
+				if held := n.storage.Log.Weight(0, last); n.storage.Snapshots.Newest().Index < last || held > 3*tight.TrailingBytes {
 					return unless(false, "%s holds %d bytes of log", n.given.Name, held)
 				}
 			}
@@ -122,125 +126,125 @@ func TestAnIdleClusterTrimsItsLogAndThenWritesNothing(t *testing.T) {
 		})
 		var before map[string]time.Time
 		r.await(func() error { // the last trim may still be on its way to the disk
-			before = modified(t, r)
-			time.Sleep(3 * tight.idle)
-			return unless(maps.Equal(before, modified(t, r)), "files are still changing")
+			before = r.modified()
+			time.Sleep(3 * tight.Idle)
+			return unless(maps.Equal(before, r.modified()), "files are still changing")
 		})
-		r.must(r.nodes[1].CatchUp(t.Context()))
+		testkit.Must(t, r.nodes[1].group.CatchUp(t.Context()))
 		r.nodes[2].Status(t.Context())
-		time.Sleep(3 * tight.idle)
-		if !maps.Equal(before, modified(t, r)) || r.agree().Position.Index != last {
+		time.Sleep(3 * tight.Idle)
+		if !maps.Equal(before, r.modified()) || r.agree().Position.Index != last {
 			t.Error("an idle cluster wrote to disk")
 		}
 	})
 }
 
-func modified(t *testing.T, r *rig) map[string]time.Time {
+func (r *rig) modified() map[string]time.Time {
 	times := map[string]time.Time{}
 	for _, n := range r.nodes {
-		err := filepath.Walk(n.given.Dir, func(path string, info fs.FileInfo, err error) error {
-			if err == nil {
-				times[path] = info.ModTime()
-			}
-			return nil
-		})
-		if err != nil {
-			t.Fatal(err)
-		}
+		r.eachFile(n.given.Dir, func(path string, info fs.FileInfo) { times[path] = info.ModTime() })
+	}
+	if len(times) == 0 {
+		r.t.Fatal("the nodes have no files")
 	}
 	return times
 }
 
 func TestTheLeaderTicksWhenWorkFallsDue(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1, Config{})
-	n := r.nodes[0]
-	due := n.Now() + int64(500*time.Millisecond)
-	n.with(func() { n.due = due })
-	r.write(n, 1, 0)
-	written := n.look().Position.Index
-	r.await(func() error { return unless(n.look().Position.Time >= due, "log time has not reached the work") })
-	if ticks := n.look().Position.Index - written; ticks > 1 {
-		t.Errorf("%d ticks were logged for one deadline", ticks)
-	}
+	inMemory(t, func(t *testing.T, base Config) {
+		r := newRig(t, 1, base)
+		n := r.nodes[0]
+		due := n.group.Now() + int64(500*time.Millisecond)
+		n.with(func() { n.due = due })
+		r.write(n, 1, 0)
+		written := n.look().Position.Index
+		r.await(func() error { return unless(n.look().Position.Time >= due, "log time has not reached the work") })
+		if ticks := n.look().Position.Index - written; ticks > 1 {
+			t.Errorf("%d ticks were logged for one deadline", ticks)
+		}
+	})
 }
 
 func TestANodeWithASkewedClockLeadsOnTheClustersTime(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 3, Config{})
-	for _, skew := range []time.Duration{time.Hour, -time.Hour} {
-		config := r.kill(r.followers()[0])
-		joining := config
-		joining.Join = []string{r.nodes[0].GossipAddr()}
-		node, err := Open(joining)
-		r.must(err)
-		t.Cleanup(node.Kill)
-		node.clock = newClock(time.Now().Add(skew))
-		machine, err := openTally(config.Dir)
-		r.must(err)
-		r.must(node.Start(machine))
-		skewed := &testNode{node, machine, config}
-		r.nodes = append(r.nodes, skewed)
-		r.awaitReady()
-		r.must(skewed.TransferLeader(t.Context(), config.Name))
-		time.Sleep(200 * time.Millisecond)
-		before := skewed.look().Position.Time
-		r.write(skewed, 1, 0)
-		stamp := skewed.look().Position.Time
-		if off := time.Since(time.Unix(0, stamp)).Abs(); off > patience || stamp <= before {
-			t.Errorf("with a clock %s out, log time is %s out and moved %d ns", skew, off, stamp-before)
+	inMemory(t, func(t *testing.T, base Config) {
+		r := newRig(t, 3, base)
+		for _, skew := range []time.Duration{time.Hour, -time.Hour} {
+			config := r.kill(r.followers()[0])
+			config.WallClock = func() time.Time { return time.Now().Add(skew) }
+			skewed := r.start(config)
+			r.awaitReady()
+			testkit.Must(t, skewed.group.TransferLeader(t.Context(), config.Name))
+			time.Sleep(200 * time.Millisecond)
+			before := skewed.look().Position.Time
+			r.write(skewed, 1, 0)
+			stamp := skewed.look().Position.Time
+			if off := time.Since(time.Unix(0, stamp)).Abs(); off > time.Second || stamp <= before {
+				t.Errorf("with a clock %s out, log time is %s out and moved %d ns", skew, off, stamp-before)
+			}
 		}
-	}
+	})
 }
 
 func TestCatchUpSeesWhatAnotherNodeHadConfirmed(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 3, Config{})
-	slow := r.followers()[0]
-	slow.with(func() { slow.beforeApply = func(Entry) error { time.Sleep(30 * time.Millisecond); return nil } })
-	for want := uint64(1); want <= 5; want++ {
-		r.write(r.leader(), 1, 0)
-		r.must(slow.CatchUp(t.Context()))
-		if total := slow.look().Total; total != want {
-			t.Fatalf("caught up to %d commands, want %d", total, want)
+	inMemory(t, func(t *testing.T, base Config) {
+		r := newRig(t, 3, base)
+		slow := r.followers()[0]
+		slow.with(func() { slow.beforeApply = func(group.Entry) error { time.Sleep(30 * time.Millisecond); return nil } })
+		for want := uint64(1); want <= 5; want++ {
+			r.write(r.leader(), 1, 0)
+			testkit.Must(t, slow.group.CatchUp(t.Context()))
+			if total := slow.look().Total; total != want {
+				t.Fatalf("caught up to %d commands, want %d", total, want)
+			}
 		}
-	}
+	})
 }
 
 func TestAnErrorFromTheMachineStopsOnlyThatNode(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 3, Config{})
-	broken, cause := r.leader(), errors.New("unknown command")
-	survivor := r.followers()[0]
-	broken.with(func() { broken.beforeApply = func(Entry) error { return cause } })
-	r.write(survivor, 1, 0)
-	if err := r.awaitFailure(broken); !errors.Is(err, cause) {
-		t.Errorf("stopped with %v", err)
-	}
-	r.write(survivor, 1, 0)
+	inMemory(t, func(t *testing.T, base Config) {
+		r := newRig(t, 3, base)
+		broken, cause := r.leader(), errors.New("unknown command")
+		survivor := r.followers()[0]
+		broken.with(func() { broken.beforeApply = func(group.Entry) error { return cause } })
+		r.write(survivor, 1, 0)
+		if err := r.awaitFailure(broken); !errors.Is(err, cause) {
+			t.Errorf("stopped with %v", err)
+		}
+		r.write(survivor, 1, 0)
+	})
 }
 
 func TestAFlippedBitInTheLastAppendIsMendedFromTheLeader(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, 3, Config{LogStore: raftlog.WAL, retention: retention{snapshotBytes: 1 << 30, trailingBytes: 1 << 30, idle: time.Hour}})
+	t.Run("wal in memory", func(t *testing.T) { inMemory(t, flipLastAppend) })
+	onDisk(t, raftlog.WAL, flipLastAppend)
+}
+
+func flipLastAppend(t *testing.T, base Config) {
+	base.retention = roomy
+	r := newRig(t, 3, base)
 	r.write(r.nodes[0], 1, 0)
 	r.agree()
 	follower := r.followers()[0]
 	config := r.kill(follower)
-	held, _ := follower.entries.Last()
+	held, _ := follower.storage.Log.Last()
 
-	segments, err := filepath.Glob(filepath.Join(config.Dir, datadir.Log, "wal", "*.wal"))
-	r.must(err)
-	data, err := os.ReadFile(slices.Max(segments))
-	r.must(err)
+	var segment string
+	r.eachFile(filepath.Join(config.Dir, datadir.Log), func(path string, _ fs.FileInfo) {
+		if filepath.Ext(path) == ".wal" {
+			segment = max(segment, path)
+		}
+	})
+	data, err := r.files().ReadFile(segment)
+	testkit.Must(t, err)
 	const endMarker = 8
 	data[len(bytes.TrimRight(data, "\x00"))-endMarker-1] ^= 1
-	r.must(os.WriteFile(slices.Max(segments), data, 0o600))
+	testkit.Must(t, r.files().WriteFile(segment, data))
 
 	restarted := r.start(config)
 	r.awaitReady()
-	if got := restarted.Integrity(); restarted.findings.Last >= held || got.Condition != Sound || got.Repairs != 1 || restarted.id != follower.id {
-		t.Errorf("its log ended at %d of %d, and now it is %+v", restarted.findings.Last, held, got)
+	if got := restarted.Integrity(); restarted.storage.Findings.Last >= held || got.Condition != Sound || got.Repairs != 1 || restarted.id != follower.id {
+		t.Errorf("its log ended at %d of %d, and now it is %+v", restarted.storage.Findings.Last, held, got)
 	}
 	if total := r.agree().Total; total != 1 {
 		t.Errorf("%d commands after the restart, want 1", total)
@@ -248,23 +252,21 @@ func TestAFlippedBitInTheLastAppendIsMendedFromTheLeader(t *testing.T) {
 }
 
 func TestAFlippedBitInTheLogHasThatNodeRebuilt(t *testing.T) {
-	onBothStores(t, func(t *testing.T, base Config) {
+	onEveryStore(t, func(t *testing.T, base Config) {
 		r := newRig(t, 3, base)
 		marker := []byte("a run of bytes to look for on disk")
 		_, _, err := r.nodes[0].confirm(t.Context(), 1, marker)
-		r.must(err)
+		testkit.Must(t, err)
 		r.agree() // so that on no node is the marker in the last append
 		r.write(r.nodes[0], 1, 0)
 		r.agree()
 		config := r.kill(r.followers()[0])
-		r.must(filepath.Walk(filepath.Join(config.Dir, datadir.Log), func(path string, info fs.FileInfo, err error) error {
-			if err != nil || info.IsDir() {
-				return err
+		r.eachFile(filepath.Join(config.Dir, datadir.Log), func(path string, _ fs.FileInfo) {
+			data, err := r.files().ReadFile(path)
+			if testkit.Must(t, err); bytes.Contains(data, marker) {
+				testkit.Must(t, r.files().WriteFile(path, bytes.ReplaceAll(data, marker, append([]byte("A"), marker[1:]...))))
 			}
-			data, err := os.ReadFile(path)
-			flipped := strings.ReplaceAll(string(data), string(marker), "A"+string(marker[1:]))
-			return errors.Join(err, os.WriteFile(path, []byte(flipped), 0o600))
-		}))
+		})
 		if repair := r.rebuild(config).Integrity().LastRepair; !strings.Contains(repair.Cause, config.Dir) {
 			t.Errorf("it was rebuilt because %s", repair.Cause)
 		}

@@ -3,65 +3,75 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/group"
+	"github.com/sluicemq/sluice/cluster/internal/health"
+	"github.com/sluicemq/sluice/cluster/internal/mesh"
+	"github.com/sluicemq/sluice/cluster/internal/roster"
 )
 
-// readyLag is how many committed entries a ready node may have yet to apply.
-const readyLag = 1024
-
-// Why a node is not ready.
-var (
-	ErrNoLeader   = errors.New("the cluster has no leader: an election is under way, or a majority of its voters is out of reach")
-	errCatchingUp = errors.New("this node is catching up with the cluster")
-	errNotJoined  = errors.New("this node is not in a cluster yet")
-)
+// askTimeout bounds AskAll when its context does not.
+const askTimeout = 5 * time.Second
 
 // Ready returns nil if the node has an incarnation and a leader, and is caught up.
-func (n *Host) Ready() error {
-	switch unfit := n.Unfit(); {
-	case n.ctx.Err() != nil || n.leaving.Load():
-		return n.stopped()
-	case !n.started.Load():
-		return errNotJoined
+func (h *Host) Ready() error {
+	switch unfit := h.Unfit(); {
+	case h.life.Over() || h.life.Leaving():
+		return h.life.Reason()
+	case !h.started.Load():
+		return group.ErrNotJoined
 	case unfit != nil:
 		return unfit
-	case n.health.stalled.Load():
-		return errStalled
-	case n.reign.Load().lostAt.Load() != nil:
-		if n.dir.Identity().Cluster != "" {
-			return ErrNoLeader
-		}
-		if n.config.Expect == 0 {
-			return fmt.Errorf("%w: it waits to be admitted by the nodes it was told to join", errNotJoined)
-		}
-		return fmt.Errorf("%w: it waits for %d nodes that share its secret", errNotJoined, n.config.Expect)
-	case n.replica.incarnation.Load() == 0 || n.transport.Heard().Commit > n.replica.applied.Load()+readyLag:
-		return errCatchingUp
+	case h.health.Stalled():
+		return health.ErrStalled
 	}
-	return nil
+	switch err := h.group.Ready(); {
+	case !errors.Is(err, group.ErrNoLeader) || h.dir.Identity().Cluster != "":
+		return err
+	case h.config.Expect == 0:
+		return fmt.Errorf("%w: it waits to be admitted by the nodes it was told to join", group.ErrNotJoined)
+	}
+	return fmt.Errorf("%w: it waits for %d nodes that share its secret", group.ErrNotJoined, h.config.Expect)
 }
 
-// Level is the lowest Config.Level among the members, as each last logged it. A command
-// that needs a level may be proposed once Level has reached it. It does not fall, and a
-// node below it is not admitted.
-func (n *Host) Level() uint32 {
-	if !n.started.Load() {
-		return 0
+func (h *Host) answerProbe(context.Context, []byte) ([]byte, error) {
+	r := h.group.Report()
+	r.Version, r.Tags, r.Admitted = h.config.Version, h.config.Tags, h.dir.Identity().Admitted || h.Sidelined()
+	r.Ready, r.Integrity = h.Ready() == nil, h.Integrity()
+	return json.Marshal(r)
+}
+
+// Handle sets this node's answer to AskAll on a topic. It may be called before Start.
+func (h *Host) Handle(topic string, answer func(context.Context, []byte) ([]byte, error)) {
+	h.mesh.Topics.Handle(mesh.TopicPrefix+topic, answer)
+}
+
+// AskAll puts a request to every member, this one too, and returns the replies by node
+// name. It leaves out nodes that cannot be reached or return an error, and writes nothing.
+func (h *Host) AskAll(ctx context.Context, topic string, request []byte) map[string][]byte {
+	named := map[string][]byte{}
+	if !h.started.Load() {
+		return named
 	}
-	known := ledger{accounts: n.replica.accounts()}
-	level := uint32(math.MaxUint32)
-	for _, member := range n.membersAndSelf() {
-		level = min(level, known.account(string(member.ID)).level)
+	nodes := h.membersAndSelf()
+	replies := h.mesh.CallAll(ctx, nodes, askTimeout, mesh.TopicPrefix+topic, request)
+	for _, node := range nodes {
+		if reply, answered := replies[node.ID]; answered {
+			named[roster.Name(node)] = reply
+		}
 	}
-	if level > n.level.Load() { // a member that was just admitted has logged no level yet
-		n.level.Store(level)
-	}
-	return max(level, n.level.Load())
+	return named
+}
+
+func (h *Host) membersAndSelf() roster.Roster {
+	return append(h.group.Members().Without(h.id), roster.Server(h.id, h.config.Name, raft.Voter))
 }
 
 // Status is the cluster as one node sees it.
@@ -100,42 +110,42 @@ type Member struct {
 }
 
 // Status asks every node how it is, for a second at most. It needs no quorum.
-func (n *Host) Status(ctx context.Context) Status {
+func (h *Host) Status(ctx context.Context) Status {
 	status := Status{Nodes: []Member{}}
-	if !n.started.Load() {
+	if !h.started.Load() {
 		return status
 	}
 	// A node without its data knows no members, so it shows whoever answers.
-	nodes, blank := n.membersAndSelf(), n.sidelined != nil || n.dir.Identity().Rebuilding && len(n.members()) == 0
-	for _, newcomer := range n.newcomers() {
-		if newcomer.ID != n.id && !blank {
-			nodes = append(nodes, serverOf(newcomer, raft.Nonvoter))
+	nodes, blank := h.membersAndSelf(), h.Sidelined() || h.dir.Identity().Rebuilding && len(h.group.Members()) == 0
+	for _, newcomer := range h.mesh.Newcomers(h.group.Members()) {
+		if newcomer.ID != h.id && !blank {
+			nodes = append(nodes, roster.Server(newcomer.ID, newcomer.Name, raft.Nonvoter))
 		}
 	}
 	if blank {
-		nodes = append(nodes, n.neighbours()...)
+		nodes = append(nodes, h.mesh.Neighbours()...)
 	}
-	reports, reign := n.probeAll(ctx, nodes, probeTimeout), n.reign.Load()
-	status.Leader, _ = n.Leader()
-	status.Term = n.raft.CurrentTerm()
+	reports := h.mesh.ProbeAll(ctx, nodes, mesh.ProbeTimeout)
+	members, leader := h.group.Members(), h.group.LeaderID()
+	status.Leader, _ = h.group.Leader()
+	status.Term = h.group.Report().Term
 	var furthest uint64
 	for _, node := range nodes {
 		id := string(node.ID)
 		r, answered := reports[node.ID]
-		member := Member{Name: nameOf(node), ID: id, Role: n.roleOf(id, reign), Healthy: r.Ready && r.sound(), Integrity: r.Integrity}
+		member := Member{Name: roster.Name(node), ID: id, Role: roleOf(id, members, leader), Healthy: r.Ready && r.Integrity.IsSound(), Integrity: r.Integrity}
 		if member.Role == RoleJoining && !answered {
 			continue // gossip is slow to notice a death
 		}
 		if blank {
-			if member.Role = r.role(); r.Leading {
+			if member.Role = claimedRole(r); r.Leading {
 				status.Leader, status.Term = r.Name, r.Term
 			}
 		}
-		if seen, known := n.pool.Node(id); known {
+		if seen, known := h.mesh.Pool.Node(id); known {
 			member.Address = seen.Peer().String()
 		}
-		if stored, known := n.reports.Load(id); known {
-			last := stored.(report)
+		if last, known := h.mesh.LastReport(id); known {
 			member.Name, member.Applied = last.Name, last.Applied
 			member.Version, member.Level, member.Tags = last.Version, last.Level, last.Tags
 		}
@@ -145,16 +155,16 @@ func (n *Host) Status(ctx context.Context) Status {
 	for i := range status.Nodes {
 		member := &status.Nodes[i]
 		member.Lag = furthest - member.Applied
-		member.Healthy = member.Healthy && member.Lag <= readyLag
+		member.Healthy = member.Healthy && member.Lag <= group.ReadyLag
 	}
 	slices.SortStableFunc(status.Nodes, func(a, b Member) int { return cmp.Compare(a.Name, b.Name) })
 	return status
 }
 
-func (n *Host) roleOf(id string, reign *reign) string {
-	member, isMember := n.member(id)
+func roleOf(id string, members roster.Roster, leader string) string {
+	member, isMember := members.Find(id)
 	switch {
-	case id == reign.leader && reign.lostAt.Load() == nil:
+	case id == leader:
 		return RoleLeader
 	case !isMember:
 		return RoleJoining
@@ -164,8 +174,8 @@ func (n *Host) roleOf(id string, reign *reign) string {
 	return RoleNonVoter
 }
 
-// role is the node's own word on it.
-func (r report) role() string {
+// claimedRole is the node's own word on it.
+func claimedRole(r mesh.Report) string {
 	switch {
 	case r.Leading:
 		return RoleLeader

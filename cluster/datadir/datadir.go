@@ -3,12 +3,12 @@ package datadir
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
-	"sync"
+	"sync/atomic"
 
-	"github.com/gofrs/flock"
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 )
 
 // What a data directory holds.
@@ -39,46 +39,51 @@ var (
 
 // Dir is a locked data directory.
 type Dir struct {
-	path string
-	lock *flock.Flock
-	lost error
+	files  disk.FS
+	path   string
+	unlock func() error
+	lost   error
 
-	writing sync.Mutex // serialises Update, so that readers never wait for the disk
+	writing wait.Slot // the identity's files have one writer at a time
 	written []byte
-	blemish error
+	flaw    error // what load found wrong with one of them
 
-	mu       sync.Mutex
-	identity Identity
+	identity atomic.Pointer[Identity]
 }
 
-// Exists reports whether a node has ever used the directory at path.
-func Exists(path string) bool { return holdsAny(path, identityFile, identityCopyFile, LogMark) }
+// Exists reports whether a node has ever used the directory at path, on the machine's own file system.
+func Exists(path string) bool { return Used(disk.FS{}, path) }
 
-func (d *Dir) holdsData() bool { return holdsAny(d.path, LogMark, filepath.Join(Log, "raft.db")) }
+// Used reports whether a node has ever used the directory at path.
+func Used(files disk.FS, path string) bool {
+	return holdsAny(files, path, identityFile, identityCopyFile, LogMark)
+}
 
-func holdsAny(path string, names ...string) bool {
-	return slices.ContainsFunc(names, func(name string) bool {
-		_, err := os.Stat(filepath.Join(path, name))
-		return err == nil
-	})
+func (d *Dir) holdsData() bool {
+	return holdsAny(d.files, d.path, LogMark, filepath.Join(Log, "raft.db"))
+}
+
+func holdsAny(files disk.FS, path string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return files.Exists(filepath.Join(path, name)) })
 }
 
 // Open locks the directory at path, creating it if need be. A new identity reaches the
 // disk with the first Update.
-func Open(path string) (*Dir, error) {
-	if err := os.MkdirAll(path, 0o700); err != nil {
+func Open(files disk.FS, path string) (*Dir, error) {
+	if err := files.MkdirAllDurably(path); err != nil {
 		return nil, fmt.Errorf("data directory: %w", err)
 	}
-	d := &Dir{path: path, lock: flock.New(filepath.Join(path, lockFile))}
-	vacate(d.Path(lockFile))
-	locked, err := d.lock.TryLock()
+	lock, err := files.Lock(filepath.Join(path, lockFile))
+	if errors.Is(err, disk.ErrLocked) {
+		return nil, fmt.Errorf("data directory %s is %w; stop that node or choose another directory", path, ErrInUse)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", path, err)
 	}
-	if !locked {
-		return nil, fmt.Errorf("data directory %s is %w; stop that node or choose another directory", path, ErrInUse)
-	}
-	if err = d.load(); err == nil {
+	d := &Dir{files: files, path: path, unlock: lock.Close}
+	identity, err := d.load()
+	if err == nil {
+		d.identity.Store(&identity)
 		err = d.finishRenewal()
 	}
 	if err != nil {
@@ -87,8 +92,14 @@ func Open(path string) (*Dir, error) {
 	return d, nil
 }
 
+// Files is the file system that the directory is on.
+func (d *Dir) Files() disk.FS { return d.files }
+
+// String is the directory's path, as it was given.
+func (d *Dir) String() string { return d.path }
+
 // Path names a file or subdirectory.
 func (d *Dir) Path(name string) string { return filepath.Join(d.path, name) }
 
 // Close releases the lock.
-func (d *Dir) Close() error { return d.lock.Unlock() }
+func (d *Dir) Close() error { return d.unlock() }

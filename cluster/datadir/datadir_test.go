@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/sluicemq/sluice/cluster/disk"
 )
 
 func must(t *testing.T, err error) {
@@ -20,7 +22,7 @@ func must(t *testing.T, err error) {
 // used returns the path of a closed directory with an identity and some data.
 func used(t *testing.T) (path, id string) {
 	path = t.TempDir()
-	d, err := Open(path)
+	d, err := Open(disk.FS{}, path)
 	must(t, err)
 	must(t, d.Update(func(i *Identity) { i.Cluster, i.Admitted, i.Peers = "c", true, []string{"127.0.0.1:7403"} }))
 	for _, name := range data {
@@ -40,10 +42,10 @@ func TestEveryFlippedBitInEitherCopyOfTheIdentityIsNoticedAndOutlived(t *testing
 			flipped := []byte(string(sound))
 			flipped[bit/8] ^= 1 << (bit % 8)
 			must(t, os.WriteFile(file, flipped, 0o600))
-			d, err := Open(path)
+			d, err := Open(disk.FS{}, path)
 			must(t, err)
-			if got := d.Identity(); got.ID != id || !got.Admitted || got.Cluster != "c" || !errors.Is(d.Blemish(), ErrDamaged) {
-				t.Fatalf("%s gave %+v, and %v", flipped, got, d.Blemish())
+			if got := d.Identity(); got.ID != id || !got.Admitted || got.Cluster != "c" || !errors.Is(d.Verify(), ErrDamaged) {
+				t.Fatalf("%s gave %+v, and %v", flipped, got, d.Verify())
 			}
 			must(t, d.Close())
 		}
@@ -56,22 +58,22 @@ func TestOfTwoSoundCopiesTheNewerCountsAndAStrangerIsNotBelieved(t *testing.T) {
 		path, _ := used(t)
 		stale, err := os.ReadFile(filepath.Join(path, name))
 		must(t, err)
-		d, err := Open(path)
+		d, err := Open(disk.FS{}, path)
 		must(t, err)
 		for range 2 {
 			must(t, d.Update(func(i *Identity) { i.Boots++ }))
 		}
-		must(t, errors.Join(d.Close(), WriteFile(d.Path(name), stale)))
-		d, err = Open(path)
+		must(t, errors.Join(d.Close(), disk.FS{}.WriteFile(d.Path(name), stale)))
+		d, err = Open(disk.FS{}, path)
 		must(t, err)
-		if d.Identity().Boots != 2 || !errors.Is(d.Blemish(), ErrDamaged) {
-			t.Errorf("a stale %s gave %+v, and %v", name, d.Identity(), d.Blemish())
+		if d.Identity().Boots != 2 || !errors.Is(d.Verify(), ErrDamaged) {
+			t.Errorf("a stale %s gave %+v, and %v", name, d.Identity(), d.Verify())
 		}
 		must(t, d.Close())
 
 		other, _ := used(t)
-		must(t, WriteFile(filepath.Join(other, name), stale))
-		d, err = Open(other)
+		must(t, disk.FS{}.WriteFile(filepath.Join(other, name), stale))
+		d, err = Open(disk.FS{}, other)
 		must(t, err)
 		if !errors.Is(d.Lost(), ErrDamaged) {
 			t.Errorf("another node's %s gave %+v", name, d.Identity())
@@ -84,11 +86,11 @@ func TestAnEmptyDirectoryInPlaceOfAFileIsReplaced(t *testing.T) {
 	for _, name := range []string{identityFile, identityCopyFile, lockFile} {
 		path, id := used(t)
 		must(t, errors.Join(os.Remove(filepath.Join(path, name)), os.Mkdir(filepath.Join(path, name), 0o700)))
-		d, err := Open(path)
+		d, err := Open(disk.FS{}, path)
 		must(t, err)
 		must(t, d.Update(func(*Identity) {}))
-		if d.Identity().ID != id || d.Blemish() != nil {
-			t.Errorf("with %s: %+v, and %v", name, d.Identity(), d.Blemish())
+		if d.Identity().ID != id || d.Verify() != nil {
+			t.Errorf("with %s: %+v, and %v", name, d.Identity(), d.Verify())
 		}
 		must(t, d.Close())
 	}
@@ -97,7 +99,7 @@ func TestAnEmptyDirectoryInPlaceOfAFileIsReplaced(t *testing.T) {
 func TestDataWithoutAnIdentityIsNotTakenForANewNode(t *testing.T) {
 	path, _ := used(t)
 	must(t, errors.Join(os.Remove(filepath.Join(path, identityFile)), os.Remove(filepath.Join(path, identityCopyFile))))
-	d, err := Open(path)
+	d, err := Open(disk.FS{}, path)
 	must(t, err)
 	defer d.Close()
 	if !errors.Is(d.Lost(), ErrDamaged) {
@@ -108,7 +110,7 @@ func TestDataWithoutAnIdentityIsNotTakenForANewNode(t *testing.T) {
 func TestARenewalThatIsCutShortIsFinishedAtTheNextStart(t *testing.T) {
 	for moved := range len(data) + 1 {
 		path, _ := used(t)
-		d, err := Open(path)
+		d, err := Open(disk.FS{}, path)
 		must(t, err)
 		must(t, errors.Join(os.Mkdir(d.Path(SetAside), 0o700), os.Mkdir(d.Path(Staged), 0o700)))
 		must(t, os.WriteFile(filepath.Join(d.Path(Staged), Log), []byte("new"), 0o600))
@@ -118,11 +120,11 @@ func TestARenewalThatIsCutShortIsFinishedAtTheNextStart(t *testing.T) {
 		}
 		must(t, d.Close())
 
-		d, err = Open(path)
+		d, err = Open(disk.FS{}, path)
 		must(t, err)
 		aside, _ := os.ReadDir(d.Path(SetAside))
 		log, _ := os.ReadFile(d.Path(Log))
-		if len(aside) != len(data) || string(log) != "new" || holdsAny(path, State, Staged) || d.Identity().Renewal != "" {
+		if len(aside) != len(data) || string(log) != "new" || holdsAny(disk.FS{}, path, State, Staged) || d.Identity().Renewal != "" {
 			t.Errorf("with %d moved: %d are aside, the log is %q, and the identity %+v", moved, len(aside), log, d.Identity())
 		}
 		must(t, d.Close())

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 	"time"
 )
@@ -39,8 +38,8 @@ type Identity struct {
 	// Revived says that the state came by Restore or Recover, and has yet to skip the ids that it may have lost.
 	Revived bool `json:"revived,omitempty"`
 
-	// Doubt outlasts the torn bytes that caused it, until a leader has refilled the log.
-	Doubt *Doubt `json:"doubt,omitempty"`
+	// Unsure outlasts the torn bytes that caused it, until a leader has refilled the log.
+	Unsure *Unsure `json:"doubt,omitempty"`
 	// Dispute and Diverged outlast a restart, as no file shows either.
 	Dispute  *Dispute `json:"dispute,omitempty"`
 	Diverged string   `json:"diverged,omitempty"`
@@ -53,8 +52,8 @@ type Identity struct {
 	Renewal renewal `json:"renewal,omitempty"`
 }
 
-// Doubt is why a node cannot prove that it holds all that it acknowledged.
-type Doubt struct {
+// Unsure is why a node cannot prove that it holds all that it acknowledged.
+type Unsure struct {
 	Cause string `json:"cause"`
 	// Index and Term are of the last entry that it is known to have acknowledged.
 	Index uint64 `json:"index"`
@@ -77,8 +76,8 @@ type Repair struct {
 }
 
 // Repaired counts a repair.
-func (i *Identity) Repaired(cause string) {
-	i.Repairs, i.LastRepair = i.Repairs+1, &Repair{At: time.Now().UTC().Truncate(time.Second), Cause: cause}
+func (i *Identity) Repaired(at time.Time, cause string) {
+	i.Repairs, i.LastRepair = i.Repairs+1, &Repair{At: at.UTC().Truncate(time.Second), Cause: cause}
 }
 
 // NewID returns a random id for a node or a cluster.
@@ -93,7 +92,7 @@ type identityCopy struct {
 }
 
 func (d *Dir) readCopy(name string) (c identityCopy) {
-	if c.text, c.err = os.ReadFile(d.Path(name)); c.err == nil {
+	if c.text, c.err = d.files.ReadFile(d.Path(name)); c.err == nil {
 		c.sealed, c.err = Unseal(c.text, &c.Identity)
 	}
 	if c.err == nil && (c.ID == "" || !c.sealed && c.Format != 1) {
@@ -106,70 +105,67 @@ func (d *Dir) readCopy(name string) (c identityCopy) {
 }
 
 // load reads the identity from whichever copy is sound. It writes nothing.
-func (d *Dir) load() error {
+func (d *Dir) load() (identity Identity, err error) {
 	first, second := d.readCopy(identityFile), d.readCopy(identityCopyFile)
 	var claimed struct{ Format int }
 	_ = json.Unmarshal(first.text, &claimed) // the other fields may have any form
 	flipped := first.err != nil && second.err == nil && len(first.text) == len(second.text)
 	if claimed.Format > format && !flipped || first.err != nil && second.Format > format {
-		return fmt.Errorf("data directory %s is %w (%d; this build reads up to %d); run a newer Sluice",
+		return identity, fmt.Errorf("data directory %s is %w (%d; this build reads up to %d); run a newer Sluice",
 			d.path, ErrNewer, max(claimed.Format, second.Format), format)
 	}
 	for _, err := range []error{first.err, second.err} {
 		if err != nil && !errors.Is(err, ErrDamaged) {
-			return err
+			return identity, err
 		}
 	}
 	switch {
 	case first.err == nil && second.err == nil:
-		d.choose(first.Identity, second.Identity)
+		identity = d.choose(first.Identity, second.Identity)
 	case first.err == nil:
-		if d.identity = first.Identity; first.sealed {
-			d.blemish = second.err
+		if identity = first.Identity; first.sealed {
+			d.flaw = second.err
 		}
 	case second.err == nil:
-		if d.identity = second.Identity; d.holdsData() { // or else the very first write was cut short
-			d.blemish = first.err
+		if identity = second.Identity; d.holdsData() { // or else the very first write was cut short
+			d.flaw = first.err
 		}
 	case errors.Is(first.err, fs.ErrNotExist) && errors.Is(second.err, fs.ErrNotExist) && !d.holdsData():
-		d.identity = Identity{ID: NewID()}
+		identity = Identity{ID: NewID()}
 	default:
-		d.identity, d.lost = Identity{ID: NewID()}, first.err
+		identity, d.lost = Identity{ID: NewID()}, first.err
 	}
-	return nil
+	return identity, nil
 }
 
 // choose settles between two copies that pass their checksums. The second is one update ahead if
 // that was cut short. Either may also be an old version of itself, or another node's.
-func (d *Dir) choose(first, second Identity) {
+func (d *Dir) choose(first, second Identity) (identity Identity) {
 	renewing := second.Renewal != "" && second.Serial > first.Serial
 	switch {
 	case first.ID != second.ID && !renewing:
-		d.identity = Identity{ID: NewID()}
+		identity = Identity{ID: NewID()}
 		d.lost = Damaged("%s and %s are of different nodes", d.Path(identityFile), d.Path(identityCopyFile))
 	case first.Serial > second.Serial:
-		d.identity, d.blemish = first, Damaged("%s is out of date", d.Path(identityCopyFile))
+		identity, d.flaw = first, Damaged("%s is out of date", d.Path(identityCopyFile))
 	case first.Serial+1 < second.Serial:
-		d.identity, d.blemish = second, Damaged("%s is out of date", d.Path(identityFile))
+		identity, d.flaw = second, Damaged("%s is out of date", d.Path(identityFile))
 	default:
-		d.identity = second
+		identity = second
 	}
+	return identity
 }
 
-// Identity returns the current identity.
-func (d *Dir) Identity() Identity {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.identity
-}
+// Identity returns the current identity. It never waits for the disk.
+func (d *Dir) Identity() Identity { return *d.identity.Load() }
 
 // Lost says why neither copy of the identity could be read, if so. Identity is then a blank one.
 func (d *Dir) Lost() error { return d.lost }
 
 // Update changes the identity durably.
 func (d *Dir) Update(change func(*Identity)) error {
-	d.writing.Lock()
-	defer d.writing.Unlock()
+	d.writing.Acquire()
+	defer d.writing.Release()
 	identity := d.Identity()
 	serial := identity.Serial
 	change(&identity)
@@ -180,33 +176,32 @@ func (d *Dir) Update(change func(*Identity)) error {
 	}
 	// The copy comes first, so that it is never the older of the two.
 	for _, name := range []string{identityCopyFile, identityFile} {
-		if err := WriteFile(d.Path(name), text); err != nil {
+		if err := d.files.WriteFile(d.Path(name), text); err != nil {
 			return Blame(fmt.Errorf("saving the node's identity: %w", err))
 		}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.identity, d.written, d.blemish = identity, text, nil
+	d.identity.Store(&identity)
+	d.written, d.flaw = text, nil
 	return nil
 }
 
 // Keep writes the identity again if its files have changed since this process last wrote them.
 func (d *Dir) Keep() error {
-	d.writing.Lock()
+	d.writing.Acquire()
 	known := d.written != nil
-	d.writing.Unlock()
-	if !known || d.Blemish() == nil {
+	d.writing.Release()
+	if !known || d.Verify() == nil {
 		return nil
 	}
-	return errors.Join(os.MkdirAll(d.path, 0o700), d.Update(func(*Identity) {}))
+	return errors.Join(d.files.MkdirAll(d.path), d.Update(func(*Identity) {}))
 }
 
-// Blemish says what is wrong with either copy of the identity. Any Update mends it.
-func (d *Dir) Blemish() error {
-	d.writing.Lock()
-	defer d.writing.Unlock()
+// Verify says what is wrong with either copy of the identity. Any Update mends it.
+func (d *Dir) Verify() error {
+	d.writing.Acquire()
+	defer d.writing.Release()
 	if d.written == nil {
-		return d.blemish
+		return d.flaw
 	}
 	for _, name := range []string{identityFile, identityCopyFile} {
 		if found := d.readCopy(name); found.err != nil {

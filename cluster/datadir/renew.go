@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 )
 
@@ -20,12 +19,12 @@ const (
 // a new identity and whatever is in Staged. The caller has closed the files.
 func (d *Dir) Renew(identity Identity) error {
 	aside := d.Path(SetAside)
-	if err := errors.Join(os.RemoveAll(aside), os.Mkdir(aside, 0o700)); err != nil {
+	if err := errors.Join(d.files.RemoveAll(aside), d.files.Mkdir(aside)); err != nil {
 		return fmt.Errorf("setting the data aside: %w", err)
 	}
 	for _, name := range []string{identityFile, identityCopyFile} {
-		if text, err := os.ReadFile(d.Path(name)); err == nil { // an unreadable one is no loss
-			if err := WriteFile(filepath.Join(aside, name), text); err != nil {
+		if text, err := d.files.ReadFile(d.Path(name)); err == nil { // an unreadable one is no loss
+			if err := d.files.WriteFile(filepath.Join(aside, name), text); err != nil {
 				return fmt.Errorf("setting the data aside: %w", err)
 			}
 		}
@@ -49,17 +48,17 @@ func (d *Dir) finishRenewal() error {
 	if err := d.moveData(d.Path(Staged), d.path, ""); err != nil {
 		return err
 	}
-	return os.RemoveAll(d.Path(Staged))
+	return d.files.RemoveAll(d.Path(Staged))
 }
 
 func (d *Dir) moveData(from, to string, next renewal) error {
-	err := os.MkdirAll(to, 0o700)
+	err := d.files.MkdirAll(to)
 	for _, name := range data {
-		if moved := os.Rename(filepath.Join(from, name), filepath.Join(to, name)); !errors.Is(moved, fs.ErrNotExist) {
+		if moved := d.files.Rename(filepath.Join(from, name), filepath.Join(to, name)); !errors.Is(moved, fs.ErrNotExist) {
 			err = errors.Join(err, moved)
 		}
 	}
-	if err := errors.Join(err, Sync(to), Sync(d.path)); err != nil {
+	if err := errors.Join(err, d.files.Sync(to), d.files.Sync(d.path)); err != nil {
 		return fmt.Errorf("moving the data from %s to %s: %w", from, to, err)
 	}
 	return d.Update(func(i *Identity) { i.Renewal = next })

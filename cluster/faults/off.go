@@ -39,8 +39,8 @@ func SlowSync(string) {}
 // BoltWrite is what becomes of the named node's writes to raft.db.
 func BoltWrite(string) error { return nil }
 
-// WallClock reads the named node's wall clock.
-func WallClock(string) time.Time { return time.Now() }
+// ClockStep is how far out the wall clock is by which the named node guesses log time.
+func ClockStep(string) time.Duration { return 0 }
 
 // Link reports what happens to traffic from one named node to another.
 func Link(_, _ string) (delay time.Duration, drop bool) { return 0, false }

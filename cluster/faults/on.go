@@ -6,7 +6,7 @@ import (
 	"bytes"
 	"runtime/debug"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -82,15 +82,15 @@ func QuickScrub() bool { return current().QuickScrub }
 // Diverges reports whether the named node's machine is to miss the commands of its entries.
 func Diverges(node string) bool { return slices.Contains(current().Diverge, node) }
 
-var pausing sync.Mutex
+var pausing atomic.Bool
 
 // PauseAppend delays the named leader between reading its last index and its commit index.
 // Raft calls its transport there, as it does elsewhere. One append waits at a time, so that
 // another follower can move the commit index meanwhile.
 func PauseAppend(node string) {
 	if pause := current().PauseAppends[node]; pause > 0 &&
-		bytes.Contains(debug.Stack(), []byte("setupAppendEntries")) && pausing.TryLock() {
-		defer pausing.Unlock()
+		bytes.Contains(debug.Stack(), []byte("setupAppendEntries")) && pausing.CompareAndSwap(false, true) {
+		defer pausing.Store(false)
 		time.Sleep(pause)
 	}
 }
@@ -111,8 +111,8 @@ func BoltWrite(node string) error {
 	return nil
 }
 
-// WallClock reads the named node's wall clock.
-func WallClock(node string) time.Time { return time.Now().Add(current().ClockSteps[node]) }
+// ClockStep is how far out the wall clock is by which the named node guesses log time.
+func ClockStep(node string) time.Duration { return current().ClockSteps[node] }
 
 // Link reports what happens to traffic from one named node to another.
 func Link(from, to string) (delay time.Duration, drop bool) {

@@ -1,10 +1,8 @@
 package raftlog
 
 import (
-	"errors"
 	"fmt"
-
-	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
+	"io"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
 )
@@ -23,50 +21,48 @@ const (
 	VoteKey     = "LastVoteCand"
 )
 
-var ballotKey = []byte("ballot")
+// ballotFile is where the ballot is kept.
+type ballotFile interface {
+	readBallot() (Ballot, error)
+	writeBallot(sealed []byte) error
+	// scrubBallot reads it back from the disk.
+	scrubBallot() error
+	io.Closer
+}
 
-func readBallot(bolt *raftboltdb.BoltStore, config Config) (ballot Ballot, err error) {
-	err = guarded(func() error {
-		text, err := bolt.Get(ballotKey)
-		if errors.Is(err, raftboltdb.ErrKeyNotFound) && !config.Sealed {
-			// A part that was never written is zero.
-			ballot.Term, _ = bolt.GetUint64([]byte(TermKey))
-			ballot.VoteTerm, _ = bolt.GetUint64([]byte(VoteTermKey))
-			ballot.Vote, _ = bolt.Get([]byte(VoteKey))
-			return nil
-		}
-		if err == nil {
-			_, err = datadir.Unseal(text, &ballot)
-		}
-		return err
-	})
-	if err != nil {
-		return ballot, datadir.Blame(fmt.Errorf("the term and vote in %s: %w", boltPath(config.Dir), err))
+func (c Config) ballotPath() string {
+	if c.Files.Native() {
+		return boltPath(c.Dir)
 	}
-	return ballot, nil
+	return plainBallotPath(c.Dir)
+}
+
+func (c Config) unreadableBallot(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return datadir.Blame(fmt.Errorf("the term and vote in %s: %w", c.ballotPath(), cause))
 }
 
 // Ballot returns the term and the vote.
-func (s *Store) Ballot() Ballot {
-	s.voting.Lock()
-	defer s.voting.Unlock()
-	return s.ballot
-}
+func (s *Store) Ballot() Ballot { return *s.ballot.Load() }
 
 // ChangeBallot changes the term or the vote durably.
 func (s *Store) ChangeBallot(change func(*Ballot)) error {
-	s.voting.Lock()
-	defer s.voting.Unlock()
-	change(&s.ballot)
-	text, err := datadir.Seal(s.ballot)
+	s.voting.Acquire()
+	defer s.voting.Release()
+	ballot := s.Ballot()
+	change(&ballot)
+	defer s.ballot.Store(&ballot)
+	text, err := datadir.Seal(ballot)
 	if err == nil {
-		err = s.bolt.write(func() error { return s.bolt.Set(ballotKey, text) })
+		err = s.ballotFile.writeBallot(text)
 	}
 	if err == nil {
-		err = s.mark.update(func(r *reach) { r.CurrentTerm = s.ballot.Term })
+		err = s.mark.update(func(r *extent) { r.CurrentTerm = ballot.Term })
 	}
 	if err != nil {
-		return s.fail(datadir.Blame(fmt.Errorf("cannot write the term and vote to %s: %w", boltPath(s.config.Dir), err)))
+		return s.fail(datadir.Blame(fmt.Errorf("cannot write the term and vote to %s: %w", s.config.ballotPath(), err)))
 	}
 	return nil
 }

@@ -6,14 +6,15 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
-	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 
+	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 )
 
 const (
@@ -31,7 +32,7 @@ type boltFile struct {
 	*raftboltdb.BoltStore
 	opened  os.FileInfo
 	config  Config
-	writing sync.Mutex // held to write, and to read the file from outside Bolt
+	writing wait.Slot // held to write, and to read the file from outside Bolt
 }
 
 func openBolt(config Config) (*boltFile, error) {
@@ -73,14 +74,51 @@ func guarded(use func() error) (err error) {
 }
 
 func (b *boltFile) write(transaction func() error) error {
-	b.writing.Lock()
-	defer b.writing.Unlock()
+	b.writing.Acquire()
+	defer b.writing.Release()
 	return b.config.Disk.Time(func() error {
 		if err := faults.BoltWrite(b.config.Node); err != nil {
 			return err
 		}
 		return guarded(transaction)
 	})
+}
+
+var ballotKey = []byte("ballot")
+
+func readBoltBallot(bolt *raftboltdb.BoltStore, config Config) (ballot Ballot, err error) {
+	err = guarded(func() error {
+		text, err := bolt.Get(ballotKey)
+		if errors.Is(err, raftboltdb.ErrKeyNotFound) && !config.Sealed {
+			// A part that was never written is zero.
+			ballot.Term, _ = bolt.GetUint64([]byte(TermKey))
+			ballot.VoteTerm, _ = bolt.GetUint64([]byte(VoteTermKey))
+			ballot.Vote, _ = bolt.Get([]byte(VoteKey))
+			return nil
+		}
+		if err == nil {
+			_, err = datadir.Unseal(text, &ballot)
+		}
+		return err
+	})
+	return ballot, config.unreadableBallot(err)
+}
+
+func (b *boltFile) readBallot() (Ballot, error) { return readBoltBallot(b.BoltStore, b.config) }
+
+func (b *boltFile) writeBallot(sealed []byte) error {
+	return b.write(func() error { return b.Set(ballotKey, sealed) })
+}
+
+func (b *boltFile) scrubBallot() error {
+	b.writing.Acquire()
+	defer b.writing.Release()
+	// The pages of a Bolt log are too many to hold writes up for. Reading its entries walks them.
+	if err := scrubBolt(boltPath(b.config.Dir), b.opened, b.config.Kind == WAL); err != nil {
+		return err
+	}
+	_, err := readBoltBallot(b.BoltStore, Config{Dir: b.config.Dir, Sealed: true})
+	return err
 }
 
 // boltLog keeps the log in the file that holds the ballot.

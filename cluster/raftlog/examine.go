@@ -9,36 +9,36 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
 )
 
 // Findings is what a closed log holds.
 type Findings struct {
 	// First is 0 if it is empty.
 	First, Last uint64
-	// Doubt is set if its end may have been torn, or cannot be shown to be whole.
-	Doubt *datadir.Doubt
+	// Unsure is set if its end may have been torn, or cannot be shown to be whole.
+	Unsure *datadir.Unsure
 }
 
 // examination collects what is amiss and yet could be the work of a power cut.
 type examination struct {
 	Config
 	first, last uint64
-	doubt       error
+	suspicion   error
 }
 
 // Examine reads all of a closed log and writes nothing. Anything worse than a torn end is an error.
 // A snapshot holds the entries up to covered.
 func Examine(config Config, covered uint64) (Findings, error) {
-	if _, err := os.Stat(boltPath(config.Dir)); errors.Is(err, fs.ErrNotExist) && !config.Sealed {
+	if _, err := config.Files.Stat(config.ballotPath()); errors.Is(err, fs.ErrNotExist) && !config.Sealed {
 		return Findings{}, nil // it has yet to be made
 	}
 	e := &examination{Config: config}
-	ballot, err := e.readBolt()
+	ballot, err := e.readBallot()
 	if err == nil && config.Kind == WAL {
 		err = e.readWAL()
 	}
@@ -48,27 +48,27 @@ func Examine(config Config, covered uint64) (Findings, error) {
 	if err != nil {
 		return Findings{}, err
 	}
-	reach, err := readMark(config.Dir)
+	marked, err := readMark(config)
 	if config.Sealed {
 		e.suspect(err)
 	}
 	held := max(e.last, covered)
 	switch {
-	case held < reach.Floor:
-		return Findings{}, datadir.Damaged("the log in %s ends at entry %d, but this node had stored up to %d", config.Dir, held, reach.Index)
-	case held < reach.Index:
-		e.doubt = fmt.Errorf("the log in %s has lost its end, entries %d to %d", config.Dir, held+1, reach.Index)
-	case ballot.Term < reach.CurrentTerm && e.doubt == nil:
-		return Findings{}, datadir.Damaged("%s is at term %d, but this node had reached %d", boltPath(config.Dir), ballot.Term, reach.CurrentTerm)
+	case held < marked.Floor:
+		return Findings{}, datadir.Damaged("the log in %s ends at entry %d, but this node had stored up to %d", config.Dir, held, marked.Index)
+	case held < marked.Index:
+		e.suspicion = fmt.Errorf("the log in %s has lost its end, entries %d to %d", config.Dir, held+1, marked.Index)
+	case ballot.Term < marked.CurrentTerm && e.suspicion == nil:
+		return Findings{}, datadir.Damaged("%s is at term %d, but this node had reached %d", config.ballotPath(), ballot.Term, marked.CurrentTerm)
 	}
 	found := Findings{First: e.first, Last: e.last}
-	if e.doubt != nil {
-		found.Doubt = &datadir.Doubt{Cause: e.doubt.Error(), Index: reach.Index, Term: reach.Term, Deep: held < reach.Before}
+	if e.suspicion != nil {
+		found.Unsure = &datadir.Unsure{Cause: e.suspicion.Error(), Index: marked.Index, Term: marked.Term, Deep: held < marked.Before}
 	}
 	return found, nil
 }
 
-func (e *examination) suspect(cause error) { e.doubt = cmp.Or(e.doubt, cause) }
+func (e *examination) suspect(cause error) { e.suspicion = cmp.Or(e.suspicion, cause) }
 
 func (e *examination) checkBolt(path string) error {
 	torn, err := checkBolt(path, true)
@@ -78,7 +78,10 @@ func (e *examination) checkBolt(path string) error {
 	return err
 }
 
-func (e *examination) readBolt() (ballot Ballot, err error) {
+func (e *examination) readBallot() (ballot Ballot, err error) {
+	if !e.Files.Native() {
+		return plainBallot{e.Config}.readBallot()
+	}
 	if info, err := os.Stat(boltPath(e.Dir)); err == nil && info.Size() == 0 && !e.Sealed {
 		return ballot, nil // its making was cut short
 	}
@@ -90,7 +93,7 @@ func (e *examination) readBolt() (ballot Ballot, err error) {
 		return ballot, datadir.Blame(fmt.Errorf("%s: %w", boltPath(e.Dir), err))
 	}
 	defer bolt.Close()
-	if ballot, err = readBallot(bolt, e.Config); err != nil || e.Kind != Bolt {
+	if ballot, err = readBoltBallot(bolt, e.Config); err != nil || e.Kind != Bolt {
 		return ballot, err
 	}
 	err = guarded(func() (err error) {
@@ -106,16 +109,17 @@ func (e *examination) readBolt() (ballot Ballot, err error) {
 }
 
 func (e *examination) readWAL() error {
-	dir := walDir(e.Dir)
-	path := filepath.Join(dir, metadb.FileName)
-	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !e.Sealed && len(segmentFiles(dir)) == 0 {
+	dir, path := walDir(e.Dir), e.listPath()
+	if _, err := e.Files.Stat(path); errors.Is(err, fs.ErrNotExist) && !e.Sealed && len(segmentFiles(e.Config)) == 0 {
 		return nil
 	}
-	if err := e.checkBolt(path); err != nil {
-		return err
+	if e.Files.Native() {
+		if err := e.checkBolt(path); err != nil {
+			return err
+		}
 	}
-	state, err := readSegmentList(path)
-	if err == nil && len(state.Segments) == 0 && (e.Sealed || len(segmentFiles(dir)) > 0) {
+	state, err := readSegmentList(e.Config)
+	if err == nil && len(state.Segments) == 0 && (e.Sealed || len(segmentFiles(e.Config)) > 0) {
 		err = errors.New("it lists no segments")
 	}
 	if err != nil || len(state.Segments) == 0 {
@@ -123,7 +127,7 @@ func (e *examination) readWAL() error {
 	}
 	tail := state.Segments[len(state.Segments)-1]
 	for _, sealed := range state.Segments[:len(state.Segments)-1] {
-		if err := checkSealed(dir, sealed); err != nil {
+		if err := checkSealed(e.Files, dir, sealed); err != nil {
 			return err
 		}
 	}
@@ -141,9 +145,9 @@ func wrap(path string, err error) error {
 	return fmt.Errorf("%s: %w", path, err)
 }
 
-func checkSealed(dir string, info types.SegmentInfo) error {
+func checkSealed(files disk.FS, dir string, info types.SegmentInfo) error {
 	path := filepath.Join(dir, segment.FileName(info))
-	walk, err := walkSegment(path)
+	walk, err := walkSegment(files, path)
 	if err == nil && (walk.indexStart == 0 || walk.indexStart != info.IndexStart || info.BaseIndex+walk.entries <= info.MaxIndex) {
 		return brokenSegment(path, walk, info)
 	}
@@ -156,7 +160,7 @@ func brokenSegment(path string, walk segmentWalk, info types.SegmentInfo) error 
 
 // readTail counts the entries in the segment that takes appends.
 func (e *examination) readTail(path string, info types.SegmentInfo) (entries uint64, err error) {
-	walk, err := walkSegment(path)
+	walk, err := walkSegment(e.Files, path)
 	if errors.Is(err, fs.ErrNotExist) { // raft-wal lists a segment before it makes the file
 		e.suspect(fmt.Errorf("%s is missing", path))
 		return 0, nil
@@ -164,7 +168,7 @@ func (e *examination) readTail(path string, info types.SegmentInfo) (entries uin
 	if err != nil || walk.marked || walk.indexStart != 0 {
 		return walk.entries, datadir.Blame(err)
 	}
-	content, err := os.ReadFile(path)
+	content, err := e.Files.ReadFile(path)
 	if err != nil {
 		return 0, datadir.Blame(err)
 	}

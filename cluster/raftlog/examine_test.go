@@ -84,14 +84,14 @@ func TestNoDamageToAClosedLogIsSilent(t *testing.T) {
 			s := open(t, config)
 			first, _ := s.FirstIndex()
 			last, _ := s.Last()
-			if ballot := s.Ballot(); last != found.Last || found.Doubt == nil && (last != written || first > 3) || ballot.Term != 7 || string(ballot.Vote) != "n2" {
+			if ballot := s.Ballot(); last != found.Last || found.Unsure == nil && (last != written || first > 3) || ballot.Term != 7 || string(ballot.Vote) != "n2" {
 				t.Fatalf("trial %d, %s: found %+v, and opened with entries %d to %d and %+v", trial, victim, found, first, last, ballot)
 			}
 			must(t, errors.Join(s.StoreLog(numbered(last+1, 1)), s.Close()))
-			if again, err := Examine(config, 0); err != nil || again.Doubt != nil || again.Last != last+1 {
+			if again, err := Examine(config, 0); err != nil || again.Unsure != nil || again.Last != last+1 {
 				t.Fatalf("trial %d, %s: after an append it is %+v, %v", trial, victim, again, err)
 			}
-			if found.Doubt != nil {
+			if found.Unsure != nil {
 				outcomes["unsure"]++
 			}
 			must(t, os.RemoveAll(copied))
@@ -108,15 +108,15 @@ func TestAWipedOutAppendIsNoticedWithoutTheMark(t *testing.T) {
 	s := fill(t, config)
 	stale, err := os.ReadFile(markPath(config.Dir))
 	must(t, err)
-	path := segmentFiles(walDir(config.Dir))[0].path
-	before, err := walkSegment(path)
+	path := segmentFiles(config)[0].path
+	before, err := walkSegment(config.Files, path)
 	must(t, errors.Join(err, s.StoreLog(numbered(written+1, 10)), s.Close(), os.WriteFile(markPath(config.Dir), stale, 0o600)))
 	content, err := os.ReadFile(path)
 	must(t, err)
 	clear(content[before.end:])
 	must(t, os.WriteFile(path, content, 0o600))
 	config.Sealed = true
-	if found, err := Examine(config, 0); err != nil || found.Doubt == nil || found.Last != written {
+	if found, err := Examine(config, 0); err != nil || found.Unsure == nil || found.Last != written {
 		t.Errorf("found %+v, %v", found, err)
 	}
 }

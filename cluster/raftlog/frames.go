@@ -7,9 +7,10 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-	"os"
 
 	"github.com/hashicorp/raft-wal/segment"
+
+	"github.com/sluicemq/sluice/cluster/disk"
 )
 
 // A segment is a header and then appends. An append is frames of entries, perhaps an index that
@@ -24,8 +25,8 @@ const (
 	endMarker = "\xffTHE END"
 
 	readBytes = 256 << 10
-	// searchBytes bounds what is hashed in the search for an append past a break.
-	searchBytes = 16 * segmentBytes
+	// scanBytes bounds what is hashed while looking for an append past a break.
+	scanBytes = 16 * segmentBytes
 )
 
 // segmentWalk is the whole appends at the start of a segment.
@@ -39,13 +40,13 @@ type segmentWalk struct {
 	size   int64
 }
 
-func walkSegment(path string) (walk segmentWalk, err error) {
-	file, err := os.Open(path)
+func walkSegment(files disk.FS, path string) (walk segmentWalk, err error) {
+	file, err := files.Open(path)
 	if err != nil {
 		return walk, err
 	}
 	defer file.Close()
-	info, err := file.Stat()
+	info, err := files.Stat(path)
 	if err != nil {
 		return walk, err
 	}
@@ -116,7 +117,7 @@ func padded(length int64) int64 { return (length + frameHeaderBytes - 1) &^ (fra
 // when the one before is synced, so then the break is no tear.
 func holdsAppend(rest []byte) bool {
 	commit := []byte{segment.FrameCommit, 0, 0, 0}
-	frames, budget := bufio.NewReader(nil), searchBytes
+	frames, budget := bufio.NewReader(nil), scanBytes
 	for ; len(rest) > frameHeaderBytes && budget > 0; rest = rest[frameHeaderBytes:] {
 		if !bytes.HasPrefix(rest, commit) {
 			continue

@@ -1,7 +1,7 @@
 package raftlog
 
 import (
-	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft-wal/types"
 )
@@ -9,9 +9,13 @@ import (
 // leanFiler makes segments that let go of their writer once they are sealed. raft-wal reads
 // a segment through its writer until it is deleted, and a writer keeps a buffer of up to twice
 // its largest batch, so memory would grow with the log that is held for a slow follower.
-type leanFiler struct{ types.SegmentFiler }
+type leanFiler struct {
+	types.SegmentFiler
+	rotation *rotation
+}
 
 func (f leanFiler) Create(info types.SegmentInfo) (types.SegmentWriter, error) {
+	defer f.rotation.end()
 	return f.lean(info, f.SegmentFiler.Create)
 }
 
@@ -24,28 +28,28 @@ func (f leanFiler) lean(info types.SegmentInfo, open func(types.SegmentInfo) (ty
 	if err != nil {
 		return nil, err
 	}
-	return &leanSegment{files: f, info: info, current: writer}, nil
+	s := &leanSegment{files: f, info: info}
+	s.current.Store(share(writer))
+	return s, nil
 }
 
+// leanSegment is read beside its writes, which come one at a time.
 type leanSegment struct {
-	files types.SegmentFiler
-	info  types.SegmentInfo
-
-	// mu is held to replace current, and to use it beside writes, which come one at a time.
-	mu      sync.RWMutex
-	current types.SegmentWriter
+	files   leanFiler
+	info    types.SegmentInfo
+	current atomic.Pointer[sharedSegment]
 }
 
 func (s *leanSegment) Append(entries []types.LogEntry) error {
-	err := s.current.Append(entries)
-	if err == nil {
-		s.shed()
+	err := s.current.Load().Append(entries)
+	if err == nil && s.shed() {
+		s.files.rotation.begin()
 	}
 	return err
 }
 
 func (s *leanSegment) ForceSeal() (uint64, error) {
-	indexStart, err := s.current.ForceSeal()
+	indexStart, err := s.current.Load().ForceSeal()
 	if err == nil {
 		s.shed()
 	}
@@ -53,41 +57,67 @@ func (s *leanSegment) ForceSeal() (uint64, error) {
 }
 
 // shed swaps a sealed writer for a reader. If it cannot, the writer serves as well.
-func (s *leanSegment) shed() {
-	writer, info := s.current, s.info
+func (s *leanSegment) shed() (sealed bool) {
+	writer, info := s.current.Load(), s.info
 	sealed, indexStart, err := writer.Sealed()
 	if err != nil || !sealed {
-		return
+		return false
 	}
 	info.IndexStart, info.MaxIndex = indexStart, writer.LastIndex()
-	reader, err := s.files.Open(info)
-	if err != nil {
-		return
+	if reader, err := s.files.Open(info); err == nil {
+		s.current.Store(share(sealedSegment{reader, info}))
+		_ = writer.release() // all that it wrote is synced
 	}
-	s.mu.Lock()
-	s.current = sealedSegment{reader, info}
-	s.mu.Unlock()
-	_ = writer.Close() // all that it wrote is synced
+	return true
 }
 
-func (s *leanSegment) Sealed() (bool, uint64, error) { return s.current.Sealed() }
+func (s *leanSegment) Sealed() (bool, uint64, error) { return s.current.Load().Sealed() }
 
-func (s *leanSegment) LastIndex() uint64 {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.current.LastIndex()
-}
+func (s *leanSegment) LastIndex() uint64 { return s.current.Load().LastIndex() }
 
 func (s *leanSegment) GetLog(index uint64) (*types.PooledBuffer, error) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.current.GetLog(index)
+	for {
+		current := s.current.Load()
+		if current.retain() {
+			entry, err := current.GetLog(index)
+			_ = current.release() // as in shed
+			return entry, err
+		}
+		if current == s.current.Load() {
+			return nil, types.ErrClosed
+		}
+	}
 }
 
-func (s *leanSegment) Close() error {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.current.Close()
+func (s *leanSegment) Close() error { return s.current.Load().release() }
+
+// sharedSegment is closed by the last of its users, so that none waits for another's read.
+type sharedSegment struct {
+	types.SegmentWriter
+	users atomic.Int32
+}
+
+func share(segment types.SegmentWriter) *sharedSegment {
+	s := &sharedSegment{SegmentWriter: segment}
+	s.users.Store(1)
+	return s
+}
+
+// retain reports false if the segment is closed.
+func (s *sharedSegment) retain() bool {
+	for users := s.users.Load(); users > 0; users = s.users.Load() {
+		if s.users.CompareAndSwap(users, users+1) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *sharedSegment) release() error {
+	if s.users.Add(-1) != 0 {
+		return nil
+	}
+	return s.Close()
 }
 
 // sealedSegment answers as a sealed writer would.

@@ -4,14 +4,15 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"os"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 )
 
 const (
@@ -21,8 +22,8 @@ const (
 	leastEntryBytes = 40
 )
 
-// reach is how far the log has come. Its fields are stored in this order.
-type reach struct {
+// extent is how far the log has come. Its fields are stored in this order.
+type extent struct {
 	// Index and Term are of the last entry that was synced.
 	Index, Term uint64
 	// Before is the last entry of the append before, and Floor the last that no tear can touch.
@@ -32,14 +33,14 @@ type reach struct {
 	Committed uint64
 }
 
-// mark keeps the reach in a file beside the log's directory, so that a log that has lost its end
+// mark keeps the extent in a file beside the log's directory, so that a log that has lost its end
 // shows it. It is written after each sync and not synced itself: a power cut may leave it
 // behind the log, and never ahead.
 type mark struct {
-	mu     sync.Mutex
-	file   *os.File
-	reach  reach
-	recent []pastAppend // the appends since Floor
+	writing wait.Slot // held for one write to the page cache, and never for a sync
+	file    disk.File
+	recent  []pastAppend // the appends since Floor
+	current atomic.Pointer[extent]
 }
 
 type pastAppend struct {
@@ -49,18 +50,18 @@ type pastAppend struct {
 
 func markPath(dir string) string { return filepath.Clean(dir) + ".mark" }
 
-func readMark(dir string) (r reach, err error) {
-	data, err := os.ReadFile(markPath(dir))
+func readMark(config Config) (r extent, err error) {
+	data, err := config.Files.ReadFile(markPath(config.Dir))
 	if err != nil {
 		return r, datadir.Blame(err)
 	}
 	if _, err := binary.Decode(data, binary.BigEndian, &r); err != nil || string(data) != string(r.encode()) {
-		return reach{}, datadir.Damaged("%s does not match its checksum", markPath(dir))
+		return extent{}, datadir.Damaged("%s does not match its checksum", markPath(config.Dir))
 	}
 	return r, nil
 }
 
-func (r reach) encode() []byte {
+func (r extent) encode() []byte {
 	data := make([]byte, 0, 6*8+crc32.Size)
 	for _, field := range [...]uint64{r.Index, r.Term, r.Before, r.Floor, r.CurrentTerm, r.Committed} {
 		data = binary.BigEndian.AppendUint64(data, field)
@@ -69,23 +70,29 @@ func (r reach) encode() []byte {
 }
 
 // newMark starts from the log as it was found. Whatever it had lost has been dealt with.
-func newMark(dir string, earlier reach, index, term, currentTerm uint64) (*mark, error) {
-	m := &mark{reach: reach{index, term, min(earlier.Before, index), min(earlier.Floor, index), currentTerm, min(earlier.Committed, index)}}
-	err := datadir.WriteFile(markPath(dir), m.reach.encode())
+func newMark(config Config, earlier extent, index, term, currentTerm uint64) (*mark, error) {
+	m, found := new(mark), extent{index, term, min(earlier.Before, index), min(earlier.Floor, index), currentTerm, min(earlier.Committed, index)}
+	m.current.Store(&found)
+	err := config.Files.WriteFile(markPath(config.Dir), found.encode())
 	if err == nil {
-		m.file, err = os.OpenFile(markPath(dir), os.O_WRONLY, 0)
+		m.file, err = config.Files.Edit(markPath(config.Dir))
 	}
-	return m, err
+	if err != nil {
+		return nil, err
+	}
+	return m, nil
 }
 
-func (m *mark) update(change func(*reach)) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	change(&m.reach)
+func (m *mark) update(change func(*extent)) error {
+	m.writing.Acquire()
+	defer m.writing.Release()
+	next := *m.current.Load()
+	change(&next)
+	m.current.Store(&next)
 	if faults.NoFsync() { // a disk that lies loses the mark as well
 		return nil
 	}
-	_, err := m.file.WriteAt(m.reach.encode(), 0)
+	_, err := m.file.WriteAt(next.encode(), 0)
 	return err
 }
 
@@ -94,7 +101,7 @@ func (m *mark) appended(entries []*raft.Log) error {
 	for _, entry := range entries {
 		latest.bytes += len(entry.Data) + leastEntryBytes
 	}
-	return m.update(func(r *reach) {
+	return m.update(func(r *extent) {
 		exposed := len(m.recent)
 		for bytes := 0; exposed > 0 && bytes < pageBytes; bytes += m.recent[exposed].bytes {
 			exposed--
@@ -107,7 +114,7 @@ func (m *mark) appended(entries []*raft.Log) error {
 
 // retreat comes before the log is cut back to an entry, so that the cut never passes for a loss.
 func (m *mark) retreat(index uint64) error {
-	err := m.update(func(r *reach) {
+	err := m.update(func(r *extent) {
 		m.recent = nil
 		r.Index, r.Term, r.Before, r.Floor, r.Committed = index, 0, index, index, min(r.Committed, index)
 	})
@@ -115,30 +122,33 @@ func (m *mark) retreat(index uint64) error {
 }
 
 // Committed is the last entry of this log that was noted as committed, in any run.
-func (s *Store) Committed() uint64 {
-	s.mark.mu.Lock()
-	defer s.mark.mu.Unlock()
-	return s.mark.reach.Committed
-}
+func (s *Store) Committed() uint64 { return s.mark.current.Load().Committed }
 
 // NoteCommitted costs a write, and no sync.
 func (s *Store) NoteCommitted(index uint64) error {
 	if index <= s.Committed() {
 		return nil
 	}
-	if err := s.mark.update(func(r *reach) { r.Committed = index }); err != nil {
+	if err := s.mark.update(func(r *extent) { r.Committed = index }); err != nil {
 		return s.fail(s.config.unwritable(err))
 	}
 	return nil
 }
 
-// verify reads the mark back.
-func (m *mark) verify(dir string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	stored, err := readMark(dir)
-	if err == nil && stored != m.reach && !faults.NoFsync() {
-		return datadir.Damaged("%s is not as this node wrote it", markPath(dir))
+// verify reads the mark back. It holds up writes only for a second look, if the first may have met one.
+func (m *mark) verify(config Config) error {
+	if m.compare(config) == nil {
+		return nil
+	}
+	m.writing.Acquire()
+	defer m.writing.Release()
+	return m.compare(config)
+}
+
+func (m *mark) compare(config Config) error {
+	stored, err := readMark(config)
+	if err == nil && stored != *m.current.Load() && !faults.NoFsync() {
+		return datadir.Damaged("%s is not as this node wrote it", markPath(config.Dir))
 	}
 	return err
 }

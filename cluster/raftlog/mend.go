@@ -3,18 +3,19 @@ package raftlog
 import (
 	"errors"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/hashicorp/raft-wal/segment"
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/sluicemq/sluice/cluster/disk"
 )
 
 // clearTear ends the last segment after its last whole append. raft-wal checks only the final
 // append that it finds, and leaves what follows to be found again.
-func clearTear(dir string, meta types.MetaStore) error {
+func clearTear(files disk.FS, dir string, meta types.MetaStore) error {
 	state, err := meta.Load(dir)
 	if err != nil || len(state.Segments) == 0 {
 		return err
@@ -24,14 +25,14 @@ func clearTear(dir string, meta types.MetaStore) error {
 	}
 	tail := state.Segments[len(state.Segments)-1]
 	path := filepath.Join(dir, segment.FileName(tail))
-	walk, err := walkSegment(path)
+	walk, err := walkSegment(files, path)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && (walk.marked || walk.indexStart != 0) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	file, err := files.Edit(path)
 	if err != nil {
 		return err
 	}

@@ -5,18 +5,19 @@ import (
 	"encoding/binary"
 	"fmt"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/sluicemq/sluice/cluster/disk"
 )
 
 // Salvage yields the entries of a closed log, from an index until one is missing or damaged. It
 // trusts nothing but their own checksums, and writes nothing.
 func Salvage(config Config, from uint64) iter.Seq[*raft.Log] {
 	return func(yield func(*raft.Log) bool) {
-		var source entrySource = &looseSegments{files: segmentFiles(walDir(config.Dir))}
+		var source entrySource = &looseSegments{config.Files, segmentFiles(config)}
 		if config.Kind == Bolt {
 			bolt, err := readBolt(config.Dir)
 			if err != nil {
@@ -28,7 +29,7 @@ func Salvage(config Config, from uint64) iter.Seq[*raft.Log] {
 		// A term that falls is of a tail that was cut off, and that its segment still holds.
 		for index, term := from, uint64(0); index > 0; index++ {
 			entry := new(raft.Log)
-			if readEntry(source, largeDir(config.Dir), index, entry) != nil || entry.Term < term || !yield(entry) {
+			if readEntry(source, config.large(), index, entry) != nil || entry.Term < term || !yield(entry) {
 				return
 			}
 			term = entry.Term
@@ -38,13 +39,13 @@ func Salvage(config Config, from uint64) iter.Seq[*raft.Log] {
 
 // Reached returns the last entry that a closed log is known to have held, or 0.
 func Reached(config Config) uint64 {
-	reach, _ := readMark(config.Dir)
-	return reach.Index
+	marked, _ := readMark(config)
+	return marked.Index
 }
 
 // KindIn says which store made the files in dir.
-func KindIn(dir string) string {
-	if _, err := os.Stat(walDir(dir)); err != nil {
+func KindIn(files disk.FS, dir string) string {
+	if files.Native() && !files.Exists(walDir(dir)) {
 		return Bolt
 	}
 	return WAL
@@ -56,12 +57,13 @@ type segmentFile struct {
 	entries  map[uint64]raft.Log // nil until it is read
 }
 
-// segmentFiles lists the segments in dir by their names, newest first.
-func segmentFiles(dir string) (files []segmentFile) {
-	found, _ := os.ReadDir(dir) // what cannot be listed cannot be saved
-	for _, each := range found {
-		file := segmentFile{path: filepath.Join(dir, each.Name())}
-		if _, err := fmt.Sscanf(each.Name(), "%020d-%016x.wal", &file.base, &file.id); err == nil {
+// segmentFiles lists the segments of a log by their names, newest first.
+func segmentFiles(config Config) (files []segmentFile) {
+	dir := walDir(config.Dir)
+	found, _ := config.Files.List(dir) // what cannot be listed cannot be saved
+	for _, name := range found {
+		file := segmentFile{path: filepath.Join(dir, name)}
+		if _, err := fmt.Sscanf(name, "%020d-%016x.wal", &file.base, &file.id); err == nil {
 			files = append(files, file)
 		}
 	}
@@ -70,7 +72,10 @@ func segmentFiles(dir string) (files []segmentFile) {
 }
 
 // looseSegments finds entries in rising order, without raft-wal's list of segments or its frames.
-type looseSegments struct{ files []segmentFile }
+type looseSegments struct {
+	disk  disk.FS
+	files []segmentFile
+}
 
 func (s *looseSegments) GetLog(index uint64, entry *raft.Log) error {
 	for i := range s.files {
@@ -79,7 +84,7 @@ func (s *looseSegments) GetLog(index uint64, entry *raft.Log) error {
 			continue
 		}
 		if file.entries == nil {
-			file.read()
+			file.read(s.disk)
 		}
 		if found, holds := file.entries[index]; holds {
 			*entry = found
@@ -92,9 +97,9 @@ func (s *looseSegments) GetLog(index uint64, entry *raft.Log) error {
 }
 
 // read looks for an entry wherever a frame's content could start.
-func (f *segmentFile) read() {
+func (f *segmentFile) read(from disk.FS) {
 	f.entries = map[uint64]raft.Log{}
-	content, _ := os.ReadFile(f.path) // as much as can be read
+	content, _ := from.ReadFile(f.path) // as much as can be read
 	for at := int64(segmentHeaderBytes + frameHeaderBytes); at < int64(len(content)); at += frameHeaderBytes {
 		if content[at] == 0 { // no entry has the index 0, and the unused end of a segment is zeros
 			continue

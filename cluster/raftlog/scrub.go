@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft-wal/types"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
 )
 
 // scrubWeight is how much of a Bolt log one step of a scrub reads.
@@ -22,8 +23,8 @@ const scrubWeight = 4 << 20
 // steps that read Bolt's own pages hold up a write.
 func (s *Store) Scrub() iter.Seq[error] {
 	return func(yield func(error) bool) {
-		steps := []func() error{func() error { return s.mark.verify(s.config.Dir) }, s.scrubBallot}
-		if log, isWAL := s.backend.(walLog); isWAL {
+		steps := []func() error{func() error { return s.mark.verify(s.config) }, s.ballotFile.scrubBallot}
+		if log, isWAL := s.backend.(*walLog); isWAL {
 			steps = append(steps, s.walSteps(log.list)...)
 		}
 		for _, step := range append(steps, s.entrySteps()...) {
@@ -34,17 +35,6 @@ func (s *Store) Scrub() iter.Seq[error] {
 			}
 		}
 	}
-}
-
-func (s *Store) scrubBallot() error {
-	s.bolt.writing.Lock()
-	defer s.bolt.writing.Unlock()
-	// The pages of a Bolt log are too many to hold writes up for. Reading its entries walks them.
-	if err := scrubBolt(boltPath(s.config.Dir), s.bolt.opened, s.config.Kind == WAL); err != nil {
-		return err
-	}
-	_, err := readBallot(s.bolt.BoltStore, Config{Dir: s.config.Dir, Sealed: true})
-	return err
 }
 
 func scrubBolt(path string, opened os.FileInfo, deep bool) error {
@@ -69,18 +59,18 @@ func (s *Store) walSteps(list *segmentList) []func() error {
 				return nil
 			}
 			path := filepath.Join(dir, segment.FileName(segments[i]))
-			if datadir.Uncache(path); i < len(segments)-1 {
-				return checkSealed(dir, segments[i])
+			if s.config.Files.Uncache(path); i < len(segments)-1 {
+				return checkSealed(s.config.Files, dir, segments[i])
 			}
-			return checkTail(path, segments[i], last)
+			return checkTail(s.config.Files, path, segments[i], last)
 		})
 	}
 	return steps
 }
 
 // checkTail checks the segment that takes appends, as far as an entry that it is known to hold.
-func checkTail(path string, info types.SegmentInfo, last uint64) error {
-	walk, err := walkSegment(path)
+func checkTail(files disk.FS, path string, info types.SegmentInfo, last uint64) error {
+	walk, err := walkSegment(files, path)
 	if errors.Is(err, fs.ErrNotExist) && last < info.BaseIndex {
 		return nil
 	}
@@ -113,7 +103,7 @@ func (s *Store) scrubEntries(from, through uint64) error {
 			continue
 		}
 		if s.Weight(index-1, index) >= largeBytes {
-			datadir.Uncache(s.large.path(index))
+			s.config.Files.Uncache(s.large.path(index))
 		}
 		if err := s.read(index, new(raft.Log)); err != nil {
 			return s.damaged(index, err)

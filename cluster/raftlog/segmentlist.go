@@ -3,106 +3,111 @@ package raftlog
 import (
 	"bytes"
 	"errors"
-	"os"
+	"io"
 	"path/filepath"
-	"sync"
+	"sync/atomic"
 
 	wal "github.com/hashicorp/raft-wal"
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/types"
-	"go.etcd.io/bbolt"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 )
 
-// segmentList is raft-wal's list of its segments. It is kept where raft-wal keeps it, with a checksum added.
+// segmentList is raft-wal's list of its segments, with a checksum added.
 type segmentList struct {
-	// BoltMetaDB makes the file in a way that survives a crash, and is then closed. Its stable store is not used.
-	metadb.BoltMetaDB
-	config Config
+	config   Config
+	rotation *rotation
 
-	writing sync.Mutex // held to write, and to read the file from outside Bolt
-	db      *bbolt.DB
-	opened  os.FileInfo
-	state   types.PersistentState
+	writing wait.Slot // held to write the file, and to scrub it
+	file    listFile
 	written []byte
+	listed  atomic.Pointer[[]types.SegmentInfo]
 }
 
-func (l *segmentList) Load(dir string) (_ types.PersistentState, err error) {
-	if l.db == nil {
-		err = l.open(dir)
+// listFile is where the list is kept.
+type listFile interface {
+	// read returns nil from a new file.
+	read() ([]byte, error)
+	write(sealed []byte) error
+	// scrub checks all of the file but the list's own text.
+	scrub() error
+	io.Closer
+}
+
+func (c Config) listPath() string {
+	if c.Files.Native() {
+		return filepath.Join(walDir(c.Dir), metadb.FileName)
+	}
+	return filepath.Join(walDir(c.Dir), plainListName)
+}
+
+func (l *segmentList) Load(string) (state types.PersistentState, err error) {
+	switch {
+	case l.file != nil:
+	case l.config.Files.Native():
+		l.file, err = openBoltList(l.config.listPath())
+	default:
+		l.file = plainList{l.config.Files, l.config.listPath()}
 	}
 	if err == nil {
-		l.state, l.written, err = storedList(l.db)
-	}
-	return l.state, err
-}
-
-func (l *segmentList) open(dir string) (err error) {
-	path := filepath.Join(dir, metadb.FileName)
-	_, err = l.BoltMetaDB.Load(dir)
-	if err = errors.Join(err, l.BoltMetaDB.Close()); err == nil {
-		l.opened, err = os.Stat(path)
+		l.written, err = l.file.read()
 	}
 	if err == nil {
-		l.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: boltLockTimeout})
+		state, err = unsealList(l.written)
 	}
-	return err
+	l.listed.Store(new(state.Segments))
+	return state, err
 }
 
-// storedList returns the list and its text, which are empty in a new file.
-func storedList(db *bbolt.DB) (state types.PersistentState, text []byte, err error) {
-	err = db.View(func(tx *bbolt.Tx) (err error) {
-		if text = bytes.Clone(tx.Bucket([]byte(metadb.MetaBucket)).Get([]byte(metadb.MetaKey))); text != nil {
-			_, err = datadir.Unseal(text, &state)
-		}
-		return err
-	})
-	return state, text, err
+func unsealList(text []byte) (state types.PersistentState, err error) {
+	if text != nil {
+		_, err = datadir.Unseal(text, &state)
+	}
+	return state, err
 }
 
 // CommitState reports its own failure. If that comes as a segment fills, raft-wal only logs it.
 func (l *segmentList) CommitState(state types.PersistentState) error {
+	l.writing.Acquire()
+	defer l.writing.Release()
 	text, err := datadir.Seal(state)
+	if err == nil {
+		err = l.config.Disk.Time(func() error { return guarded(func() error { return l.file.write(text) }) })
+	}
 	if err != nil {
-		return err
-	}
-	put := func(tx *bbolt.Tx) error {
-		return tx.Bucket([]byte(metadb.MetaBucket)).Put([]byte(metadb.MetaKey), text)
-	}
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	if err := l.config.Disk.Time(func() error { return guarded(func() error { return l.db.Update(put) }) }); err != nil {
 		l.config.Failed(l.config.unwritable(err))
+		l.rotation.end()
 		return err
 	}
-	l.state, l.written = state, text
+	l.written = text
+	l.listed.Store(&state.Segments)
 	return nil
 }
 
+// The ballot is kept apart, so raft-wal is never asked for its stable store.
+func (*segmentList) GetStable([]byte) ([]byte, error) { return nil, errors.ErrUnsupported }
+func (*segmentList) SetStable(_, _ []byte) error      { return errors.ErrUnsupported }
+
 func (l *segmentList) Close() error {
-	if l.db == nil {
+	if l.file == nil {
 		return nil
 	}
-	return l.db.Close()
+	return l.file.Close()
 }
 
-func (l *segmentList) segments() []types.SegmentInfo {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	return l.state.Segments
-}
+func (l *segmentList) segments() []types.SegmentInfo { return *l.listed.Load() }
 
 // verify compares the list on disk with the one that was written.
 func (l *segmentList) verify() error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	path := filepath.Join(walDir(l.config.Dir), metadb.FileName)
-	if err := scrubBolt(path, l.opened, true); err != nil {
+	l.writing.Acquire()
+	defer l.writing.Release()
+	if err := l.file.scrub(); err != nil {
 		return err
 	}
-	return datadir.Blame(wrap(path, guarded(func() error {
-		_, text, err := storedList(l.db)
+	return datadir.Blame(wrap(l.config.listPath(), guarded(func() error {
+		text, err := l.file.read()
 		if err == nil && !bytes.Equal(text, l.written) {
 			return errors.New("its list of segments is not as this node wrote it")
 		}
@@ -112,16 +117,15 @@ func (l *segmentList) verify() error {
 
 // readSegmentList reads a closed list. Format 1 has no checksum, so it is also checked against
 // itself, and the segments check the rest.
-func readSegmentList(path string) (state types.PersistentState, err error) {
-	err = guarded(func() error {
-		db, err := bbolt.Open(path, 0, readOnly())
-		if err != nil {
-			return err
-		}
-		defer db.Close()
-		state, _, err = storedList(db)
-		return err
-	})
+func readSegmentList(config Config) (state types.PersistentState, err error) {
+	read := config.Files.ReadFile
+	if config.Files.Native() {
+		read = readBoltList
+	}
+	text, err := read(config.listPath())
+	if err == nil {
+		state, err = unsealList(text)
+	}
 	for i, info := range state.Segments {
 		follows := i == 0 || info.BaseIndex == state.Segments[i-1].MaxIndex+1 && info.MinIndex == info.BaseIndex
 		if !follows || info.BaseIndex == 0 || info.MinIndex < info.BaseIndex || info.ID >= state.NextSegmentID ||

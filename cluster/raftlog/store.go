@@ -5,15 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
-	"sync"
 	"sync/atomic"
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 	"github.com/sluicemq/sluice/cluster/stall"
 )
 
@@ -31,22 +31,24 @@ type backend interface {
 // Store is a raft.LogStore. Reading never waits for a write to reach the disk.
 type Store struct {
 	config  Config
-	bolt    *boltFile
 	backend backend
 	large   largeEntries
 	mark    *mark
 
-	voting sync.Mutex
-	ballot Ballot
+	voting     wait.Slot // the ballot changes one step at a time
+	ballotFile ballotFile
+	ballot     atomic.Pointer[Ballot]
 
-	deleting  sync.Mutex
+	deleting  wait.Slot
 	deletions atomic.Uint64 // odd during one
 	tail      tail
 }
 
 // Config describes a Store.
 type Config struct {
-	Dir string
+	// Files must be the machine's own for the kind Bolt.
+	Files disk.FS
+	Dir   string
 	// Kind is WAL or Bolt.
 	Kind string
 	// Sealed says that the log has been opened in format 2, which gave it a mark, a sealed ballot
@@ -61,10 +63,26 @@ type Config struct {
 	Logger hclog.Logger
 }
 
+// Check refuses a log that cannot be kept on its Files. That is a mistake, and no damage.
+func (c Config) Check() error {
+	switch {
+	case !c.Files.Native() && c.Kind == Bolt:
+		return fmt.Errorf("the %s log store maps its file into memory, so it needs the machine's own file system; use %s", Bolt, WAL)
+	case !c.Files.Native() && c.Files.Exists(boltPath(c.Dir)):
+		return fmt.Errorf("the log in %s was made on the machine's own file system, and opens on no other", c.Dir)
+	case c.Files.Native() && c.Files.Exists(plainBallotPath(c.Dir)):
+		return fmt.Errorf("the log in %s was made on another file system, and does not open on the machine's own", c.Dir)
+	}
+	return nil
+}
+
 // Open opens the log, drops a torn end, and forgets that there was one. Examine comes first.
 func Open(config Config) (*Store, error) {
+	if err := config.Check(); err != nil {
+		return nil, err
+	}
 	config.Disk = cmp.Or(config.Disk, new(stall.Gauge))
-	s := &Store{config: config, large: largeDir(config.Dir)}
+	s := &Store{config: config, large: config.large()}
 	if err := guarded(s.open); err != nil {
 		return nil, errors.Join(datadir.Blame(fmt.Errorf("opening the log in %s: %w", config.Dir, err)), s.Close())
 	}
@@ -72,18 +90,22 @@ func Open(config Config) (*Store, error) {
 }
 
 func (s *Store) open() error {
-	dir := s.config.Dir
-	if err := os.MkdirAll(string(s.large), 0o700); err != nil {
+	files, dir := s.config.Files, s.config.Dir
+	if err := files.MkdirAll(s.large.dir); err != nil {
 		return err
 	}
-	if err := syncFiles(dir); err != nil {
+	if err := syncFiles(files, dir); err != nil {
 		return err
 	}
-	bolt, err := openBolt(s.config)
-	if err != nil {
-		return err
+	if files.Native() {
+		bolt, err := openBolt(s.config)
+		if err != nil {
+			return err
+		}
+		s.ballotFile, s.backend = bolt, boltLog{bolt}
+	} else {
+		s.ballotFile = plainBallot{s.config}
 	}
-	s.bolt, s.backend = bolt, boltLog{bolt}
 	if s.config.Kind == WAL {
 		log, err := openWAL(s.config)
 		if err != nil {
@@ -91,15 +113,17 @@ func (s *Store) open() error {
 		}
 		s.backend = log
 	}
-	if err := errors.Join(datadir.Sync(dir), datadir.Sync(filepath.Dir(dir)), s.scan()); err != nil {
+	if err := errors.Join(files.Sync(dir), files.Sync(filepath.Dir(dir)), s.scan()); err != nil {
 		return err
 	}
-	if s.ballot, err = readBallot(bolt.BoltStore, s.config); err != nil {
+	ballot, err := s.ballotFile.readBallot()
+	if err != nil {
 		return err
 	}
-	earlier, _ := readMark(dir) // Examine has judged it
+	s.ballot.Store(&ballot)
+	earlier, _ := readMark(s.config) // Examine has judged it
 	index, term := s.Last()
-	if s.mark, err = newMark(dir, earlier, index, term, s.ballot.Term); err != nil {
+	if s.mark, err = newMark(s.config, earlier, index, term, ballot.Term); err != nil {
 		return err
 	}
 	return s.ChangeBallot(func(b *Ballot) { b.Term = max(b.Term, earlier.CurrentTerm, term) })
@@ -129,8 +153,11 @@ func (s *Store) Close() (err error) {
 	if s.mark != nil {
 		err = errors.Join(s.mark.file.Sync(), s.mark.file.Close())
 	}
-	if s.bolt != nil {
-		err = errors.Join(err, s.backend.Close(), s.bolt.Close())
+	if s.backend != nil {
+		err = errors.Join(err, s.backend.Close())
+	}
+	if s.ballotFile != nil {
+		err = errors.Join(err, s.ballotFile.Close())
 	}
 	return err
 }
@@ -214,8 +241,8 @@ func (s *Store) StoreLogs(entries []*raft.Log) error {
 
 // DeleteRange removes a prefix or a suffix of the log, both ends included.
 func (s *Store) DeleteRange(from, through uint64) error {
-	s.deleting.Lock()
-	defer s.deleting.Unlock()
+	s.deleting.Acquire()
+	defer s.deleting.Release()
 	first, last := s.tail.bounds()
 	from, through = max(from, first), min(through, last)
 	if from > through || last == 0 {

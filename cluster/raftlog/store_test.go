@@ -106,7 +106,7 @@ func TestTheCacheIsBoundedInBytesAndWhatLeftItIsChecked(t *testing.T) {
 			t.Errorf("a flipped bit gave %v, and the node heard %v", err, failure)
 		}
 		must(t, s.DeleteRange(1, s.IndexBefore(largeBytes)))
-		if left, _ := filepath.Glob(filepath.Join(string(s.large), "*")); len(left) != 1 {
+		if left, _ := filepath.Glob(filepath.Join(s.large.dir, "*")); len(left) != 1 {
 			t.Errorf("files after a trim: %v", left)
 		}
 	})

@@ -1,4 +1,5 @@
-// Package stall tells a disk that hangs from one that is slow.
+// Package stall tells a disk that hangs from one that is slow, and both from a process that was paused.
+// What to do about it is left to the caller.
 //
 // It times single writes and syncs. Timing a whole append was turned down: one that starts a new
 // segment takes four syncs, so a slow disk would pass for a hung one.

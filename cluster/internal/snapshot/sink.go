@@ -23,9 +23,9 @@ func (s *Sink) ID() string { return s.meta.ID }
 
 // Checkpoint has write create the snapshot's directory and say what it holds.
 func (s *Sink) Checkpoint(write func(dir string) (holds uint64, err error)) (err error) {
-	dir := s.store.files(s.meta.ID)
+	dir := s.store.filesOf(s.meta.ID)
 	if s.meta.Holds, err = write(dir); err == nil {
-		s.meta.Files, err = describe(dir)
+		s.meta.Files, err = s.store.describe(dir)
 	}
 	return err
 }

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strconv"
 	"sync"
@@ -13,6 +13,8 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 )
 
 const (
@@ -25,17 +27,19 @@ const (
 type Store struct {
 	config Config
 
-	committing sync.Mutex
-	mu         sync.Mutex
-	newest     Meta // its ID is empty if there is none
-	readers    map[string]int
-	serial     uint64
+	committing wait.Slot // one snapshot at a time becomes the newest
+
+	mu      sync.Mutex
+	newest  Meta // its ID is empty if there is none
+	readers map[string]int
+	serial  uint64
 
 	received, expected atomic.Int64
 }
 
 // Config describes a Store.
 type Config struct {
+	Files    disk.FS
 	Dir      string
 	Examiner Examiner
 	// Damaged is told of damage that is found in this node's own files as they are sent.
@@ -46,14 +50,18 @@ type Config struct {
 
 // Open finds the newest snapshot, and writes nothing. Tidy comes before the store is written.
 func Open(config Config) (*Store, error) {
-	found, err := os.ReadDir(config.Dir)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
+	found, err := config.Files.List(config.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, datadir.Blame(err)
 	}
 	s := &Store{config: config, readers: map[string]int{}}
-	for _, each := range found { // in order of serial
-		meta, err := readMeta(filepath.Join(config.Dir, each.Name()))
-		if errors.Is(err, os.ErrNotExist) || !each.IsDir() {
+	for _, name := range found { // in order of serial
+		dir := filepath.Join(config.Dir, name)
+		if info, err := config.Files.Stat(dir); err == nil && !info.IsDir() {
+			continue
+		}
+		meta, err := s.readMeta(dir)
+		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
 		if err != nil {
@@ -72,16 +80,16 @@ func Empty() *Store { return new(Store) }
 
 // Tidy removes what a crash left behind.
 func (s *Store) Tidy() error {
-	if err := os.MkdirAll(s.config.Dir, 0o700); err != nil {
+	if err := s.config.Files.MkdirAll(s.config.Dir); err != nil {
 		return err
 	}
-	found, err := os.ReadDir(s.config.Dir)
-	for _, each := range found {
-		if each.Name() != s.newest.ID {
-			err = errors.Join(err, s.remove(each.Name()))
+	found, err := s.config.Files.List(s.config.Dir)
+	for _, name := range found {
+		if name != s.newest.ID {
+			err = errors.Join(err, s.remove(name))
 		}
 	}
-	return errors.Join(err, datadir.Sync(filepath.Dir(s.config.Dir)))
+	return errors.Join(err, s.config.Files.Sync(filepath.Dir(s.config.Dir)))
 }
 
 // Receiving says how many bytes have come of the snapshot that last began to arrive, and of how many.
@@ -152,7 +160,7 @@ func (s *Store) Create(version raft.SnapshotVersion, index, term uint64,
 	s.serial++
 	id := fmt.Sprintf("%012d", s.serial)
 	s.mu.Unlock()
-	if err := os.Mkdir(filepath.Join(s.config.Dir, id), 0o700); err != nil {
+	if err := s.config.Files.Mkdir(filepath.Join(s.config.Dir, id)); err != nil {
 		return nil, s.report(err)
 	}
 	return &Sink{store: s, meta: Meta{SnapshotMeta: raft.SnapshotMeta{
@@ -163,8 +171,8 @@ func (s *Store) Create(version raft.SnapshotVersion, index, term uint64,
 
 // commit makes a finished snapshot the newest.
 func (s *Store) commit(meta Meta) error {
-	s.committing.Lock()
-	defer s.committing.Unlock()
+	s.committing.Acquire()
+	defer s.committing.Release()
 	if newest := s.Newest(); meta.Index < newest.Index {
 		return fmt.Errorf("the snapshot at entry %d was overtaken by one at %d", meta.Index, newest.Index)
 	}
@@ -172,10 +180,10 @@ func (s *Store) commit(meta Meta) error {
 	if err != nil {
 		return err
 	}
-	if err := datadir.WriteFile(filepath.Join(s.config.Dir, meta.ID, metaFile), text); err != nil {
+	if err := s.config.Files.WriteFile(filepath.Join(s.config.Dir, meta.ID, metaFile), text); err != nil {
 		return err
 	}
-	if err := datadir.Sync(s.config.Dir); err != nil {
+	if err := s.config.Files.Sync(s.config.Dir); err != nil {
 		return err
 	}
 	s.mu.Lock()
@@ -189,13 +197,13 @@ func (s *Store) commit(meta Meta) error {
 	return nil
 }
 
-func (s *Store) files(id string) string { return filepath.Join(s.config.Dir, id, filesDir) }
+func (s *Store) filesOf(id string) string { return filepath.Join(s.config.Dir, id, filesDir) }
 
 // remove takes the meta file first, so that a crash cannot leave part of a snapshot
 // looking whole.
 func (s *Store) remove(id string) error {
-	return errors.Join(os.RemoveAll(filepath.Join(s.config.Dir, id, metaFile)), os.RemoveAll(filepath.Join(s.config.Dir, id)))
+	return errors.Join(s.config.Files.RemoveAll(filepath.Join(s.config.Dir, id, metaFile)), s.config.Files.RemoveAll(filepath.Join(s.config.Dir, id)))
 }
 
 // NewestDir holds the newest snapshot's files.
-func (s *Store) NewestDir() string { return s.files(s.Newest().ID) }
+func (s *Store) NewestDir() string { return s.filesOf(s.Newest().ID) }

@@ -89,7 +89,7 @@ func TestAnOpenSnapshotOutlivesItsSuccessorAndArrivesWhole(t *testing.T) {
 	sink := create(t, follower, meta.Index)
 	size, err := io.Copy(sink, stream)
 	must(t, errors.Join(err, sink.Close(), sink.Close(), sink.Cancel(), stream.Close(), stream.Close()))
-	content, err := os.ReadFile(filepath.Join(follower.files(sink.ID()), "data"))
+	content, err := os.ReadFile(filepath.Join(follower.filesOf(sink.ID()), "data"))
 	if size != meta.Size || string(content) != "old" || follower.Newest().Holds != 6 || held(leader) != 1 {
 		t.Errorf("%d of %d bytes gave %q (%v) as %+v; the leader keeps %d snapshots", size, meta.Size, content, err, follower.Newest(), held(leader))
 	}

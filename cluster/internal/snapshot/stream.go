@@ -8,7 +8,6 @@ import (
 	"hash"
 	"hash/crc32"
 	"io"
-	"os"
 	"path/filepath"
 	"sync"
 
@@ -49,7 +48,7 @@ type Reader struct {
 	store   *Store
 	ready   bytes.Reader // the header or a checksum, to go out next
 	files   []file
-	current *os.File
+	current io.ReadCloser
 	sum     hash.Hash32
 	release func() error
 }
@@ -59,7 +58,7 @@ func newReader(store *Store, meta Meta) (*Reader, error) {
 	if err != nil {
 		return nil, store.report(err)
 	}
-	r := &Reader{Meta: meta, Dir: store.files(meta.ID), store: store, sum: crc32.New(castagnoli)}
+	r := &Reader{Meta: meta, Dir: store.filesOf(meta.ID), store: store, sum: crc32.New(castagnoli)}
 	r.release, r.Meta.Size = sync.OnceValue(func() error { return store.release(meta.ID) }), 0
 	for _, each := range files {
 		r.files = append(r.files, each.file)
@@ -89,7 +88,7 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 			err = r.store.config.Examiner.VerifyFile(path)
 		}
 		if err == nil {
-			r.current, err = os.Open(path)
+			r.current, err = r.store.config.Files.Open(path)
 		}
 		if err != nil {
 			return 0, r.store.report(err)

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
@@ -23,7 +22,7 @@ func (s *Store) unpack(stream io.Reader, dir string) (holds uint64, err error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := os.Mkdir(dir, 0o700); err != nil {
+	if err := s.config.Files.Mkdir(dir); err != nil {
 		return 0, err
 	}
 	var size int64
@@ -46,14 +45,15 @@ func (s *Store) unpack(stream io.Reader, dir string) (holds uint64, err error) {
 		if !filepath.IsLocal(each.Name) || filepath.Base(each.Name) != each.Name {
 			return 0, fmt.Errorf("%w: it names the file %q", ErrDamaged, each.Name)
 		}
-		out, err := os.OpenFile(filepath.Join(dir, each.Name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+		path := filepath.Join(dir, each.Name)
+		out, err := s.config.Files.Create(path)
 		if err != nil {
 			return 0, err
 		}
 		if err := errors.Join(copyChecked(out, stream, each), out.Sync(), out.Close()); err != nil {
 			return 0, err
 		}
-		if err := verified(func() error { return s.config.Examiner.VerifyFile(out.Name()) }); err != nil {
+		if err := verified(func() error { return s.config.Examiner.VerifyFile(path) }); err != nil {
 			return 0, err
 		}
 		s.received.Add(each.Size)
@@ -66,7 +66,7 @@ func (s *Store) unpack(stream io.Reader, dir string) (holds uint64, err error) {
 	if err := verified(func() error { return verifyHolds(s.config.Examiner, dir, contents.Holds) }); err != nil {
 		return 0, err
 	}
-	return contents.Holds, datadir.Sync(dir)
+	return contents.Holds, s.config.Files.Sync(dir)
 }
 
 func readManifest(stream io.Reader) (manifest, error) {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"iter"
-	"os"
 	"path/filepath"
 	"reflect"
 
@@ -42,9 +41,9 @@ type storedFile struct {
 	Sum uint32 `json:"sum,omitempty"`
 }
 
-func readMeta(dir string) (meta Meta, err error) {
+func (s *Store) readMeta(dir string) (meta Meta, err error) {
 	path := filepath.Join(dir, metaFile)
-	text, err := os.ReadFile(path)
+	text, err := s.config.Files.ReadFile(path)
 	if err == nil {
 		_, err = datadir.Unseal(text, &meta)
 	}
@@ -57,16 +56,16 @@ func readMeta(dir string) (meta Meta, err error) {
 	return meta, nil
 }
 
-func describe(dir string) (files []storedFile, err error) {
-	found, err := os.ReadDir(dir)
-	for _, each := range found {
-		info, err := each.Info()
+func (s *Store) describe(dir string) (files []storedFile, err error) {
+	found, err := s.config.Files.List(dir)
+	for _, name := range found {
+		info, err := s.config.Files.Stat(filepath.Join(dir, name))
 		if err != nil {
 			return nil, err
 		}
-		stored := storedFile{file: file{each.Name(), info.Size()}}
+		stored := storedFile{file: file{name, info.Size()}}
 		if stored.Size <= summedBytes {
-			content, err := os.ReadFile(filepath.Join(dir, stored.Name))
+			content, err := s.config.Files.ReadFile(filepath.Join(dir, stored.Name))
 			if err != nil {
 				return nil, err
 			}
@@ -79,8 +78,8 @@ func describe(dir string) (files []storedFile, err error) {
 
 // listFiles returns a snapshot's files, if they are all there and as they were when it was made.
 func (s *Store) listFiles(meta Meta) ([]storedFile, error) {
-	dir := s.files(meta.ID)
-	found, err := describe(dir)
+	dir := s.filesOf(meta.ID)
+	found, err := s.describe(dir)
 	if err != nil || faults.Without(faults.Verification) {
 		return found, datadir.Blame(err)
 	}
@@ -127,7 +126,7 @@ func (s *Store) Scrub(verify func(path string) error) iter.Seq[error] {
 		}
 		step := func(err error) bool { return s.Newest().ID == newest.ID && yield(datadir.Blame(err)) }
 		dir := filepath.Join(s.config.Dir, newest.ID)
-		stored, err := readMeta(dir)
+		stored, err := s.readMeta(dir)
 		if err == nil && !reflect.DeepEqual(stored, newest) {
 			err = fmt.Errorf("%s is not as this node wrote it", filepath.Join(dir, metaFile))
 		}
@@ -139,11 +138,11 @@ func (s *Store) Scrub(verify func(path string) error) iter.Seq[error] {
 			return
 		}
 		for _, each := range files {
-			if !step(verify(filepath.Join(s.files(newest.ID), each.Name))) {
+			if !step(verify(filepath.Join(s.filesOf(newest.ID), each.Name))) {
 				return
 			}
 		}
-		step(verifyHolds(s.config.Examiner, s.files(newest.ID), newest.Holds))
+		step(verifyHolds(s.config.Examiner, s.filesOf(newest.ID), newest.Holds))
 	}
 }
 
