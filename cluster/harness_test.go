@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
 	"github.com/sluicemq/sluice/cluster/disk"
 	"github.com/sluicemq/sluice/cluster/group"
@@ -64,7 +65,19 @@ func inMemory(t *testing.T, test func(t *testing.T, base Config)) {
 
 func memory(t *testing.T) Config {
 	t.Cleanup(func() { time.Sleep(libraryTimeouts) })
-	return Config{Network: new(memnet.Fabric).Host(netip.MustParseAddr("127.0.0.1")), Files: vfs.NewMem()}
+	return Config{Network: new(memnet.Fabric).Host(netip.MustParseAddr("127.0.0.1")), Files: slow(vfs.NewMem())}
+}
+
+// slow makes each use of the files take fake time. Otherwise every command would apply in the
+// instant that it was proposed, and no fault would ever meet one on its way.
+func slow(files vfs.FS) vfs.FS {
+	return errorfs.Wrap(files, errorfs.InjectorFunc(func(op errorfs.Op) error {
+		if op.Kind == errorfs.OpFileSync {
+			time.Sleep(3 * time.Millisecond)
+		}
+		time.Sleep(10 * time.Microsecond)
+		return nil
+	}))
 }
 
 // libraryTimeouts outlasts what memberlist and Raft still wait for after they are shut down.
@@ -358,9 +371,13 @@ func (r *rig) load(nodes ...*testNode) *load {
 }
 
 func (l *load) through(nodes ...*testNode) {
+	pace := 10 * time.Millisecond
+	if base := l.rig.base; base.Network != nil && base.Files == nil { // fake time does not hold writers back for a real disk
+		pace *= 10
+	}
 	for _, n := range slices.Concat(nodes, nodes, nodes) { // several batches on their way at once
 		l.writers.Go(func() {
-			for wait.Sleep(l.ctx, 10*time.Millisecond) {
+			for wait.Sleep(l.ctx, pace) {
 				if self, last, err := n.confirm(l.ctx, 10, make([]byte, 200)); err == nil {
 					l.mu.Lock()
 					l.confirmed[self] = max(l.confirmed[self], last)

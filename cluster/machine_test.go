@@ -62,6 +62,8 @@ func (m *tally) read(file string) error {
 	if err != nil {
 		return err
 	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
 	m.state = tallyState{}
 	err = json.Unmarshal(text, &m.state)
 	m.written = m.state.clone()
@@ -151,9 +153,7 @@ func (m *tally) Checkpoint(dir string) (uint64, error) {
 
 // Restore leaves the state file alone, as a crash straight after an install would.
 func (m *tally) Restore(dir string) error {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.restores++
+	m.with(func() { m.restores++ })
 	return m.read(filepath.Join(dir, "tally"))
 }
 

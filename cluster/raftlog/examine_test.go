@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 const written = 60
@@ -19,10 +20,10 @@ const written = 60
 // fill leaves a log with a vote, a trimmed head and, in raft-wal, a sealed segment.
 func fill(t *testing.T, config Config) *Store {
 	s := open(t, config)
-	must(t, s.ChangeBallot(func(b *Ballot) { *b = Ballot{Term: 7, VoteTerm: 7, Vote: []byte("n2")} }))
+	testkit.Must(t, s.ChangeBallot(func(b *Ballot) { *b = Ballot{Term: 7, VoteTerm: 7, Vote: []byte("n2")} }))
 	for index := uint64(1); index <= written; index++ {
-		if must(t, s.StoreLog(numbered(index, 200))); index == written/2 {
-			must(t, errors.Join(s.DeleteRange(index, index), s.StoreLog(numbered(index, 200)), s.DeleteRange(1, 2)))
+		if testkit.Must(t, s.StoreLog(numbered(index, 200))); index == written/2 {
+			testkit.Must(t, errors.Join(s.DeleteRange(index, index), s.StoreLog(numbered(index, 200)), s.DeleteRange(1, 2)))
 		}
 	}
 	return s
@@ -50,10 +51,10 @@ func TestNoDamageToAClosedLogIsSilent(t *testing.T) {
 	onBoth(t, func(t *testing.T, config Config) {
 		home := t.TempDir()
 		config.Dir = filepath.Join(home, "raft")
-		must(t, fill(t, config).Close())
+		testkit.Must(t, fill(t, config).Close())
 		sound := map[string][]byte{}
 		var names []string
-		must(t, filepath.WalkDir(home, func(path string, entry fs.DirEntry, err error) error {
+		testkit.Must(t, filepath.WalkDir(home, func(path string, entry fs.DirEntry, err error) error {
 			if err == nil && !entry.IsDir() {
 				name, _ := filepath.Rel(home, path)
 				sound[name], err = os.ReadFile(path)
@@ -62,7 +63,7 @@ func TestNoDamageToAClosedLogIsSilent(t *testing.T) {
 			return err
 		}))
 		random, outcomes := rand.New(rand.NewPCG(1, 1)), map[string]int{}
-		for trial := range 100 {
+		for trial := range testkit.Size(30, 100) {
 			copied, victim := t.TempDir(), names[trial%len(names)]
 			for name, content := range sound {
 				size, path := len(content), filepath.Join(copied, name)
@@ -72,7 +73,7 @@ func TestNoDamageToAClosedLogIsSilent(t *testing.T) {
 						content, size = spoilt, len(spoilt)
 					}
 				}
-				must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600), os.Truncate(path, int64(size))))
+				testkit.Must(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600), os.Truncate(path, int64(size))))
 			}
 			config.Dir, config.Sealed = filepath.Join(copied, "raft"), true
 			found, err := Examine(config, 0)
@@ -80,21 +81,21 @@ func TestNoDamageToAClosedLogIsSilent(t *testing.T) {
 				outcomes["damaged"]++
 				continue
 			}
-			must(t, err)
+			testkit.Must(t, err)
 			s := open(t, config)
 			first, _ := s.FirstIndex()
 			last, _ := s.Last()
 			if ballot := s.Ballot(); last != found.Last || found.Unsure == nil && (last != written || first > 3) || ballot.Term != 7 || string(ballot.Vote) != "n2" {
 				t.Fatalf("trial %d, %s: found %+v, and opened with entries %d to %d and %+v", trial, victim, found, first, last, ballot)
 			}
-			must(t, errors.Join(s.StoreLog(numbered(last+1, 1)), s.Close()))
+			testkit.Must(t, errors.Join(s.StoreLog(numbered(last+1, 1)), s.Close()))
 			if again, err := Examine(config, 0); err != nil || again.Unsure != nil || again.Last != last+1 {
 				t.Fatalf("trial %d, %s: after an append it is %+v, %v", trial, victim, again, err)
 			}
 			if found.Unsure != nil {
 				outcomes["unsure"]++
 			}
-			must(t, os.RemoveAll(copied))
+			testkit.Must(t, os.RemoveAll(copied))
 		}
 		if outcomes["damaged"] == 0 || outcomes["unsure"] == 0 {
 			t.Errorf("the outcomes were %v", outcomes)
@@ -107,14 +108,14 @@ func TestAWipedOutAppendIsNoticedWithoutTheMark(t *testing.T) {
 	config := walConfig(t)
 	s := fill(t, config)
 	stale, err := os.ReadFile(markPath(config.Dir))
-	must(t, err)
+	testkit.Must(t, err)
 	path := segmentFiles(config)[0].path
 	before, err := walkSegment(config.Files, path)
-	must(t, errors.Join(err, s.StoreLog(numbered(written+1, 10)), s.Close(), os.WriteFile(markPath(config.Dir), stale, 0o600)))
+	testkit.Must(t, errors.Join(err, s.StoreLog(numbered(written+1, 10)), s.Close(), os.WriteFile(markPath(config.Dir), stale, 0o600)))
 	content, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	clear(content[before.end:])
-	must(t, os.WriteFile(path, content, 0o600))
+	testkit.Must(t, os.WriteFile(path, content, 0o600))
 	config.Sealed = true
 	if found, err := Examine(config, 0); err != nil || found.Unsure == nil || found.Last != written {
 		t.Errorf("found %+v, %v", found, err)
@@ -127,7 +128,7 @@ func TestAScrubFindsNothingInALogThatIsBeingWrittenAndCut(t *testing.T) {
 		defer s.Close()
 		go func() {
 			var err error
-			for index := uint64(written + 1); err == nil && index < 3*written; index++ {
+			for index := uint64(written + 1); err == nil && index < testkit.Size[uint64](written+30, 3*written); index++ {
 				entries := []*raft.Log{numbered(index, 300<<10), numbered(index+1, 1)}
 				if err = errors.Join(s.StoreLogs(entries), s.DeleteRange(index+1, index+1)); index%10 == 0 {
 					err = errors.Join(err, s.DeleteRange(0, index-20))
@@ -142,6 +143,6 @@ func TestAScrubFindsNothingInALogThatIsBeingWrittenAndCut(t *testing.T) {
 				}
 			}
 		}
-		must(t, <-done)
+		testkit.Must(t, <-done)
 	})
 }

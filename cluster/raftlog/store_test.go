@@ -8,13 +8,17 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 func onBoth(t *testing.T, test func(*testing.T, Config)) {
+	t.Parallel()
 	for _, kind := range []string{WAL, Bolt} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
@@ -23,22 +27,30 @@ func onBoth(t *testing.T, test func(*testing.T, Config)) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+// onEvery adds raft-wal in memory.
+func onEvery(t *testing.T, test func(*testing.T, Config)) {
+	onBoth(t, test)
+	t.Run("memory", func(t *testing.T) {
+		t.Parallel()
+		test(t, memoryConfig(t, vfs.NewMem()))
+	})
+}
+
+func memoryConfig(t *testing.T, files vfs.FS) Config {
+	config := walConfig(t)
+	config.Files = disk.On(files)
+	return config
 }
 
 func open(t *testing.T, config Config) *Store {
 	t.Helper()
 	s, err := Open(config)
-	must(t, err)
+	testkit.Must(t, err)
 	return s
 }
 
 func TestTheLogMatchesAModelThroughAppendsDeletionsAndRestarts(t *testing.T) {
-	onBoth(t, func(t *testing.T, config Config) {
+	onEvery(t, func(t *testing.T, config Config) {
 		s, random := open(t, config), rand.New(rand.NewPCG(1, 1))
 		var model []*raft.Log
 		next := uint64(1)
@@ -50,18 +62,18 @@ func TestTheLogMatchesAModelThroughAppendsDeletionsAndRestarts(t *testing.T) {
 					model = append(model, &raft.Log{Index: next, Term: term, Data: bytes.Repeat([]byte{byte(next + term)}, random.IntN(50))})
 					next++
 				}
-				must(t, s.StoreLogs(model[len(model)-count:]))
+				testkit.Must(t, s.StoreLogs(model[len(model)-count:]))
 			case roll == 5:
-				must(t, s.DeleteRange(0, model[cut].Index))
+				testkit.Must(t, s.DeleteRange(0, model[cut].Index))
 				model = model[cut+1:]
 			case roll == 6:
-				must(t, s.DeleteRange(model[cut].Index, next-1))
+				testkit.Must(t, s.DeleteRange(model[cut].Index, next-1))
 				next, model = model[cut].Index, model[:cut]
 			case roll == 7: // as after a snapshot is installed
-				must(t, s.DeleteRange(model[0].Index, next-1))
+				testkit.Must(t, s.DeleteRange(model[0].Index, next-1))
 				next, model = next+1000, nil
 			default:
-				must(t, s.Close())
+				testkit.Must(t, s.Close())
 				s = open(t, config)
 			}
 			var weight int64
@@ -81,7 +93,7 @@ func TestTheLogMatchesAModelThroughAppendsDeletionsAndRestarts(t *testing.T) {
 				}
 			}
 		}
-		must(t, s.Close())
+		testkit.Must(t, s.Close())
 	})
 }
 
@@ -93,19 +105,19 @@ func TestTheCacheIsBoundedInBytesAndWhatLeftItIsChecked(t *testing.T) {
 		defer s.Close()
 		data := make([]byte, largeBytes)
 		for index := uint64(1); index <= 3; index++ {
-			must(t, s.StoreLog(&raft.Log{Index: index, Term: 1, Data: data}))
+			testkit.Must(t, s.StoreLog(&raft.Log{Index: index, Term: 1, Data: data}))
 		}
 		var got raft.Log
 		if s.tail.cached(2, &got) || !s.tail.cached(3, &got) {
 			t.Error("the cache does not hold exactly the newest entry")
 		}
-		must(t, s.GetLog(1, &got))
+		testkit.Must(t, s.GetLog(1, &got))
 		got.Data[7] ^= 1
-		must(t, os.WriteFile(s.large.path(1), got.Data, 0o600))
+		testkit.Must(t, os.WriteFile(s.large.path(1), got.Data, 0o600))
 		if err := s.GetLog(1, &got); !errors.Is(err, datadir.ErrDamaged) || !errors.Is(failure, datadir.ErrDamaged) {
 			t.Errorf("a flipped bit gave %v, and the node heard %v", err, failure)
 		}
-		must(t, s.DeleteRange(1, s.IndexBefore(largeBytes)))
+		testkit.Must(t, s.DeleteRange(1, s.IndexBefore(largeBytes)))
 		if left, _ := filepath.Glob(filepath.Join(s.large.dir, "*")); len(left) != 1 {
 			t.Errorf("files after a trim: %v", left)
 		}

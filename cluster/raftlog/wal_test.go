@@ -7,7 +7,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"testing"
+	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	wal "github.com/hashicorp/raft-wal"
@@ -15,6 +18,7 @@ import (
 	"github.com/hashicorp/raft-wal/types"
 
 	"github.com/sluicemq/sluice/cluster/stall"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 func walConfig(t *testing.T) Config {
@@ -58,9 +62,9 @@ func TestTheLogTakesAppendsAfterACrashWhileASegmentIsSealed(t *testing.T) {
 			t.Parallel()
 			config, meta := walConfig(t), new(dyingMeta)
 			dir := filepath.Join(config.Dir, "wal")
-			must(t, os.Mkdir(dir, 0o700))
+			testkit.Must(t, os.Mkdir(dir, 0o700))
 			log, err := wal.Open(dir, wal.WithMetaStore(meta), wal.WithSegmentSize(smallSegment), wal.WithLogger(config.Logger))
-			must(t, err)
+			testkit.Must(t, err)
 			store := func(from, through uint64) {
 				var batch []*raft.Log
 				for index := from; index <= through; index++ {
@@ -68,11 +72,11 @@ func TestTheLogTakesAppendsAfterACrashWhileASegmentIsSealed(t *testing.T) {
 					entry.Extensions = sealOf(entry, inLog)
 					batch = append(batch, entry)
 				}
-				must(t, log.StoreLogs(batch))
+				testkit.Must(t, log.StoreLogs(batch))
 			}
 			store(1, crash.before)
 			if crash.trim > 0 {
-				must(t, log.DeleteRange(1, crash.trim)) // which also waits for a rotation
+				testkit.Must(t, log.DeleteRange(1, crash.trim)) // which also waits for a rotation
 			}
 			meta.dead = true
 			if crash.through > 0 {
@@ -80,14 +84,14 @@ func TestTheLogTakesAppendsAfterACrashWhileASegmentIsSealed(t *testing.T) {
 			} else if log.DeleteRange(crash.before, crash.before) == nil {
 				t.Fatal("the deletion was recorded")
 			}
-			must(t, log.Close())
+			testkit.Must(t, log.Close())
 			if crash.torn {
 				tear(t, dir, numbered(crash.through, size).Data)
 			}
 
 			for last := crash.last; last < crash.last+2; last++ {
 				s := open(t, config)
-				must(t, s.StoreLog(numbered(last+1, size)))
+				testkit.Must(t, s.StoreLog(numbered(last+1, size)))
 				first, _ := s.FirstIndex()
 				if first != max(crash.first, 1) {
 					t.Errorf("the log starts at %d, want %d", first, crash.first)
@@ -98,7 +102,7 @@ func TestTheLogTakesAppendsAfterACrashWhileASegmentIsSealed(t *testing.T) {
 						t.Errorf("entry %d is not as it was stored (%v)", index, err)
 					}
 				}
-				must(t, s.Close())
+				testkit.Must(t, s.Close())
 			}
 		})
 	}
@@ -108,18 +112,18 @@ func TestTheLogTakesAppendsAfterACrashWhileASegmentIsSealed(t *testing.T) {
 func tear(t *testing.T, dir string, data []byte) {
 	t.Helper()
 	paths, err := filepath.Glob(filepath.Join(dir, "*.wal"))
-	must(t, err)
+	testkit.Must(t, err)
 	path := paths[len(paths)-1]
 	content, err := os.ReadFile(path)
-	must(t, err)
+	testkit.Must(t, err)
 	content = bytes.Replace(content, data, make([]byte, len(data)), 1)
-	must(t, os.WriteFile(path, content, 0o600))
+	testkit.Must(t, os.WriteFile(path, content, 0o600))
 }
 
 func TestFullSegmentsKeepNoWriteBuffers(t *testing.T) {
 	const size, count = 4 << 20, 4 * segmentBytes / (4 << 20)
 	log, err := openWAL(walConfig(t))
-	must(t, err)
+	testkit.Must(t, err)
 	defer log.Close()
 	heap := func() int64 {
 		var stats runtime.MemStats
@@ -129,7 +133,7 @@ func TestFullSegmentsKeepNoWriteBuffers(t *testing.T) {
 	}
 	before := heap()
 	for index := uint64(1); index <= count; index++ {
-		must(t, log.StoreLog(numbered(index, size)))
+		testkit.Must(t, log.StoreLog(numbered(index, size)))
 	}
 	if kept := heap() - before; kept > size {
 		t.Errorf("four full segments keep %d bytes in memory", kept)
@@ -140,4 +144,26 @@ func TestFullSegmentsKeepNoWriteBuffers(t *testing.T) {
 			t.Errorf("entry %d is not as it was stored (%v)", index, err)
 		}
 	}
+}
+
+// raft-wal would have them wait on its mutex, and fake time would stand still.
+func TestWritersWaitForATrimAndARotationInFakeTime(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		const size, count = 2 << 20, 10 // which fill one segment
+		s := open(t, memoryConfig(t, errorfs.Wrap(vfs.NewMem(), errorfs.InjectorFunc(func(errorfs.Op) error {
+			time.Sleep(time.Millisecond)
+			return nil
+		}))))
+		trimmed := make(chan error, 1)
+		for index := uint64(1); index <= count; index++ {
+			testkit.Must(t, s.StoreLog(numbered(index, size)))
+			if index == 2 {
+				go func() { trimmed <- s.DeleteRange(1, 1) }()
+			}
+		}
+		testkit.Must(t, <-trimmed)
+		testkit.Equal(t, "segments", len(segmentFiles(s.config)), 2)
+		var got raft.Log
+		testkit.Must(t, errors.Join(s.read(2, &got), s.Close()))
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // commands is a state machine that passes on what it applies.
@@ -54,7 +55,7 @@ func TestADeposedLeaderDivergesOnlyWithFastHeartbeats(t *testing.T) {
 			if got != want {
 				t.Errorf("with fast heartbeats %v it applied %s entry, want %s", fast, got, want)
 			}
-		case <-time.After(patience):
+		case <-time.After(testkit.Patience):
 			t.Fatal("nothing was applied")
 		}
 	}

@@ -170,7 +170,7 @@ func (t *Transport) deliver(rpc raft.RPC) {
 }
 
 // Campaign makes this voter stand for election now. It skips pre-vote and the other
-// voters' loyalty to their leader, so the caller must know that a majority has none.
+// voters' refusal to vote while they have a leader, so the caller must know that a majority has none.
 func (t *Transport) Campaign() {
 	t.arrivals.election()
 	t.endCandidacy()

@@ -9,17 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func newStore(t testing.TB) *Store {
 	return reopen(t, Config{Dir: t.TempDir(), Examiner: plainFiles{}, Damaged: func(error) {}, Refused: func(error) {}})
@@ -27,8 +23,8 @@ func newStore(t testing.TB) *Store {
 
 func reopen(t testing.TB, config Config) *Store {
 	s, err := Open(config)
-	must(t, err)
-	must(t, s.Tidy())
+	testkit.Must(t, err)
+	testkit.Must(t, s.Tidy())
 	return s
 }
 
@@ -50,13 +46,13 @@ func (plainFiles) Holds(dir string) (uint64, error) {
 
 func create(t testing.TB, s *Store, index uint64) *Sink {
 	sink, err := s.Create(raft.SnapshotVersionMax, index, 1, raft.Configuration{}, 1, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	return sink.(*Sink)
 }
 
 func checkpoint(t testing.TB, s *Store, index uint64, content string) *Sink {
 	sink := create(t, s, index)
-	must(t, sink.Checkpoint(func(dir string) (uint64, error) {
+	testkit.Must(t, sink.Checkpoint(func(dir string) (uint64, error) {
 		return index + 1, errors.Join(os.Mkdir(dir, 0o700), os.WriteFile(filepath.Join(dir, "index"), make([]byte, index+1), 0o600),
 			os.WriteFile(filepath.Join(dir, "data"), []byte(content), 0o600), os.WriteFile(filepath.Join(dir, "empty"), nil, 0o600))
 	}))
@@ -65,12 +61,12 @@ func checkpoint(t testing.TB, s *Store, index uint64, content string) *Sink {
 
 func sampleStream(t testing.TB) []byte {
 	s := newStore(t)
-	must(t, checkpoint(t, s, 5, "state").Close())
+	testkit.Must(t, checkpoint(t, s, 5, "state").Close())
 	reader, err := s.Read()
-	must(t, err)
+	testkit.Must(t, err)
 	defer reader.Close()
 	stream, err := io.ReadAll(reader)
-	must(t, err)
+	testkit.Must(t, err)
 	return stream
 }
 
@@ -81,14 +77,14 @@ func held(s *Store) int {
 
 func TestAnOpenSnapshotOutlivesItsSuccessorAndArrivesWhole(t *testing.T) {
 	leader, follower := newStore(t), newStore(t)
-	must(t, checkpoint(t, leader, 5, "old").Close())
+	testkit.Must(t, checkpoint(t, leader, 5, "old").Close())
 	meta, stream, err := leader.Open(leader.Newest().ID)
-	must(t, err)
-	must(t, checkpoint(t, leader, 9, "new").Close())
+	testkit.Must(t, err)
+	testkit.Must(t, checkpoint(t, leader, 9, "new").Close())
 
 	sink := create(t, follower, meta.Index)
 	size, err := io.Copy(sink, stream)
-	must(t, errors.Join(err, sink.Close(), sink.Close(), sink.Cancel(), stream.Close(), stream.Close()))
+	testkit.Must(t, errors.Join(err, sink.Close(), sink.Close(), sink.Cancel(), stream.Close(), stream.Close()))
 	content, err := os.ReadFile(filepath.Join(follower.filesOf(sink.ID()), "data"))
 	if size != meta.Size || string(content) != "old" || follower.Newest().Holds != 6 || held(leader) != 1 {
 		t.Errorf("%d of %d bytes gave %q (%v) as %+v; the leader keeps %d snapshots", size, meta.Size, content, err, follower.Newest(), held(leader))
@@ -98,13 +94,13 @@ func TestAnOpenSnapshotOutlivesItsSuccessorAndArrivesWhole(t *testing.T) {
 func TestOnlyTheNewestFinishedSnapshotSurvives(t *testing.T) {
 	s := newStore(t)
 	slow := checkpoint(t, s, 3, "overtaken")
-	must(t, checkpoint(t, s, 7, "kept").Close())
+	testkit.Must(t, checkpoint(t, s, 7, "kept").Close())
 	if slow.Close() == nil {
 		t.Error("an older snapshot replaced a newer one")
 	}
 	cut, stream := create(t, s, 8), sampleStream(t)
 	_, err := cut.Write(stream[:len(stream)-1])
-	if must(t, err); !errors.Is(cut.Close(), ErrDamaged) {
+	if testkit.Must(t, err); !errors.Is(cut.Close(), ErrDamaged) {
 		t.Error("a cut stream was taken")
 	}
 	checkpoint(t, s, 9, "never closed")
@@ -121,12 +117,24 @@ func TestEveryCutAndEveryFlippedByteIsRefused(t *testing.T) {
 		flipped[i] ^= 0x10
 		damaged = append(damaged, stream[:i], flipped)
 	}
+	unpack := func(stream []byte) error {
+		s := reopen(t, Config{Files: disk.On(vfs.NewMem()), Dir: "snapshots", Examiner: agreeing{holds: 6}})
+		_, err := s.unpack(bytes.NewReader(stream), "snapshots/out")
+		return err
+	}
+	testkit.Must(t, unpack(stream))
 	for _, each := range damaged {
-		if _, err := newStore(t).unpack(bytes.NewReader(each), filepath.Join(t.TempDir(), "out")); !errors.Is(err, ErrDamaged) {
+		if err := unpack(each); !errors.Is(err, ErrDamaged) {
 			t.Fatalf("%q gave %v", each, err)
 		}
 	}
 }
+
+// agreeing finds no fault, so that only the stream's own checksums can.
+type agreeing struct{ holds uint64 }
+
+func (agreeing) VerifyFile(string) error        { return nil }
+func (a agreeing) Holds(string) (uint64, error) { return a.holds, nil }
 
 func FuzzUnpack(f *testing.F) {
 	f.Add(sampleStream(f))
@@ -150,8 +158,8 @@ func TestDamageIsCaughtAtTheSourceAndAgainOnArrival(t *testing.T) {
 			source := newStore(t)
 			var reported error
 			source.config.Damaged = func(err error) { reported = err }
-			must(t, checkpoint(t, source, 5, c.was).Close())
-			must(t, os.WriteFile(filepath.Join(source.NewestDir(), c.file), []byte(c.now), 0o600))
+			testkit.Must(t, checkpoint(t, source, 5, c.was).Close())
+			testkit.Must(t, os.WriteFile(filepath.Join(source.NewestDir(), c.file), []byte(c.now), 0o600))
 			var sent []byte
 			reader, err := source.Read()
 			if err == nil {
@@ -169,13 +177,13 @@ func TestDamageIsCaughtAtTheSourceAndAgainOnArrival(t *testing.T) {
 	for content, holds := range map[string]uint64{"rot": 6, "state": 7} {
 		sink := checkpoint(t, careless, 5, content)
 		sink.meta.Holds = holds
-		must(t, sink.Close())
+		testkit.Must(t, sink.Close())
 		reader, err := careless.Read()
-		must(t, err)
+		testkit.Must(t, err)
 		if err := create(t, newStore(t), 5).Unpack(reader); !errors.Is(err, ErrDamaged) {
 			t.Errorf("%q, said to hold entry %d, gave %v", content, holds, err)
 		}
-		must(t, reader.Close())
+		testkit.Must(t, reader.Close())
 	}
 }
 
