@@ -61,6 +61,9 @@ func Start(opts ...Option) (*Cluster, error) {
 	}
 	c.site, c.web = new(machine), &http.Transport{DialContext: c.DialContext}
 	if c.options.inMemory {
+		if !onFakeTime() {
+			return nil, errors.New("InMemory is for a test on fake time; start the cluster inside synctest.Test")
+		}
 		c.site = &memory{last: loopback}
 	}
 	var err error

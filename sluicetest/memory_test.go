@@ -3,6 +3,7 @@ package sluicetest_test
 import (
 	"context"
 	"net/http"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -36,4 +37,10 @@ func TestAClusterInMemoryRunsOnFakeTimeThroughAFailover(t *testing.T) {
 		defer response.Body.Close()
 		testkit.Equal(t, "the status of /readyz", response.StatusCode, http.StatusOK)
 	})
+}
+
+func TestInMemoryIsRefusedOnTheRealClock(t *testing.T) {
+	if _, err := sluicetest.Start(sluicetest.InMemory()); err == nil || !strings.Contains(err.Error(), "synctest.Test") {
+		t.Errorf("got %v", err)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/network"
 	"github.com/sluicemq/sluice/internal/network/memnet"
@@ -14,6 +15,9 @@ import (
 // firstMemoryPort is far from the usual ones, so that a test which dials an address in memory on
 // the real network by mistake does not reach a node that runs on the machine.
 const firstMemoryPort = 17400
+
+// lastTimeout is longer than any timeout that outlives its node.
+const lastTimeout = time.Minute
 
 var loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
@@ -65,7 +69,12 @@ func (m *memory) place(count int) (_ network.Network, addrs []netip.AddrPort, _ 
 
 func (m *memory) clients() network.Network { return m.fabric.Host(loopback) }
 
-func (*memory) release() {}
+// release waits for the timeouts of what stopped nodes left under way, such as a gossip probe. The
+// clock of a bubble stops when its test returns, so they would never end.
+func (*memory) release() { time.Sleep(lastTimeout) }
+
+// onFakeTime reports whether the caller is in a synctest bubble, whose clock starts in the year 2000.
+func onFakeTime() bool { return time.Now().Year() < 2020 }
 
 // DialContext connects to a node's address as net.Dialer does, also in a cluster that is
 // [InMemory]. Give it to client.Dialer, or to a client of another protocol.
