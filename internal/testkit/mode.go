@@ -1,6 +1,8 @@
 package testkit
 
 import (
+	"flag"
+	"strconv"
 	"testing"
 	"testing/synctest"
 )
@@ -28,4 +30,12 @@ func Size[V any](short, usual V) V {
 		return short
 	}
 	return usual
+}
+
+// SideBySide lets n parallel tests run at once unless -parallel says otherwise. It is for the
+// TestMain of a package whose tests mostly wait in real time, since the default is one for each core.
+func SideBySide(n int) {
+	if err := flag.Set("test.parallel", strconv.Itoa(n)); err != nil {
+		panic(err)
+	}
 }

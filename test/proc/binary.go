@@ -1,6 +1,7 @@
 package proc
 
 import (
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,38 +10,66 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/gofrs/flock"
 )
 
 // binary is set by Main before any test runs.
 var binary string
 
-// Main builds the binary as it is released, but for any build tags, runs the tests and
-// removes it again.
+// Main provides the binary as it is released, but for any build tags, and runs the tests. Under
+// -short it provides none, and the tests that would start it are skipped.
 func Main(m *testing.M, tags ...string) {
-	dir, err := os.MkdirTemp("", "sluice-binary")
+	flag.Parse()
+	status, err := run(m, tags)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
 	}
-	status := 1
-	if err := build(dir, tags); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-	} else {
-		status = m.Run()
-	}
-	_ = os.RemoveAll(dir) // a leftover temporary file fails no test
 	os.Exit(status)
 }
 
-func build(dir string, tags []string) error {
-	binary = filepath.Join(dir, "sluice")
-	cmd := exec.Command("go", "build", "-tags", strings.Join(tags, ","), "-o", binary, "github.com/sluicemq/sluice/cmd/sluice")
+func run(m *testing.M, tags []string) (status int, err error) {
+	dir, err := os.MkdirTemp("", "sluice-binary")
+	if err != nil {
+		return 1, err
+	}
+	defer os.RemoveAll(dir)
+	if binary = filepath.Join(dir, "sluice"); !testing.Short() {
+		if err := build(binary, tags); err != nil {
+			return 1, err
+		}
+	}
+	return m.Run(), nil
+}
+
+// build copies the program to path. `go run`, unlike `go build`, keeps what it links in Go's build
+// cache, so all packages share one link for each set of tags, and Go decides when that is stale.
+func build(path string, tags []string) error {
+	root, err := moduleRoot()
+	if err != nil {
+		return err
+	}
+	// Packages that start together would each find nothing in the cache.
+	turn := flock.New(root, flock.SetFlag(os.O_RDONLY))
+	if err := turn.Lock(); err != nil {
+		return fmt.Errorf("locking the module's directory: %w", err)
+	}
+	defer turn.Close()
+	cmd := exec.Command("go", "run", "-tags", strings.Join(tags, ","), "-exec", "cp", "github.com/sluicemq/sluice/cmd/sluice", path)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("building sluice: %w\n%s", err, output)
 	}
 	return nil
 }
+
+var moduleRoot = sync.OnceValues(func() (string, error) {
+	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	if err != nil {
+		return "", fmt.Errorf("finding the module: %w", err)
+	}
+	return strings.TrimSpace(string(root)), nil
+})
 
 // Binary is the path of the program under test.
 func Binary() string {
@@ -51,11 +80,11 @@ func Binary() string {
 // WatchSources lists the module's directories. `go test` then knows that the result depends on
 // their files, and does not answer from its cache after a change to the program.
 var WatchSources = sync.OnceFunc(func() {
-	root, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}").Output()
+	root, err := moduleRoot()
 	if err != nil {
-		panic(fmt.Errorf("finding the module: %w", err))
+		panic(err)
 	}
-	_ = filepath.WalkDir(strings.TrimSpace(string(root)), func(_ string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() && entry.Name() == ".git" {
 			return fs.SkipDir
 		}

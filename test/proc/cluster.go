@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // Cluster is a set of node processes that share a secret.
@@ -76,7 +78,7 @@ func (c *Cluster) Kill() {
 func (c *Cluster) Leader() *Node {
 	c.t.Helper()
 	var leader *Node
-	Eventually(c.t, func() error {
+	testkit.Eventually(c.t, func() error {
 		for _, n := range c.Nodes {
 			var status struct{ Leader string }
 			if n.Running() && n.Get("/v1/cluster", &status) == nil && status.Leader == n.Name {

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // logTail is how many of its last log lines a node shows when a test fails.
@@ -73,7 +75,7 @@ func (n *Node) Running() bool { return n.Process != nil && n.Process.Running() }
 func (n *Node) WaitReady() {
 	t := n.cluster.t
 	t.Helper()
-	Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		if !n.Running() {
 			t.Fatalf("%s is not running", n.Name)
 		}

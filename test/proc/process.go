@@ -14,26 +14,17 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
-const (
-	// Patience bounds every wait. It is long because a busy machine must not fail a test.
-	Patience = 90 * time.Second
+// Patience is testkit.Patience.
+const Patience = testkit.Patience
 
-	pollInterval = 25 * time.Millisecond
-)
-
-// Eventually waits until check returns nil, and fails the test with its last error if it
-// never does.
+// Eventually is testkit.Eventually.
 func Eventually(t testing.TB, check func() error) {
 	t.Helper()
-	deadline := time.Now().Add(Patience)
-	for err := check(); err != nil; err = check() {
-		if time.Now().After(deadline) {
-			t.Fatalf("after %v: %v", Patience, err)
-		}
-		time.Sleep(pollInterval)
-	}
+	testkit.Eventually(t, check)
 }
 
 // Command is one run of the binary.
@@ -78,9 +69,10 @@ func (c Command) Output(t testing.TB) string {
 	return result.Stdout
 }
 
-// Start starts the command and does not wait for it.
+// Start starts the command and does not wait for it. Under -short it skips the test.
 func (c Command) Start(t testing.TB) *Process {
 	t.Helper()
+	testkit.Long(t, "real processes")
 	if c.Dir == "" {
 		c.Dir = t.TempDir()
 	}
@@ -106,8 +98,8 @@ func (p *Process) Wait() Result {
 	p.t.Helper()
 	select {
 	case <-p.exited:
-	case <-time.After(Patience):
-		p.t.Fatalf("%v still runs after %v:\n%s", p.cmd.Args[1:], Patience, p.Stderr())
+	case <-time.After(testkit.Patience):
+		p.t.Fatalf("%v still runs after %v:\n%s", p.cmd.Args[1:], testkit.Patience, p.Stderr())
 	}
 	return Result{Stdout: p.Stdout(), Stderr: p.Stderr(), Status: p.cmd.ProcessState.ExitCode()}
 }
