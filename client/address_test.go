@@ -38,6 +38,7 @@ func TestBadServersAreRefusedWithoutShowingThePassword(t *testing.T) {
 }
 
 func TestTheClientPullsInNoServerCode(t *testing.T) {
+	const module = "github.com/sluicemq/sluice/"
 	out, err := exec.Command("go", "list", "-deps", "-f", "{{if not .Standard}}{{.ImportPath}}{{end}}", ".").Output()
 	if err != nil {
 		t.Fatal(err)
@@ -45,7 +46,7 @@ func TestTheClientPullsInNoServerCode(t *testing.T) {
 	ours := slices.DeleteFunc(strings.Fields(string(out)), func(path string) bool {
 		return strings.HasPrefix(path, "github.com/vmihailenco/")
 	})
-	if want := []string{"github.com/sluicemq/sluice/transport/wire", "github.com/sluicemq/sluice/client"}; !slices.Equal(ours, want) {
+	if want := []string{module + "internal/refusal", module + "transport/wire", module + "client"}; !slices.Equal(ours, want) {
 		t.Errorf("beside msgpack, the client is built from %v", ours)
 	}
 }

@@ -5,16 +5,18 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/internal/testkit/clustertest"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
 // stream publishes rising numbers until the function that it returns says how many.
-func (f *fixture) stream() (stop func() int) {
+func stream(f fixture) (stop func() int) {
 	done, total := make(chan struct{}), make(chan int)
 	go func() {
 		for n := 0; ; n++ {
@@ -24,7 +26,7 @@ func (f *fixture) stream() (stop func() int) {
 				return
 			default:
 			}
-			if _, err := f.c.PublishAsync(f.ctx, f.queue, fmt.Append(nil, n)); err != nil {
+			if _, err := f.Client.PublishAsync(f.Ctx, f.Queue, fmt.Append(nil, n)); err != nil {
 				f.Error(err)
 				<-done
 			}
@@ -37,164 +39,161 @@ func (f *fixture) stream() (stop func() int) {
 		f.Helper()
 		close(done)
 		n := <-total
-		f.ok(f.c.Flush(f.ctx))
+		f.Must(f.Client.Flush(f.Ctx))
 		return n
 	}
 }
 
 // progress waits until some more messages are stored.
-func (f *fixture) progress() {
+func progress(f fixture) {
 	f.Helper()
-	before := 0
-	f.expect(func(c counts) bool {
-		before = c.Published
-		return true
-	})
-	f.expect(func(c counts) bool { return c.Published > before+100 })
+	before := f.AwaitInfo(func(admin.QueueInfo) bool { return true }).Published
+	f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Published > before+100 })
 }
 
 func TestPublishesAreStoredOnceAndInOrderThroughLeaderKills(t *testing.T) {
-	t.Parallel()
-	cluster := sluicetest.New(t)
-	f := setUpAt(t, cluster.Leader().Addr()+","+cluster.Addr(), "plain")
-	stop := f.stream()
-	for range 3 {
-		f.progress()
-		leader := cluster.Leader()
-		leader.Kill()
-		f.progress()
-		leader.Restart()
-	}
-	f.counting(0, f.take(f.queue, stop()))
-	f.expectEmpty()
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.ThreeNodes(t)
+		cluster := f.Cluster
+		f = f.Dial(cluster.Leader().Addr() + "," + cluster.Addr())
+		stop := stream(f)
+		for range 3 {
+			progress(f)
+			leader := cluster.Leader()
+			leader.Kill()
+			progress(f)
+			leader.Restart()
+		}
+		counting(f, 0, f.Take(stop()))
+		awaitEmpty(f)
+	})
 }
 
 func TestARollingRestartShowsNoErrorAndNoDuplicate(t *testing.T) {
-	t.Parallel()
-	cluster := sluicetest.New(t)
-	f := setUpAt(t, cluster.Addr(), "plain", client.OnError(func(err error) { t.Error(err) }))
-	var runs sync.Map
-	stopConsuming := f.consume(func(ctx context.Context, m *client.Message) error {
-		if _, twice := runs.LoadOrStore(string(m.Body), true); twice {
-			t.Errorf("message %s ran twice", m.Body)
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.ThreeNodes(t)
+		f = f.Dial(f.Cluster.Addr(), client.OnError(func(err error) { t.Error(err) }))
+		var runs sync.Map
+		stopConsuming := f.Consume(func(ctx context.Context, m *client.Message) error {
+			if _, twice := runs.LoadOrStore(string(m.Body), true); twice {
+				t.Errorf("message %s ran twice", m.Body)
+			}
+			time.Sleep(5 * time.Millisecond)
+			if m.ID%2 == 0 {
+				return nil
+			}
+			tx := f.Client.Begin()
+			tx.Publish(f.Queue+".done", m.Body)
+			tx.Ack(m)
+			return tx.Commit(ctx)
+		}, client.Concurrency(64))
+		stop := stream(f)
+		for _, node := range f.Cluster.Nodes() {
+			progress(f)
+			node.Stop()
+			progress(f)
+			node.Restart()
 		}
-		time.Sleep(5 * time.Millisecond)
-		if m.ID%2 == 0 {
-			return nil
-		}
-		tx := f.c.Begin()
-		tx.Publish(f.queue+".done", m.Body)
-		tx.Ack(m)
-		return tx.Commit(ctx)
-	}, client.Concurrency(64))
-	stop := f.stream()
-	for _, node := range cluster.Nodes() {
-		f.progress()
-		node.Stop()
-		f.progress()
-		node.Restart()
-	}
-	total := stop()
-	f.expect(func(c counts) bool { return c.Published == total && c.Acked == total })
-	f.ok(stopConsuming())
+		total := int64(stop())
+		f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Published == total && q.Acked == total })
+		stopConsuming()
+	})
 }
 
 func TestAConsumerOutlastsAnOutageThatFailsOtherCalls(t *testing.T) {
-	t.Parallel()
-	cluster := sluicetest.New(t, sluicetest.Nodes(1))
-	f := setUpAt(t, cluster.Addr(), "plain", client.GiveUpAfter(2*time.Second))
-	f.fill(1)
-	held := make(chan *client.Message, 2)
-	stop := f.consume(into(held), client.ManualAck())
-	before := receive(f, held)
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.OneNode(t).Via(0, client.GiveUpAfter(2*time.Second))
+		f.Number(1)
+		held := make(chan *client.Message, 2)
+		stop := f.Consume(into(held), client.ManualAck())
+		before := testkit.Receive(f, held)
 
-	cluster.Nodes()[0].Kill()
-	f.is(f.c.Acquire(f.ctx, "any", 1), client.ErrUnavailable)
-	_, err := before.Ack().Wait(f.ctx)
-	f.is(err, client.ErrLeaseExpired)
-	cluster.Nodes()[0].Restart()
+		f.Cluster.Nodes()[0].Kill()
+		testkit.ErrorIs(f, f.Client.Acquire(f.Ctx, "any", 1), client.ErrUnavailable)
+		_, err := before.Ack().Wait(f.Ctx)
+		testkit.ErrorIs(f, err, client.ErrLeaseExpired)
+		f.Cluster.Nodes()[0].Restart()
 
-	after := receive(f, held)
-	if after.ID != before.ID || !after.Redelivered {
-		t.Errorf("got %+v", after)
-	}
-	f.fill(1)
-	f.ok(stop())
+		after := testkit.Receive(f, held)
+		if after.ID != before.ID || !after.Redelivered {
+			t.Errorf("got %+v", after)
+		}
+		f.Number(1)
+		stop()
+	})
 }
 
 func TestProducersShedForWantOfMemoryKeepTheirOrder(t *testing.T) {
-	t.Parallel()
-	// Full queues hold up more publishes than the node has memory to keep waiting.
-	cluster := sluicetest.New(t, sluicetest.Nodes(1), sluicetest.MemoryLimit(16<<20),
-		sluicetest.Policy(`{queues: {">": {store_limit: 512KiB}}}`))
-	shed := make(chan struct{}, 1)
-	f := setUpAt(t, cluster.Addr(), "plain", client.OnBlocked(func(_ string, cause *client.Error) {
-		if errors.Is(cause, client.ErrOverloaded) {
-			offer(shed, struct{}{})
+	testkit.FakeTime(t, func(t *testing.T) {
+		// Full queues hold up more publishes than the node has memory to keep waiting.
+		f := clustertest.OneNode(t, sluicetest.MemoryLimit(16<<20),
+			sluicetest.Policy(`{queues: {">": {store_limit: 512KiB}}}`))
+		shed := make(chan struct{}, 1)
+		f = f.Via(0, client.OnBlocked(func(_ string, cause *client.Error) {
+			if errors.Is(cause, client.ErrOverloaded) {
+				testkit.Offer(shed, struct{}{})
+			}
+		}))
+		// Even one blocked message for each passes the 4.8 MiB that blocked producers may hold.
+		const producers, each = 40, 6
+		var publishing sync.WaitGroup
+		defer publishing.Wait()
+		for p := range producers {
+			publishing.Go(func() {
+				for i := range each {
+					body := make([]byte, 1+i%3*(150<<10))
+					body[0] = byte(i)
+					if _, err := f.Client.PublishAsync(f.Ctx, fmt.Sprint(f.Queue, ".", p), body); err != nil {
+						t.Error(err)
+						return
+					}
+				}
+			})
 		}
-	}))
-	// Even one blocked message for each passes the 4.8 MiB that blocked producers may hold.
-	const producers, each = 40, 6
-	var publishing sync.WaitGroup
-	defer publishing.Wait()
-	for p := range producers {
-		publishing.Go(func() {
-			for i := range each {
-				body := make([]byte, 1+i%3*(150<<10))
-				body[0] = byte(i)
-				if _, err := f.c.PublishAsync(f.ctx, fmt.Sprint(f.queue, ".", p), body); err != nil {
-					t.Error(err)
-					return
+		testkit.Receive(f, shed)
+		for p := range producers {
+			for i, m := range f.On(fmt.Sprint(f.Queue, ".", p)).Take(each) {
+				if int(m.Body[0]) != i {
+					t.Errorf("producer %d: got message %d where %d belongs", p, m.Body[0], i)
 				}
 			}
-		})
-	}
-	receive(f, shed)
-	for p := range producers {
-		for i, m := range f.take(fmt.Sprint(f.queue, ".", p), each) {
-			if int(m.Body[0]) != i {
-				t.Errorf("producer %d: got message %d where %d belongs", p, m.Body[0], i)
-			}
 		}
-	}
-	f.ok(f.c.Flush(f.ctx))
+		f.Must(f.Client.Flush(f.Ctx))
+	})
 }
 
 func TestManyBlockedProducersDoNotCostTheConnection(t *testing.T) {
-	t.Parallel()
-	cluster := sluicetest.New(t, sluicetest.Nodes(1),
-		sluicetest.Policy(`{queues: {">": {store_limit: 1KiB}}, quotas: {witness: {algorithm: concurrency, limit: 1}}}`))
-	f := setUpAt(t, cluster.Addr(), "plain")
-	permit, err := f.c.Hold(f.ctx, "witness", 1)
-	f.ok(err)
-	const producers, each = 18, 4000 // each fits its window, but together they pass MaxRequests
-	var sent atomic.Int64
-	flooding, enough := context.WithCancel(f.ctx)
-	var publishing sync.WaitGroup
-	for p := range producers {
-		publishing.Go(func() {
-			for range each {
-				if _, err := f.c.PublishAsync(flooding, fmt.Sprint(f.queue, ".", p), nil); err != nil {
-					if !errors.Is(err, context.Canceled) {
-						t.Error(err)
+	testkit.FakeTime(t, func(t *testing.T) {
+		testkit.Long(t, "the 72,000 publishes that it takes to pass a connection's bound")
+		f := clustertest.OneNode(t,
+			sluicetest.Policy(`{queues: {">": {store_limit: 1KiB}}, quotas: {witness: {algorithm: concurrency, limit: 1}}}`))
+		permit, err := f.Client.Hold(f.Ctx, "witness", 1)
+		f.Must(err)
+		const producers, each = 18, 4000 // each fits its window, but together they pass MaxRequests
+		flooding, enough := context.WithCancel(f.Ctx)
+		var publishing sync.WaitGroup
+		for p := range producers {
+			publishing.Go(func() {
+				for range each {
+					if _, err := f.Client.PublishAsync(flooding, fmt.Sprint(f.Queue, ".", p), nil); err != nil {
+						if !errors.Is(err, context.Canceled) {
+							t.Error(err)
+						}
+						return
 					}
-					return
 				}
-				sent.Add(1)
-			}
-		})
-	}
-	for before := int64(-1); sent.Load() != before; time.Sleep(300 * time.Millisecond) {
-		before = sent.Load()
-	}
-	_, err = f.c.Publish(f.ctx, f.queue, nil)
-	enough()
-	publishing.Wait()
-	cluster.Apply("{}")
-	f.ok(errors.Join(err, f.c.Flush(f.ctx)))
-	select {
-	case <-permit.Lost():
-		t.Error("the connection ended")
-	default:
-	}
+			})
+		}
+		time.Sleep(300 * time.Millisecond) // which passes once all have sent what they can
+		_, err = f.Client.Publish(f.Ctx, f.Queue, nil)
+		enough()
+		publishing.Wait()
+		f.Cluster.Apply("{}")
+		f.Must(errors.Join(err, f.Client.Flush(f.Ctx)))
+		select {
+		case <-permit.Lost():
+			t.Error("the connection ended")
+		default:
+		}
+	})
 }

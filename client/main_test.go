@@ -2,24 +2,19 @@ package client_test
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"log"
-	"net/http"
 	"os"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/testkit/clustertest"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
-// patience bounds every wait, generously: a busy machine must not fail a test.
-const patience = 3 * time.Minute
-
-// shared serves the examples, and the tests that harm no node.
+// shared is on real sockets and disks. It serves the examples, and the tests that need those.
 var shared *sluicetest.Cluster
 
 const policy = `
@@ -51,76 +46,26 @@ var names atomic.Int64
 // unique returns a name that no other test, or run of this one, has used.
 func unique(prefix string) string { return fmt.Sprintf("%s.n%d", prefix, names.Add(1)) }
 
-// fixture is a test with a client and a queue of its own.
-type fixture struct {
-	*testing.T
-	ctx   context.Context
-	c     *client.Client
-	queue string
+type fixture = clustertest.Fixture
+
+// setUp starts a node in memory. The queue gets its settings from its kind, as in policy.
+func setUp(t *testing.T, kind string, options ...client.DialOption) fixture {
+	return clustertest.OneNode(t, sluicetest.Policy(policy)).Via(0, options...).On(unique(kind))
 }
 
-func setUp(t *testing.T, prefix string, options ...client.DialOption) *fixture {
+// setUpOnThree is setUp for a test that moves between nodes.
+func setUpOnThree(t *testing.T, kind string) fixture {
+	return clustertest.ThreeNodes(t, sluicetest.Policy(policy)).On(unique(kind))
+}
+
+// setUpOnSockets is setUp on the real clock, with the shared cluster.
+func setUpOnSockets(t *testing.T, kind string) fixture {
 	t.Parallel()
-	return setUpAt(t, shared.Addr(), prefix, options...)
-}
-
-func setUpAt(t *testing.T, servers, prefix string, options ...client.DialOption) *fixture {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
-	t.Cleanup(cancel)
-	return (&fixture{T: t, ctx: ctx, queue: unique(prefix)}).through(servers, options...)
-}
-
-// through is f with another client.
-func (f fixture) through(servers string, options ...client.DialOption) *fixture {
-	f.Helper()
-	c, err := client.Dial(f.ctx, servers, options...)
-	f.ok(err)
-	f.Cleanup(func() { c.Close() })
-	f.c = c
-	return &f
-}
-
-func (f *fixture) ok(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f *fixture) is(err error, kinds ...error) {
-	f.Helper()
-	for _, kind := range kinds {
-		if !errors.Is(err, kind) {
-			f.Fatalf("got the error %v; want one of the kind %q", err, kind)
-		}
-	}
-}
-
-// fill publishes the numbers from 0 to n-1.
-func (f *fixture) fill(n int, options ...client.PublishOption) {
-	f.Helper()
-	for i := range n {
-		_, err := f.c.PublishAsync(f.ctx, f.queue, fmt.Append(nil, i), options...)
-		f.ok(err)
-	}
-	f.ok(f.c.Flush(f.ctx))
-}
-
-// take acks and returns the next n messages of a queue.
-func (f *fixture) take(queue string, n int, options ...client.ConsumeOption) (got []*client.Message) {
-	f.Helper()
-	f.ok(f.c.Consume(f.ctx, queue, func(_ context.Context, m *client.Message) error {
-		got = append(got, m)
-		return nil
-	}, append(options, client.MaxMessages(n))...))
-	if len(got) != n {
-		f.Fatalf("got %d messages, want %d", len(got), n)
-	}
-	return got
+	return clustertest.New(t, shared).On(unique(kind))
 }
 
 // counting checks that the messages are the numbers from first on, in order.
-func (f *fixture) counting(first int, messages []*client.Message) {
+func counting(f fixture, first int, messages []*client.Message) {
 	f.Helper()
 	for i, m := range messages {
 		if string(m.Body) != fmt.Sprint(first+i) {
@@ -129,56 +74,9 @@ func (f *fixture) counting(first int, messages []*client.Message) {
 	}
 }
 
-// consume runs a consumer until the function that it returns is called.
-func (f *fixture) consume(handler client.Handler, options ...client.ConsumeOption) (stop func() error) {
+func awaitEmpty(f fixture) {
 	f.Helper()
-	ctx, cancel := context.WithCancel(f.ctx)
-	f.Cleanup(cancel)
-	ready, result := make(chan struct{}), make(chan error, 1)
-	go func() {
-		result <- f.c.Consume(ctx, f.queue, handler, append(options, client.OnReady(func() { close(ready) }))...)
-	}()
-	receive(f, ready)
-	return func() error {
-		cancel()
-		return <-result
-	}
-}
-
-type counts struct{ Ready, Delayed, Unacked, Consumers, Published, Acked int }
-
-// expect waits until the queue's counts satisfy want.
-func (f *fixture) expect(want func(counts) bool) {
-	f.Helper()
-	for ; ; time.Sleep(10 * time.Millisecond) {
-		var got counts
-		body, err := f.c.Do(f.ctx, http.MethodGet, "/v1/queues/"+f.queue, nil)
-		if err == nil {
-			f.ok(json.Unmarshal(body, &got))
-			if want(got) {
-				return
-			}
-		}
-		if deadline, _ := f.ctx.Deadline(); time.Until(deadline) < time.Second {
-			f.Fatalf("the queue stayed at %+v (%v)", got, err)
-		}
-	}
-}
-
-func (f *fixture) expectEmpty() {
-	f.Helper()
-	f.expect(func(c counts) bool { return c.Ready+c.Delayed+c.Unacked == 0 })
-}
-
-func receive[T any](f *fixture, from <-chan T) T {
-	f.Helper()
-	select {
-	case v := <-from:
-		return v
-	case <-f.ctx.Done():
-		f.Fatal("nothing came")
-		panic("unreachable")
-	}
+	f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Ready+q.Delayed+q.Unacked == 0 })
 }
 
 // into is a handler that passes its messages on.
@@ -186,13 +84,5 @@ func into(messages chan<- *client.Message) client.Handler {
 	return func(_ context.Context, m *client.Message) error {
 		messages <- m
 		return nil
-	}
-}
-
-// offer never blocks, so that it can serve in a callback.
-func offer[T any](to chan<- T, v T) {
-	select {
-	case to <- v:
-	default:
 	}
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluicemq/sluice/client/middleware"
 	"github.com/sluicemq/sluice/internal/ratelimit"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 func TestAHandlerAnswersAsTheAcquireRouteDoes(t *testing.T) {
@@ -101,7 +102,7 @@ func TestAGuardedHandlerCanStillStreamAndHijack(t *testing.T) {
 }
 
 func TestWaitPacesInsteadOfRefusing(t *testing.T) {
-	handler := middleware.New(c, "paced", patient, middleware.MaxWait(patience)).Handler(hello, always(freshKey()))
+	handler := middleware.New(c, "paced", patient, middleware.MaxWait(testkit.Patience)).Handler(hello, always(freshKey()))
 	began := time.Now()
 	expectStatuses(t, handler, 200, 200, 200, 200, 200)
 	if took := time.Since(began); took < 190*time.Millisecond {
@@ -154,7 +155,7 @@ func TestForwardedForIsBelievedOnlyFromNamedProxies(t *testing.T) {
 
 func TestUsersCompileNoServerCodeAndGRPCOnlyIfTheyAsk(t *testing.T) {
 	const module = "github.com/sluicemq/sluice/"
-	allowed := []string{"client", "client/middleware", "client/middleware/grpcguard", "limits", "transport/ratelimit", "transport/wire"}
+	allowed := []string{"client", "client/middleware", "client/middleware/grpcguard", "internal/ratelimit", "internal/refusal", "limits", "transport/wire"}
 	for pkg, wantsGRPC := range map[string]bool{".": false, "./grpcguard": true} {
 		out, err := exec.Command("go", "list", "-deps", pkg).Output()
 		if err != nil {

@@ -11,16 +11,13 @@ import (
 	"os"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/client/middleware"
 	"github.com/sluicemq/sluice/internal/ports"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
-
-// patience bounds every wait, generously: a busy machine must not fail a test.
-const patience = time.Minute
 
 var (
 	// cluster serves the examples, and the tests that harm no node.
@@ -29,7 +26,7 @@ var (
 	// unanswered is an address at which no node runs.
 	unanswered string
 
-	patient = middleware.Timeout(patience)
+	patient = middleware.Timeout(testkit.Patience)
 	quiet   = middleware.Logger(slog.New(slog.DiscardHandler))
 )
 
@@ -95,14 +92,5 @@ func expectStatuses(t *testing.T, h http.Handler, want ...int) (last *httptest.R
 func settle() {
 	if err := c.Flush(context.Background()); err != nil {
 		panic(err)
-	}
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/client/middleware"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -33,46 +34,47 @@ func askedTheCluster(h http.Handler) func() bool {
 }
 
 func TestWithoutAMajorityTheChoiceAppliesAndOnlyTheFirstCallWaits(t *testing.T) {
-	t.Parallel()
-	cluster := sluicetest.New(t, sluicetest.Policy(roomy))
-	nodes := cluster.Nodes()
-	survivor := &counting{Cluster: nodes[0].Dial()}
-	nodes[1].Kill()
-	nodes[2].Kill()
-	eventually(t, "the survivor knows that it is alone", func() bool {
-		response, err := http.Get(nodes[0].URL() + "/readyz")
-		return err == nil && response.Body.Close() == nil && response.StatusCode != http.StatusOK
+	testkit.FakeTime(t, func(t *testing.T) {
+		cluster := sluicetest.New(t, sluicetest.InMemory(), sluicetest.Policy(roomy))
+		nodes := cluster.Nodes()
+		survivor := &counting{Cluster: nodes[0].Dial()}
+		nodes[1].Kill()
+		nodes[2].Kill()
+		testkit.Until(t, "the survivor knows that it is alone", func() bool {
+			response, err := cluster.HTTPClient().Get(nodes[0].URL() + "/readyz")
+			return err == nil && response.Body.Close() == nil && response.StatusCode != http.StatusOK
+		})
+
+		handler := func(choice ...middleware.Option) http.Handler {
+			return middleware.New(survivor, "api", append(choice, quiet)...).Handler(hello, nil)
+		}
+		refusing, allowing, local := handler(), handler(middleware.OrAllow()), handler(middleware.OrLocalRate(2, time.Hour))
+		refused := expectStatuses(t, refusing, 503, 503, 503)
+		expectStatuses(t, allowing, 200, 200, 200)
+		limited := expectStatuses(t, local, 200, 200, 429)
+		if holds := survivor.holds.Load(); holds != 3 {
+			t.Errorf("%d calls waited for the cluster, want one for each guard", holds)
+		}
+		if body := refused.Body.String(); refused.Header().Get("Retry-After") == "" || !strings.Contains(body, `"unavailable"`) || strings.Contains(body, "127.0.0.") {
+			t.Errorf("the refusal is %v %s", refused.Header(), body)
+		}
+		if h := limited.Header(); h.Get("RateLimit") != `"api";r=0;t=`+h.Get("Retry-After") {
+			t.Errorf("the local refusal has %v", h)
+		}
+
+		nodes[1].Restart()
+		for _, h := range []http.Handler{refusing, allowing, local} {
+			testkit.Until(t, "the cluster decides again", askedTheCluster(h))
+		}
 	})
-
-	handler := func(choice ...middleware.Option) http.Handler {
-		return middleware.New(survivor, "api", append(choice, quiet)...).Handler(hello, nil)
-	}
-	refusing, allowing, local := handler(), handler(middleware.OrAllow()), handler(middleware.OrLocalRate(2, time.Hour))
-	refused := expectStatuses(t, refusing, 503, 503, 503)
-	expectStatuses(t, allowing, 200, 200, 200)
-	limited := expectStatuses(t, local, 200, 200, 429)
-	if holds := survivor.holds.Load(); holds != 3 {
-		t.Errorf("%d calls waited for the cluster, want one for each guard", holds)
-	}
-	if body := refused.Body.String(); refused.Header().Get("Retry-After") == "" || !strings.Contains(body, `"unavailable"`) || strings.Contains(body, "127.0.0.1") {
-		t.Errorf("the refusal is %v %s", refused.Header(), body)
-	}
-	if h := limited.Header(); h.Get("RateLimit") != `"api";r=0;t=`+h.Get("Retry-After") {
-		t.Errorf("the local refusal has %v", h)
-	}
-
-	nodes[1].Restart()
-	for _, h := range []http.Handler{refusing, allowing, local} {
-		eventually(t, "the cluster decides again", askedTheCluster(h))
-	}
 }
 
 // connectToStopped returns a connection that has never reached its node.
 func connectToStopped(t *testing.T) (*middleware.Connection, *sluicetest.Node) {
-	t.Parallel()
-	node := sluicetest.New(t, sluicetest.Nodes(1), sluicetest.Policy(roomy)).Nodes()[0]
+	cluster := sluicetest.New(t, sluicetest.InMemory(), sluicetest.Nodes(1), sluicetest.Policy(roomy))
+	node := cluster.Nodes()[0]
 	node.Stop()
-	connection, err := middleware.Connect(node.Addr())
+	connection, err := middleware.Connect(node.Addr(), client.Dialer(cluster.DialContext))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -81,16 +83,18 @@ func connectToStopped(t *testing.T) (*middleware.Connection, *sluicetest.Node) {
 }
 
 func TestAServiceStartsBeforeItsCluster(t *testing.T) {
-	connection, node := connectToStopped(t)
-	handler := middleware.New(connection, "api", quiet).Handler(hello, nil)
-	expectStatuses(t, handler, 503)
-	node.Restart()
-	eventually(t, "the cluster decides", askedTheCluster(handler))
+	testkit.FakeTime(t, func(t *testing.T) {
+		connection, node := connectToStopped(t)
+		handler := middleware.New(connection, "api", quiet).Handler(hello, nil)
+		expectStatuses(t, handler, 503)
+		node.Restart()
+		testkit.Until(t, "the cluster decides", askedTheCluster(handler))
 
-	if err := connection.Close(); err != nil {
-		t.Error(err)
-	}
-	expectStatuses(t, handler, 503)
+		if err := connection.Close(); err != nil {
+			t.Error(err)
+		}
+		expectStatuses(t, handler, 503)
+	})
 }
 
 func TestAMalformedAddressFailsTheStart(t *testing.T) {
@@ -100,39 +104,43 @@ func TestAMalformedAddressFailsTheStart(t *testing.T) {
 }
 
 func TestAFloodOfKeysNeitherGrowsTheLocalLimiterNorResetsAnyone(t *testing.T) {
-	connection, _ := connectToStopped(t)
-	guard := middleware.New(connection, "api", quiet, middleware.OrLocalRate(1, time.Hour))
-	admits := func(key string) bool {
-		_, err := guard.Enter(t.Context(), key, 1)
-		return err == nil
-	}
-	admitted := 0
-	for i := range 30_000 {
-		if admits(fmt.Sprint(i)) {
-			admitted++
+	testkit.FakeTime(t, func(t *testing.T) {
+		connection, _ := connectToStopped(t)
+		guard := middleware.New(connection, "api", quiet, middleware.OrLocalRate(1, time.Hour))
+		admits := func(key string) bool {
+			_, err := guard.Enter(t.Context(), key, 1)
+			return err == nil
 		}
-	}
-	if admitted != 10_001 || admits("0") {
-		t.Errorf("%d were admitted, want 10,000 with a counter of their own and 1 of the rest; or the first was refilled", admitted)
-	}
+		admitted := 0
+		for i := range 30_000 {
+			if admits(fmt.Sprint(i)) {
+				admitted++
+			}
+		}
+		if admitted != 10_001 || admits("0") {
+			t.Errorf("%d were admitted, want 10,000 with a counter of their own and 1 of the rest; or the first was refilled", admitted)
+		}
+	})
 }
 
 func TestIdleKeysMakeRoomInTheLocalLimiter(t *testing.T) {
-	connection, _ := connectToStopped(t)
-	guard := middleware.New(connection, "api", quiet, middleware.OrLocalConcurrency(1))
-	for i := range 10_000 {
-		if err := guard.Do(t.Context(), fmt.Sprint(i), func(context.Context) error { return nil }); err != nil {
-			t.Fatal(err)
+	testkit.FakeTime(t, func(t *testing.T) {
+		connection, _ := connectToStopped(t)
+		guard := middleware.New(connection, "api", quiet, middleware.OrLocalConcurrency(1))
+		for i := range 10_000 {
+			if err := guard.Do(t.Context(), fmt.Sprint(i), func(context.Context) error { return nil }); err != nil {
+				t.Fatal(err)
+			}
 		}
-	}
-	for _, step := range []struct {
-		key     string
-		refused bool
-	}{{"ann", false}, {"bob", false}, {"ann", true}} {
-		if _, err := guard.Enter(t.Context(), step.key, 1); middleware.Refused(err) != step.refused {
-			t.Errorf("%s: %v", step.key, err)
+		for _, step := range []struct {
+			key     string
+			refused bool
+		}{{"ann", false}, {"bob", false}, {"ann", true}} {
+			if _, err := guard.Enter(t.Context(), step.key, 1); middleware.Refused(err) != step.refused {
+				t.Errorf("%s: %v", step.key, err)
+			}
 		}
-	}
+	})
 }
 
 func TestACallerWhoLeavesIsNoOutage(t *testing.T) {

@@ -20,6 +20,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/ports"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -44,20 +45,20 @@ func start(t *testing.T, cluster *sluicetest.Cluster, edits ...string) string {
 	}
 
 	example, err := os.ReadFile("nginx.conf")
-	must(t, err)
+	testkit.Must(t, err)
 	edits = append(edits, "server 127.0.0.1:7401;", nodes, "127.0.0.1:8081", app.Listener.Addr().String(), "127.0.0.1:8080", address,
 		"timeout 250ms", "timeout 30s", "timeout 2s", "timeout 30s") // the last two for a busy machine
 	prefix := t.TempDir()
 	config := filepath.Join(prefix, "nginx.conf")
-	must(t, os.WriteFile(config, []byte(strings.NewReplacer(edits...).Replace(string(example))), 0o600))
+	testkit.Must(t, os.WriteFile(config, []byte(strings.NewReplacer(edits...).Replace(string(example))), 0o600))
 
 	onPath, _ := exec.LookPath("nginx")
 	nginx := exec.Command(cmp.Or(onPath, "/usr/sbin/nginx"), "-p", prefix, "-c", config, "-g", "daemon off;")
 	nginx.Stderr = t.Output()
-	must(t, nginx.Start())
+	testkit.Must(t, nginx.Start())
 	t.Cleanup(func() {
-		must(t, nginx.Process.Signal(syscall.SIGTERM))
-		must(t, nginx.Wait())
+		testkit.Must(t, nginx.Process.Signal(syscall.SIGTERM))
+		testkit.Must(t, nginx.Wait())
 	})
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
 		conn, err := net.Dial("tcp", address)
@@ -71,27 +72,20 @@ func start(t *testing.T, cluster *sluicetest.Cluster, edits ...string) string {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // post sends "hello" from a loopback address, claiming by every means to be somebody new.
 func post(t *testing.T, from, url string, want int) (http.Header, string) {
 	t.Helper()
 	claimed := fmt.Sprint(time.Now().UnixNano())
 	request, err := http.NewRequest(http.MethodPost, url+"?key="+claimed, strings.NewReader("hello"))
-	must(t, err)
+	testkit.Must(t, err)
 	request.Header.Set("Sluice-Key", claimed)
 	request.Header.Set("X-Forwarded-For", claimed)
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}
 	response, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}).RoundTrip(request)
-	must(t, err)
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	must(t, err)
+	testkit.Must(t, err)
 	if response.StatusCode != want {
 		t.Fatalf("got %d %s, want %d", response.StatusCode, body, want)
 	}

@@ -6,7 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // audit compares the replicas with each other, and each one's meters with a recount. The log
@@ -30,7 +30,7 @@ func (r *rig) audit() {
 // hashes lists the nodes by the hash of their state, once all are at the same entry.
 func (r *rig) hashes() (nodes map[string][]string) {
 	r.t.Helper()
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		nodes = map[string][]string{}
 		entries := map[uint64]bool{}
 		for _, n := range r.members {

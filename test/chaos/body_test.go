@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -62,7 +63,7 @@ func TestAMessageThatOneNodeCannotReadIsDeliveredAndThatNodeRebuilt(t *testing.T
 			c := r.dial(append(only(victim), r.others(victim)...))
 			go func() { _ = c.Consume(t.Context(), "jobs", note) }() // until the client closes
 			r.awaitRepair(victim, "message 1 ")
-			proc.Eventually(t, func() error {
+			testkit.Eventually(t, func() error {
 				q := r.queue("jobs")
 				mu.Lock()
 				defer mu.Unlock()

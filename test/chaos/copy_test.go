@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -83,7 +84,7 @@ func TestALoneNodeDeliversAllButTheDamagedBlock(t *testing.T) {
 	n.WaitReady()
 	n.Command("consume", "jobs").Start(t)
 	r.awaitCondition(n, cluster.Damaged)
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		r.expectAlive()
 		q := r.queue("jobs")
 		left := q.Ready + q.Delayed + q.Unacked
@@ -172,7 +173,7 @@ func TestWithoutTheTwinCheckACopyDisplacesTheOriginal(t *testing.T) {
 	original.Thaw()
 	r.start(twin)
 	r.awaitLogged(twin, "listening")
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		status := r.status()
 		return unless(slices.ContainsFunc(status.Nodes, func(m cluster.Member) bool { return strings.HasPrefix(m.Address, twin.IP+":") }),
 			"the copy has not been taken for the original: %+v", status)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -50,7 +51,7 @@ func TestAPausedLeaderNeverCommitsAnothersStaleEntry(t *testing.T) {
 func TestWithoutTheClampTheLogForksAndTheNodeStops(t *testing.T) {
 	t.Parallel()
 	r := startRig(t, faults.Plan{Without: []faults.Defence{faults.CommitClamp, faults.Comparison}})
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		r.temptAFork()
 		return unless(r.logged("the leader's log differs") > 0, "no fork yet")
 	})

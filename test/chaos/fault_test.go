@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -217,7 +218,7 @@ func stepClock(r *rig, victim *proc.Node, _ time.Duration) {
 }
 
 func transfer(r *rig, via *proc.Node, _ time.Duration) {
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		return call(r.t.Context(), via, http.MethodPost, "/v1/cluster/transfer-leader", nil, new(struct{}))
 	})
 }
@@ -234,7 +235,7 @@ func leaveBehind(r *rig, victim *proc.Node, _ time.Duration) {
 
 // logBallast lengthens the log and stores nothing.
 func (r *rig) logBallast(via *proc.Node, bytes int) {
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		return call(r.t.Context(), via, http.MethodPost, "/v1/topics/unheard/messages", make([]byte, bytes), new(struct{}))
 	})
 }
@@ -247,7 +248,7 @@ func resize(r *rig, victim *proc.Node, _ time.Duration) {
 		return
 	}
 	r.members = r.others(victim)
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		if !victim.Running() {
 			return nil
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -42,7 +43,7 @@ func TestNodesThatBindEveryAddressAdvertiseOneThatOthersCanDial(t *testing.T) {
 			"--http-port", "off", "--envoy-port", "off", "--stomp-port", "off", "--openwire-port", "off")
 	}
 	var status cluster.Status
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		result := sluice(t, "cluster", "status", "--json").Wait()
 		_ = json.Unmarshal([]byte(result.Stdout), &status) // nothing is printed until the first node listens
 		return unless(result.Status == 0 && status.Leader != "" && len(status.Nodes) == fewestNodes, "%+v", result)

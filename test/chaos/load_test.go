@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -124,7 +125,7 @@ func (l *load) repeat(ctx context.Context, c *client.Client, round source, name 
 
 // patiently records a hang unless the client gives an answer, of any kind, by itself.
 func (l *load) patiently(what string, do func(context.Context)) {
-	ctx, cancel := context.WithTimeout(l.rig.t.Context(), proc.Patience)
+	ctx, cancel := context.WithTimeout(l.rig.t.Context(), testkit.Patience)
 	defer cancel()
 	if do(ctx); errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		l.record(func() { l.hangs = append(l.hangs, fmt.Sprint(what, ", until ", time.Now())) })
@@ -145,7 +146,7 @@ func (l *load) awaitConfirms() {
 		return n
 	}
 	before := count()
-	proc.Eventually(l.rig.t, func() error {
+	testkit.Eventually(l.rig.t, func() error {
 		if l.rig.expectAlive(); count() < before+enough {
 			return errors.New("no publish is confirmed")
 		}
@@ -168,7 +169,7 @@ func (l *load) finish() *history {
 	if later := r.queue(laterQueue); later.Delayed != 1 {
 		r.t.Errorf("a message that is due in a day is not waiting: %+v", later)
 	}
-	if _, err := c.Hold(r.t.Context(), "pool", permits, client.MaxWait(proc.Patience)); err != nil {
+	if _, err := c.Hold(r.t.Context(), "pool", permits, client.MaxWait(testkit.Patience)); err != nil {
 		r.t.Errorf("permits outlived their holders: %v", err)
 	}
 	return l.history
@@ -177,7 +178,7 @@ func (l *load) finish() *history {
 func (l *load) awaitEmpty(queues ...string) {
 	l.rig.t.Helper()
 	for _, name := range queues {
-		proc.Eventually(l.rig.t, func() error {
+		testkit.Eventually(l.rig.t, func() error {
 			if q := l.rig.queue(name); q.Ready+q.Delayed+q.Unacked+q.Bytes > 0 {
 				return fmt.Errorf("a queue does not drain: %+v", q)
 			}
@@ -189,7 +190,7 @@ func (l *load) awaitEmpty(queues ...string) {
 // queue is the leader's view of a queue, which is empty if it was never used.
 func (r *rig) queue(name string) (q admin.QueueInfo) {
 	r.t.Helper()
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		err := call(r.t.Context(), r.cluster.Leader(), http.MethodGet, "/v1/queues/"+name, nil, &q)
 		if refusal, told := errors.AsType[*client.Error](err); told && refusal.Code == "not_found" {
 			return nil

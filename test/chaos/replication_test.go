@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -56,7 +57,7 @@ func TestADamagedBlockThatIsReadHasThatNodeRebuilt(t *testing.T) {
 	victim.Kill()
 	r.alter(victim, "state/*.sst", flipMarked)
 	r.start(victim)
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		err := victim.Get("/v1/queues/jobs/messages?limit=700", new(any))
 		return unless(strings.Contains(victim.Stderr(), "damaged"), "the damaged node runs on (%v)", err)
 	})
@@ -92,7 +93,7 @@ func TestAPublishIsStoredOnceIfTheLeaderDiesJustAfterItCommits(t *testing.T) {
 	r.publishMany(c, "jobs", 1, nil)
 	r.cutOff(only(leader), only(via))
 	confirm := r.publishUnanswered(c, "jobs")
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		var q struct{ Published int }
 		if err := witness.Get("/v1/queues/jobs", &q); q.Published < 2 {
 			return errors.Join(errors.New("the publish has not committed"), err)
@@ -159,7 +160,7 @@ func TestAnAckAndTheLastTokenStaySpentWhenTheLeaderDies(t *testing.T) {
 	r.must(before.Acquire(t.Context(), "api", 1))
 	leader.Kill()
 
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		_, err := after.TryAcquire(t.Context(), "api", 1)
 		if err == nil {
 			t.Fatal("the last token was granted twice")
@@ -205,7 +206,7 @@ func TestWithoutAMajorityEveryCallFailsByNameAndNoneHangs(t *testing.T) {
 }
 
 func expectNamedFailures(t *testing.T, c *client.Client, n *proc.Node) {
-	ctx, cancel := context.WithTimeout(t.Context(), proc.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), testkit.Patience)
 	defer cancel()
 	calls := map[string]func() error{
 		"publish": func() error {

@@ -22,6 +22,7 @@ import (
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -130,7 +131,7 @@ func (r *rig) expectAlive() {
 // settle waits until every member is ready, and as many vote as should.
 func (r *rig) settle() {
 	r.t.Helper()
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		r.expectAlive()
 		status := r.status()
 		healthy, voters := 0, 0
@@ -165,7 +166,7 @@ func (r *rig) logged(text string) (count int) {
 
 func (r *rig) apply(policy string) {
 	r.t.Helper()
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		return call(r.t.Context(), r.members[0], http.MethodPut, "/v1/policy", []byte(policy), new(struct{}))
 	})
 }
@@ -189,7 +190,7 @@ func servers(nodes []*proc.Node) string {
 
 // call uses a node's HTTP API. A refusal comes back as a *client.Error.
 func call[T any](ctx context.Context, n *proc.Node, method, path string, body []byte, answer *T) error {
-	ctx, cancel := context.WithTimeout(ctx, proc.Patience)
+	ctx, cancel := context.WithTimeout(ctx, testkit.Patience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, n.URL()+path, bytes.NewReader(body))
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/faults"
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // These tests show that the checks can fail.
@@ -31,7 +31,7 @@ func TestWithoutDedupTheHistoryShowsADuplicate(t *testing.T) {
 	l := r.startLoad((*load).post, (*load).post, (*load).post)
 	c := r.dial(r.members)
 	l.consumers.running.Go(func() { l.read(l.consumers.ctx, c, backlogQueue, 1) })
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		forceResend(r, nil, 0)
 		r.mend()
 		r.settle()

@@ -16,6 +16,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -110,7 +111,7 @@ func fingerprint(t testing.TB, dir string) string {
 // await waits until a node's own status shows it as wanted.
 func (r *rig) await(n *proc.Node, what string, wanted func(cluster.Member) bool) (member cluster.Member) {
 	r.t.Helper()
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		var status cluster.Status
 		err := n.Get("/v1/cluster", &status)
 		if i := slices.IndexFunc(status.Nodes, func(m cluster.Member) bool { return m.Name == n.Name && wanted(m) }); i >= 0 {
@@ -138,7 +139,7 @@ func (r *rig) awaitRepair(n *proc.Node, cause string) {
 
 func (r *rig) awaitLogged(n *proc.Node, text string) {
 	r.t.Helper()
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		if !strings.Contains(n.Stderr(), text) {
 			return fmt.Errorf("%s has not logged %q", n.Name, text)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -83,7 +84,7 @@ func TestAFollowerThatIsFarBehindIsNotReady(t *testing.T) {
 	laggard := r.others(leader)[0]
 	r.breakLinks(links(only(leader), only(laggard), 200*time.Millisecond))
 	r.publishEach(only(leader), 3000)
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		status := r.status()
 		member := status.Nodes[slices.IndexFunc(status.Nodes, func(m cluster.Member) bool { return m.Name == laggard.Name })]
 		if member.Lag > 1024 && member.Healthy {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -41,7 +42,7 @@ func (r *rig) beginSlowTransfer(leader, follower *proc.Node, messages int) (body
 	before := snapshots()
 	r.start(follower)
 	r.breakLinks(links(only(leader), only(follower), 500*time.Millisecond))
-	proc.Eventually(r.t, func() error { return unless(snapshots() > before, "no snapshot is arriving") })
+	testkit.Eventually(r.t, func() error { return unless(snapshots() > before, "no snapshot is arriving") })
 	return body
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -50,7 +51,7 @@ func TestNodesFormOneClusterInAnyStartOrder(t *testing.T) {
 			for position, i := range order {
 				n := c.Nodes[i]
 				n.Start()
-				proc.Eventually(t, func() error { return n.Get("/healthz", &struct{}{}) })
+				testkit.Eventually(t, func() error { return n.Get("/healthz", &struct{}{}) })
 				if position == 0 {
 					exits(t, n.Command("ready", n.URL()), 1, "not ready")
 				}
@@ -174,13 +175,13 @@ func TestWithoutAMajorityCommandsStillShowWhatANodeKnows(t *testing.T) {
 	for _, n := range c.Others(survivor) {
 		n.Kill()
 	}
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		if result := c.Command("cluster", "status").Run(t); !strings.Contains(result.Stdout, "There is no leader") {
 			return fmt.Errorf("got %+v", result)
 		}
 		return nil
 	})
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		if result := c.Command("queue", "list").Run(t); !strings.Contains(result.Stdout, "orders") || !strings.Contains(result.Stderr, "out of date") {
 			return fmt.Errorf("got %+v", result)
 		}

@@ -6,10 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
-func TestMain(m *testing.M) { proc.Main(m) }
+func TestMain(m *testing.M) {
+	testkit.SideBySide(8)
+	proc.Main(m)
+}
 
 // onBothLogStores runs a test once for each --log-store, which it gets as flags.
 func onBothLogStores(t *testing.T, test func(t *testing.T, flags ...string)) {
@@ -53,7 +57,7 @@ func counts(t *testing.T, n *proc.Node, queue string) queueCounts {
 
 func awaitCounts(t *testing.T, n *proc.Node, queue string, want func(queueCounts) bool) {
 	t.Helper()
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		var got queueCounts
 		if err := n.Get("/v1/queues/"+queue, &got); err != nil || want(got) {
 			return err
@@ -64,7 +68,7 @@ func awaitCounts(t *testing.T, n *proc.Node, queue string, want func(queueCounts
 
 func awaitText(t *testing.T, output func() string, want string) {
 	t.Helper()
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		if got := output(); !strings.Contains(got, want) {
 			return fmt.Errorf("no %q in %q", want, got)
 		}

@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/internal/ports"
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 const root = "../.."
@@ -83,7 +83,7 @@ func (p *project) up() {
 	p.compose("up", "--detach")
 	for _, service := range services {
 		container := p.compose("ps", "-q", service)
-		proc.Eventually(p.t, func() error {
+		testkit.Eventually(p.t, func() error {
 			if health := inspect(p.t, container, "{{.State.Health.Status}}"); health != "healthy" {
 				return fmt.Errorf("%s is %s", service, health)
 			}

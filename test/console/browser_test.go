@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -33,11 +34,11 @@ type browser struct {
 
 // open fails the test for any error in the browser's log, such as a breach of the content policy.
 func (s *site) open() browser {
-	ctx, cancel := context.WithTimeout(context.Background(), 5*patience)
+	ctx, cancel := context.WithTimeout(context.Background(), 5*testkit.Patience)
 	s.Cleanup(cancel)
 	// The sandbox cannot start as root, and the browser can reach nothing but loopback.
 	ctx, cancel = chromedp.NewExecAllocator(ctx, append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.WSURLReadTimeout(patience),
+		chromedp.ExecPath("chromium"), chromedp.NoSandbox, chromedp.WSURLReadTimeout(testkit.Patience),
 		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.*"))...)
 	s.Cleanup(cancel)
 	ctx, cancel = chromedp.NewContext(ctx)
@@ -87,7 +88,7 @@ func (b browser) evaluate(expression string) string {
 func (b browser) awaitText(selector, text string) {
 	b.Helper()
 	shown := fmt.Sprintf("document.querySelector(%q)?.innerText", selector)
-	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool](fmt.Sprintf("%s.includes(%q)", shown, text), chromedp.WithPollingTimeout(patience))); err != nil {
+	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool](fmt.Sprintf("%s.includes(%q)", shown, text), chromedp.WithPollingTimeout(testkit.Patience))); err != nil {
 		b.Fatalf("%s shows %q, want %q: %v", selector, b.evaluate(shown), text, err)
 	}
 }
@@ -132,7 +133,7 @@ func (b browser) look(name, path string) {
 }
 
 func TestEmptyPagesFitAnyScreen(t *testing.T) {
-	b := newSite(t, sluicetest.Policy(`queues: {jobs: {ordered: true}}`)).open()
+	b := newSiteOnSockets(t, sluicetest.Policy(`queues: {jobs: {ordered: true}}`)).open()
 	for name, path := range map[string]string{
 		"overview": "/", "queues": "/console/queues", "quotas": "/console/quotas", "missing": "/console/quota?name=api",
 		"queue": "/console/queue?name=jobs", "messages": "/console/queue/messages?name=jobs",
@@ -142,7 +143,7 @@ func TestEmptyPagesFitAnyScreen(t *testing.T) {
 }
 
 func TestHostileTextMakesNoElementsAndBreaksNoLayout(t *testing.T) {
-	b := newSite(t).open()
+	b := newSiteOnSockets(t).open()
 	for i, path := range b.fillWithHostileText() {
 		b.look(fmt.Sprint("hostile-", i), path)
 		if made := b.evaluate(`document.querySelectorAll("main img, main script, [onerror]").length`); made != "0" {
@@ -156,7 +157,7 @@ func TestHostileTextMakesNoElementsAndBreaksNoLayout(t *testing.T) {
 }
 
 func TestAPageKeepsItselfUpToDateAndKeepsTheFocus(t *testing.T) {
-	b := newSite(t).open()
+	b := newSiteOnSockets(t).open()
 	b.publish("jobs", 1, "work")
 	b.visit("/console/queues")
 	b.run(chromedp.Focus(chromedp.CSS("tbody a")))
@@ -182,7 +183,7 @@ func (b browser) tabTo(text string) {
 }
 
 func TestTheKeyboardAloneFindsAndManagesAQueue(t *testing.T) {
-	b := newSite(t).open()
+	b := newSiteOnSockets(t).open()
 	b.publish("emails", 1, "work")
 	b.publish("jobs", 2, "work")
 	enter := chromedp.KeyEvent(kb.Enter)
@@ -216,7 +217,7 @@ func TestTheKeyboardAloneFindsAndManagesAQueue(t *testing.T) {
 }
 
 func TestARuleIsEditedInItsForm(t *testing.T) {
-	b := newSite(t, sluicetest.Policy(`quotas: {api: {rate: 5/s, burst: 9}}`)).open()
+	b := newSiteOnSockets(t, sluicetest.Policy(`quotas: {api: {rate: 5/s, burst: 9}}`)).open()
 	b.visit("/console/quota?name=api")
 	burst := chromedp.CSS("input[name=burst]")
 	b.follow(chromedp.SetValue(burst, "many"), chromedp.SendKeys(burst, kb.Enter))
@@ -227,7 +228,7 @@ func TestARuleIsEditedInItsForm(t *testing.T) {
 }
 
 func TestALoginLastsThroughUpdatesAndARefusalIsPlain(t *testing.T) {
-	b := newLockedSite(t).open()
+	b := newSiteOnSockets(t).lock().open()
 	address, err := url.Parse(b.cluster.URL() + "/console/queue?name=shop.orders")
 	b.check(err)
 	address.User = url.UserPassword("ann", password)

@@ -67,7 +67,7 @@ func (s *site) runShop() {
 }
 
 func TestABusyClusterShowsItsTroublesAndItsCharts(t *testing.T) {
-	s := newSite(t, sluicetest.Nodes(3), sluicetest.Policy(shopPolicy))
+	s := newSiteOnSockets(t, sluicetest.Nodes(3), sluicetest.Policy(shopPolicy))
 	s.runShop()
 	time.Sleep(*busyFor)
 	s.await("/console/queue?name=emails", "too_few_consumers")

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"fmt"
 	"html"
 	"io"
 	"net/http"
@@ -8,13 +9,11 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
-
-const patience = time.Minute
 
 // Each would run, load something or break out of its place if it were not escaped.
 const (
@@ -31,16 +30,28 @@ type site struct {
 	url string
 }
 
+// newSite starts a node in memory, or as many as the options say.
 func newSite(t *testing.T, options ...sluicetest.Option) *site {
+	return newSiteOnSockets(t, append(options, sluicetest.InMemory())...)
+}
+
+// newSiteOnSockets is newSite for a browser.
+func newSiteOnSockets(t *testing.T, options ...sluicetest.Option) *site {
 	cluster := sluicetest.New(t, append([]sluicetest.Option{sluicetest.Nodes(1)}, options...)...)
 	return &site{T: t, url: cluster.URL(), cluster: cluster, client: cluster.Dial(client.Name(hostileText), client.OnError(func(error) {}))}
 }
 
+// web is a client that can reach url.
+func (s *site) web() *http.Client {
+	if s.cluster == nil {
+		return http.DefaultClient
+	}
+	return s.cluster.HTTPClient()
+}
+
 func (s *site) check(err error) {
 	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
+	testkit.Must(s, err)
 }
 
 func (s *site) publish(queue string, count int, body string, options ...client.PublishOption) {
@@ -78,7 +89,7 @@ func (s *site) do(line string, form url.Values, headers ...string) page {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := s.web().Do(request)
 	s.check(err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
@@ -103,11 +114,8 @@ func (s *site) expect(line string, form url.Values, status int, fragments ...str
 
 func (s *site) await(path, fragment string) {
 	s.Helper()
-	for deadline := time.Now().Add(patience); !strings.Contains(s.do("GET "+path, nil).text(), fragment); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			s.expect("GET "+path, nil, http.StatusOK, fragment)
-		}
-	}
+	testkit.Await(s, fmt.Sprintf("%q in %s", fragment, path), func() string { return s.do("GET "+path, nil).text() },
+		func(text string) bool { return strings.Contains(text, fragment) })
 }
 
 // fillWithHostileText puts it in every place that users can write to, and lists the pages.

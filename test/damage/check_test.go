@@ -16,6 +16,7 @@ import (
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -79,10 +80,10 @@ func (tr *trial) excuse(remained bool) string {
 	return ""
 }
 
-// await is proc.Eventually, but ends as soon as one of the nodes does.
+// await is testkit.Eventually, but ends as soon as one of the nodes does.
 func (tr *trial) await(check func() error, running ...*proc.Node) (verdict error) {
 	tr.t.Helper()
-	proc.Eventually(tr.t, func() error {
+	testkit.Eventually(tr.t, func() error {
 		for _, n := range running {
 			if !n.Running() {
 				verdict = fmt.Errorf("%w: %s, with status %d", errEnded, n.Name, n.Wait().Status)
@@ -186,7 +187,7 @@ func (tr *trial) consumeLarge() error {
 	if tr.must(tr.victim.Get("/v1/queues/"+largeQueue, &queue)); queue.Ready != 1 {
 		return fmt.Errorf("%w: there are %d large ones", errLost, queue.Ready)
 	}
-	ctx, cancel := context.WithTimeout(tr.t.Context(), proc.Patience)
+	ctx, cancel := context.WithTimeout(tr.t.Context(), testkit.Patience)
 	defer cancel()
 	c, err := client.Dial(ctx, tr.victim.Addr())
 	tr.must(err)

@@ -17,6 +17,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -66,7 +67,7 @@ func startRig(owner, t testing.TB, s setup, victim int) *rig {
 		r.other.Flags, r.third.Flags = append(r.other.Flags, "--expect", "0"), append(r.third.Flags, "--expect", "0")
 	}
 	r.start(r.other, r.third)
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		_, err := r.soundVoters()
 		return err
 	})
@@ -102,7 +103,7 @@ func (r *rig) start(nodes ...*proc.Node) {
 }
 
 func (r *rig) appoint(leader *proc.Node) {
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		if self, err := selfOf(leader); err != nil || self.Role == cluster.RoleLeader {
 			return err
 		}
@@ -150,7 +151,7 @@ func (r *rig) soundVoters() (map[string]cluster.Member, error) {
 }
 
 func call(ctx context.Context, n *proc.Node, method, path string, body []byte) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, proc.Patience)
+	ctx, cancel := context.WithTimeout(ctx, testkit.Patience)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, method, n.URL()+path, bytes.NewReader(body))
 	if err != nil {

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -29,7 +30,7 @@ const (
 // victim, so that it has applied them too.
 func (r *rig) publish() {
 	for range 3 {
-		proc.Eventually(r.t, func() error { return r.offer(r.t.Context(), r.victim) })
+		testkit.Eventually(r.t, func() error { return r.offer(r.t.Context(), r.victim) })
 	}
 }
 
@@ -51,7 +52,7 @@ func (r *rig) offer(ctx context.Context, through *proc.Node) error {
 }
 
 func (r *rig) send(method, path string, body []byte) {
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		_, err := call(r.t.Context(), r.victim, method, path, body)
 		return err
 	})
@@ -78,7 +79,7 @@ func (r *rig) outgrowLog() {
 		return // its cases damage only the log
 	}
 	for _, n := range r.cluster.Nodes {
-		proc.Eventually(r.t, func() error {
+		testkit.Eventually(r.t, func() error {
 			list, err := os.ReadFile(filepath.Join(n.Dir, "raft/wal/wal-meta.db"))
 			if err == nil && !startsPastFirstEntry.Match(list) {
 				err = fmt.Errorf("%s has yet to trim its log", n.Name)

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // temptation is how long nodes are left in a position to do wrong. An election takes them under
@@ -77,7 +77,7 @@ func (tr *trial) run() (harmless string, err error) {
 
 // prepare leaves confirmed messages in the victim's snapshot, and later ones in its log alone.
 func (tr *trial) prepare() {
-	proc.Eventually(tr.t, func() (err error) {
+	testkit.Eventually(tr.t, func() (err error) {
 		tr.before, err = tr.soundVoters()
 		return err
 	})

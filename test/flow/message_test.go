@@ -6,81 +6,98 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/internal/testkit/clustertest"
 )
 
 func TestDelayedMessagesArriveInTheOrderTheyFallDueAndNeverEarly(t *testing.T) {
-	f := onShared(t, "")
-	f.publish("in an hour", client.Delay(time.Hour))
-	start := time.Now()
-	tx := f.client.Begin() // so that both delays count from the same moment
-	tx.Publish(f.queue, []byte("400ms"), client.Delay(400*time.Millisecond))
-	tx.Publish(f.queue, []byte("200ms"), client.Delay(200*time.Millisecond))
-	f.ok(tx.Commit(f.ctx))
-	inbox := f.inbox()
-	for _, delay := range []time.Duration{200 * time.Millisecond, 400 * time.Millisecond} {
-		equal(f, "the next message", bodies(receive(f, inbox)), delay.String())
-		if waited := time.Since(start); waited < delay {
-			t.Errorf("a delay of %s ended after %s", delay, waited)
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.OneNode(t)
+		f.Publish("in an hour", client.Delay(time.Hour))
+		start := time.Now()
+		tx := f.Client.Begin() // so that both delays count from the same moment
+		tx.Publish(f.Queue, []byte("400ms"), client.Delay(400*time.Millisecond))
+		tx.Publish(f.Queue, []byte("200ms"), client.Delay(200*time.Millisecond))
+		f.Must(tx.Commit(f.Ctx))
+		inbox := f.Inbox()
+		for _, delay := range []time.Duration{200 * time.Millisecond, 400 * time.Millisecond} {
+			testkit.Equal(f, "the next message", bodies(testkit.Receive(f, inbox)), delay.String())
+			if waited := time.Since(start); waited < delay {
+				t.Errorf("a delay of %s ended after %s", delay, waited)
+			}
 		}
-	}
-	f.untilHolding(holding{delayed: 1})
+		f.AwaitHolding(holding{Delayed: 1})
+	})
 }
 
 func TestAnExpiredMessageIsDeadLetteredWithNoConsumerAndNeverDelivered(t *testing.T) {
-	f := onShared(t, "")
-	const brief = 50 * time.Millisecond
-	f.publish("first", client.TTL(brief))
-	f.publish("lasting", client.TTL(time.Hour))
-	f.publish("behind", client.TTL(brief))
-	f.publish("delayed", client.TTL(brief), client.Delay(2*brief))
-	dead := f.at(".dead").inbox()
-	m := receive(f, dead)
-	equal(f, "the dead letter", bodies(m)+" "+m.Reason, "first expired")
-	until(f, "delayed", 0, func() int64 { return f.info().Delayed })
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.OneNode(t)
+		const brief = 50 * time.Millisecond
+		f.Publish("first", client.TTL(brief))
+		f.Publish("lasting", client.TTL(time.Hour))
+		f.Publish("behind", client.TTL(brief))
+		f.Publish("delayed", client.TTL(brief), client.Delay(2*brief))
+		dead := f.At(".dead").Inbox()
+		m := testkit.Receive(f, dead)
+		testkit.Equal(f, "the dead letter", bodies(m)+" "+m.Reason, "first expired")
+		testkit.AwaitEqual(f, "delayed", 0, func() int64 { return f.Info().Delayed })
 
-	f.publish("last")
-	equal(f, "delivered", bodies(f.take(2)...), "lasting last")
-	equal(f, "dead", bodies(receive(f, dead), receive(f, dead)), "behind delayed")
+		f.Publish("last")
+		testkit.Equal(f, "delivered", bodies(f.Take(2)...), "lasting last")
+		testkit.Equal(f, "dead", bodies(testkit.Receive(f, dead), testkit.Receive(f, dead)), "behind delayed")
+	})
 }
 
 func TestHigherPrioritiesGoFirstAndEachKeepsItsOrder(t *testing.T) {
-	f := onShared(t, "")
-	f.publish("4a")
-	for _, body := range []string{"0a", "9a", "4b", "5a", "9b", "0b"} {
-		f.publish(body, client.Priority(int(body[0]-'0')))
-	}
-	f.refused(f.try(kib, client.Priority(10)), "bad_request", "")
-	equal(f, "the order", bodies(f.take(7)...), "9a 9b 5a 4a 4b 0a 0b")
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.OneNode(t)
+		f.Publish("4a")
+		for _, body := range []string{"0a", "9a", "4b", "5a", "9b", "0b"} {
+			f.Publish(body, client.Priority(int(body[0]-'0')))
+		}
+		f.Refused(try(f, kib, client.Priority(10)), "bad_request", "")
+		testkit.Equal(f, "the order", bodies(f.Take(7)...), "9a 9b 5a 4a 4b 0a 0b")
+	})
 }
 
 func TestADedupIDHoldsAcrossNodesAndAcksButNotAcrossQueues(t *testing.T) {
-	f := onShared(t, `store_limit: 1KiB`)
-	id := f.confirmed(f.via(0).begin(charged(kib), client.DedupID("payment")))
-	equal(f, "the id of a repeat at a full queue", f.via(1).publish("again", client.DedupID("payment")), id)
-	f.take(1)
-	equal(f, "the id of a repeat after the ack", f.via(2).publish("again", client.DedupID("payment")), id)
-	f.untilHolding(holding{})
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.ThreeNodes(t)
+		f.Configure(`store_limit: 1KiB`)
+		id := f.Confirmed(f.Via(0).Begin(charged(kib), client.DedupID("payment")))
+		testkit.Equal(f, "the id of a repeat at a full queue", f.Via(1).Publish("again", client.DedupID("payment")), id)
+		f.Take(1)
+		testkit.Equal(f, "the id of a repeat after the ack", f.Via(2).Publish("again", client.DedupID("payment")), id)
+		f.AwaitHolding(holding{})
 
-	f.at(".other").publish("new", client.DedupID("payment"))
-	f.at(".other").untilHolding(holding{ready: 1})
+		f.At(".other").Publish("new", client.DedupID("payment"))
+		f.At(".other").AwaitHolding(holding{Ready: 1})
+	})
 }
 
 func TestARefusedPublishDoesNotUseUpItsDedupID(t *testing.T) {
-	f := onShared(t, `store_limit: 1KiB, when_full: fail`)
-	f.fill(1, kib)
-	f.refused(f.try(kib, client.DedupID("payment")), "queue_full", f.queue)
-	f.purge()
-	f.ok(f.try(kib, client.DedupID("payment")))
-	f.untilHolding(holding{ready: 1})
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.OneNode(t)
+		f.Configure(`store_limit: 1KiB, when_full: fail`)
+		fill(f, 1, kib)
+		f.Refused(try(f, kib, client.DedupID("payment")), "queue_full", f.Queue)
+		f.Purge()
+		f.Must(try(f, kib, client.DedupID("payment")))
+		f.AwaitHolding(holding{Ready: 1})
+	})
 }
 
 func TestAPurgeOfManyKeysFreesTheirRoom(t *testing.T) {
-	f := alone(t, `store_limit: 2MiB`)
-	for range 2 {
-		f.publishEach(10_000, func(i int) *client.Confirm { return f.begin(charged(128), client.Key(strconv.Itoa(i))) })
-		f.purge()
-	}
-	f.publish("only")
-	equal(f, "what is left", bodies(f.take(1)...), "only")
-	equal(f, "bytes held", f.info().Bytes, 0)
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.OneNode(t)
+		f.Configure(`store_limit: 2MiB`)
+		for range 2 {
+			f.PublishEach(10_000, func(i int) *client.Confirm { return f.Begin(charged(128), client.Key(strconv.Itoa(i))) })
+			f.Purge()
+		}
+		f.Publish("only")
+		testkit.Equal(f, "what is left", bodies(f.Take(1)...), "only")
+		testkit.Equal(f, "bytes held", f.Info().Bytes, 0)
+	})
 }

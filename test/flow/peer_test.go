@@ -4,10 +4,12 @@ import (
 	"net"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/network"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
-// peer is a connection that does only what the test tells it to.
+// dialPeer is a connection that does only what the test tells it to.
 type peer struct {
 	f      fixture
 	conn   net.Conn
@@ -15,14 +17,14 @@ type peer struct {
 	window int
 }
 
-// peer connects with a heartbeat too slow to matter.
-func (f fixture) peer(addr string) *peer { return f.peerWithHeartbeat(addr, time.Minute) }
+// dialPeer connects with a heartbeat too slow to matter.
+func dialPeer(f fixture, addr string) *peer { return peerWithHeartbeat(f, addr, time.Minute) }
 
-func (f fixture) peerWithHeartbeat(addr string, heartbeat time.Duration) *peer {
+func peerWithHeartbeat(f fixture, addr string, heartbeat time.Duration) *peer {
 	f.Helper()
-	conn, err := net.Dial("tcp", addr)
-	f.ok(err)
-	p := f.peerOn(conn)
+	conn, err := f.Cluster.DialContext(f.Ctx, "tcp", addr)
+	f.Must(err)
+	p := peerOn(f, conn)
 	p.send(&wire.Hello{Version: 1, Heartbeat: heartbeat})
 	var welcome wire.Welcome
 	p.expect(&welcome)
@@ -31,11 +33,11 @@ func (f fixture) peerWithHeartbeat(addr string, heartbeat time.Duration) *peer {
 }
 
 // peerOn takes over conn until the test ends.
-func (f fixture) peerOn(conn net.Conn) *peer {
+func peerOn(f fixture, conn net.Conn) *peer {
 	f.Helper()
 	f.Cleanup(func() { conn.Close() })
-	deadline, _ := f.ctx.Deadline()
-	f.ok(conn.SetDeadline(deadline))
+	deadline, _ := f.Ctx.Deadline()
+	f.Must(conn.SetDeadline(deadline))
 	return &peer{f: f, conn: conn, reader: wire.NewReader(conn)}
 }
 
@@ -47,15 +49,15 @@ func (p *peer) send(frames ...wire.Frame) {
 		buffer.Add(frame)
 	}
 	_, err := p.conn.Write(buffer.Bytes())
-	p.f.ok(err)
+	p.f.Must(err)
 }
 
-// keepPinging goes on until the connection closes, however long the test's other steps take.
+// keepPinging goes on until the test ends, however long its other steps take.
 func (p *peer) keepPinging(period time.Duration) {
 	ping := wire.NewBuffer()
 	defer ping.Free()
 	ping.Add(new(wire.Ping))
-	for ; ; time.Sleep(period) {
+	for testkit.Sleep(p.f.Ctx, period) == nil {
 		if _, err := p.conn.Write(ping.Bytes()); err != nil {
 			return
 		}
@@ -67,16 +69,16 @@ func (p *peer) expect(frame wire.Frame) {
 	p.f.Helper()
 	for {
 		_, err := p.reader.Next()
-		p.f.ok(err)
+		p.f.Must(err)
 		op, err := p.reader.Load()
-		p.f.ok(err)
+		p.f.Must(err)
 		switch op {
 		case frame.Op():
-			p.f.ok(p.reader.Decode(frame))
+			p.f.Must(p.reader.Decode(frame))
 			return
 		case wire.OpClose:
 			var closed wire.Close
-			p.f.ok(p.reader.Decode(&closed))
+			p.f.Must(p.reader.Decode(&closed))
 			p.f.Fatalf("the node closed the connection: %+v", closed)
 		}
 	}
@@ -99,15 +101,15 @@ func (p *peer) publish(seq uint64, body []byte) {
 	p.f.Helper()
 	p.send(&wire.Publish{
 		ID:       seq,
-		Sequence: wire.Sequence{Producer: p.f.queue + p.conn.LocalAddr().String(), Seq: seq},
-		Message:  wire.Message{To: p.f.queue, Body: body},
+		Sequence: wire.Sequence{Producer: p.f.Queue + p.conn.LocalAddr().String(), Seq: seq},
+		Message:  wire.Message{To: p.f.Queue, Body: body},
 	})
 }
 
 // consume starts a consumer that says nothing of its pace, and returns the prefetch in force.
 func (p *peer) consume(prefetch int) int {
 	p.f.Helper()
-	return p.subscribe(wire.Consume{From: p.f.queue, Prefetch: prefetch})
+	return p.subscribe(wire.Consume{From: p.f.Queue, Prefetch: prefetch})
 }
 
 func (p *peer) subscribe(request wire.Consume) (prefetch int) {
@@ -115,7 +117,7 @@ func (p *peer) subscribe(request wire.Consume) (prefetch int) {
 	request.ID, request.Consumer = 1, 1
 	p.send(&request)
 	reply := p.reply()
-	equal(p.f, "the refusal of consume", reply.Refusal, wire.Refusal{})
+	testkit.Equal(p.f, "the refusal of consume", reply.Refusal, wire.Refusal{})
 	return reply.Prefetch
 }
 
@@ -127,5 +129,5 @@ func (p *peer) ack(tag uint64) {
 // hangUp ends the connection without a word, after all that was sent has arrived.
 func (p *peer) hangUp() {
 	p.f.Helper()
-	p.f.ok(p.conn.(*net.TCPConn).CloseWrite())
+	p.f.Must(p.conn.(network.Conn).CloseWrite())
 }

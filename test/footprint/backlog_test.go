@@ -10,7 +10,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/admin"
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 func BenchmarkAMillionOf1KiB(b *testing.B) { backlog(b, scaled(1_000_000), kib) }
@@ -107,7 +107,7 @@ func BenchmarkStragglers(b *testing.B) {
 		}
 		r.must(<-published)
 		b.ReportMetric(peak, "peak-disk-MiB")
-		proc.Eventually(b, func() error {
+		testkit.Eventually(b, func() error {
 			var stream admin.QueueInfo
 			if err := r.Nodes[0].Get("/v1/queues/stream", &stream); err != nil || stream.Acked != int64(messages-messages/every) {
 				return errors.Join(err, fmt.Errorf("%d are acked", stream.Acked))

@@ -19,6 +19,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -191,7 +192,7 @@ func (r *rig) diskAfterAMinute() {
 }
 
 func (r *rig) untilStoreHolds(bytes int64) {
-	proc.Eventually(r.b, func() error {
+	testkit.Eventually(r.b, func() error {
 		var usage admin.Usage
 		if err := r.Nodes[0].Get("/v1/usage", &usage); err != nil || usage.Store.Used < bytes {
 			return errors.Join(err, fmt.Errorf("the store holds %d bytes", usage.Store.Used))

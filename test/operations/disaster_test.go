@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -27,12 +28,12 @@ func TestABackupTakenWhileServingBuildsANewCluster(t *testing.T) {
 	tr.stop()
 
 	whole, err := os.ReadFile(file)
-	must(t, err)
+	testkit.Must(t, err)
 	flipped := slices.Clone(whole)
 	flipped[len(flipped)/2] ^= 1
 	for name, content := range map[string][]byte{"empty": nil, "cut": whole[:len(whole)-1], "flipped": flipped} {
 		bad, dir := filepath.Join(t.TempDir(), name), filepath.Join(t.TempDir(), "data")
-		must(t, os.WriteFile(bad, content, 0o600))
+		testkit.Must(t, os.WriteFile(bad, content, 0o600))
 		fails(t, sluice("restore", bad, "--data", dir), "refused")
 		if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("the %s backup left a directory behind", name)
@@ -57,7 +58,7 @@ func TestABackupTakenWhileServingBuildsANewCluster(t *testing.T) {
 	add.Output(t)
 	fails(t, old.Command("backup", file, "--force"), "log in")
 	left, err := filepath.Glob(file + "*")
-	must(t, err)
+	testkit.Must(t, err)
 	if now, _ := os.ReadFile(file); len(left) != 1 || !slices.Equal(now, whole) {
 		t.Errorf("a refused backup changed the file, or left %v", left)
 	}
@@ -105,7 +106,7 @@ func TestADirectoryInUseOrOfANewerFormatIsRefusedByName(t *testing.T) {
 	n.Terminate()
 	path := filepath.Join(n.Dir, "node.json")
 	identity, err := os.ReadFile(path)
-	must(t, err)
-	must(t, os.WriteFile(path, regexp.MustCompile(`"format": *\d+`).ReplaceAll(identity, []byte(`"format": 999`)), 0o600))
+	testkit.Must(t, err)
+	testkit.Must(t, os.WriteFile(path, regexp.MustCompile(`"format": *\d+`).ReplaceAll(identity, []byte(`"format": 999`)), 0o600))
 	fails(t, serve, n.Dir, "newer")
 }

@@ -13,17 +13,16 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
-func TestMain(m *testing.M) { proc.Main(m) }
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+func TestMain(m *testing.M) {
+	testkit.SideBySide(8)
+	proc.Main(m)
 }
+
+var must = testkit.Must
 
 // fails requires exit status 1, and these words on standard error.
 func fails(t *testing.T, c proc.Command, words ...string) {
@@ -37,7 +36,7 @@ func fails(t *testing.T, c proc.Command, words ...string) {
 // awaitMembers waits until the node sees so many members, all healthy.
 func awaitMembers(t *testing.T, n *proc.Node, voters, nonVoters int) {
 	t.Helper()
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		var status struct {
 			Nodes []struct {
 				Name, Role, Version string
@@ -61,7 +60,7 @@ func awaitMembers(t *testing.T, n *proc.Node, voters, nonVoters int) {
 // awaitAlike waits until the replicas have one hash, and requires that their accounts are right.
 func awaitAlike(t *testing.T, nodes ...*proc.Node) {
 	t.Helper()
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		type digest struct {
 			Applied uint64
 			Hash    string
@@ -82,7 +81,7 @@ func awaitAlike(t *testing.T, nodes ...*proc.Node) {
 			Store  struct{ Used, Counted int64 }
 			Agrees bool
 		}
-		if must(t, n.Get("/v1/replica/recount", &recount)); !recount.Agrees || recount.Store.Counted == 0 {
+		if testkit.Must(t, n.Get("/v1/replica/recount", &recount)); !recount.Agrees || recount.Store.Counted == 0 {
 			t.Errorf("%s recounts %+v", n.Name, recount)
 		}
 	}
@@ -100,8 +99,8 @@ type traffic struct {
 const kept, live = "kept", "live"
 
 func startTraffic(t *testing.T, servers string) *traffic {
-	c, err := client.Dial(t.Context(), servers, client.GiveUpAfter(proc.Patience))
-	must(t, err)
+	c, err := client.Dial(t.Context(), servers, client.GiveUpAfter(testkit.Patience))
+	testkit.Must(t, err)
 	tr := &traffic{t: t}
 	publishing, stopPublishing := context.WithCancel(t.Context())
 	consuming, stopConsuming := context.WithCancel(t.Context())
@@ -140,7 +139,7 @@ func startTraffic(t *testing.T, servers string) *traffic {
 		tr.awaitConsumed(tr.published.Load())
 		stopConsuming()
 		consumer.Wait()
-		must(t, c.Close())
+		testkit.Must(t, c.Close())
 	}
 	t.Cleanup(func() { publisher.Wait(); consumer.Wait(); c.Close() })
 	tr.flows()
@@ -155,7 +154,7 @@ func (tr *traffic) flows() {
 
 func (tr *traffic) awaitConsumed(n int64) {
 	tr.t.Helper()
-	proc.Eventually(tr.t, func() error {
+	testkit.Eventually(tr.t, func() error {
 		if got := tr.consumed.Load(); got < n {
 			return fmt.Errorf("%d of %d are consumed", got, n)
 		}
@@ -168,7 +167,7 @@ func (tr *traffic) awaitConsumed(n int64) {
 func holdsNumbers(t *testing.T, n *proc.Node) int64 {
 	t.Helper()
 	var queue struct{ Ready int64 }
-	must(t, n.Get("/v1/queues/"+kept, &queue))
+	testkit.Must(t, n.Get("/v1/queues/"+kept, &queue))
 	for i, body := range strings.Fields(n.Sluice("consume", kept, "--count", fmt.Sprint(queue.Ready))) {
 		if body != strconv.Itoa(i+1) {
 			t.Fatalf("message %d is %s", i+1, body)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -29,7 +29,7 @@ func TestANodeHoldsACrowdOfIdleConnectionsAndStillServes(t *testing.T) {
 	t.Logf("RSS went from %d to %d MiB with %d connections", before>>20, after>>20, len(crowd))
 
 	_, err := d.client(admin).Publish(d.patient(), "q", nil)
-	must(t, err)
+	testkit.Must(t, err)
 	if want := fmt.Sprintf("connections %d\n", len(crowd)+1); !strings.Contains(d.expect(http.StatusOK, admin, "GET /metrics", ""), want) {
 		t.Errorf("the metrics do not say %q", want)
 	}
@@ -61,15 +61,15 @@ func TestTheHTTPAndEnvoyPortsCloseConnectionsBeyondTheLimit(t *testing.T) {
 		if len(served) != limit && len(served) != limit-1 {
 			t.Fatalf("%s served %d connections under a limit of %d", p.name, len(served), limit)
 		}
-		proc.Eventually(t, func() error {
+		testkit.Eventually(t, func() error {
 			if !regexp.MustCompile("--max-connections.*" + p.name).MatchString(d.node.Stderr()) {
 				return errors.New("the log does not say that the port is full: " + p.name)
 			}
 			return nil
 		})
 		served[0].Close()
-		proc.Eventually(t, func() error { _, err := greet(); return err })
+		testkit.Eventually(t, func() error { _, err := greet(); return err })
 	}
 	_, err := d.client(admin).Publish(d.patient(), "q", nil)
-	must(t, err)
+	testkit.Must(t, err)
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -59,7 +60,7 @@ func TestAChangeToAUserEndsTheirConnectionsOnEveryNode(t *testing.T) {
 			farewells = append(farewells, s.next, o.next)
 		}
 		native, err := client.Dial(first.patient(), c.Nodes[1].Addr(), client.Credentials(l.user, l.password), client.GiveUpAfter(3*time.Second))
-		must(t, err)
+		testkit.Must(t, err)
 		defer native.Close()
 		change.make(l)
 		for _, next := range farewells {
@@ -107,7 +108,7 @@ func TestTheFirstUserClosesAnOpenNodeAndPasswordsLeaveNoTrace(t *testing.T) {
 		t.Errorf("a password or its hash was shown:\n%s", shown)
 	}
 	hashes := 0
-	must(t, filepath.WalkDir(d.node.Dir, func(path string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, filepath.WalkDir(d.node.Dir, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
@@ -127,7 +128,7 @@ func TestTheSeedAddsOnlyAFirstUserAndNoGapIsLeftOpen(t *testing.T) {
 	c := proc.New(t, 2, seedFlag(t))
 	d := door{T: t, node: c.Nodes[0]}
 	d.node.Start()
-	proc.Eventually(t, func() error { return d.node.Get("/healthz", new(struct{})) })
+	testkit.Eventually(t, func() error { return d.node.Get("/healthz", new(struct{})) })
 	d.expect(http.StatusServiceUnavailable, anonymous, "GET /v1/cluster", "") // alone, it cannot add the user
 	c.Start()
 	d.expect(http.StatusUnauthorized, anonymous, "GET /v1/cluster", "")
@@ -175,7 +176,7 @@ func TestAPeerWithAnotherSecretGetsNowhere(t *testing.T) {
 	stranger.WaitReady() // having found nobody, it founds a cluster of its own
 	for _, n := range c.Nodes {
 		var status struct{ Nodes []struct{ Name string } }
-		if must(t, n.Get("/v1/cluster", &status)); len(status.Nodes) != 1 {
+		if testkit.Must(t, n.Get("/v1/cluster", &status)); len(status.Nodes) != 1 {
 			t.Errorf("%s sees %v", n.Name, status.Nodes)
 		}
 	}

@@ -13,10 +13,14 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
-func TestMain(m *testing.M) { proc.Main(m) }
+func TestMain(m *testing.M) {
+	testkit.SideBySide(8)
+	proc.Main(m)
+}
 
 type login struct{ user, password string }
 
@@ -33,17 +37,10 @@ type door struct {
 	tls *tls.Config
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func write(t *testing.T, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
-	must(t, os.WriteFile(path, []byte(content), 0o600))
+	testkit.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
@@ -57,7 +54,7 @@ func locked(t *testing.T, flags ...string) door {
 
 // patient is a context for something that must not wait for ever.
 func (d door) patient() context.Context {
-	ctx, cancel := context.WithTimeout(d.Context(), proc.Patience)
+	ctx, cancel := context.WithTimeout(d.Context(), testkit.Patience)
 	d.Cleanup(cancel)
 	return ctx
 }
@@ -77,7 +74,7 @@ func (d door) http(l login, line, body string, headers ...string) answer {
 		base = strings.Replace(base, "http:", "https:", 1)
 	}
 	request, err := http.NewRequestWithContext(d.patient(), method, base+path, strings.NewReader(body))
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	if l != anonymous {
 		request.SetBasicAuth(l.user, l.password)
 	}
@@ -88,10 +85,10 @@ func (d door) http(l login, line, body string, headers ...string) answer {
 		request.Host = host
 	}
 	response, err := (&http.Transport{TLSClientConfig: d.tls, DisableKeepAlives: true}).RoundTrip(request)
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	defer response.Body.Close()
 	content, err := io.ReadAll(response.Body)
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	return answer{response.StatusCode, response.Header, string(content)}
 }
 
@@ -115,7 +112,7 @@ func (d door) add(name, rights string) login {
 func (d door) set(l login, rights string) {
 	d.Helper()
 	body, err := json.Marshal(map[string]any{"password": l.password, "rights": json.RawMessage(rights)})
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	d.expect(http.StatusOK, admin, "PUT /v1/users/"+l.user, string(body))
 }
 
@@ -130,7 +127,7 @@ func (d door) dial(l login) (*client.Client, error) {
 func (d door) client(l login) *client.Client {
 	d.Helper()
 	c, err := d.dial(l)
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	return c
 }
 

@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -90,7 +90,7 @@ func askEnvoyService(d door, l login) string {
 		transport = credentials.NewTLS(d.tls)
 	}
 	conn, err := grpc.NewClient(net.JoinHostPort(d.node.IP, envoyPort), grpc.WithTransportCredentials(transport), grpc.WithNoProxy())
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	defer conn.Close()
 	ctx := metadata.AppendToOutgoingContext(d.patient(), "authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(l.user+":"+l.password)))
 	_, err = rls.NewRateLimitServiceClient(conn).ShouldRateLimit(ctx, &rls.RateLimitRequest{
@@ -103,12 +103,12 @@ func askEnvoyService(d door, l login) string {
 func (d door) socket(port string) net.Conn {
 	d.Helper()
 	conn, err := net.Dial("tcp", net.JoinHostPort(d.node.IP, port))
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	if d.tls != nil {
 		conn = tls.Client(conn, d.tls)
 	}
 	d.Cleanup(func() { conn.Close() })
-	must(d.T, conn.SetDeadline(time.Now().Add(proc.Patience)))
+	testkit.Must(d.T, conn.SetDeadline(time.Now().Add(testkit.Patience)))
 	return conn
 }
 
@@ -124,12 +124,12 @@ func (d door) exchange(conn net.Conn, frame wire.Frame, want wire.Op) {
 	out := wire.NewBuffer()
 	defer out.Free()
 	out.Add(frame)
-	must(d.T, conn.SetDeadline(time.Now().Add(proc.Patience)))
+	testkit.Must(d.T, conn.SetDeadline(time.Now().Add(testkit.Patience)))
 	_, err := conn.Write(out.Bytes())
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	in := wire.NewReader(conn)
 	_, err = in.Next()
-	must(d.T, err)
+	testkit.Must(d.T, err)
 	if op, err := in.Load(); err != nil || op != want {
 		d.Fatalf("got %q and %v, want %q", op, err, want)
 	}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -135,7 +136,7 @@ func TestATransactionWithOneForbiddenMessageStoresNone(t *testing.T) {
 	}
 	d.expect(http.StatusNotFound, admin, "GET /v1/queues/orders", "")
 	_, err := c.Publish(d.patient(), "orders", nil)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func TestOneUserCannotUseUpAnothersSequenceNumbers(t *testing.T) {

@@ -17,21 +17,22 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
 // certify writes a new self-signed pair, and returns what a client needs to trust it.
 func certify(t *testing.T, ip, certFile, keyFile string) *tls.Config {
 	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
+	testkit.Must(t, err)
 	template := &x509.Certificate{IPAddresses: []net.IP{net.ParseIP(ip)}, DNSNames: []string{"mq.example.com"}, NotAfter: time.Now().Add(time.Hour)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
-	must(t, err)
+	testkit.Must(t, err)
 	key, err := x509.MarshalPKCS8PrivateKey(private)
-	must(t, err)
+	testkit.Must(t, err)
 	cert := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-	must(t, os.WriteFile(certFile, cert, 0o600))
-	must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
+	testkit.Must(t, os.WriteFile(certFile, cert, 0o600))
+	testkit.Must(t, os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key}), 0o600))
 	config := &tls.Config{RootCAs: x509.NewCertPool(), ServerName: ip}
 	config.RootCAs.AppendCertsFromPEM(cert)
 	return config
@@ -64,15 +65,15 @@ func TestEveryListenerSpeaksTLSAndFollowsItsCertificate(t *testing.T) {
 		return err
 	}
 	lasting, _ := d.stomp(admin)
-	must(t, os.WriteFile(key, []byte("half written"), 0o600))
-	proc.Eventually(t, func() error {
-		if must(t, handshake()); !strings.Contains(n.Stderr(), "keeping the old certificate") {
+	testkit.Must(t, os.WriteFile(key, []byte("half written"), 0o600))
+	testkit.Eventually(t, func() error {
+		if testkit.Must(t, handshake()); !strings.Contains(n.Stderr(), "keeping the old certificate") {
 			return errors.New("the bad key has not been noticed")
 		}
 		return nil
 	})
 	d.tls = certify(t, n.IP, cert, key)
-	proc.Eventually(t, handshake)
+	testkit.Eventually(t, handshake)
 	d.everywhere(admin, "")
 	if refused := lasting.do("SEND", "destination:/queue/q"); refused != "" {
 		t.Errorf("a connection from before the new certificate: %s", refused)
