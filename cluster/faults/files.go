@@ -6,10 +6,11 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"sync"
 	"syscall"
 
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/sluicemq/sluice/cluster/internal/wait"
 )
 
 // files is a disk that can fill up, ignore a sync, and lose what was not synced.
@@ -39,7 +40,7 @@ type file struct {
 	types.WritableFile
 	files files
 
-	mu       sync.Mutex
+	using    wait.Slot // held while unsynced moves to the disk, so that a read finds it in one or the other
 	unsynced []write
 }
 
@@ -63,15 +64,15 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	if !f.files.volatile {
 		return f.WritableFile.WriteAt(p, offset)
 	}
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.using.Acquire()
+	defer f.using.Release()
 	f.unsynced = append(f.unsynced, write{offset, slices.Clone(p)})
 	return len(p), nil
 }
 
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.using.Acquire()
+	defer f.using.Release()
 	n, err := f.WritableFile.ReadAt(p, offset)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return n, err
@@ -94,8 +95,8 @@ func (f *file) Sync() error {
 		return nil
 	}
 	SlowSync(f.files.node)
-	f.mu.Lock()
-	defer f.mu.Unlock()
+	f.using.Acquire()
+	defer f.using.Release()
 	for _, w := range f.unsynced {
 		if _, err := f.WritableFile.WriteAt(w.data, w.offset); err != nil {
 			return err
