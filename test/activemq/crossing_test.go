@@ -15,6 +15,7 @@ import (
 // Each protocol, on a node of its own, sends the same text and bytes to the queue
 // from.ITSELF.OTHER for both others, and checks what they sent.
 func TestMessagesCrossBetweenAllThreeProtocols(t *testing.T) {
+	t.Parallel()
 	bodies := []string{"hé 😀", "\x00\xff\x01"}
 	headers := map[string]string{"trace": "7", "JMSCorrelationID": "c1"}
 	nodes := proc.Start(t, 3).Nodes

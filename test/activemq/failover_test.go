@@ -12,6 +12,7 @@ import (
 )
 
 func TestFailoverLosesAndDuplicatesNoConfirmedSend(t *testing.T) {
+	t.Parallel()
 	for name, order := range map[string]func(leader *proc.Node, others []*proc.Node) []*proc.Node{
 		"its node leads": func(leader *proc.Node, others []*proc.Node) []*proc.Node {
 			return append([]*proc.Node{leader}, others...)
@@ -19,6 +20,7 @@ func TestFailoverLosesAndDuplicatesNoConfirmedSend(t *testing.T) {
 		"its node follows": func(leader *proc.Node, others []*proc.Node) []*proc.Node { return append(others, leader) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			cluster := proc.Start(t, 3)
 			leader := cluster.Leader()
 			nodes := order(leader, cluster.Others(leader))

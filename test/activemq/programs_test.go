@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -28,7 +29,10 @@ const (
 // smallJVM starts quickly and leaves the processors to the brokers.
 var smallJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"}
 
-func TestMain(m *testing.M) { proc.Main(m) }
+func TestMain(m *testing.M) {
+	testkit.SideBySide(5)
+	proc.Main(m)
+}
 
 // compiled builds the Java programs beside the binary, and returns their class path.
 var compiled = sync.OnceValues(func() (string, error) {

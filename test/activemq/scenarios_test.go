@@ -19,11 +19,13 @@ func runScenarios(t *testing.T, product string, usual, failing listeners, extraS
 }
 
 func TestTheScenariosDescribeActiveMQ(t *testing.T) {
+	t.Parallel()
 	runScenarios(t, "activemq", startActiveMQ(t, false, smallJVM...), startActiveMQ(t, true, smallJVM...))
 }
 
 // The clients use a follower, so every request makes the longer trip.
 func TestTheScenariosPassOnSluice(t *testing.T) {
+	t.Parallel()
 	cluster := proc.Start(t, 3)
 	cluster.Sluice("queue", "set", "block.>", "--memory-limit", "64KiB", "--cursor", "memory")
 	cluster.Sluice("queue", "set", "fail.>", "--memory-limit", "64KiB", "--cursor", "memory", "--when-full", "fail")

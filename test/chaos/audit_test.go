@@ -20,8 +20,8 @@ func (r *rig) audit() {
 	for _, n := range r.members {
 		var text json.RawMessage
 		var recount struct{ Agrees bool }
-		r.must(n.Get("/v1/replica/recount", &text))
-		if r.must(json.Unmarshal(text, &recount)); !recount.Agrees {
+		testkit.Must(r.t, n.Get("/v1/replica/recount", &text))
+		if testkit.Must(r.t, json.Unmarshal(text, &recount)); !recount.Agrees {
 			r.t.Fatalf("usage differs from a recount: %s", text)
 		}
 	}

@@ -25,10 +25,10 @@ func (quietPebble) Infof(string, ...any) {}
 func (r *rig) rewriteState(n *proc.Node, change func(*pebble.DB) error) {
 	r.t.Helper()
 	db, err := pebble.Open(filepath.Join(n.Dir, "state"), &pebble.Options{DisableWAL: true, Logger: quietPebble{pebble.DefaultLogger}})
-	r.must(err)
-	r.must(change(db))
-	r.must(db.Flush())
-	r.must(db.Close())
+	testkit.Must(r.t, err)
+	testkit.Must(r.t, change(db))
+	testkit.Must(r.t, db.Flush())
+	testkit.Must(r.t, db.Close())
 }
 
 func TestAMessageThatOneNodeCannotReadIsDeliveredAndThatNodeRebuilt(t *testing.T) {
@@ -69,7 +69,7 @@ func TestAMessageThatOneNodeCannotReadIsDeliveredAndThatNodeRebuilt(t *testing.T
 				defer mu.Unlock()
 				return unless(len(seen) == count && seen["0"] && q.Ready+q.Delayed+q.Unacked == 0, "delivered %v, leaving %+v", seen, q)
 			})
-			r.must(c.Close())
+			testkit.Must(r.t, c.Close())
 			r.audit()
 		})
 	}

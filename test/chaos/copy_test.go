@@ -21,9 +21,7 @@ var unscrubbed = faults.Plan{ShortLog: true, Without: []faults.Defence{faults.Sc
 // fillTables leaves 700 messages in every node's tables and snapshot, and no longer in its log.
 func (r *rig) fillTables() {
 	r.publishMany(r.dial(r.members), "jobs", 700, marked)
-	for range 4 {
-		r.logBallast(r.members[0], 300<<10)
-	}
+	r.outgrowLog(r.members[0], 0)
 	for _, n := range r.members {
 		n.Sluice("backup", filepath.Join(r.t.TempDir(), "backup")) // which takes a snapshot
 	}
@@ -121,8 +119,8 @@ func TestNoIDIsGivenTwiceAfterARestoreOrARecovery(t *testing.T) {
 	publish := func(r *rig, nodes ...*proc.Node) {
 		c := r.dial(nodes)
 		id, err := c.Publish(t.Context(), "jobs", nil)
-		r.must(err)
-		r.must(c.Close())
+		testkit.Must(r.t, err)
+		testkit.Must(r.t, c.Close())
 		ids = append(ids, id)
 	}
 	r, file := startRig(t, faults.Plan{}), filepath.Join(t.TempDir(), "backup")
@@ -152,7 +150,7 @@ func TestACopyOfARunningNodesDirectoryIsRefused(t *testing.T) {
 	r.publishEach(r.members, 10)
 	original, twin := r.cluster.Leader(), r.cluster.Nodes[fewestNodes]
 	original.Freeze()
-	r.must(os.CopyFS(twin.Dir, os.DirFS(original.Dir)))
+	testkit.Must(r.t, os.CopyFS(twin.Dir, os.DirFS(original.Dir)))
 	original.Thaw()
 	for _, twin.Name = range []string{twin.Name, original.Name} {
 		r.start(twin)
@@ -169,7 +167,7 @@ func TestWithoutTheTwinCheckACopyDisplacesTheOriginal(t *testing.T) {
 	r := startRig(t, faults.Plan{Without: []faults.Defence{faults.TwinCheck}})
 	original, twin := r.others(r.cluster.Leader())[0], r.cluster.Nodes[fewestNodes]
 	original.Freeze()
-	r.must(os.CopyFS(twin.Dir, os.DirFS(original.Dir)))
+	testkit.Must(r.t, os.CopyFS(twin.Dir, os.DirFS(original.Dir)))
 	original.Thaw()
 	r.start(twin)
 	r.awaitLogged(twin, "listening")

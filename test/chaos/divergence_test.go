@@ -28,11 +28,11 @@ func (r *rig) temptAFork() {
 	})
 	time.Sleep(briefFault)
 	confirm, err := c.PublishAsync(r.t.Context(), "jobs", nil)
-	r.must(err)
+	testkit.Must(r.t, err)
 	r.publishMany(r.dial(rest), "jobs", 1, nil)
 	r.mend()
 	_, err = confirm.Wait(r.t.Context())
-	r.must(err)
+	testkit.Must(r.t, err)
 }
 
 func TestAPausedLeaderNeverCommitsAnothersStaleEntry(t *testing.T) {
@@ -61,8 +61,7 @@ func TestWithoutTheClampTheLogForksAndTheNodeStops(t *testing.T) {
 // misapply has a node miss one message that the others store.
 func (r *rig) misapply(odd *proc.Node, via []*proc.Node) {
 	r.inject(func(p *faults.Plan) { p.Diverge = []string{odd.Name} })
-	time.Sleep(briefFault)
-	r.must(call(r.t.Context(), via[0], http.MethodPost, "/v1/queues/jobs/messages", marked, new(any)))
+	testkit.Must(r.t, call(r.t.Context(), via[0], http.MethodPost, "/v1/queues/jobs/messages", marked, new(any)))
 	time.Sleep(briefFault)
 	r.mend()
 }

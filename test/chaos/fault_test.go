@@ -226,11 +226,16 @@ func transfer(r *rig, via *proc.Node, _ time.Duration) {
 // leaveBehind keeps a node down while the others log more than they keep.
 func leaveBehind(r *rig, victim *proc.Node, _ time.Duration) {
 	victim.Kill()
-	for range 4 {
-		r.logBallast(r.others(victim)[0], 300<<10)
-		time.Sleep(briefFault / 3)
-	}
+	r.outgrowLog(r.others(victim)[0], briefFault/3)
 	r.start(victim)
+}
+
+// outgrowLog logs several times what a short log keeps, with a pause after each part.
+func (r *rig) outgrowLog(via *proc.Node, pause time.Duration) {
+	for range 4 {
+		r.logBallast(via, 300<<10)
+		time.Sleep(pause)
+	}
 }
 
 // logBallast lengthens the log and stores nothing.

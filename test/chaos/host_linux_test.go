@@ -57,20 +57,12 @@ func TestNodesThatBindEveryAddressAdvertiseOneThatOthersCanDial(t *testing.T) {
 
 func TestANodeThatJoinsOnASmallDiskLeavesTheDefaultLimitsAlone(t *testing.T) {
 	t.Parallel()
-	small := t.TempDir()
-	if err := syscall.Mount("tmpfs", small, "tmpfs", 0, "size=512m"); err != nil {
-		t.Skipf("this test needs the right to mount a tmpfs: %v", err)
-	}
-	t.Cleanup(func() {
-		if err := syscall.Unmount(small, syscall.MNT_DETACH); err != nil {
-			t.Error(err)
-		}
-	})
+	small := testkit.SmallDisk(t, 512<<20)
 	r := startRig(t, faults.Plan{})
 	type defaults struct{ Store, Temp struct{ Limit int64 } }
 	seenBy := func(n *proc.Node) (limits defaults) {
 		r.publishEach(only(n), 1) // which follows the node's offer of limits
-		r.must(n.Get("/v1/usage", &limits))
+		testkit.Must(r.t, n.Get("/v1/usage", &limits))
 		return limits
 	}
 	var before defaults

@@ -78,7 +78,7 @@ var everyClient = []source{(*load).produce, (*load).post, (*load).spend}
 
 func (r *rig) startLoad(sources ...source) *load {
 	r.apply(loadPolicy)
-	r.must(call(r.t.Context(), r.members[0], http.MethodPost, "/v1/queues/"+laterQueue+"/messages?delay=24h", nil, new(struct{})))
+	testkit.Must(r.t, call(r.t.Context(), r.members[0], http.MethodPost, "/v1/queues/"+laterQueue+"/messages?delay=24h", nil, new(struct{})))
 	l := &load{history: &history{publishes: map[token]publish{}}, rig: r, nodes: r.cluster.Nodes}
 	for _, t := range []*team{&l.sources, &l.consumers} {
 		t.ctx, t.cancel = context.WithCancel(r.t.Context())

@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -22,7 +23,7 @@ func TestADamagedLogAndALaggingNodeCannotOutvoteWhatWasConfirmed(t *testing.T) {
 	remove := func(pattern string) func(*rig, *proc.Node) {
 		return func(r *rig, n *proc.Node) {
 			paths, _ := filepath.Glob(filepath.Join(n.Dir, pattern))
-			r.must(os.RemoveAll(paths[0]))
+			testkit.Must(r.t, os.RemoveAll(paths[0]))
 		}
 	}
 	for name, damage := range map[string]func(*rig, *proc.Node){
@@ -177,9 +178,9 @@ func TestAFailedWriteOfTheTermIsHandledAsOtherDamage(t *testing.T) {
 
 func scrape(r *rig, n *proc.Node) string {
 	response, err := http.Get(n.URL() + "/metrics")
-	r.must(err)
+	testkit.Must(r.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	r.must(err)
+	testkit.Must(r.t, err)
 	return string(text)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -18,9 +19,13 @@ var (
 	except     = flag.String("except", "", "names of faults to leave out, with commas between them")
 )
 
-func TestMain(m *testing.M) { proc.Main(m, "faults") }
+func TestMain(m *testing.M) {
+	testkit.SideBySide(6)
+	proc.Main(m, "faults")
+}
 
 func TestGuaranteesHoldUnderFaults(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, harsh)
 	l := r.startLoad(everyClient...)
 	kinds := slices.DeleteFunc(slices.Clone(allFaults), func(f fault) bool { return slices.Contains(strings.Split(*except, ","), f.name) })

@@ -10,6 +10,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -17,8 +18,8 @@ import (
 
 func (r *rig) replaceFile(path, with string) {
 	content, err := os.ReadFile(with)
-	r.must(err)
-	r.must(datadir.WriteFile(path, content))
+	testkit.Must(r.t, err)
+	testkit.Must(r.t, datadir.WriteFile(path, content))
 }
 
 func TestANodeNeverTakesAnothersIdentity(t *testing.T) {
@@ -57,7 +58,7 @@ func TestWhatARolledBackDirectoryOutvotesIsReportedAndSetAside(t *testing.T) {
 			r, old, aside := startRig(t, faults.Plan{}), t.TempDir(), t.TempDir()
 			whole, lagging, rolledBack := r.members[0], r.members[1], r.members[2]
 			r.cluster.Kill()
-			r.must(os.CopyFS(old, os.DirFS(rolledBack.Dir)))
+			testkit.Must(r.t, os.CopyFS(old, os.DirFS(rolledBack.Dir)))
 			r.start(whole, rolledBack)
 			whole.WaitReady()
 			r.publishEach(only(whole), 100)
@@ -70,7 +71,7 @@ func TestWhatARolledBackDirectoryOutvotesIsReportedAndSetAside(t *testing.T) {
 			r.start(whole)
 			r.awaitRepair(whole, "differ")
 
-			r.must(os.CopyFS(aside, os.DirFS(filepath.Join(whole.Dir, datadir.SetAside))))
+			testkit.Must(r.t, os.CopyFS(aside, os.DirFS(filepath.Join(whole.Dir, datadir.SetAside))))
 			whole.Sluice("cluster", "recover", "--force", "--data", aside)
 			saved, _ := startLone(t, aside)
 			saved.expectBodies("jobs", 100, marked)
@@ -87,9 +88,9 @@ func TestAFirstNodeWithNoSeedsFindsItsClusterAgain(t *testing.T) {
 	}
 	remove := func(r *rig, pattern string) {
 		paths, err := filepath.Glob(pattern)
-		r.must(err)
+		testkit.Must(r.t, err)
 		for _, path := range paths {
-			r.must(os.RemoveAll(path))
+			testkit.Must(r.t, os.RemoveAll(path))
 		}
 	}
 	for name, damage := range map[string]func(*rig, *proc.Node){

@@ -23,9 +23,9 @@ func (r *rig) publishMany(c *client.Client, queue string, count int, body []byte
 	r.t.Helper()
 	for range count {
 		_, err := c.PublishAsync(r.t.Context(), queue, body)
-		r.must(err)
+		testkit.Must(r.t, err)
 	}
-	r.must(c.Flush(r.t.Context()))
+	testkit.Must(r.t, c.Flush(r.t.Context()))
 }
 
 // expectBodies consumes a whole queue.
@@ -35,7 +35,7 @@ func (r *rig) expectBodies(queue string, count int, body []byte) {
 	if q := r.queue(queue); q.Ready != int64(count) {
 		r.t.Fatalf("want %d ready: %+v", count, q)
 	}
-	r.must(r.dial(r.members).Consume(r.t.Context(), queue, func(_ context.Context, m *client.Message) error {
+	testkit.Must(r.t, r.dial(r.members).Consume(r.t.Context(), queue, func(_ context.Context, m *client.Message) error {
 		if !bytes.Equal(m.Body, body) {
 			r.t.Errorf("message %d is %q", m.ID, m.Body)
 		}
@@ -44,6 +44,7 @@ func (r *rig) expectBodies(queue string, count int, body []byte) {
 }
 
 func TestTenThousandConfirmedSurviveAPowerCutOnEveryNode(t *testing.T) {
+	t.Parallel()
 	r, body := startRig(t, harsh), bytes.Repeat([]byte("paid"), 100)
 	r.publishMany(r.dial(r.members), "jobs", 10_000, body)
 	killEveryNode(r, nil, 0)
@@ -51,6 +52,7 @@ func TestTenThousandConfirmedSurviveAPowerCutOnEveryNode(t *testing.T) {
 }
 
 func TestADamagedBlockThatIsReadHasThatNodeRebuilt(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, faults.Plan{Without: unscrubbed.Without})
 	r.fillTables()
 	victim := r.others(r.cluster.Leader())[0]
@@ -67,6 +69,7 @@ func TestADamagedBlockThatIsReadHasThatNodeRebuilt(t *testing.T) {
 
 // Nothing more is logged, so the first write to fail is the flush for the idle snapshot.
 func TestADiskThatFillsUnderAFlushStopsThatNode(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, faults.Plan{})
 	r.publishMany(r.dial(r.members), "jobs", 100, nil)
 	fillDisk(r, r.cluster.Leader(), 0)
@@ -74,6 +77,7 @@ func TestADiskThatFillsUnderAFlushStopsThatNode(t *testing.T) {
 }
 
 func TestAPublishIsStoredOnceIfTheLeaderDiesJustBeforeItCommits(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, harsh)
 	leader := r.cluster.Leader()
 	c := r.dial(append(only(leader), r.others(leader)...))
@@ -86,6 +90,7 @@ func TestAPublishIsStoredOnceIfTheLeaderDiesJustBeforeItCommits(t *testing.T) {
 }
 
 func TestAPublishIsStoredOnceIfTheLeaderDiesJustAfterItCommits(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, harsh)
 	leader := r.cluster.Leader()
 	via, witness := r.others(leader)[0], r.others(leader)[1]
@@ -115,7 +120,7 @@ func (r *rig) cutOff(from, to []*proc.Node) {
 
 func (r *rig) publishUnanswered(c *client.Client, queue string) *client.Confirm {
 	confirm, err := c.PublishAsync(r.t.Context(), queue, nil)
-	r.must(err)
+	testkit.Must(r.t, err)
 	select {
 	case <-confirm.Done():
 		r.t.Fatal("a publish was answered although its node was cut off")
@@ -132,6 +137,7 @@ func (r *rig) expectSecondOfTwo(confirm *client.Confirm) {
 }
 
 func TestPipelinedPublishesAreNeverMisreportedDuringElections(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, harsh)
 	l := r.startLoad((*load).produce)
 	for _, depose := range []fault{killOne, handOver, splitOff, killSlow} {
@@ -144,12 +150,13 @@ func TestPipelinedPublishesAreNeverMisreportedDuringElections(t *testing.T) {
 }
 
 func TestAnAckAndTheLastTokenStaySpentWhenTheLeaderDies(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, harsh)
 	r.apply(`quotas: {api: {rate: 1/d}}`)
 	leader := r.cluster.Leader()
 	before, after := r.dial(only(leader)), r.dial(r.others(leader))
 	next := func(c *client.Client) (id uint64) {
-		r.must(c.Consume(t.Context(), "jobs", func(_ context.Context, m *client.Message) error {
+		testkit.Must(r.t, c.Consume(t.Context(), "jobs", func(_ context.Context, m *client.Message) error {
 			id = m.ID
 			return nil
 		}, client.MaxMessages(1)))
@@ -157,7 +164,7 @@ func TestAnAckAndTheLastTokenStaySpentWhenTheLeaderDies(t *testing.T) {
 	}
 	r.publishMany(before, "jobs", 2, nil)
 	acked := next(before)
-	r.must(before.Acquire(t.Context(), "api", 1))
+	testkit.Must(r.t, before.Acquire(t.Context(), "api", 1))
 	leader.Kill()
 
 	testkit.Eventually(t, func() error {
@@ -175,6 +182,7 @@ func TestAnAckAndTheLastTokenStaySpentWhenTheLeaderDies(t *testing.T) {
 }
 
 func TestWithoutAMajorityEveryCallFailsByNameAndNoneHangs(t *testing.T) {
+	t.Parallel()
 	for name, loseMajority := range map[string]func(r *rig, survivor *proc.Node){
 		"killed": func(r *rig, survivor *proc.Node) {
 			for _, n := range r.others(survivor) {

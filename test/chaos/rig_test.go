@@ -63,13 +63,6 @@ func startRig(t testing.TB, base faults.Plan, flags ...string) *rig {
 	return r
 }
 
-func (r *rig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
 func unless(holds bool, format string, args ...any) error {
 	if holds {
 		return nil
@@ -82,9 +75,9 @@ func (r *rig) inject(change func(*faults.Plan)) {
 	plan := r.base
 	change(&plan)
 	text, err := json.Marshal(plan)
-	r.must(err)
-	r.must(os.WriteFile(r.planFile+".new", text, 0o600))
-	r.must(os.Rename(r.planFile+".new", r.planFile))
+	testkit.Must(r.t, err)
+	testkit.Must(r.t, os.WriteFile(r.planFile+".new", text, 0o600))
+	testkit.Must(r.t, os.Rename(r.planFile+".new", r.planFile))
 }
 
 func (r *rig) mend() { r.inject(func(*faults.Plan) {}) }
@@ -116,7 +109,7 @@ func (r *rig) start(nodes ...*proc.Node) {
 	}
 }
 
-func (r *rig) wipe(n *proc.Node) { r.must(os.RemoveAll(n.Dir)) }
+func (r *rig) wipe(n *proc.Node) { testkit.Must(r.t, os.RemoveAll(n.Dir)) }
 
 // expectAlive fails the test if a node has ended of itself.
 func (r *rig) expectAlive() {
@@ -152,7 +145,7 @@ func (r *rig) settle() {
 
 func (r *rig) status() (status cluster.Status) {
 	r.t.Helper()
-	r.must(r.cluster.Leader().Get("/v1/cluster", &status))
+	testkit.Must(r.t, r.cluster.Leader().Get("/v1/cluster", &status))
 	return status
 }
 
@@ -175,7 +168,7 @@ func (r *rig) apply(policy string) {
 func (r *rig) dial(nodes []*proc.Node, options ...client.DialOption) *client.Client {
 	r.t.Helper()
 	c, err := client.Dial(r.t.Context(), servers(nodes), options...)
-	r.must(err)
+	testkit.Must(r.t, err)
 	r.t.Cleanup(func() { _ = c.Close() }) // its nodes may be gone
 	return c
 }

@@ -15,6 +15,7 @@ import (
 // These tests show that the checks can fail.
 
 func TestWithoutFsyncTheHistoryShowsALoss(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, faults.Plan{LoseUnsynced: true})
 	l := r.startLoad((*load).post)
 	r.inject(func(p *faults.Plan) { p.NoFsync = true })
@@ -27,6 +28,7 @@ func TestWithoutFsyncTheHistoryShowsALoss(t *testing.T) {
 }
 
 func TestWithoutDedupTheHistoryShowsADuplicate(t *testing.T) {
+	t.Parallel()
 	r := startRig(t, faults.Plan{NoDedup: true})
 	l := r.startLoad((*load).post, (*load).post, (*load).post)
 	c := r.dial(r.members)

@@ -29,28 +29,28 @@ func (r *rig) publishEach(nodes []*proc.Node, count int) {
 	c := r.dial(nodes)
 	for range count {
 		_, err := c.Publish(r.t.Context(), "jobs", marked)
-		r.must(err)
+		testkit.Must(r.t, err)
 	}
-	r.must(c.Close())
+	testkit.Must(r.t, c.Close())
 }
 
 // alter changes, in place, every file of a node that matches a pattern.
 func (r *rig) alter(n *proc.Node, pattern string, change func([]byte) []byte) {
 	r.t.Helper()
 	paths, err := filepath.Glob(filepath.Join(n.Dir, pattern))
-	if r.must(err); len(paths) == 0 {
+	if testkit.Must(r.t, err); len(paths) == 0 {
 		r.t.Fatalf("%s has no %s", n.Name, pattern)
 	}
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
-		r.must(err)
+		testkit.Must(r.t, err)
 		data = change(data)
 		file, err := os.OpenFile(path, os.O_WRONLY, 0)
-		r.must(err)
+		testkit.Must(r.t, err)
 		_, err = file.Write(data)
-		r.must(err)
-		r.must(file.Truncate(int64(len(data))))
-		r.must(file.Close())
+		testkit.Must(r.t, err)
+		testkit.Must(r.t, file.Truncate(int64(len(data))))
+		testkit.Must(r.t, file.Close())
 	}
 }
 
@@ -139,12 +139,7 @@ func (r *rig) awaitRepair(n *proc.Node, cause string) {
 
 func (r *rig) awaitLogged(n *proc.Node, text string) {
 	r.t.Helper()
-	testkit.Eventually(r.t, func() error {
-		if !strings.Contains(n.Stderr(), text) {
-			return fmt.Errorf("%s has not logged %q", n.Name, text)
-		}
-		return nil
-	})
+	testkit.Until(r.t, fmt.Sprintf("%s logs %q", n.Name, text), func() bool { return strings.Contains(n.Stderr(), text) })
 }
 
 func (r *rig) repairs() (count uint32) {

@@ -32,9 +32,7 @@ func (r *rig) beginSlowTransfer(leader, follower *proc.Node, messages int) (body
 	follower.Kill()
 	r.publishMany(r.dial(only(leader)), "jobs", messages, body)
 	time.Sleep(longestFault) // the log is held for a node that was heard from lately
-	for range 4 {
-		r.logBallast(leader, 300<<10)
-	}
+	r.outgrowLog(leader, 0)
 	snapshots := func() int {
 		entries, _ := os.ReadDir(filepath.Join(follower.Dir, "snapshots"))
 		return len(entries)

@@ -14,10 +14,13 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
-// importBuilder makes an image that stands in for golang: the local toolchain, and a module
-// proxy on disk with what go.mod needs. It is removed when t ends, with the layers built on it.
+// importBuilder makes an image that stands in for golang: the local toolchain, a module proxy on
+// disk with what go.mod needs, and those modules compiled.
+// It is removed when t ends, with the layers built on it.
 func importBuilder(t *testing.T) (image string) {
 	image = uniqueName() + "-builder"
 	label := "sluice.test=" + image
@@ -26,7 +29,7 @@ func importBuilder(t *testing.T) (image string) {
 		t.Fatal(err)
 	}
 	downloads := filepath.Join(run(t, exec.Command("go", "env", "GOMODCACHE")), "cache", "download")
-	zips := moduleZips(t)
+	zips, compiled := moduleZips(t), compileDependencies(t)
 
 	archive, pipe := io.Pipe()
 	defer archive.Close()
@@ -40,6 +43,7 @@ func importBuilder(t *testing.T) (image string) {
 			addTree(w, downloads, "proxy", func(file string) bool {
 				return zips[file] || strings.HasSuffix(file, ".mod") || strings.HasSuffix(file, ".info")
 			}),
+			addTree(w, compiled, "root/.cache/go-build", func(string) bool { return true }),
 			w.Close(),
 		))
 	}()
@@ -52,6 +56,22 @@ func importBuilder(t *testing.T) (image string) {
 		run(t, exec.Command("docker", "image", "prune", "--all", "--force", "--filter", "label="+label))
 	})
 	return image
+}
+
+// compileDependencies returns a build cache, kept between runs, with all that the program needs
+// but for our own packages. With the Dockerfile's -trimpath, no directory is part of an entry's key.
+func compileDependencies(t *testing.T) (cache string) {
+	base, err := os.UserCacheDir()
+	testkit.Must(t, err)
+	cache = filepath.Join(base, "sluice", "compose-go-build")
+	goCommand := func(args ...string) string {
+		cmd := exec.Command("go", args...)
+		cmd.Dir, cmd.Env = root, append(os.Environ(), "CGO_ENABLED=0", "GOCACHE="+cache)
+		return run(t, cmd)
+	}
+	others := goCommand("list", "-deps", "-f", "{{if or .Standard (not .Module.Main)}}{{.ImportPath}}{{end}}", "./cmd/sluice")
+	goCommand(append([]string{"build", "-trimpath"}, strings.Fields(others)...)...)
+	return cache
 }
 
 func moduleZips(t *testing.T) map[string]bool {

@@ -133,6 +133,7 @@ func (b browser) look(name, path string) {
 }
 
 func TestEmptyPagesFitAnyScreen(t *testing.T) {
+	t.Parallel()
 	b := newSiteOnSockets(t, sluicetest.Policy(`queues: {jobs: {ordered: true}}`)).open()
 	for name, path := range map[string]string{
 		"overview": "/", "queues": "/console/queues", "quotas": "/console/quotas", "missing": "/console/quota?name=api",
@@ -143,6 +144,7 @@ func TestEmptyPagesFitAnyScreen(t *testing.T) {
 }
 
 func TestHostileTextMakesNoElementsAndBreaksNoLayout(t *testing.T) {
+	t.Parallel()
 	b := newSiteOnSockets(t).open()
 	for i, path := range b.fillWithHostileText() {
 		b.look(fmt.Sprint("hostile-", i), path)
@@ -157,6 +159,7 @@ func TestHostileTextMakesNoElementsAndBreaksNoLayout(t *testing.T) {
 }
 
 func TestAPageKeepsItselfUpToDateAndKeepsTheFocus(t *testing.T) {
+	t.Parallel()
 	b := newSiteOnSockets(t).open()
 	b.publish("jobs", 1, "work")
 	b.visit("/console/queues")
@@ -183,6 +186,7 @@ func (b browser) tabTo(text string) {
 }
 
 func TestTheKeyboardAloneFindsAndManagesAQueue(t *testing.T) {
+	t.Parallel()
 	b := newSiteOnSockets(t).open()
 	b.publish("emails", 1, "work")
 	b.publish("jobs", 2, "work")
@@ -217,6 +221,7 @@ func TestTheKeyboardAloneFindsAndManagesAQueue(t *testing.T) {
 }
 
 func TestARuleIsEditedInItsForm(t *testing.T) {
+	t.Parallel()
 	b := newSiteOnSockets(t, sluicetest.Policy(`quotas: {api: {rate: 5/s, burst: 9}}`)).open()
 	b.visit("/console/quota?name=api")
 	burst := chromedp.CSS("input[name=burst]")
@@ -228,6 +233,7 @@ func TestARuleIsEditedInItsForm(t *testing.T) {
 }
 
 func TestALoginLastsThroughUpdatesAndARefusalIsPlain(t *testing.T) {
+	t.Parallel()
 	b := newSiteOnSockets(t).lock().open()
 	address, err := url.Parse(b.cluster.URL() + "/console/queue?name=shop.orders")
 	b.check(err)
@@ -243,6 +249,7 @@ func TestALoginLastsThroughUpdatesAndARefusalIsPlain(t *testing.T) {
 }
 
 func TestANodesDamageShowsAsTextAndGoesWhenItIsMended(t *testing.T) {
+	t.Parallel()
 	said := hostileText + strings.Repeat("/long", 100)
 	s := newStagedSite(t,
 		member("n1", true, cluster.Integrity{Condition: cluster.Sound, Scrubs: 3, ScrubAge: 7500}),

@@ -67,6 +67,7 @@ func (s *site) runShop() {
 }
 
 func TestABusyClusterShowsItsTroublesAndItsCharts(t *testing.T) {
+	t.Parallel()
 	s := newSiteOnSockets(t, sluicetest.Nodes(3), sluicetest.Policy(shopPolicy))
 	s.runShop()
 	time.Sleep(*busyFor)

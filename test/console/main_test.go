@@ -21,6 +21,11 @@ const (
 	hostileText = `</pre></title>"'><script>alert(1)</script><img src=x onerror=alert(1)>{{.}}` + "\u202e\x1b"
 )
 
+func TestMain(m *testing.M) {
+	testkit.SideBySide(4) // browsers wait for their pages' next updates
+	m.Run()
+}
+
 type site struct {
 	*testing.T
 	cluster *sluicetest.Cluster

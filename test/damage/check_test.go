@@ -168,7 +168,7 @@ func (tr *trial) audit() error {
 			if slices.Sort(missing); len(missing) > 0 {
 				findings = append(findings, fmt.Errorf("%w: %s lacks %v of %d", errLost, n.Name, missing, len(tr.confirmed)))
 			}
-			if tr.must(json.Unmarshal(text, &recount)); !recount.Agrees || replicas[i].Hash == "" || replicas[i] != replicas[0] {
+			if testkit.Must(tr.t, json.Unmarshal(text, &recount)); !recount.Agrees || replicas[i].Hash == "" || replicas[i] != replicas[0] {
 				findings = append(findings, fmt.Errorf("%w: they are %v, and %s recounts %s", errDiffer, replicas, n.Name, text))
 			}
 		}
@@ -184,16 +184,16 @@ func (tr *trial) consumeLarge() error {
 		return nil
 	}
 	var queue struct{ Ready int }
-	if tr.must(tr.victim.Get("/v1/queues/"+largeQueue, &queue)); queue.Ready != 1 {
+	if testkit.Must(tr.t, tr.victim.Get("/v1/queues/"+largeQueue, &queue)); queue.Ready != 1 {
 		return fmt.Errorf("%w: there are %d large ones", errLost, queue.Ready)
 	}
 	ctx, cancel := context.WithTimeout(tr.t.Context(), testkit.Patience)
 	defer cancel()
 	c, err := client.Dial(ctx, tr.victim.Addr())
-	tr.must(err)
+	testkit.Must(tr.t, err)
 	defer c.Close()
 	same := false
-	tr.must(c.Consume(ctx, largeQueue, func(_ context.Context, m *client.Message) error {
+	testkit.Must(tr.t, c.Consume(ctx, largeQueue, func(_ context.Context, m *client.Message) error {
 		same = bytes.Equal(m.Body, tr.large)
 		return nil
 	}, client.MaxMessages(1)))

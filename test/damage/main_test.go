@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -19,9 +20,13 @@ var (
 	clusters = flag.Int("clusters", 5, "how many clusters run side by side")
 )
 
-func TestMain(m *testing.M) { proc.Main(m, "faults") }
+func TestMain(m *testing.M) {
+	testkit.SideBySide(5)
+	proc.Main(m, "faults")
+}
 
 func TestMatrix(t *testing.T) {
+	t.Parallel()
 	t.Logf("seed %d", *seed)
 	cells := sample(*seed)
 	if *all {
@@ -61,7 +66,7 @@ func runRow(owner *testing.T, row []cell, totals *totals) {
 			}
 			r.t = t
 			harmless, err := (&trial{rig: r, cell: c, bit: randomFor(t.Name()).IntN(8)}).run()
-			if r.must(err); harmless != "" {
+			if testkit.Must(r.t, err); harmless != "" {
 				t.Log("harmless: ", harmless)
 			}
 		})

@@ -62,8 +62,8 @@ func startRig(owner, t testing.TB, s setup, victim int) *rig {
 	if s.ownSecret {
 		r.victim.WaitReady()
 		secret, err := os.ReadFile(filepath.Join(r.victim.Dir, datadir.Secret))
-		r.must(err)
-		r.must(os.WriteFile(c.SecretFile, secret, 0o600))
+		testkit.Must(r.t, err)
+		testkit.Must(r.t, os.WriteFile(c.SecretFile, secret, 0o600))
 		r.other.Flags, r.third.Flags = append(r.other.Flags, "--expect", "0"), append(r.third.Flags, "--expect", "0")
 	}
 	r.start(r.other, r.third)
@@ -75,20 +75,13 @@ func startRig(owner, t testing.TB, s setup, victim int) *rig {
 	return r
 }
 
-func (r *rig) must(err error) {
-	r.t.Helper()
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
 // switchOff leaves a node all defences but these.
 func (r *rig) switchOff(n *proc.Node, defences ...faults.Defence) {
 	text, err := json.Marshal(faults.Plan{ShortLog: true, QuickScrub: true, Without: defences})
-	r.must(err)
+	testkit.Must(r.t, err)
 	path := filepath.Join(r.plans, n.Name)
-	r.must(os.WriteFile(path+".new", text, 0o600))
-	r.must(os.Rename(path+".new", path))
+	testkit.Must(r.t, os.WriteFile(path+".new", text, 0o600))
+	testkit.Must(r.t, os.Rename(path+".new", path))
 }
 
 func (r *rig) start(nodes ...*proc.Node) {

@@ -43,7 +43,7 @@ func (r *rig) offer(ctx context.Context, through *proc.Node) error {
 		return err
 	}
 	var confirm struct{ ID uint64 }
-	r.must(json.Unmarshal(answer, &confirm))
+	testkit.Must(r.t, json.Unmarshal(answer, &confirm))
 	if earlier, taken := r.confirmed[confirm.ID]; taken {
 		r.t.Fatalf("id %d was given to both %.20q and %.20q", confirm.ID, earlier, body)
 	}
@@ -101,7 +101,7 @@ func (r *rig) sealSegment() {
 	}
 	filling := last()
 	content, err := os.ReadFile(filling)
-	r.must(err)
+	testkit.Must(r.t, err)
 	for room := fullSegmentBytes - len(withoutZeros(content)) - 2*step; room > 0; room -= largeBytes / 2 {
 		r.pad(min(room, largeBytes/2))
 	}

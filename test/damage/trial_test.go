@@ -103,7 +103,7 @@ func (tr *trial) damage() {
 	var err error
 	tr.asideBefore = tr.setAsideAt()
 	tr.wound, err = tr.harm.inflict(tr.victim.Dir, tr.kind, tr.bit)
-	tr.must(err)
+	testkit.Must(tr.t, err)
 	tr.t.Log(tr.wound)
 }
 

@@ -35,7 +35,7 @@ func BenchmarkAMillionDelayed(b *testing.B) {
 		r.publish(load{messages: 1, producers: 1, address: to("later")})
 		r.firstDeliveryAfterCrash("later")
 		var later admin.QueueInfo
-		r.must(r.Nodes[0].Get("/v1/queues/later", &later))
+		testkit.Must(r.b, r.Nodes[0].Get("/v1/queues/later", &later))
 		if later.Delayed != int64(messages) {
 			b.Errorf("%d are still delayed; want all %d", later.Delayed, messages)
 		}
@@ -105,7 +105,7 @@ func BenchmarkStragglers(b *testing.B) {
 			time.Sleep(time.Second)
 			peak = max(peak, r.largestDir())
 		}
-		r.must(<-published)
+		testkit.Must(r.b, <-published)
 		b.ReportMetric(peak, "peak-disk-MiB")
 		testkit.Eventually(b, func() error {
 			var stream admin.QueueInfo

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // BenchmarkAThousandProducers floods a store until all its producers are blocked, and keeps
@@ -25,7 +26,7 @@ func BenchmarkAThousandProducers(b *testing.B) {
 				r.untilStoreHolds(int64(store - 2*size))
 				time.Sleep(3 * time.Second)
 				b.ReportMetric(r.drain("flood", messages), "drained/s")
-				r.must(producers.Wait())
+				testkit.Must(r.b, producers.Wait())
 			})
 		})
 	}
@@ -46,7 +47,7 @@ func BenchmarkTenThousandQueues(b *testing.B) {
 		for i := 1; i < queues; i++ {
 			consumers.Go(func() error { return clients[i%len(clients)].Consume(ctx, name(i), ack, client.MaxMessages(each)) })
 		}
-		r.must(consumers.Wait())
+		testkit.Must(r.b, consumers.Wait())
 	})
 }
 
@@ -56,7 +57,7 @@ func BenchmarkAThousandSubscriptions(b *testing.B) {
 		c := r.dial(0)
 		for i := range 1000 {
 			ctx, leave := context.WithCancel(b.Context())
-			r.must(c.Consume(ctx, "news", ack, client.Durable("reader"+strconv.Itoa(i)), client.OnReady(leave)))
+			testkit.Must(r.b, c.Consume(ctx, "news", ack, client.Durable("reader"+strconv.Itoa(i)), client.OnReady(leave)))
 			leave()
 		}
 		r.publish(load{messages: scaled(10_000), size: 128, producers: 3, address: to("news", client.Topic())})

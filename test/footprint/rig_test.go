@@ -71,13 +71,6 @@ func report(b *testing.B, unit string, got, target float64) {
 	}
 }
 
-func (r *rig) must(err error) {
-	r.b.Helper()
-	if err != nil {
-		r.b.Fatal(err)
-	}
-}
-
 func (r *rig) kill() {
 	for _, n := range r.Nodes {
 		_, peak := n.RSS()
@@ -89,7 +82,7 @@ func (r *rig) kill() {
 // dial spreads clients over the nodes by their number.
 func (r *rig) dial(number int) *client.Client {
 	c, err := client.Dial(r.b.Context(), r.Nodes[number%len(r.Nodes)].Addr()+","+r.Servers())
-	r.must(err)
+	testkit.Must(r.b, err)
 	r.clients = append(r.clients, c)
 	return c
 }
@@ -115,7 +108,7 @@ func to(queue string, options ...client.PublishOption) func(int) (string, []clie
 }
 
 // publish returns when all of a load is confirmed.
-func (r *rig) publish(l load) { r.must(r.startPublishing(l).Wait()) }
+func (r *rig) publish(l load) { testkit.Must(r.b, r.startPublishing(l).Wait()) }
 
 func (r *rig) startPublishing(l load) *errgroup.Group {
 	body := make([]byte, l.size)
@@ -142,7 +135,7 @@ func (r *rig) startPublishing(l load) *errgroup.Group {
 // drain acks so many messages of a queue, and returns how many that was a second.
 func (r *rig) drain(queue string, messages int) float64 {
 	c, start := r.dial(0), time.Now()
-	r.must(c.Consume(r.b.Context(), queue, ack, client.MaxMessages(messages), client.Concurrency(8)))
+	testkit.Must(r.b, c.Consume(r.b.Context(), queue, ack, client.MaxMessages(messages), client.Concurrency(8)))
 	return float64(messages) / time.Since(start).Seconds()
 }
 
@@ -159,7 +152,7 @@ func (r *rig) firstDeliveryAfterCrash(queue string) {
 	start := time.Now()
 	r.Start()
 	var took time.Duration
-	r.must(r.dial(0).Consume(r.b.Context(), queue, func(context.Context, *client.Message) error {
+	testkit.Must(r.b, r.dial(0).Consume(r.b.Context(), queue, func(context.Context, *client.Message) error {
 		took = time.Since(start)
 		return nil
 	}, client.MaxMessages(1)))
@@ -172,7 +165,7 @@ func (r *rig) largestDir() float64 {
 	for _, n := range r.Nodes {
 		var files []fs.FileInfo
 		var size int64
-		r.must(filepath.Walk(n.Dir, func(_ string, file fs.FileInfo, err error) error {
+		testkit.Must(r.b, filepath.Walk(n.Dir, func(_ string, file fs.FileInfo, err error) error {
 			if errors.Is(err, fs.ErrNotExist) {
 				return nil // the node removed it meanwhile
 			}

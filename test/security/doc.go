@@ -1,3 +1,3 @@
 // Package security tests logins, rights, TLS and the guards against browsers and idle clients,
-// on real processes and over every protocol.
+// over every protocol. Most tests use real processes, since these are set by flags and files.
 package security

@@ -18,7 +18,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testkit.SideBySide(8)
+	testkit.SideBySide(24)
 	proc.Main(m)
 }
 

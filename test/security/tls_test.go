@@ -7,13 +7,11 @@ import (
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
-	"io"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -78,42 +76,4 @@ func TestEveryListenerSpeaksTLSAndFollowsItsCertificate(t *testing.T) {
 	if refused := lasting.do("SEND", "destination:/queue/q"); refused != "" {
 		t.Errorf("a connection from before the new certificate: %s", refused)
 	}
-}
-
-func TestASilentOrSlowStrangerIsDroppedFromEveryPort(t *testing.T) {
-	t.Parallel()
-	cert, key := write(t, ""), write(t, "")
-	c := proc.New(t, 1)
-	plain, secure := c.Nodes[0], proc.New(t, 1, "--tls-cert", cert, "--tls-key", key).Nodes[0]
-	certify(t, secure.IP, cert, key)
-	secure.Start()
-	c.Start()
-	proc.Command{Args: []string{"ready", "https://" + secure.IP + ":7401", "--tls-ca", cert, "--wait", "80s"}}.Output(t)
-
-	// Each is the start of something much longer.
-	const tlsRecord = "\x16\x03\x01\x30\x00"
-	openings := map[string]string{
-		clientPort: "\x00\x00\x0f\x00", httpPort: "GET / HTTP/1.1\r\nA: ", envoyPort: "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x30\x00\x04\x00\x00\x00\x00\x00",
-		stompPort: "CONNECT\na:", openWirePort: "\x00\x00\x0f\x00\x01",
-	}
-	var dropping sync.WaitGroup
-	for port, opening := range openings {
-		for n, opening := range map[*proc.Node]string{plain: opening, secure: tlsRecord} {
-			d := door{T: t, node: n}
-			silent, slow := d.socket(port), d.socket(port)
-			dropping.Go(func() {
-				for _, err := io.WriteString(slow, opening); err == nil; _, err = io.WriteString(slow, "a") {
-					time.Sleep(250 * time.Millisecond)
-				}
-			})
-			for _, conn := range []net.Conn{silent, slow} {
-				dropping.Go(func() {
-					if _, err := io.Copy(io.Discard, conn); errors.Is(err, os.ErrDeadlineExceeded) {
-						t.Errorf("port %s keeps a stranger (TLS %v, slow %v)", port, n == secure, conn == slow)
-					}
-				})
-			}
-		}
-	}
-	dropping.Wait()
 }
