@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sluicemq/sluice/client"
@@ -178,6 +179,7 @@ func TestUnstartedMessagesMoveToAnIdleConsumerAndRunOnce(t *testing.T) {
 			return nil
 		})
 		testkit.Receive(f, stuck)
+		f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Unacked > 1 })
 		for _, m := range f.Via(1).Take(total - quick) {
 			record(m)
 		}
@@ -202,7 +204,8 @@ func TestPrefetchComesFromTheConsumerOrElseTheURL(t *testing.T) {
 				return nil
 			}, options...)
 			testkit.Receive(f, stuck)
-			f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Unacked >= 1 && q.Unacked <= int64(1+ceiling) })
+			synctest.Wait()
+			f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Unacked == int64(1+ceiling) })
 			close(finish)
 			stop()
 		}

@@ -52,52 +52,48 @@ func progress(f fixture) {
 }
 
 func TestPublishesAreStoredOnceAndInOrderThroughLeaderKills(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := clustertest.ThreeNodes(t)
-		cluster := f.Cluster
-		f = f.Dial(cluster.Leader().Addr() + "," + cluster.Addr())
-		stop := stream(f)
-		for range 3 {
-			progress(f)
-			leader := cluster.Leader()
-			leader.Kill()
-			progress(f)
-			leader.Restart()
-		}
-		counting(f, 0, f.Take(stop()))
-		awaitEmpty(f)
-	})
+	f := clustertest.OnSockets(t)
+	cluster := f.Cluster
+	f = f.Dial(cluster.Leader().Addr() + "," + cluster.Addr())
+	stop := stream(f)
+	for range 3 {
+		progress(f)
+		leader := cluster.Leader()
+		leader.Kill()
+		progress(f)
+		leader.Restart()
+	}
+	counting(f, 0, f.Take(stop()))
+	awaitEmpty(f)
 }
 
 func TestARollingRestartShowsNoErrorAndNoDuplicate(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := clustertest.ThreeNodes(t)
-		f = f.Dial(f.Cluster.Addr(), client.OnError(func(err error) { t.Error(err) }))
-		var runs sync.Map
-		stopConsuming := f.Consume(func(ctx context.Context, m *client.Message) error {
-			if _, twice := runs.LoadOrStore(string(m.Body), true); twice {
-				t.Errorf("message %s ran twice", m.Body)
-			}
-			time.Sleep(5 * time.Millisecond)
-			if m.ID%2 == 0 {
-				return nil
-			}
-			tx := f.Client.Begin()
-			tx.Publish(f.Queue+".done", m.Body)
-			tx.Ack(m)
-			return tx.Commit(ctx)
-		}, client.Concurrency(64))
-		stop := stream(f)
-		for _, node := range f.Cluster.Nodes() {
-			progress(f)
-			node.Stop()
-			progress(f)
-			node.Restart()
+	f := clustertest.OnSockets(t)
+	f = f.Dial(f.Cluster.Addr(), client.OnError(func(err error) { t.Error(err) }))
+	var runs sync.Map
+	stopConsuming := f.Consume(func(ctx context.Context, m *client.Message) error {
+		if _, twice := runs.LoadOrStore(string(m.Body), true); twice {
+			t.Errorf("message %s ran twice", m.Body)
 		}
-		total := int64(stop())
-		f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Published == total && q.Acked == total })
-		stopConsuming()
-	})
+		time.Sleep(5 * time.Millisecond)
+		if m.ID%2 == 0 {
+			return nil
+		}
+		tx := f.Client.Begin()
+		tx.Publish(f.Queue+".done", m.Body)
+		tx.Ack(m)
+		return tx.Commit(ctx)
+	}, client.Concurrency(64))
+	stop := stream(f)
+	for _, node := range f.Cluster.Nodes() {
+		progress(f)
+		node.Stop()
+		progress(f)
+		node.Restart()
+	}
+	total := int64(stop())
+	f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Published == total && q.Acked == total })
+	stopConsuming()
 }
 
 func TestAConsumerOutlastsAnOutageThatFailsOtherCalls(t *testing.T) {

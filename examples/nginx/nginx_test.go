@@ -60,16 +60,14 @@ func start(t *testing.T, cluster *sluicetest.Cluster, edits ...string) string {
 		testkit.Must(t, nginx.Process.Signal(syscall.SIGTERM))
 		testkit.Must(t, nginx.Wait())
 	})
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	testkit.Eventually(t, func() error {
 		conn, err := net.Dial("tcp", address)
-		if err == nil {
-			conn.Close()
-			return "http://" + address
+		if err != nil {
+			return fmt.Errorf("nginx has not started: %w", err)
 		}
-		if time.Now().After(deadline) {
-			t.Fatalf("nginx did not start: %v", err)
-		}
-	}
+		return conn.Close()
+	})
+	return "http://" + address
 }
 
 // post sends "hello" from a loopback address, claiming by every means to be somebody new.

@@ -3,6 +3,7 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -68,12 +69,7 @@ func awaitCounts(t *testing.T, n *proc.Node, queue string, want func(queueCounts
 
 func awaitText(t *testing.T, output func() string, want string) {
 	t.Helper()
-	testkit.Eventually(t, func() error {
-		if got := output(); !strings.Contains(got, want) {
-			return fmt.Errorf("no %q in %q", want, got)
-		}
-		return nil
-	})
+	testkit.Await(t, strconv.Quote(want), output, func(got string) bool { return strings.Contains(got, want) })
 }
 
 func contains(t *testing.T, got string, wants ...string) {

@@ -40,7 +40,7 @@ func newSite(t *testing.T, options ...sluicetest.Option) *site {
 	return newSiteOnSockets(t, append(options, sluicetest.InMemory())...)
 }
 
-// newSiteOnSockets is newSite for a browser.
+// newSiteOnSockets is newSite on the real clock, as for a browser.
 func newSiteOnSockets(t *testing.T, options ...sluicetest.Option) *site {
 	cluster := sluicetest.New(t, append([]sluicetest.Option{sluicetest.Nodes(1)}, options...)...)
 	return &site{T: t, url: cluster.URL(), cluster: cluster, client: cluster.Dial(client.Name(hostileText), client.OnError(func(error) {}))}

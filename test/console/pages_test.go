@@ -76,22 +76,21 @@ func TestTenThousandQueuesAreSearchedSortedAndPaged(t *testing.T) {
 }
 
 func TestOnlyAPostFromTheConsoleItselfChangesAnything(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		s := newSite(t)
-		s.publish("jobs", 2, "work")
-		for _, action := range []string{"pause", "resume", "purge", "redrive", "send"} {
-			s.expect("GET /console/queue/"+action+"?name=jobs", nil, http.StatusNotFound)
-			if got := s.do("POST /console/queue/"+action+"?name=jobs", nil, "Sec-Fetch-Site: cross-site"); got.status != http.StatusForbidden {
-				t.Errorf("%s from another site: status %d", action, got.status)
-			}
+	t.Parallel()
+	s := newSiteOnSockets(t)
+	s.publish("jobs", 2, "work")
+	for _, action := range []string{"pause", "resume", "purge", "redrive", "send"} {
+		s.expect("GET /console/queue/"+action+"?name=jobs", nil, http.StatusNotFound)
+		if got := s.do("POST /console/queue/"+action+"?name=jobs", nil, "Sec-Fetch-Site: cross-site"); got.status != http.StatusForbidden {
+			t.Errorf("%s from another site: status %d", action, got.status)
 		}
-		s.expect("POST /console/queue/send?name=jobs", url.Values{"body": {strings.Repeat("x", 300<<10)}}, http.StatusBadRequest, "256 KiB")
-		s.expect("POST /console/queue/send?name=jobs", url.Values{"body": {"one\r\ntwo"}, "key": {"ann"}}, http.StatusOK, "is stored", "Ready 3")
-		s.expect("GET /console/queue/messages?name=jobs", nil, http.StatusOK, "First 3 of 3", "ann one two", "size 7 B")
-		s.expect("POST /console/queue/pause?name=jobs", nil, http.StatusOK, "The queue is paused", "Resume")
-		s.expect("POST /console/queue/resume?name=jobs", nil, http.StatusOK, "have resumed", "Pause Redrive")
-		s.expect("POST /console/queue/purge?name=jobs", nil, http.StatusOK, "Purged 3 messages", "No findings")
-	})
+	}
+	s.expect("POST /console/queue/send?name=jobs", url.Values{"body": {strings.Repeat("x", 300<<10)}}, http.StatusBadRequest, "256 KiB")
+	s.expect("POST /console/queue/send?name=jobs", url.Values{"body": {"one\r\ntwo"}, "key": {"ann"}}, http.StatusOK, "is stored", "Ready 3")
+	s.expect("GET /console/queue/messages?name=jobs", nil, http.StatusOK, "First 3 of 3", "ann one two", "size 7 B")
+	s.expect("POST /console/queue/pause?name=jobs", nil, http.StatusOK, "The queue is paused", "Resume")
+	s.expect("POST /console/queue/resume?name=jobs", nil, http.StatusOK, "have resumed", "Pause Redrive")
+	s.expect("POST /console/queue/purge?name=jobs", nil, http.StatusOK, "Purged 3 messages", "No findings")
 }
 
 func TestDeadLettersShowTheirReasonAndGoBack(t *testing.T) {

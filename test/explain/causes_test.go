@@ -20,11 +20,9 @@ import (
 )
 
 func TestNoConsumers(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		s := newScene(t, "plain")
-		s.publish(12)
-		s.expectOnly(explain.NoConsumers, "12 messages ready", "sluice consume "+s.Queue)
-	})
+	s := sceneIn(clustertest.OnSockets(t), "plain")
+	s.publish(12)
+	s.expectOnly(explain.NoConsumers, "12 messages ready", "sluice consume "+s.Queue)
 }
 
 func TestDeadLettersAreToBeRedriven(t *testing.T) {

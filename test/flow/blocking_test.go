@@ -88,8 +88,8 @@ func TestTheProducersChoiceWhenFullGoesBeforeThePolicys(t *testing.T) {
 				}
 				_, err := confirm.Wait(f.Ctx)
 				f.Refused(err, "queue_full", f.Queue)
-				if waited := time.Since(start); c.want == timesOut && waited < timeout {
-					t.Errorf("it was refused after only %s", waited)
+				if waited := time.Since(start); c.want == timesOut && waited != timeout || c.want == fails && waited != 0 {
+					t.Errorf("it was refused after %s", waited)
 				}
 				testkit.Equal(f, "further notices of a wait", len(f.Blocks), 0)
 				f.Purge()
@@ -175,28 +175,26 @@ func TestNodesTakeTurnsAtAFullQueue(t *testing.T) {
 }
 
 func TestProducersBlockedOnEveryNodeLoseNothingAndKeepTheirOrder(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		const producers = 9
-		each := clustertest.Size(50, 100, 5000)
-		f := clustertest.ThreeNodes(t)
-		f.Configure(`store_limit: 4KiB`)
-		failures := make(chan error, producers)
-		for number := range producers {
-			p := f.Via(number)
-			go func() {
-				var err error
-				for i := 0; i < each && err == nil; i++ {
-					_, err = p.Client.PublishAsync(f.Ctx, f.Queue, []byte(strconv.Itoa(i)), client.Key(strconv.Itoa(number)))
-				}
-				failures <- errors.Join(err, p.Client.Flush(f.Ctx))
-			}()
-		}
-		expectEachKeyInOrder(f, f.Take(producers*each))
-		for range producers {
-			f.Must(testkit.Receive(f, failures))
-		}
-		f.AwaitHolding(holding{})
-	})
+	const producers = 9
+	each := clustertest.Size(50, 100, 5000)
+	f := clustertest.OnSockets(t)
+	f.Configure(`store_limit: 4KiB`)
+	failures := make(chan error, producers)
+	for number := range producers {
+		p := f.Via(number)
+		go func() {
+			var err error
+			for i := 0; i < each && err == nil; i++ {
+				_, err = p.Client.PublishAsync(f.Ctx, f.Queue, []byte(strconv.Itoa(i)), client.Key(strconv.Itoa(number)))
+			}
+			failures <- errors.Join(err, p.Client.Flush(f.Ctx))
+		}()
+	}
+	expectEachKeyInOrder(f, f.Take(producers*each))
+	for range producers {
+		f.Must(testkit.Receive(f, failures))
+	}
+	f.AwaitHolding(holding{})
 }
 
 // expectEachKeyInOrder checks that the bodies of each key count up from 0.
@@ -335,16 +333,14 @@ func TestAProducerLearnsItsLimitEvenWhenMemoryIsTaken(t *testing.T) {
 }
 
 func TestAConsumerThatStopsReadingLeavesMemoryForOthers(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := clustertest.OneNode(t, sluicetest.MemoryLimit(2*mib))
-		const leased = 60 // more than the sockets' buffers and the node's memory together
-		fill(f, leased, 256*kib)
-		dialPeer(f, f.Cluster.Addr()).send(&wire.Consume{Consumer: 1, From: f.Queue, Paced: true, Idle: leased})
-		f.AwaitHolding(holding{Unacked: leased})
+	f := clustertest.OnSockets(t, sluicetest.Nodes(1), sluicetest.MemoryLimit(2*mib))
+	const leased = 60 // more than the sockets' buffers and the node's memory together
+	fill(f, leased, 256*kib)
+	dialPeer(f, f.Cluster.Addr()).send(&wire.Consume{Consumer: 1, From: f.Queue, Paced: true, Idle: leased})
+	f.AwaitHolding(holding{Unacked: leased})
 
-		other := f.At(".other")
-		fill(other, 20, 256*kib)
-		other.Drain(20)
-		f.AwaitHolding(holding{Unacked: leased})
-	})
+	other := f.At(".other")
+	fill(other, 20, 256*kib)
+	other.Drain(20)
+	f.AwaitHolding(holding{Unacked: leased})
 }

@@ -2,6 +2,7 @@ package flow
 
 import (
 	"strings"
+	"time"
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/testkit"
@@ -13,6 +14,8 @@ const (
 	mib = 1 << 20
 	// overhead is what docs/limits.md says a message is charged beyond its own bytes.
 	overhead = 64
+	// tick is how late a timer in the log may fire on fake time.
+	tick = 5 * time.Millisecond
 )
 
 type (

@@ -103,7 +103,7 @@ func TestSnoozingAKeyPausesItForEveryWorkerAndSpendsNoAttempt(t *testing.T) {
 		start := time.Now()
 		snooze("c", pause)
 		resumed := other.Take(2)
-		if waited := time.Since(start); waited < pause {
+		if waited := time.Since(start); waited < pause || waited > pause+tick {
 			t.Errorf("the key resumed after %s", waited)
 		}
 		expectEachKeyInOrder(f, resumed)

@@ -22,7 +22,7 @@ func TestDelayedMessagesArriveInTheOrderTheyFallDueAndNeverEarly(t *testing.T) {
 		inbox := f.Inbox()
 		for _, delay := range []time.Duration{200 * time.Millisecond, 400 * time.Millisecond} {
 			testkit.Equal(f, "the next message", bodies(testkit.Receive(f, inbox)), delay.String())
-			if waited := time.Since(start); waited < delay {
+			if waited := time.Since(start); waited < delay || waited > delay+tick {
 				t.Errorf("a delay of %s ended after %s", delay, waited)
 			}
 		}

@@ -44,28 +44,26 @@ func TestATopicStoresABodyOnceUntilItsLastSubscriptionIsDone(t *testing.T) {
 }
 
 func TestSubscriptionsGetWhatTheirPatternsMatch(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := clustertest.ThreeNodes(t)
-		want := map[string][]string{
-			".eu.paid": {".eu.paid"},
-			".*.paid":  {".eu.paid", ".us.paid"},
-			".eu.>":    {".eu.paid", ".eu.paid.late"},
+	f := clustertest.OnSockets(t)
+	want := map[string][]string{
+		".eu.paid": {".eu.paid"},
+		".*.paid":  {".eu.paid", ".us.paid"},
+		".eu.>":    {".eu.paid", ".eu.paid.late"},
+	}
+	inboxes := map[string]<-chan *client.Message{}
+	for pattern := range want {
+		inboxes[pattern] = f.Via(len(inboxes)).At(pattern).Inbox(client.Topic())
+	}
+	f.At(".eu.paid").Publish("to a queue of the same name")
+	for _, topic := range []string{".eu", ".eu.paid", ".us.paid", ".us.sent", ".eu.paid.late"} {
+		f.At(topic).Publish(topic, client.Topic())
+	}
+	f.At(".eu.paid").Publish("last", client.Topic())
+	for pattern, topics := range want {
+		for _, body := range append(topics, "last") {
+			testkit.Equal(f, "for "+pattern, bodies(testkit.Receive(f, inboxes[pattern])), body)
 		}
-		inboxes := map[string]<-chan *client.Message{}
-		for pattern := range want {
-			inboxes[pattern] = f.Via(len(inboxes)).At(pattern).Inbox(client.Topic())
-		}
-		f.At(".eu.paid").Publish("to a queue of the same name")
-		for _, topic := range []string{".eu", ".eu.paid", ".us.paid", ".us.sent", ".eu.paid.late"} {
-			f.At(topic).Publish(topic, client.Topic())
-		}
-		f.At(".eu.paid").Publish("last", client.Topic())
-		for pattern, topics := range want {
-			for _, body := range append(topics, "last") {
-				testkit.Equal(f, "for "+pattern, bodies(testkit.Receive(f, inboxes[pattern])), body)
-			}
-		}
-	})
+	}
 }
 
 func TestConsumersShareADurableSubscription(t *testing.T) {

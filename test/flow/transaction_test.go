@@ -99,28 +99,28 @@ func forward(f fixture, queues ...string) client.Handler {
 }
 
 func TestAPipelineOfTransactionsMovesEachMessageOnceThroughFailovers(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := clustertest.ThreeNodes(t)
-		f.Configure(`backoff: 1ms, max_attempts: 0`)
-		messages := clustertest.Size(300, 3000, 100_000)
-		f.Number(messages)
-		outputs := []fixture{f.At(".a"), f.At(".b")}
-		f.Consume(forward(f, outputs[0].Queue, outputs[1].Queue), client.Concurrency(4))
-		for _, node := range []func() *sluicetest.Node{f.Cluster.Leader, func() *sluicetest.Node { return f.Cluster.Nodes()[1] }} {
-			before := f.Info().Acked
-			testkit.AwaitEqual(f, "making progress", true, func() bool { return f.Info().Acked >= min(before+50, int64(messages)) })
-			node().Restart()
+	// On the real clock, so that nodes die with commits under way. It runs alone, or each of its
+	// long chain of commits would wait its turn behind the other tests.
+	f := clustertest.New(t, sluicetest.New(t))
+	f.Configure(`backoff: 1ms, max_attempts: 0`)
+	messages := clustertest.Size(300, 3000, 100_000)
+	f.Number(messages)
+	outputs := []fixture{f.At(".a"), f.At(".b")}
+	f.Consume(forward(f, outputs[0].Queue, outputs[1].Queue), client.Concurrency(4))
+	for _, node := range []func() *sluicetest.Node{f.Cluster.Leader, func() *sluicetest.Node { return f.Cluster.Nodes()[1] }} {
+		before := f.Info().Acked
+		testkit.AwaitEqual(f, "making progress", true, func() bool { return f.Info().Acked >= min(before+50, int64(messages)) })
+		node().Restart()
+	}
+	f.AwaitHolding(holding{})
+	for _, out := range outputs {
+		out.AwaitHolding(holding{Ready: int64(messages)})
+		seen := map[string]bool{}
+		for _, m := range out.Take(messages) {
+			seen[string(m.Body)] = true
 		}
-		f.AwaitHolding(holding{})
-		for _, out := range outputs {
-			out.AwaitHolding(holding{Ready: int64(messages)})
-			seen := map[string]bool{}
-			for _, m := range out.Take(messages) {
-				seen[string(m.Body)] = true
-			}
-			for i := range messages {
-				testkit.Equal(f, "having message "+strconv.Itoa(i), seen[strconv.Itoa(i)], true)
-			}
+		for i := range messages {
+			testkit.Equal(f, "having message "+strconv.Itoa(i), seen[strconv.Itoa(i)], true)
 		}
-	})
+	}
 }

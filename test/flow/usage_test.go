@@ -17,34 +17,32 @@ import (
 )
 
 func TestRacingProducersOnThreeNodesFillTheStoreExactly(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := clustertest.ThreeNodes(t, sluicetest.Policy(`usage: {store: 100KiB}`))
-		var stored atomic.Int64
-		var producers sync.WaitGroup
-		for node := range 6 {
-			p := f.Via(node)
-			producers.Go(func() {
-				for range 50 {
-					_, err := p.Client.Publish(f.Ctx, f.Queue, charged(kib), client.FailWhenFull())
-					if err == nil {
-						stored.Add(1)
-					} else if !errors.Is(err, client.ErrFull) {
-						t.Error(err)
-					}
+	f := clustertest.OnSockets(t, sluicetest.Policy(`usage: {store: 100KiB}`))
+	var stored atomic.Int64
+	var producers sync.WaitGroup
+	for node := range 6 {
+		p := f.Via(node)
+		producers.Go(func() {
+			for range 50 {
+				_, err := p.Client.Publish(f.Ctx, f.Queue, charged(kib), client.FailWhenFull())
+				if err == nil {
+					stored.Add(1)
+				} else if !errors.Is(err, client.ErrFull) {
+					t.Error(err)
 				}
-			})
-		}
-		producers.Wait()
-		testkit.Equal(f, "messages stored", stored.Load(), 100)
+			}
+		})
+	}
+	producers.Wait()
+	testkit.Equal(f, "messages stored", stored.Load(), 100)
 
-		f.Cluster.Restart()
-		for node := range 3 {
-			awaitUsed(f.Via(node), 100*kib, 0)
-		}
-		f.Refused(try(f, overhead, client.FailWhenFull()), "store_full", "store")
-		f.Drain(100)
-		awaitUsed(f, 0, 0)
-	})
+	f.Cluster.Restart()
+	for node := range 3 {
+		awaitUsed(f.Via(node), 100*kib, 0)
+	}
+	f.Refused(try(f, overhead, client.FailWhenFull()), "store_full", "store")
+	f.Drain(100)
+	awaitUsed(f, 0, 0)
 }
 
 func TestStoreAndTempFillApart(t *testing.T) {

@@ -47,7 +47,7 @@ quotas:
 			for err == nil {
 				_, err = f.via(0).TryAcquire(f.Ctx, quota, 1)
 			}
-			time.Sleep(f.refusal(err, client.ErrQuotaExceeded, quota) + 100*time.Millisecond)
+			time.Sleep(f.refusal(err, client.ErrQuotaExceeded, quota))
 			f.catchUp()
 			f.expectAdmitted(1, 1, quota, "")
 		}

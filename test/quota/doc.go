@@ -2,6 +2,6 @@
 // clusters, the Go client and the HTTP API. The arithmetic of each algorithm is left to the
 // tests of limits, and what needs a stepped clock to those of fsm.
 //
-// A test that involves time asserts only that nothing came too early. Asserting how soon it came
-// was turned down, because that would test the machine.
+// A test that involves time runs on fake time. Asserting times on the real clock was turned down,
+// because that would test the machine.
 package quota

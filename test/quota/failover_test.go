@@ -10,37 +10,36 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/internal/testkit/clustertest"
 )
 
 func (f *fixture) leader() int { return slices.Index(f.Cluster.Nodes(), f.Cluster.Leader()) }
 
 func TestAQuotaHoldsWhenTheLeaderDiesMidway(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := setUp(t, `quotas: {api: {algorithm: sliding-window, rate: 100/h}}`)
-		const callers = 10
-		leader := f.Cluster.Leader()
-		var admitted atomic.Int64
-		var running sync.WaitGroup
-		for i := range callers {
-			running.Go(func() {
-				for range 1000 / callers {
-					_, err := f.via(i).TryAcquire(f.Ctx, "api", 1)
-					if err == nil && admitted.Add(1) == 40 {
-						leader.Kill()
-					} else if errors.Is(err, client.ErrUnavailable) {
-						time.Sleep(50 * time.Millisecond)
-					} else if err != nil && !errors.Is(err, client.ErrQuotaExceeded) {
-						t.Error(err)
-					}
+	f := newFixture(clustertest.OnSockets(t), `quotas: {api: {algorithm: sliding-window, rate: 100/h}}`)
+	const callers = 10
+	leader := f.Cluster.Leader()
+	var admitted atomic.Int64
+	var running sync.WaitGroup
+	for i := range callers {
+		running.Go(func() {
+			for range 1000 / callers {
+				_, err := f.via(i).TryAcquire(f.Ctx, "api", 1)
+				if err == nil && admitted.Add(1) == 40 {
+					leader.Kill()
+				} else if errors.Is(err, client.ErrUnavailable) {
+					time.Sleep(50 * time.Millisecond)
+				} else if err != nil && !errors.Is(err, client.ErrQuotaExceeded) {
+					t.Error(err)
 				}
-			})
-		}
-		running.Wait()
-		// A grant whose answer died with the leader is spent, and each caller had one at most.
-		if got := admitted.Load(); got > 100 || got < 100-callers {
-			t.Errorf("%d of 1,000 were admitted, want at most 100, and few less", got)
-		}
-	})
+			}
+		})
+	}
+	running.Wait()
+	// A grant whose answer died with the leader is spent, and each caller had one at most.
+	if got := admitted.Load(); got > 100 || got < 100-callers {
+		t.Errorf("%d of 1,000 were admitted, want at most 100, and few less", got)
+	}
 }
 
 func TestWhatIsSpentStaysSpentThroughAFailoverAndARestart(t *testing.T) {

@@ -115,11 +115,11 @@ func (f *fixture) awaitWaiting(quota string, callers int) {
 	testkit.AwaitEqual(f, "callers who wait", callers, func() int { return f.quota(quota).Waiting })
 }
 
-// notBefore requires that at least d has passed since began. It allows for the nodes' estimates
-// of log time, which differ by a few milliseconds.
+// notBefore requires that at least d has passed since began. On fake time the nodes' estimates
+// of log time agree, so it allows nothing for them.
 func (f *fixture) notBefore(began time.Time, d time.Duration, what string) {
 	f.Helper()
-	if took := time.Since(began); took < d-d/10 {
+	if took := time.Since(began); took < d {
 		f.Errorf("%s took %v, want at least %v", what, took, d)
 	}
 }

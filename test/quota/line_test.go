@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/internal/testkit/clustertest"
 )
 
 type turn struct {
@@ -92,22 +93,20 @@ func TestALineAndAWaitAreBounded(t *testing.T) {
 }
 
 func TestCallersWhoNameTwoQuotasInEitherOrderAllGetThrough(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		f := setUp(t, `quotas: {a: {algorithm: concurrency, limit: 1}, b: {algorithm: concurrency, limit: 1}}`)
-		done := make(chan error, 40)
-		for i := range cap(done) {
-			go func() {
-				permit, err := f.via(i).Hold(f.Ctx, []string{"a,b", "b,a", "a", "b"}[i%4], 1)
-				if err == nil {
-					permit.Release(nil)
-				}
-				done <- err
-			}()
-		}
-		for range cap(done) {
-			f.Must(testkit.Receive(f, done))
-		}
-	})
+	f := newFixture(clustertest.OnSockets(t), `quotas: {a: {algorithm: concurrency, limit: 1}, b: {algorithm: concurrency, limit: 1}}`)
+	done := make(chan error, 40)
+	for i := range cap(done) {
+		go func() {
+			permit, err := f.via(i).Hold(f.Ctx, []string{"a,b", "b,a", "a", "b"}[i%4], 1)
+			if err == nil {
+				permit.Release(nil)
+			}
+			done <- err
+		}()
+	}
+	for range cap(done) {
+		f.Must(testkit.Receive(f, done))
+	}
 }
 
 func TestAClosedClientGivesUpItsPermitAndItsPlace(t *testing.T) {

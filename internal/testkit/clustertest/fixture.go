@@ -50,7 +50,15 @@ func ThreeNodes(t *testing.T, options ...sluicetest.Option) Fixture {
 	return New(t, sluicetest.New(t, append(options, sluicetest.InMemory())...))
 }
 
-// New connects to any cluster, such as one on real sockets.
+// OnSockets runs the test beside others, with three nodes on real sockets and disks and the real
+// clock. Use it to strike while work is under way: on fake time, all is done before a sleep ends.
+func OnSockets(t *testing.T, options ...sluicetest.Option) Fixture {
+	t.Helper()
+	t.Parallel()
+	return New(t, sluicetest.New(t, options...))
+}
+
+// New connects to any cluster.
 func New(t *testing.T, cluster *sluicetest.Cluster) Fixture {
 	t.Helper()
 	// A wait that runs out of patience says more than a context that ends.
