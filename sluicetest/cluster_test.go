@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -44,6 +45,7 @@ func TestNodesKeepTheirDataAndAddressesAcrossRestarts(t *testing.T) {
 }
 
 func TestNobodyElseIsGivenThePortsOfAStoppedNode(t *testing.T) {
+	testkit.Long(t, "twenty thousand listeners")
 	t.Parallel()
 	n := sluicetest.New(t, sluicetest.Nodes(1)).Nodes()[0]
 	n.Kill()

@@ -21,6 +21,7 @@ func commit(f fixture, n, size int) error {
 }
 
 func TestATransactionHasTheStatedSizeLimits(t *testing.T) {
+	testkit.Long(t, "the largest transactions")
 	testkit.FakeTime(t, func(t *testing.T) {
 		f := clustertest.OneNode(t)
 		f.Refused(commit(f, 10_001, overhead), "too_large", "")
