@@ -196,11 +196,11 @@ func TestTLSChecksTheNodesCertificate(t *testing.T) {
 
 func TestDialingTheWrongPortSaysSo(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
-	f := setUp(t, "plain")
-	_, err := client.Dial(f.Ctx, f.Cluster.Nodes()[0].AddrOf("http"), client.Dialer(f.Cluster.DialContext))
-	if testkit.ErrorIs(f, err, client.ErrUnavailable); !strings.Contains(err.Error(), "check the port") {
-		t.Errorf("got %v", err)
-	}
+		f := setUp(t, "plain")
+		_, err := client.Dial(f.Ctx, f.Cluster.Nodes()[0].AddrOf("http"), client.Dialer(f.Cluster.DialContext))
+		if testkit.ErrorIs(f, err, client.ErrUnavailable); !strings.Contains(err.Error(), "check the port") {
+			t.Errorf("got %v", err)
+		}
 	})
 }
 

@@ -33,7 +33,7 @@ func run(m *testing.M, tags []string) (status int, err error) {
 	if err != nil {
 		return 1, err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }() // a leftover temporary file fails no test
 	if binary = filepath.Join(dir, "sluice"); !testing.Short() {
 		if err := build(binary, tags); err != nil {
 			return 1, err

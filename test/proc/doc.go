@@ -5,5 +5,6 @@
 // side and a node can come back at another address. A test that needs neither signals nor
 // the command line starts faster with package sluicetest.
 //
-// A package that uses it calls [Main] from its TestMain.
+// A package that uses it calls [Main] from its TestMain. Under -short, a test that starts a
+// process is skipped.
 package proc
