@@ -20,7 +20,7 @@ type call struct {
 	reply wire.Reply
 	loss  error
 
-	// waits says that the node may keep it in line, and heldBy what for.
+	// waits says that the node may keep it waiting, and heldBy what for.
 	waits  bool
 	heldBy *Error
 	// abandoned says that nobody will read the reply.

@@ -43,9 +43,9 @@ type Message struct {
 
 func newMessage(s *subscription, f *wire.Deliver) *Message {
 	m := &Message{
-		ID: f.MessageID, Queue: f.To, Topic: f.Topic, Key: f.Key, Body: f.Body,
+		ID: f.ID, Queue: string(f.To), Topic: f.Topic, Key: f.Key, Body: f.Body,
 		NonPersistent: f.NonPersistent, Priority: f.Priority, Published: f.Published, Expires: f.Expires,
-		Attempt: f.Attempt, Redelivered: f.Redelivered, Origin: f.Origin, Reason: f.Reason, Failures: f.Failures,
+		Attempt: f.Attempt, Redelivered: f.Redelivered, Origin: string(f.Origin), Reason: f.Reason, Failures: f.Failures,
 		subscription: s, tag: f.Tag,
 	}
 	if len(f.Headers) > 0 {

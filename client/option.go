@@ -175,6 +175,6 @@ type acquireSettings struct {
 // QuotaKey picks the counter of a quota that is per key.
 func QuotaKey(key string) AcquireOption { return func(s *acquireSettings) { s.key = key } }
 
-// MaxWait bounds the wait in line, after which the quota's refusal is returned. With 0
+// MaxWait bounds the wait for room, after which the quota's refusal is returned. With 0
 // the call only tries.
 func MaxWait(d time.Duration) AcquireOption { return func(s *acquireSettings) { s.wait = d } }

@@ -55,7 +55,7 @@ type producer struct {
 }
 
 func (c *Client) producerFor(o *outgoing) *producer {
-	key := stream{to: o.publish.To, topic: o.publish.Topic}
+	key := stream{to: string(o.publish.To), topic: o.publish.Topic}
 	if o.commit != nil {
 		key = stream{transaction: 1}
 		for p := c.producers[key]; p != nil && p.head != nil; p = c.producers[key] {
@@ -186,7 +186,7 @@ func (p *producer) shed(o *outgoing, refused *Error) {
 
 func (p *producer) block(blocker *outgoing, cause *Error) {
 	p.blocker, p.cause = blocker, cause
-	if c, to := p.client, p.head.publish.To; c.onBlocked != nil {
+	if c, to := p.client, string(p.head.publish.To); c.onBlocked != nil {
 		c.notify(func() { c.onBlocked(to, cause) })
 	}
 }

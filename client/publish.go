@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
@@ -43,7 +45,7 @@ func (c *Client) PublishAsync(ctx context.Context, queue string, body []byte, op
 
 func (c *Client) newOutgoing(queue string, body []byte, options []PublishOption) *outgoing {
 	o := &outgoing{Confirm: Confirm{client: c}}
-	o.publish.Message = wire.Message{To: queue, Body: body, Priority: wire.DefaultPriority}
+	o.publish.Message = wire.Message{To: destination.Name(queue), Body: body, Priority: message.DefaultPriority}
 	for _, option := range options {
 		option.applyPublish(&o.publish)
 	}
@@ -59,7 +61,7 @@ func checkShape(m *wire.Message) error {
 	return nil
 }
 
-// submit puts o in its producer's line. c.mu is held.
+// submit puts o behind its producer's others. c.mu is held.
 func (c *Client) submit(ctx context.Context, o *outgoing) error {
 	if err := ctx.Err(); err != nil {
 		return err

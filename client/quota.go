@@ -10,7 +10,7 @@ import (
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
-// longestWait is how long a call waits in line if neither its context nor MaxWait says.
+// longestWait is how long a call waits if neither its context nor MaxWait says.
 const longestWait = 24 * time.Hour
 
 // Grant describes the tightest of the quotas asked, after a grant or a refusal.
@@ -22,7 +22,7 @@ type Grant struct {
 	Reset time.Duration
 }
 
-// Acquire waits in turn for n units of a rate quota, or of several with commas between
+// Acquire waits, after those who asked earlier, for n units of a rate quota, or of several with commas between
 // their names, all charged or none. After a failover it asks again, so a quota may be
 // charged twice but never admits too much.
 //
@@ -102,7 +102,7 @@ func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) 
 	}
 }
 
-// awaitGrant reports whether the call is done. If ctx ends first it leaves the line, and a
+// awaitGrant reports whether the call is done. If ctx ends first it leaves the waitlist, and a
 // permit that still arrives is given back.
 func (r *call) awaitGrant(ctx context.Context) bool {
 	select {

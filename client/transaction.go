@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
@@ -24,7 +26,7 @@ func (c *Client) Begin() *Tx { return &Tx{client: c} }
 // transaction.
 func (tx *Tx) Publish(queue string, body []byte, options ...PublishOption) {
 	f := wire.Publish{
-		Message:  wire.Message{To: queue, Body: bytes.Clone(body), Priority: wire.DefaultPriority},
+		Message:  wire.Message{To: destination.Name(queue), Body: bytes.Clone(body), Priority: message.DefaultPriority},
 		Patience: tx.patience,
 	}
 	for _, option := range options {
@@ -74,13 +76,13 @@ func (tx *Tx) seal() (*outgoing, error) {
 			return nil, err
 		}
 		o.cost += m.Cost()
-		values += m.Values()
+		values += wire.Values(m)
 	}
 	if operations > wire.MaxItems || values > wire.MaxValues {
 		return nil, refuse(refusal.TooLarge, "the transaction has too many publishes, acks or headers (%d publishes, %d acks); split it",
 			len(tx.messages), len(tx.acks))
 	}
-	o.cost = max(o.cost, wire.MessageOverhead)
+	o.cost = max(o.cost, message.Overhead)
 	if len(tx.messages) > 0 {
 		o.publish.To = tx.messages[0].To
 	}

@@ -164,7 +164,7 @@ type tallyFiles struct{ files disk.FS }
 
 func (e tallyFiles) VerifyFile(path string) error { return (&tally{files: e.files}).read(path) }
 
-func (tallyFiles) Blemish(string) error { return nil }
+func (tallyFiles) TornWrite(string) error { return nil }
 
 func (tallyFiles) Files(string) ([]string, error) { return []string{"tally"}, nil }
 

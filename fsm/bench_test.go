@@ -9,7 +9,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/queue"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 const perEntry = 256
@@ -32,8 +32,8 @@ func newCycle(b *testing.B, size, keys int) *cycle {
 func (c *cycle) step(window int) {
 	commands := []fsm.Command{&fsm.Settle{Consumer: 1, Tags: c.leased, Credit: credit(window)}}
 	for range perEntry {
-		m := message("jobs", c.body)
-		m.Key = queue.Key(strconv.Itoa(c.published % c.keys))
+		m := newMessage("jobs", c.body)
+		m.Key = strconv.Itoa(c.published % c.keys)
 		c.published++
 		seq := uint64(c.published)
 		commands = append(commands, &fsm.Publish{Stream: fsm.Stream{Producer: "p", Seq: seq, Seen: seq - 1}, Messages: []fsm.Message{m}})
@@ -43,7 +43,9 @@ func (c *cycle) step(window int) {
 	for _, d := range effects.Deliveries {
 		c.leased = append(c.leased, d.Tag)
 	}
-	must(c.t, c.WriteBackIfFull())
+	if c.Store().Full() {
+		testkit.Must(c.t, c.Store().WriteBack())
+	}
 }
 
 func (c *cycle) measure(b *testing.B) {

@@ -3,7 +3,10 @@ package fsm
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // forgetEvery is the grain of chores that only free space, so that one tick serves many.
@@ -12,7 +15,7 @@ const forgetEvery = 5 * time.Second
 // chore is something to forget or end later. It checks for itself whether it still applies.
 type chore struct {
 	kind   choreKind
-	id     CounterID
+	id     account.CounterID
 	permit uint64
 }
 
@@ -31,26 +34,35 @@ func (ch *chore) Code(c *codec.Coder) {
 	codec.Int(c, &ch.permit)
 }
 
-func (m *Machine) schedule(due int64, ch chore) {
+// chores is those that are to come. The root knows when the first is due.
+type chores struct {
+	timeline *store.Timeline[chore, *chore]
+	schedule *queue.Schedule[chore]
+	ids      queue.Host
+}
+
+func openChores(s *store.Store, root *root, ids queue.Host) chores {
+	return chores{store.NewTimeline[chore](s, store.Chores), &root.chores, ids}
+}
+
+func (cs chores) add(due int64, ch chore) {
 	if ch.kind != expirePermit {
 		due += int64(forgetEvery) - due%int64(forgetEvery)
 	}
-	m.root.chores.Push(m.env.Host, m.chores, due, &ch)
+	cs.schedule.Push(cs.ids, cs.timeline, due, &ch)
 }
 
 func (m *Machine) runChores() {
-	for ; m.env.Steps > 0 && m.root.chores.DueBy(m.env.Now); m.env.Steps-- {
-		switch ch := m.root.chores.Pop(m.chores); ch.kind {
+	for steps := stepsPerPhase; steps > 0 && m.root.chores.DueBy(m.root.Time); steps-- {
+		switch ch := m.root.chores.Pop(m.chores.timeline); ch.kind {
 		case expireProducer:
-			m.expireProducer(ch.id.Name)
+			m.producers.expire(ch.id.Name)
 		case expireDedup:
-			m.expireDedup(dedupID(ch.id))
+			m.messages.expireDedup(dedupID(ch.id))
 		case expireCounter:
-			m.expireCounter(ch.id)
+			m.accounts.Quotas.ExpireCounter(ch.id)
 		case expirePermit:
-			if p := m.permits.Peek(ch.permit); p != nil {
-				m.release(p, abandoned)
-			}
+			m.accounts.Callers.ExpirePermit(ch.permit)
 		}
 	}
 }

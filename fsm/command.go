@@ -3,8 +3,10 @@ package fsm
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // Command is something that a node asks of every replica.
@@ -18,14 +20,11 @@ type Command interface {
 // number for the command. Ticket 0 wants none.
 type Address struct{ Owner, Ticket uint64 }
 
-// Code lists the stored fields.
-func (a *Address) Code(c *codec.Coder) {
-	codec.Int(c, &a.Owner)
-	codec.Int(c, &a.Ticket)
+func (a Address) consumer(number uint64) queue.ConsumerID {
+	return queue.ConsumerID{Owner: a.Owner, Number: number}
 }
 
-// kind leads an encoded command and is its version too: a command that gains a field
-// becomes a new kind, and the old one stays readable for good.
+// kind leads an encoded command. With hasLevel set in it, the level of the command's fields follows.
 type kind byte
 
 const (
@@ -40,54 +39,49 @@ const (
 	kindManage
 	kindReportDisk
 	kindPick
-	kindOccupy
-	kindVacate
+	kindRegister
+	kindUnregister
 	kindSetUser
 	kindRemoveUser
-	kindAskTurn
+	kindEarmark
+	kindRaiseLevel
 )
 
-func newCommand(k kind) Command {
-	switch k {
-	case kindPublish:
-		return new(Publish)
-	case kindSubscribe:
-		return new(Subscribe)
-	case kindSettle:
-		return new(Settle)
-	case kindDetach:
-		return new(Detach)
-	case kindAcquire:
-		return new(Acquire)
-	case kindWithdraw:
-		return new(Withdraw)
-	case kindRelease:
-		return new(Release)
-	case kindChangePolicy:
-		return new(ChangePolicy)
-	case kindManage:
-		return new(Manage)
-	case kindReportDisk:
-		return new(ReportDisk)
-	case kindPick:
-		return new(Pick)
-	case kindOccupy:
-		return new(Occupy)
-	case kindVacate:
-		return new(Vacate)
-	case kindSetUser:
-		return new(SetUser)
-	case kindRemoveUser:
-		return new(RemoveUser)
-	case kindAskTurn:
-		return new(AskTurn)
-	}
-	return nil
+const hasLevel = 0x80
+
+var commands = [...]func() Command{
+	kindPublish: blank[Publish], kindSubscribe: blank[Subscribe], kindSettle: blank[Settle], kindDetach: blank[Detach],
+	kindAcquire: blank[Acquire], kindWithdraw: blank[Withdraw], kindRelease: blank[Release],
+	kindChangePolicy: blank[ChangePolicy], kindManage: blank[Manage], kindReportDisk: blank[ReportDisk], kindPick: blank[Pick],
+	kindRegister: blank[Register], kindUnregister: blank[Unregister], kindSetUser: blank[SetUser], kindRemoveUser: blank[RemoveUser],
+	kindEarmark: blank[Earmark], kindRaiseLevel: blank[RaiseLevel],
 }
 
-// AppendCommand encodes a command for the log.
-func AppendCommand(c *codec.Coder, buf []byte, ticket uint64, command Command) []byte {
-	return c.Append(binary.AppendUvarint(append(buf, byte(command.kind())), ticket), command)
+func blank[T any, P interface {
+	*T
+	Command
+}]() Command {
+	return P(new(T))
+}
+
+// newCommand returns nil for a kind that this build does not know.
+func newCommand(k kind) Command {
+	if k == 0 || int(k) >= len(commands) {
+		return nil
+	}
+	return commands[k]()
+}
+
+// AppendCommand encodes a command for the log. It must not be proposed before the cluster has the
+// level that it needs.
+func AppendCommand(c *codec.Coder, buf []byte, ticket uint64, command Command) ([]byte, codec.Level) {
+	start := len(buf)
+	buf, level := c.Append(binary.AppendUvarint(append(buf, byte(command.kind())), ticket), command)
+	if level > codec.Original {
+		buf[start] |= hasLevel
+		buf = slices.Insert(buf, start+1, level.Version())
+	}
+	return buf, level
 }
 
 // frequent holds the commands that make up most of a log, which are decoded in place. So they
@@ -108,19 +102,26 @@ func (f *frequent) command(k kind) Command {
 	}
 }
 
-func (m *Machine) run(owner uint64, data []byte) error {
-	if len(data) == 0 {
+func (m *Machine) run(owner uint64, data []byte) (err error) {
+	if len(data) < 2 {
 		return codec.ErrDamaged
 	}
-	command := m.frequent.command(kind(data[0]))
-	if command == nil {
-		return codec.Newer(fmt.Sprintf("command kind %d", data[0]))
+	k, level, rest := kind(data[0]&^hasLevel), codec.Original, data[1:]
+	if data[0]&hasLevel != 0 {
+		if level, err = codec.LevelOf(rest[0]); err != nil {
+			return err
+		}
+		rest = rest[1:]
 	}
-	ticket, width := binary.Uvarint(data[1:])
+	command := m.frequent.command(k)
+	if command == nil {
+		return codec.Newer(fmt.Sprintf("command kind %d", k))
+	}
+	ticket, width := binary.Uvarint(rest)
 	if width <= 0 {
 		return codec.ErrDamaged
 	}
-	if err := m.coder.Decode(data[1+width:], command); err != nil {
+	if err := m.coder.Decode(level, rest[width:], command); err != nil {
 		return err
 	}
 	command.apply(m, Address{owner, ticket})

@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -10,7 +11,7 @@ import (
 type Subscribe struct {
 	// Consumer is the proposing node's own number for it.
 	Consumer uint64
-	Queue    string
+	Queue    destination.Name
 	Kind     queue.Kind
 	Credit   queue.Credit
 	Traits   queue.Traits
@@ -32,26 +33,23 @@ func (s *Subscribe) Code(c *codec.Coder) {
 
 func (s *Subscribe) apply(m *Machine, from Address) {
 	if refused := s.check(m); refused != nil {
-		m.reply(from, refused)
+		m.effects.reply(from, refused)
 		return
 	}
-	q := m.needQueue(s.Queue, s.Kind)
-	c := &queue.Consumer{ID: queue.ConsumerID{Owner: from.Owner, Number: s.Consumer}, Queue: s.Queue, Traits: s.Traits}
-	m.consumers.Put(c.ID, c)
-	q.Join(&m.env, c, s.Credit)
-	m.reply(from, nil)
+	m.queues.attach(&queue.Consumer{ID: from.consumer(s.Consumer), Queue: s.Queue, Traits: s.Traits}, s.Kind, s.Credit)
+	m.effects.reply(from, nil)
 }
 
 func (s *Subscribe) check(m *Machine) *refusal.Error {
 	switch {
-	case m.queues.Peek(s.Queue) != nil:
+	case m.queues.peek(s.Queue) != nil:
 		return nil
 	case s.IfExists:
 		return NoQueue(s.Queue)
-	case m.queueCount >= maxQueues:
+	case m.queues.full():
 		return tooManyQueues(s.Queue)
 	}
-	return m.checkTemporary(queue.PolicyName(s.Queue), s.Kind != queue.Plain)
+	return m.ephemerals.check(destination.Destination{Name: destination.Name(s.Queue.PolicyName()), Topic: s.Kind != queue.Plain})
 }
 
 // Settle ends some of a consumer's leases, or none, and sets its credit in the same step.
@@ -74,16 +72,15 @@ func (s *Settle) Code(c *codec.Coder) {
 
 func (s *Settle) apply(m *Machine, from Address) {
 	missing := len(s.Tags)
-	if c := m.consumers.Edit(queue.ConsumerID{Owner: from.Owner, Number: s.Consumer}); c != nil {
-		q := m.editQueue(c.Queue)
-		missing = q.Settle(&m.env, c, s.Tags, &s.Ending)
+	if c, q := m.queues.editConsumer(from.consumer(s.Consumer)); c != nil {
+		missing = q.Settle(&m.queues.env, c, s.Tags, &s.Ending)
 		q.SetCredit(c, s.Credit)
 	}
 	if missing > 0 {
-		m.reply(from, LeasesExpired(missing))
+		m.effects.reply(from, LeasesExpired(missing))
 		return
 	}
-	m.reply(from, nil)
+	m.effects.reply(from, nil)
 }
 
 // LeasesExpired is the refusal for settling deliveries that are no longer held.
@@ -111,17 +108,8 @@ func (d *Detach) Code(c *codec.Coder) {
 }
 
 func (d *Detach) apply(m *Machine, from Address) {
-	if c := m.consumers.Peek(queue.ConsumerID{Owner: from.Owner, Number: d.Consumer}); c != nil {
-		m.detach(c, d.Died, d.Seen)
+	if c := m.queues.consumers.Peek(from.consumer(d.Consumer)); c != nil {
+		m.queues.detach(c, d.Died, d.Seen)
 	}
-	m.reply(from, nil)
-}
-
-func (m *Machine) detach(c *queue.Consumer, died bool, seen uint64) {
-	q := m.editQueue(c.Queue)
-	q.Detach(&m.env, c, died, seen)
-	m.consumers.Delete(c.ID)
-	if q.Kind == queue.Subscriber {
-		m.deleteQueue(q)
-	}
+	m.effects.reply(from, nil)
 }

@@ -5,13 +5,14 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // crowd gives each of 2,000 queues a message and an idle consumer.
 func crowd() (commands []fsm.Command) {
 	for i := range 2000 {
-		name := "crowd." + strconv.Itoa(i)
-		commands = append(commands, &fsm.Publish{Messages: []fsm.Message{message(name, "job")}},
+		name := destination.Name("crowd." + strconv.Itoa(i))
+		commands = append(commands, &fsm.Publish{Messages: []fsm.Message{newMessage(name, "job")}},
 			&fsm.Subscribe{Consumer: uint64(i + 1), Queue: name, Credit: credit(1)})
 	}
 	return commands
@@ -35,7 +36,7 @@ func TestQueuesThatWaitForAQuotaHoldUpNoOther(t *testing.T) {
 	defer r.close()
 	policy := setPolicy(t, `{quotas: {slow: {rate: 1/h, burst: 1}}, queues: {"crowd.*": {delivery_quota: slow}}}`)
 	effects := r.apply(epoch, nil, batch(1, 0, policy), batch(1, 0, crowd()...), batch(2, 0,
-		&fsm.Publish{Messages: []fsm.Message{message("healthy", "job")}}, &fsm.Subscribe{Consumer: 1, Queue: "healthy", Credit: credit(1)}))
+		&fsm.Publish{Messages: []fsm.Message{newMessage("healthy", "job")}}, &fsm.Subscribe{Consumer: 1, Queue: "healthy", Credit: credit(1)}))
 	if leased := effects.Deliveries; len(leased) != 2 || leased[1].Consumer.Owner != 2 {
 		t.Errorf("want the quota's one delivery and the healthy queue's; got %d", len(leased))
 	}

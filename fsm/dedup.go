@@ -3,13 +3,26 @@ package fsm
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // dedupID is a destination's name and a publisher's id for a message.
-type dedupID CounterID
+type dedupID account.CounterID
 
-// dedup remembers a message until its window ends.
+func appendDedupID(buf []byte, id dedupID) []byte { return store.AppendPair(buf, id.Name, id.Key) }
+
+func (m *Message) dedupID() dedupID {
+	name := m.To
+	if m.Topic {
+		name = destination.Subscription("", name) // which no queue is named, so the two never share ids
+	}
+	return dedupID{Name: string(name), Key: m.DedupID}
+}
+
+// dedup remembers a message until its dedup_window ends.
 type dedup struct {
 	message uint64
 	until   int64
@@ -20,36 +33,29 @@ func (d *dedup) Code(c *codec.Coder) {
 	codec.Int(c, &d.until)
 }
 
-func (msg *Message) dedupID() dedupID {
-	if msg.Topic {
-		// No queue's name starts like this, so a topic and a queue never share ids.
-		return dedupID{Name: "@" + msg.Destination, Key: msg.DedupID}
-	}
-	return dedupID{Name: msg.Destination, Key: msg.DedupID}
-}
-
 // duplicate returns the id of the message that msg repeats, or 0.
-func (m *Machine) duplicate(msg *Message) uint64 {
+func (ms *messages) duplicate(msg *Message) uint64 {
 	if msg.DedupID == "" {
 		return 0
 	}
-	if d := m.dedups.Peek(msg.dedupID()); d != nil && d.until > m.env.Now {
+	if d := ms.dedups.Peek(msg.dedupID()); d != nil && d.until > ms.root.Time {
 		return d.message
 	}
 	return 0
 }
 
-func (m *Machine) remember(msg *Message, id uint64, window time.Duration) {
+// remember takes note of the dedup id of the message that is about to get the next id.
+func (ms *messages) remember(msg *Message, duration time.Duration) {
 	if msg.DedupID == "" {
 		return
 	}
-	until := m.env.Now + int64(window)
-	m.dedups.Put(msg.dedupID(), &dedup{message: id, until: until})
-	m.schedule(until, chore{kind: expireDedup, id: CounterID(msg.dedupID())})
+	until := ms.root.Time + int64(duration)
+	ms.dedups.Put(msg.dedupID(), &dedup{message: ms.bodies.NextID(), until: until})
+	ms.chores.add(until, chore{kind: expireDedup, id: account.CounterID(msg.dedupID())})
 }
 
-func (m *Machine) expireDedup(id dedupID) {
-	if d := m.dedups.Edit(id); d != nil && d.until <= m.env.Now {
-		m.dedups.Delete(id)
+func (ms *messages) expireDedup(id dedupID) {
+	if d := ms.dedups.Edit(id); d != nil && d.until <= ms.root.Time {
+		ms.dedups.Delete(id)
 	}
 }

@@ -14,7 +14,7 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // as encoding it would double the cost of an entry. A difference there shows at the next delivery.
 //
 // Replicas of different builds compare digests, so any change here, or to the encoding of what is
-// summed, needs a new cluster.topicDigests.
+// summed, must begin at a level.
 type digest struct {
 	fields []byte
 	sum    uint32
@@ -52,7 +52,8 @@ func (m *Machine) sealDigest() {
 		delivery := &m.effects.Deliveries[i]
 		d.add(delivery.Consumer.Owner, delivery.Consumer.Number, delivery.Tag, delivery.Ref.ID, uint64(delivery.Ref.Failures))
 	}
-	d.add(m.root.nextMessage, m.root.lastID, uint64(m.root.storeUsed), uint64(m.root.tempUsed), uint64(m.NextDue()))
+	store, temp := m.root.usage.Used()
+	d.add(m.root.nextMessage, m.root.lastID, uint64(store), uint64(temp), uint64(m.NextDue()))
 	d.fields = append(d.fields, m.root.Ledger...)
 	d.sum = crc32.Update(m.store.SumChanges(), castagnoli, d.fields)
 	d.fields = d.fields[:0]

@@ -1,7 +1,9 @@
 package fsm
 
 import (
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -12,17 +14,17 @@ type Effects struct {
 	Answers    []Answer
 	Deliveries []Delivery
 	Stops      []Stop
-	// Charges lists what was granted by quotas that count per key or per user.
-	Charges []Claim
-	// Leads and Prompts are for the nodes of selective consumers.
-	Leads   []Lead
-	Prompts []Prompt
+	// Charges lists the grants of quotas that count per key or per user.
+	Charges []account.CounterID
+	// Arrivals and Prompts are for the nodes of selective consumers.
+	Arrivals []Arrival
+	Prompts  []Prompt
 	// Created names the new queues, other than subscriptions.
-	Created     []string
-	Temporaries []TitleChange
+	Created     []destination.Name
+	Temporaries []EphemeralChange
 	// Evictions lists the sessions whose client id another has taken over.
-	Evictions    []Tenant
-	UsersChanged bool
+	Evictions                   []SessionID
+	UsersChanged, PolicyChanged bool
 }
 
 // Answer is the result of a command.
@@ -33,7 +35,7 @@ type Answer struct {
 	// earlier one of its producer did; its node is to propose it again.
 	Blocked bool
 	// Grant answers Acquire.
-	Grant *Grant
+	Grant *account.Grant
 	// Seen and Moved count the messages that Manage looked at and acted on.
 	Seen, Moved int64
 	// Differences answers ChangePolicy.
@@ -57,17 +59,17 @@ type Stop struct {
 func (e *Effects) reset() {
 	*e = Effects{
 		Answers: e.Answers[:0], Deliveries: e.Deliveries[:0], Stops: e.Stops[:0], Charges: e.Charges[:0],
-		Leads: e.Leads[:0], Prompts: e.Prompts[:0],
+		Arrivals: e.Arrivals[:0], Prompts: e.Prompts[:0],
 	}
 }
 
-func (m *Machine) answer(answer Answer) {
+func (e *Effects) answer(answer Answer) {
 	if answer.To.Ticket != 0 {
-		m.effects.Answers = append(m.effects.Answers, answer)
+		e.Answers = append(e.Answers, answer)
 	}
 }
 
 // reply answers with nothing but a refusal, or its absence.
-func (m *Machine) reply(to Address, refused *refusal.Error) {
-	m.answer(Answer{To: to, Outcome: Outcome{Refusal: refused}})
+func (e *Effects) reply(to Address, refused *refusal.Error) {
+	e.answer(Answer{To: to, Outcome: Outcome{Refusal: refused}})
 }

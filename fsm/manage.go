@@ -1,9 +1,8 @@
 package fsm
 
 import (
-	"slices"
-
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // Action is something that an operator does to a queue.
@@ -21,7 +20,7 @@ const (
 
 // Manage acts on one queue.
 type Manage struct {
-	Queue  string
+	Queue  destination.Name
 	Action Action
 	Limit  int64
 }
@@ -36,9 +35,9 @@ func (cmd *Manage) Code(c *codec.Coder) {
 }
 
 func (cmd *Manage) apply(m *Machine, from Address) {
-	q := m.editQueue(cmd.Queue)
+	q := m.queues.edit(cmd.Queue)
 	if q == nil {
-		m.reply(from, NoQueue(cmd.Queue))
+		m.effects.reply(from, NoQueue(cmd.Queue))
 		return
 	}
 	answer := Answer{To: from}
@@ -48,44 +47,12 @@ func (cmd *Manage) apply(m *Machine, from Address) {
 		q.Interruptions++
 	case Purge:
 		answer.Moved = q.Ready() + q.Delayed()
-		m.purge(q)
+		m.queues.purge(q)
 	case Delete:
-		m.deleteQueue(q)
+		m.queues.delete(q)
 	case Redrive:
-		m.env.Steps = stepsPerPhase
-		answer.Seen, answer.Moved = q.Redrive(&m.env, cmd.Limit)
+		m.queues.env.Steps = stepsPerPhase
+		answer.Seen, answer.Moved = q.Redrive(&m.queues.env, cmd.Limit)
 	}
-	m.answer(answer)
-}
-
-// ReportDisk is a node's word on its own disk.
-type ReportDisk struct {
-	Node string
-	// Low stops all publishing until this incarnation says otherwise or ends. Every node
-	// stores every message, so one full disk is the whole cluster's concern.
-	Low bool
-	// Store and Temp, if not 0, are default limits that suit this disk.
-	Store, Temp int64
-}
-
-func (*ReportDisk) kind() kind { return kindReportDisk }
-
-// Code lists the logged fields.
-func (r *ReportDisk) Code(c *codec.Coder) {
-	codec.String(c, &r.Node)
-	codec.Bool(c, &r.Low)
-	codec.Int(c, &r.Store)
-	codec.Int(c, &r.Temp)
-}
-
-func (r *ReportDisk) apply(m *Machine, from Address) {
-	root := m.root
-	root.lowDisks = slices.DeleteFunc(root.lowDisks, func(d lowDisk) bool { return d.owner == from.Owner })
-	if r.Low {
-		root.lowDisks = append(root.lowDisks, lowDisk{from.Owner, r.Node})
-	}
-	if r.Store > 0 && (root.defaultStore == 0 || r.Store < root.defaultStore) {
-		root.defaultStore, root.defaultTemp = r.Store, r.Temp
-	}
-	m.reply(from, nil)
+	m.effects.answer(answer)
 }

@@ -7,9 +7,11 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/codec/codectest"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -25,7 +27,7 @@ func applyAlone(t *testing.T, command Command) (*Effects, error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	logged := AppendCommand(new(codec.Coder), nil, 1, command)
+	logged, _ := AppendCommand(new(codec.Coder), nil, 1, command)
 	return m.Apply(Entry{Position: Position{Index: 1, Time: 1}, Batches: []Batch{{Owner: 1, Commands: [][]byte{logged}}}})
 }
 
@@ -43,8 +45,9 @@ func TestACommandFromALaterReleaseStopsTheReplica(t *testing.T) {
 		"verdict":        &Settle{Ending: queue.Ending{Verdict: queue.Returned + 1}},
 		"queue kind":     &Subscribe{Queue: "jobs", Kind: queue.Subscriber + 1},
 		"result":         &Release{Result: limits.Abandoned + 1},
-		"title kind":     &Occupy{Title: Title{Kind: TemporaryTopic + 1}},
-		"meter kind":     &AskTurn{Claim{MeterID: MeterID{Kind: QuotaMeter + 1}}},
+		"level":          &RaiseLevel{Level: codec.Latest + 1},
+		"ephemeral kind": &Register{Ephemeral: Ephemeral{Kind: TemporaryTopic + 1}},
+		"meter kind":     &Earmark{account.Claim{MeterID: account.MeterID{Kind: account.QuotaMeter + 1}}},
 		"edit":           change(`{"rename": ["jobs"]}`),
 		"key":            change(`{"set": {"queues": {"jobs": {"novelty": 1}}}}`),
 		"queue's value":  change(`{"set": {"queues": {"jobs": {"cursor": "novelty"}}}}`),
@@ -62,9 +65,9 @@ func TestACommandFromALaterReleaseStopsTheReplica(t *testing.T) {
 func TestARecordFromALaterReleaseIsNotRead(t *testing.T) {
 	var coder codec.Coder
 	const noSuchTimer, noKey, noRef = 100, 0, 0
-	expectUpgrade(t, "timer", coder.Decode([]byte{noSuchTimer, noKey, noRef}, new(queue.Timer)))
-	expectUpgrade(t, "chore", coder.Decode(coder.Append(nil, &chore{kind: expirePermit + 1}), new(chore)))
-	expectUpgrade(t, "queue", coder.Decode(coder.Append(nil, &queue.Queue{Kind: queue.Subscriber + 1}), new(queue.Queue)))
+	expectUpgrade(t, "timer", coder.Decode(codec.Original, []byte{noSuchTimer, noKey, noRef}, new(queue.Timer)))
+	expectUpgrade(t, "chore", coder.Decode(codec.Original, codectest.Encode(&chore{kind: expirePermit + 1}), new(chore)))
+	expectUpgrade(t, "queue", coder.Decode(codec.Original, codectest.Encode(&queue.Queue{Kind: queue.Subscriber + 1}), new(queue.Queue)))
 	_, err := (&document{json: `{"quotas": {"api": {"algorithm": "novelty"}}}`}).parse()
 	expectUpgrade(t, "policy", err)
 }

@@ -1,9 +1,8 @@
 package fsm
 
 import (
-	"slices"
-
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -26,15 +25,15 @@ func (p *Pick) Code(c *codec.Coder) {
 }
 
 func (p *Pick) apply(m *Machine, from Address) {
-	if c := m.consumers.Edit(queue.ConsumerID{Owner: from.Owner, Number: p.Consumer}); c != nil && c.Selective {
-		m.editQueue(c.Queue).Pick(c, p.Spots, p.Looked)
+	if c := m.queues.consumers.Edit(from.consumer(p.Consumer)); c != nil && c.Selective {
+		m.queues.edit(c.Queue).Pick(c, p.Spots, p.Looked)
 	}
-	m.reply(from, nil)
+	m.effects.reply(from, nil)
 }
 
-// Lead is a message that has become ready, or ready again, in a queue with a selective consumer.
-type Lead struct {
-	Queue string
+// Arrival is a message that has become ready, or ready again, in a queue with a selective consumer.
+type Arrival struct {
+	Queue destination.Name
 	Key   queue.Key
 	Ref   queue.Ref
 }
@@ -42,30 +41,6 @@ type Lead struct {
 // Prompt says that a selective consumer has used up picks, or that others wait for its next.
 type Prompt struct {
 	Consumer queue.ConsumerID
-	// Afresh says that messages it was denied may now be had, so its search starts over.
+	// Afresh says that messages it was denied may now be had, so its node looks at all of them again.
 	Afresh bool
-}
-
-func (h host) Announce(q *queue.Queue, key queue.Key, ref queue.Ref) {
-	h.effects.Leads = append(h.effects.Leads, Lead{q.Name, key, ref})
-}
-
-func (h host) Prompt(c *queue.Consumer, afresh bool) {
-	h.consumers.Edit(c.ID)
-	prompts, prompt := h.effects.Prompts, Prompt{c.ID, afresh}
-	if !slices.Contains(prompts[max(len(prompts)-1, 0):], prompt) {
-		h.effects.Prompts = append(h.effects.Prompts, prompt)
-	}
-}
-
-// Step advances a sweep of q. It only reads.
-func (m *Machine) Step(sweep *queue.Sweep, q *queue.Queue) (queue.Held, bool) {
-	return sweep.Step(&m.env, q)
-}
-
-func (m *Machine) laneKeys(from queue.LaneID, limit int) (keys []queue.Key) {
-	for _, encoded := range m.lanes.Keys(from, queue.LaneID{Backlog: from.Backlog + 1}, limit) {
-		keys = append(keys, queue.Key(encoded[8:]))
-	}
-	return keys
 }

@@ -25,9 +25,9 @@ func TestALaneStaysInOrderWhateverIsPickedFromItsMiddle(t *testing.T) {
 		}
 		apply(&fsm.Subscribe{Consumer: 1, Queue: "q", Traits: queue.Traits{Selective: true}})
 		for range 12 {
-			last := steady.Queue("q").LastPlace()
-			apply(&fsm.Publish{Messages: slices.Repeat([]fsm.Message{message("q", "body")}, rapid.IntRange(1, 400).Draw(t, "published"))})
-			for place := last + 1; place <= steady.Queue("q").LastPlace(); place++ {
+			last := steady.queue("q").LastPlace()
+			apply(&fsm.Publish{Messages: slices.Repeat([]fsm.Message{newMessage("q", "body")}, rapid.IntRange(1, 400).Draw(t, "published"))})
+			for place := last + 1; place <= steady.queue("q").LastPlace(); place++ {
 				ready = append(ready, place)
 			}
 
@@ -73,11 +73,12 @@ func TestALaneStaysInOrderWhateverIsPickedFromItsMiddle(t *testing.T) {
 }
 
 func sweptPlaces(r *replica) (places []uint64) {
-	q := r.Queue("q")
-	for sweep := q.Sweep(4, 1); !sweep.Done(); {
-		if held, found := r.Step(sweep, q); found {
-			places = append(places, held.Ref.Place)
-		}
+	for sweep := r.queue("q").Sweep(4, 1); !sweep.Done(); {
+		r.look(func(fsm.View) {
+			if held, found := sweep.Step(r.queue("q")); found {
+				places = append(places, held.Ref.Place)
+			}
+		})
 	}
 	return places
 }

@@ -1,9 +1,12 @@
 package fsm
 
 import (
+	"cmp"
 	"sort"
 	"time"
 
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -43,15 +46,6 @@ func (s *Stream) Code(c *codec.Coder) {
 	codec.Int(c, &s.Age)
 }
 
-// Outcome is how a command ended.
-type Outcome struct {
-	Refusal *refusal.Error
-	// ID is a publish's first message id.
-	ID uint64
-	// Duplicate says that a dedup id was known, and ID is the earlier message's.
-	Duplicate bool
-}
-
 // producer is what the machine remembers so that it can answer a resend.
 type producer struct {
 	created, active int64
@@ -60,30 +54,12 @@ type producer struct {
 	outcomes        []decision
 }
 
-// decision is the outcome of the numbers after the previous decision's, up to seq.
-type decision struct {
-	seq uint64
-	Outcome
-}
-
 func (p *producer) Code(c *codec.Coder) {
 	codec.Int(c, &p.created)
 	codec.Int(c, &p.active)
 	codec.Int(c, &p.last)
 	codec.Int(c, &p.forgotten)
 	codec.Records(c, &p.outcomes)
-}
-
-func (d *decision) Code(c *codec.Coder) {
-	codec.Int(c, &d.seq)
-	codeRefusal(c, &d.Refusal)
-	codec.Int(c, &d.ID)
-	codec.Bool(c, &d.Duplicate)
-}
-
-// Decided returns the outcome that a publish already has, if it has one.
-func (m *Machine) Decided(s *Stream) (Outcome, bool) {
-	return m.producers.Peek(s.Producer).decided(s, m.env.Now)
 }
 
 // decided works on a nil producer too.
@@ -100,45 +76,53 @@ func (p *producer) decided(s *Stream, now int64) (Outcome, bool) {
 		return Outcome{Refusal: refusal.New(refusal.OutcomeUnknown,
 			"the outcome of publish %d is no longer kept; never reuse a producer's sequence numbers", s.Seq)}, true
 	}
-	return p.outcomes[sort.Search(len(p.outcomes), func(i int) bool { return p.outcomes[i].seq >= s.Seq })].Outcome, true
+	return p.outcomes[sort.Search(len(p.outcomes), func(i int) bool { return p.outcomes[i].seq >= s.Seq })].worded(), true
+}
+
+// producers is all that are remembered.
+type producers struct {
+	table  *store.Table[string, producer, *producer]
+	root   *root
+	chores chores
+}
+
+func openProducers(s *store.Store, root *root, chores chores) producers {
+	return producers{store.Paged[string, producer](s, store.Producers, store.AppendString), root, chores}
 }
 
 // inStream runs decide once for each number of a producer, and in order.
-func (m *Machine) inStream(s *Stream, decide func() Answer) Answer {
+func (ps producers) inStream(s *Stream, decide func() Answer) Answer {
 	if s.Producer == "" {
 		return decide()
 	}
-	p := m.producers.Edit(s.Producer)
-	if outcome, ok := p.decided(s, m.env.Now); ok {
+	now, p := ps.root.Time, ps.table.Edit(s.Producer)
+	if outcome, ok := p.decided(s, now); ok {
 		return Answer{Outcome: outcome}
 	}
 	if p == nil {
-		p = &producer{created: m.env.Now}
-		m.producers.Put(s.Producer, p)
-		m.schedule(m.env.Now+int64(producerLife), chore{kind: expireProducer, id: CounterID{Name: s.Producer}})
+		p = &producer{created: now}
+		ps.table.Put(s.Producer, p)
+		ps.expireAt(now+int64(producerLife), s.Producer)
 	}
-	p.active = m.env.Now
+	p.active = now
 	if s.After > p.last {
 		return Answer{Blocked: true}
 	}
 	answer := decide()
 	if !answer.Blocked {
-		p.record(s, answer.Outcome)
+		p.record(s, answer.Outcome, ps.root.level)
 	}
 	return answer
 }
 
-func (p *producer) record(s *Stream, outcome Outcome) {
+func (p *producer) record(s *Stream, outcome Outcome, level codec.Level) {
 	seen := min(s.Seen, s.Seq-1)
 	if s.Seq-1 > max(p.last, seen) {
-		code := s.Skipped
-		if code == "" {
-			code = refusal.Canceled
-		}
-		refused := refusal.New(code, "the publish was not stored: the node that first received it gave the answer %s", code)
-		p.outcomes = append(p.outcomes, decision{s.Seq - 1, Outcome{Refusal: refused}})
+		code := cmp.Or(s.Skipped, refusal.Canceled)
+		skipped := refusal.New(code, "the publish was not stored: the node that first received it gave the answer %s", code)
+		p.outcomes = append(p.outcomes, newDecision(s.Seq-1, Outcome{Refusal: skipped}, level))
 	}
-	p.outcomes = append(p.outcomes, decision{s.Seq, outcome})
+	p.outcomes = append(p.outcomes, newDecision(s.Seq, outcome, level))
 	p.last = s.Seq
 	p.forgotten = max(p.forgotten, seen)
 	for p.outcomes[0].seq <= p.forgotten || len(p.outcomes) > maxOutcomes {
@@ -147,10 +131,14 @@ func (p *producer) record(s *Stream, outcome Outcome) {
 	}
 }
 
-func (m *Machine) expireProducer(name string) {
-	if due := m.producers.Peek(name).active + int64(producerLife); due > m.env.Now {
-		m.schedule(due, chore{kind: expireProducer, id: CounterID{Name: name}})
+func (ps producers) expireAt(due int64, name string) {
+	ps.chores.add(due, chore{kind: expireProducer, id: account.CounterID{Name: name}})
+}
+
+func (ps producers) expire(name string) {
+	if due := ps.table.Peek(name).active + int64(producerLife); due > ps.root.Time {
+		ps.expireAt(due, name)
 		return
 	}
-	m.producers.Delete(name)
+	ps.table.Delete(name)
 }

@@ -10,11 +10,14 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
 
-const temporary = fsm.TemporaryPrefix + "q"
+var temporary = destination.Temporary("q")
 
 var policies = []string{
 	`usage: {store: 1MB}`,
@@ -54,7 +57,14 @@ func TestReplicasAgreeOnAnyLog(t *testing.T) {
 			case 0:
 				restored.restore()
 			case 1, 2, 3:
-				recount(writing)
+				// Readers must see the same before a write-back, in the midst of it and after it.
+				changes := writing.Store().BeginWriteBack()
+				testkit.Must(t, changes.Commit())
+				during := recount(writing)
+				changes.End()
+				if want := recount(steady); during != want || recount(writing) != want || recount(restored) != want {
+					t.Fatalf("the replicas' queues read differently")
+				}
 			}
 		}
 		if a, b, c := steady.hash(), writing.hash(), restored.hash(); a != b || a != c {
@@ -74,39 +84,40 @@ func describe(e *fsm.Effects) string {
 		d.Ref.Note = nil
 		fmt.Fprintln(&text, d, note)
 	}
-	fmt.Fprintln(&text, len(e.Stops), e.Charges, len(e.Leads), e.Prompts, e.Created, e.Temporaries, e.Evictions)
+	fmt.Fprintln(&text, len(e.Stops), e.Charges, len(e.Arrivals), e.Prompts, e.Created, e.Temporaries, e.Evictions)
 	return text.String()
 }
 
-// recount checks the accounts against the messages that are really there.
-func recount(r *replica) {
+// recount checks the accounts against the messages that are really there, and lists those.
+func recount(r *replica) (listing string) {
+	var ids []uint64
 	sizes := map[uint64]queue.Ref{}
-	for _, q := range r.Queues() {
-		messages, err := r.Messages(q)
-		must(r.t, err)
+	for q := range r.View().Queues() {
 		counts, bytes := map[queue.State]int64{}, int64(0)
-		for held := range messages {
-			if !r.Content(held.Ref.ID, new(queue.Content)) {
+		for _, held := range r.walk(q.Name) {
+			if ids = append(ids, held.Ref.ID); r.read(held) == nil {
 				r.t.Fatalf("%s holds message %d, whose body is gone", q.Name, held.Ref.ID)
 			}
 			counts[held.State]++
 			bytes += held.Ref.Size
 			sizes[held.Ref.ID] = held.Ref
 		}
-		if counts[queue.Ready] != q.Ready() || counts[queue.Delayed] != q.Delayed() || counts[queue.Unacked] != q.Unacked() || bytes != q.Bytes() {
-			r.t.Fatalf("%s holds %v in %d bytes, but says %d, %d, %d in %d", q.Name, counts, bytes, q.Ready(), q.Delayed(), q.Unacked(), q.Bytes())
+		if counts[queue.Ready] != q.Ready || counts[queue.Delayed] != q.Delayed || counts[queue.Unacked] != q.Unacked || bytes != q.Bytes {
+			r.t.Fatalf("%s holds %v in %d bytes, but says %d, %d, %d in %d", q.Name, counts, bytes, q.Ready, q.Delayed, q.Unacked, q.Bytes)
 		}
 	}
 	used := map[bool]int64{}
 	for _, ref := range sizes {
 		used[ref.Is(queue.NonPersistent)] += ref.Size
 	}
-	if store, temp := r.Usage(); store.Used != used[false] || temp.Used != used[true] {
+	if store, temp := r.View().Accounts().Usage(); store.Used != used[false] || temp.Used != used[true] {
 		r.t.Fatalf("usage says %d and %d, a recount %d and %d", store.Used, temp.Used, used[false], used[true])
 	}
-	if own, err := r.Recount(); err != nil || !own.Agrees || own.Store.Counted != used[false] || own.Temp.Counted != used[true] {
-		r.t.Fatalf("the machine recounts %+v (%v), and the test %v", own, err, used)
+	defer r.Store().MemoryOnly(r.Store().MemoryOnly(false))
+	if own := r.Recount(r.disk); !own.Agrees || own.Store.Counted != used[false] || own.Temp.Counted != used[true] {
+		r.t.Fatalf("the machine recounts %+v, and the test %v", own, used)
 	}
+	return fmt.Sprint(ids)
 }
 
 // drain shows that no message is stranded and no timer is eternal: with the limits lifted, a
@@ -114,10 +125,10 @@ func recount(r *replica) {
 func drain(r *replica, w *world) {
 	const owner = math.MaxUint32
 	r.apply(w.now, w.owners, batch(owner, 0, setPolicy(r.t, policies[0])))
-	subscribed := map[string]bool{}
+	subscribed := map[destination.Name]bool{}
 	var acks []fsm.Command
 	for round := 0; ; round++ {
-		for _, q := range r.Queues() {
+		for q := range r.View().Queues() {
 			if !subscribed[q.Name] {
 				subscribed[q.Name] = true
 				acks = append(acks, &fsm.Manage{Queue: q.Name, Action: fsm.Resume},
@@ -141,7 +152,7 @@ func drain(r *replica, w *world) {
 		}
 	}
 	recount(r)
-	if store, temp := r.Usage(); store.Used+temp.Used != 0 {
+	if store, temp := r.View().Accounts().Usage(); store.Used+temp.Used != 0 {
 		r.t.Fatalf("%d bytes were never delivered", store.Used+temp.Used)
 	}
 }
@@ -155,7 +166,7 @@ type world struct {
 	choosers  []queue.ConsumerID
 	leased    map[queue.ConsumerID][]uint64
 	permits   []uint64
-	leads     []queue.Spot
+	arrivals  []queue.Spot
 	tickets   uint64
 	seq       uint64
 }
@@ -178,21 +189,21 @@ func (w *world) entry() (ended []uint64, b fsm.Batch) {
 }
 
 func (w *world) command(owner uint64) fsm.Command {
-	name := pick(w, "a", "a", "b", "a.dead", "d@t.>")
+	name := pick[destination.Name](w, "a", "a", "b", "a.dead", "d@t.>")
 	switch pick(w, "publish", "publish", "publish", "settle", "settle", "settle", "subscribe", "detach", "quota", "manage", "policy",
-		"subscribe", "pick", "pick", "title") {
+		"subscribe", "pick", "pick", "ephemeral") {
 	case "pick":
 		return w.pickCommand(owner)
-	case "title":
-		title := pick(w, fsm.Title{Name: "app"}, fsm.TemporaryTitle(temporary, false))
+	case "ephemeral":
+		ephemeral := pick(w, fsm.Ephemeral{Name: "app"}, fsm.Temporary(destination.Destination{Name: temporary}))
 		if pick(w, true, true, false) {
-			return &fsm.Occupy{Session: pick[uint64](w, 1, 2), Title: title, TakeOver: pick(w, true, false)}
+			return &fsm.Register{Session: pick[uint64](w, 1, 2), Ephemeral: ephemeral, TakeOver: pick(w, true, false)}
 		}
-		return &fsm.Vacate{Session: pick[uint64](w, 1, 2), Title: pick(w, title, fsm.Title{})}
+		return &fsm.Unregister{Session: pick[uint64](w, 1, 2), Ephemeral: pick(w, ephemeral, fsm.Ephemeral{})}
 	case "subscribe":
 		id := queue.ConsumerID{Owner: owner, Number: uint64(len(w.consumers) + 1)}
 		w.consumers = append(w.consumers, id)
-		s := &fsm.Subscribe{Consumer: id.Number, Queue: pick(w, name, name, fmt.Sprint("s", id.Number, "@t.*")), Credit: w.credit()}
+		s := &fsm.Subscribe{Consumer: id.Number, Queue: pick(w, name, name, destination.Subscription(fmt.Sprint("s", id.Number), "t.*")), Credit: w.credit()}
 		s.Kind = map[byte]queue.Kind{'d': queue.Durable, 's': queue.Subscriber}[s.Queue[0]]
 		s.Traits = queue.Traits{Exclusive: pick(w, false, false, false, true), Sticky: pick(w, true, false), Selective: pick(w, true, false)}
 		if s.Traits.Selective {
@@ -211,6 +222,9 @@ func (w *world) command(owner uint64) fsm.Command {
 	case "manage":
 		return &fsm.Manage{Queue: name, Action: pick(w, fsm.Pause, fsm.Resume, fsm.Purge, fsm.Delete, fsm.Redrive), Limit: 50}
 	case "policy":
+		if pick(w, true, false, false) {
+			return &fsm.RaiseLevel{Level: codec.Latest}
+		}
 		return setPolicy(w.t, pick(w, policies...))
 	}
 	return w.publish(owner)
@@ -226,14 +240,14 @@ func (w *world) pickCommand(owner uint64) *fsm.Pick {
 		p.Consumer = id.Number
 	}
 	stride := pick(w, 1, 1, 7)
-	for i := rapid.IntRange(0, len(w.leads)).Draw(w.t, "lead"); i < len(w.leads) && len(p.Spots) < 300; i += stride {
-		p.Spots = append(p.Spots, w.leads[i])
+	for i := rapid.IntRange(0, len(w.arrivals)).Draw(w.t, "arrival"); i < len(w.arrivals) && len(p.Spots) < 300; i += stride {
+		p.Spots = append(p.Spots, w.arrivals[i])
 	}
 	return p
 }
 
 func (w *world) credit() queue.Credit {
-	return queue.Credit{Window: pick(w, 0, 1, 3, 20, 200), Workers: pick(w, 1, 3), Bytes: pick[int64](w, 30, 1<<20)}
+	return queue.Credit{Messages: pick(w, 0, 1, 3, 20, 200), Workers: pick(w, 1, 3), Bytes: pick[int64](w, 30, 1<<20)}
 }
 
 func (w *world) leases(owner uint64) (id queue.ConsumerID, tags []uint64) {
@@ -259,15 +273,15 @@ func (w *world) publish(owner uint64) *fsm.Publish {
 	w.seq++
 	p := &fsm.Publish{MayBlock: pick(w, true, false)}
 	p.Stream = fsm.Stream{Producer: pick(w, "", "p", "q"), Seq: max(w.seq, 3) - pick[uint64](w, 0, 0, 2), Seen: w.seq / 2}
-	template := message(pick(w, "a", "a", "a", "b", "t.x", temporary), "body")
+	template := newMessage(pick(w, "a", "a", "a", "b", "t.x", temporary), "body")
 	template.DeadLetter = pick(w, "", "", "b", temporary)
-	template.Topic, template.NonPersistent = template.Destination == "t.x", pick(w, false, false, true)
-	template.Priority, template.DedupID = pick[uint8](w, 4, 4, 0, 9), pick(w, "", "", "", "x")
+	template.Topic, template.NonPersistent = template.To == "t.x", pick(w, false, false, true)
+	template.Priority, template.DedupID = pick(w, 4, 4, 0, 9), pick(w, "", "", "", "x")
 	template.Delay, template.TTL = pick(w, 0, 0, 0, 2*time.Second), pick(w, 0, 0, 0, 3*time.Second)
 	// Long runs fill pages: of one lane, or of the rotation.
 	keys, first := pick(w, 1, 1, 3, 400), pick(w, 0, 1)
 	for i := range pick(w, 1, 1, 1, 3, 400) {
-		template.Key = queue.Key(strings.TrimLeft(fmt.Sprint(first+i%keys), "0"))
+		template.Key = strings.TrimLeft(fmt.Sprint(first+i%keys), "0")
 		p.Messages = append(p.Messages, template)
 	}
 	if pick(w, true, false, false, false) {
@@ -296,8 +310,8 @@ func (w *world) observe(effects *fsm.Effects) {
 	for _, d := range effects.Deliveries {
 		w.leased[d.Consumer] = append(w.leased[d.Consumer], d.Tag)
 	}
-	for _, lead := range effects.Leads {
-		w.leads = append(w.leads, queue.Spot{Key: lead.Key, Priority: lead.Ref.Priority, Place: lead.Ref.Place})
+	for _, arrival := range effects.Arrivals {
+		w.arrivals = append(w.arrivals, queue.Spot{Key: arrival.Key, Priority: arrival.Ref.Priority, Place: arrival.Ref.Place})
 	}
 	for _, a := range effects.Answers {
 		if a.Grant != nil && a.Grant.Permit != 0 {

@@ -1,6 +1,12 @@
 package fsm
 
-import "github.com/sluicemq/sluice/queue"
+import (
+	"iter"
+
+	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/queue"
+)
 
 // Counted is a meter beside the sum of the messages that it stands for.
 type Counted struct {
@@ -17,36 +23,32 @@ type Recount struct {
 	// MissingBodies counts the messages in queues whose content is gone.
 	MissingBodies int64 `json:"missing_bodies"`
 	// WrongQueues names those whose own counts differ from what they hold.
-	WrongQueues []string `json:"wrong_queues"`
+	WrongQueues []destination.Name `json:"wrong_queues"`
 	// Agrees says that nothing above is amiss.
 	Agrees bool `json:"agrees"`
 }
 
-// Recount reads every message, in memory that does not grow with their number.
-func (m *Machine) Recount() (Recount, error) {
-	r := Recount{Purging: m.root.purging > 0, WrongQueues: []string{}}
-	r.Store.Used, r.Temp.Used = m.root.storeUsed, m.root.tempUsed
+// Recount reads every message from disk, in memory that does not grow with their number. So it is
+// for a machine that nobody waits for.
+func (m *Machine) Recount(disk *store.Disk) Recount {
+	r := Recount{Purging: m.root.purging > 0, WrongQueues: []destination.Name{}}
+	r.Store.Used, r.Temp.Used = m.root.usage.Used()
+	reader := store.BodyReader{Disk: disk}
+	defer reader.Close()
 	// A message that n subscriptions share is met n times and charged once.
 	type group struct {
 		meter   *Counted
 		holders int
 	}
 	sums := map[group]int64{}
-	for _, q := range m.Queues() {
-		messages, err := m.Messages(q)
-		if err != nil {
-			return r, err
-		}
+	for _, q := range m.queues.table.Sorted() {
 		counts, bytes := map[queue.State]int64{}, int64(0)
-		for held := range messages {
-			g := group{&r.Store, 1}
+		for held := range messagesOf(q.View(&m.queues.env)) {
+			g := group{&r.Store, m.messages.holders(&held.Ref)}
 			if held.Ref.Is(queue.NonPersistent) {
 				g.meter = &r.Temp
 			}
-			if shared := m.shares.Peek(held.Ref.ID); shared != nil {
-				g.holders = shared.count
-			}
-			if m.bodies.Get(held.Ref.ID) == nil {
+			if _, content := reader.Read(new(m.messages.bodies.Locate(held.Ref.ID))); content == nil {
 				r.MissingBodies++
 			}
 			counts[held.State]++
@@ -62,5 +64,17 @@ func (m *Machine) Recount() (Recount, error) {
 	}
 	agrees := func(c Counted) bool { return c.Counted == c.Used || r.Purging && c.Counted < c.Used }
 	r.Agrees = agrees(r.Store) && agrees(r.Temp) && r.MissingBodies == 0 && len(r.WrongQueues) == 0
-	return r, nil
+	return r
+}
+
+func messagesOf(q queue.View) iter.Seq[queue.Held] {
+	return func(yield func(queue.Held) bool) {
+		for walk := queue.NewWalk(); !walk.Done(); {
+			for _, held := range walk.Step(q) {
+				if !yield(held) {
+					return
+				}
+			}
+		}
+	}
 }

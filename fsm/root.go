@@ -1,7 +1,10 @@
 package fsm
 
 import (
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -17,27 +20,23 @@ type Position struct {
 // root is the one record that every entry changes.
 type root struct {
 	Position
+	// level is the highest that every member has been seen to run.
+	level       codec.Level
 	nextMessage uint64
 	lastID      uint64
-
-	storeUsed, tempUsed int64
-	// The defaults hold while the policy sets no limit. They suit the smallest disk among the founders.
-	defaultStore, defaultTemp int64
-	lowDisks                  []lowDisk
-
-	chores queue.Schedule[chore]
+	usage       account.Usage
+	chores      queue.Schedule[chore]
 	// purging counts the backlogs that are still being discarded.
 	purging int
 	// fallbacks lists the dead-letter queues that messages have named.
-	fallbacks []string
-	turns     []turn
+	fallbacks []destination.Name
 }
 
-// lowDisk is a node that is short of free space.
-type lowDisk struct {
-	owner uint64
-	node  string
+func openRoots(s *store.Store) *store.Table[struct{}, root, *root] {
+	return store.Resident(s, store.Root, appendNothing, func(*root) struct{} { return struct{}{} })
 }
+
+func appendNothing(buf []byte, _ struct{}) []byte { return buf }
 
 func (r *root) Code(c *codec.Coder) {
 	codec.Int(c, &r.Index)
@@ -47,18 +46,10 @@ func (r *root) Code(c *codec.Coder) {
 	r.Ledger = []byte(ledger)
 	codec.Int(c, &r.nextMessage)
 	codec.Int(c, &r.lastID)
-	codec.Int(c, &r.storeUsed)
-	codec.Int(c, &r.tempUsed)
-	codec.Int(c, &r.defaultStore)
-	codec.Int(c, &r.defaultTemp)
-	codec.Records(c, &r.lowDisks)
+	r.usage.Code(c)
 	r.chores.Code(c)
 	codec.Int(c, &r.purging)
 	codec.Slice(c, &r.fallbacks, codec.String)
-	codec.Records(c, &r.turns)
-}
-
-func (d *lowDisk) Code(c *codec.Coder) {
-	codec.Int(c, &d.owner)
-	codec.String(c, &d.node)
+	r.usage.CodeEarmarks(c)
+	codec.Added(c, codec.NoWording, &r.level, codeLevel)
 }

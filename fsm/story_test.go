@@ -13,21 +13,30 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
 
 // TestStories plays each script in testdata/stories and compares what a user could observe.
-// Every line is one log entry. Each story runs twice: once straight through, and once on a
-// replica that is rebuilt from a checkpoint after every entry. Rewrite with -rewrite.
+// Every line is one log entry. Each story runs straight through at the latest level, and at
+// each level on a replica that is rebuilt from a checkpoint after every entry. Rewrite with -rewrite.
 func TestStories(t *testing.T) {
 	datadriven.Walk(t, "testdata/stories", func(t *testing.T, path string) {
-		plain, restored := newStory(t, false), newStory(t, true)
+		plain := newStory(t, codec.Latest, false)
+		var restored []*story
+		for level := range codec.Latest + 1 {
+			restored = append(restored, newStory(t, level, true))
+		}
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
-			got, again := plain.play(d), restored.play(d)
-			if got != again {
-				t.Fatalf("%s: a restored replica tells\n%s\nwhere the other tells\n%s", d.Pos, again, got)
+			got := plain.play(d)
+			for level, s := range restored {
+				if again := s.play(d); got != again {
+					t.Fatalf("%s: a restored replica of level %d tells\n%s\nwhere the other tells\n%s", d.Pos, level, again, got)
+				}
 			}
 			return got
 		})
@@ -51,20 +60,21 @@ type reader struct {
 	tags   map[string]uint64 // by body
 }
 
-func newStory(t *testing.T, restoring bool) *story {
+func newStory(t *testing.T, level codec.Level, restoring bool) *story {
 	s := &story{replica: newReplica(t), restoring: restoring, permits: map[string]uint64{}}
 	t.Cleanup(func() { s.close() })
+	s.apply(epoch, nil, batch(1, 0, &fsm.RaiseLevel{Level: level}))
 	return s
 }
 
 // line is a verb, its words and its name=value options.
 type line struct {
-	t       failer
+	t       testkit.T
 	words   []string
 	options map[string]string
 }
 
-func parseLine(t failer, text string) (verb string, l line) {
+func parseLine(t testkit.T, text string) (verb string, l line) {
 	l = line{t: t, options: map[string]string{}}
 	fields := strings.Fields(text)
 	for _, field := range fields[1:] {
@@ -79,13 +89,13 @@ func parseLine(t failer, text string) (verb string, l line) {
 
 func (l line) number(name string, otherwise int) int {
 	n, err := strconv.Atoi(cmp.Or(l.options[name], strconv.Itoa(otherwise)))
-	must(l.t, err)
+	testkit.Must(l.t, err)
 	return n
 }
 
 func (l line) duration(name string) time.Duration {
 	d, err := time.ParseDuration(cmp.Or(l.options[name], "0"))
-	must(l.t, err)
+	testkit.Must(l.t, err)
 	return d
 }
 
@@ -124,7 +134,7 @@ func (s *story) step(verb string, l line) {
 		return
 	}
 	if action, ok := actions[verb]; ok {
-		s.run(node, "", &fsm.Manage{Queue: l.words[0], Action: action, Limit: int64(l.number("limit", 1000))})
+		s.run(node, "", &fsm.Manage{Queue: destination.Name(l.words[0]), Action: action, Limit: int64(l.number("limit", 1000))})
 		return
 	}
 	switch verb {
@@ -153,12 +163,12 @@ func (s *story) step(verb string, l line) {
 		s.run(node, "", &fsm.Release{Permit: s.permits[l.words[0]], Result: map[bool]limits.Result{true: limits.Failed}[l.yes("failed")]})
 	case "wait":
 		d, err := time.ParseDuration(l.words[0])
-		must(s.t, err)
+		testkit.Must(s.t, err)
 		s.wait(s.now() + int64(d))
 	case "ticks": // DURATION: how many entries the leader writes unasked in that time
-		before := s.Applied().Index
+		before := s.View().Applied().Index
 		s.step("wait", l)
-		fmt.Fprintf(&s.out, "%d ticks\n", s.Applied().Index-before-1)
+		fmt.Fprintf(&s.out, "%d ticks\n", s.View().Applied().Index-before-1)
 	case "show":
 		s.show(l.words)
 	default:
@@ -172,10 +182,10 @@ func (s *story) publish(l line, messages ...string) *fsm.Publish {
 		Seen: uint64(l.number("seen", 0)), Age: l.duration("age"), Skipped: refusal.Code(l.options["skipped"]),
 	}}
 	for _, text := range messages {
-		destination, body, _ := strings.Cut(text, ":")
-		m := message(destination, body)
-		m.Key, m.DedupID, m.Topic, m.NonPersistent = queue.Key(l.options["key"]), l.options["dedup"], l.yes("topic"), l.yes("temp")
-		m.Priority, m.Size, m.Delay, m.TTL = uint8(l.number("priority", 4)), int64(l.number("size", 10)), l.duration("delay"), l.duration("ttl")
+		to, body, _ := strings.Cut(text, ":")
+		m := newMessage(to, body)
+		m.Key, m.DedupID, m.Topic, m.NonPersistent = l.options["key"], l.options["dedup"], l.yes("topic"), l.yes("temp")
+		m.Priority, m.Size, m.Delay, m.TTL = l.number("priority", 4), int64(l.number("size", 10)), l.duration("delay"), l.duration("ttl")
 		p.Messages = append(p.Messages, m)
 	}
 	if name, body, ok := strings.Cut(l.options["ack"], ":"); ok {
@@ -189,7 +199,7 @@ func (s *story) consume(node uint64, l line) {
 	s.consumers = append(s.consumers, r)
 	r.id = queue.ConsumerID{Owner: node, Number: uint64(len(s.consumers))}
 	kind := map[string]queue.Kind{"durable": queue.Durable, "subscriber": queue.Subscriber}[l.options["kind"]]
-	s.run(node, "", &fsm.Subscribe{Consumer: r.id.Number, Queue: l.words[0], Kind: kind, Credit: r.credit})
+	s.run(node, "", &fsm.Subscribe{Consumer: r.id.Number, Queue: destination.Name(l.words[0]), Kind: kind, Credit: r.credit})
 }
 
 func (s *story) reader(name string) *reader {
@@ -222,8 +232,8 @@ func (s *story) tell(effects *fsm.Effects) {
 		s.tellAnswer(s.asked[a.To.Ticket-1], a)
 	}
 	for _, d := range effects.Deliveries {
-		var content queue.Content
-		if !s.Content(d.Ref.ID, &content) {
+		content := s.read(queue.Held{Ref: d.Ref})
+		if content == nil {
 			s.t.Fatalf("message %d was delivered without a body", d.Ref.ID)
 		}
 		r := s.consumers[d.Consumer.Number-1]
@@ -233,7 +243,7 @@ func (s *story) tell(effects *fsm.Effects) {
 			fmt.Fprintf(&s.out, ", attempt %d", d.Ref.Failures+1)
 		}
 		if note := d.Ref.Note; note != nil {
-			fmt.Fprintf(&s.out, ", from %s after %d: %s", note.Origin, note.Failures, note.Reason)
+			fmt.Fprintf(&s.out, ", from %s after %d: %s", note.Origin, note.Failures, note.Reason())
 		}
 		s.out.WriteString("\n")
 	}
@@ -269,15 +279,16 @@ func (s *story) tellAnswer(label string, a fsm.Answer) {
 
 func (s *story) show(names []string) {
 	for _, name := range names {
-		store, temp := s.Usage()
-		switch q := s.Queue(name); {
+		store, temp := s.View().Accounts().Usage()
+		switch q, exists := s.View().Queue(destination.Name(name)); {
 		case name == "usage":
 			fmt.Fprintf(&s.out, "store %d, temp %d\n", store.Used, temp.Used)
-		case q == nil:
+		case !exists:
 			fmt.Fprintf(&s.out, "%s does not exist\n", name)
 		default:
+			n := q.Stats()
 			fmt.Fprintf(&s.out, "%s: %d ready, %d delayed, %d unacked, %d dropped, %d bytes\n",
-				name, q.Ready(), q.Delayed(), q.Unacked(), q.Counts.Dropped, q.Bytes())
+				name, n.Ready, n.Delayed, n.Unacked, n.Counts.Dropped, n.Bytes)
 		}
 	}
 }

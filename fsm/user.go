@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -24,15 +25,17 @@ func (u *User) Code(c *codec.Coder) {
 	u.Rights.Code(c)
 }
 
-// User returns a user, or nil.
-func (m *Machine) User(name string) *User { return m.users.Peek(name) }
+// users is all of them, by name.
+type users struct {
+	*store.Table[string, User, *User]
+}
 
-// Users returns them all, in the order of their names.
-func (m *Machine) Users() []*User { return m.users.Select(everything) }
+func openUsers(s *store.Store) users {
+	return users{store.Resident(s, store.Users, store.AppendString, func(u *User) string { return u.Name }).Summed()}
+}
 
-// HasUsers reports whether there is any.
-func (m *Machine) HasUsers() bool {
-	for range m.users.All() {
+func (us users) any() bool {
+	for range us.All() {
 		return true
 	}
 	return false
@@ -53,13 +56,18 @@ func (cmd *SetUser) Code(c *codec.Coder) {
 	codec.Bool(c, &cmd.IfFirst)
 }
 
-func (cmd *SetUser) apply(m *Machine, from Address) { m.reply(from, m.setUser(cmd.User, cmd.IfFirst)) }
+func (cmd *SetUser) apply(m *Machine, from Address) {
+	var refused *refusal.Error
+	if !cmd.IfFirst || !m.users.any() {
+		refused = m.users.set(cmd.User)
+		m.effects.UsersChanged = m.effects.UsersChanged || refused == nil
+	}
+	m.effects.reply(from, refused)
+}
 
-func (m *Machine) setUser(user User, ifFirst bool) *refusal.Error {
-	others, otherAdmin := m.usersBesides(user.Name)
-	switch old := m.User(user.Name); {
-	case ifFirst && m.HasUsers():
-		return nil
+func (us users) set(user User) *refusal.Error {
+	others, otherAdmin := us.besides(user.Name)
+	switch old := us.Peek(user.Name); {
 	case others >= maxUsers:
 		return refusal.New(refusal.TooLarge, "the cluster has its limit of %d users; remove some", maxUsers)
 	case !otherAdmin && !user.Rights.RunCluster():
@@ -69,8 +77,7 @@ func (m *Machine) setUser(user User, ifFirst bool) *refusal.Error {
 	case user.Hash == "":
 		user.Hash = old.Hash
 	}
-	m.users.Put(user.Name, &user)
-	m.effects.UsersChanged = true
+	us.Put(user.Name, &user)
 	return nil
 }
 
@@ -83,20 +90,20 @@ func (*RemoveUser) kind() kind { return kindRemoveUser }
 func (cmd *RemoveUser) Code(c *codec.Coder) { codec.String(c, &cmd.Name) }
 
 func (cmd *RemoveUser) apply(m *Machine, from Address) {
-	switch others, otherAdmin := m.usersBesides(cmd.Name); {
-	case m.User(cmd.Name) == nil:
-		m.reply(from, refusal.New(refusal.NotFound, "there is no user %q; `sluice user list` shows those there are", cmd.Name))
+	switch others, otherAdmin := m.users.besides(cmd.Name); {
+	case m.users.Peek(cmd.Name) == nil:
+		m.effects.reply(from, refusal.New(refusal.NotFound, "there is no user %q; `sluice user list` shows those there are", cmd.Name))
 	case others > 0 && !otherAdmin:
-		m.reply(from, lockout())
+		m.effects.reply(from, lockout())
 	default:
 		m.users.Delete(cmd.Name)
 		m.effects.UsersChanged = true
-		m.reply(from, nil)
+		m.effects.reply(from, nil)
 	}
 }
 
-func (m *Machine) usersBesides(name string) (count int, anyRunsCluster bool) {
-	for user := range m.users.All() {
+func (us users) besides(name string) (count int, anyRunsCluster bool) {
+	for user := range us.All() {
 		if user.Name != name {
 			count++
 			anyRunsCluster = anyRunsCluster || user.Rights.RunCluster()

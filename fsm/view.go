@@ -3,98 +3,89 @@ package fsm
 import (
 	"iter"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/limits"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
 )
 
-// What this file returns is for reading only, and good until the next Apply.
+// View is the state for those who only read it. What it returns must not be altered, and is good
+// until the next Apply unless it says otherwise.
+type View struct{ m *Machine }
+
+// View returns it.
+func (m *Machine) View() View { return View{m} }
+
+// Applied is the last entry that the state reflects.
+func (v View) Applied() Position { return v.m.root.Position }
+
+// Level is the one that the cluster has logged.
+func (v View) Level() codec.Level { return v.m.root.level }
 
 // Policy is the cluster's settings. A document never changes, so this one stays good.
-func (m *Machine) Policy() *policy.Document { return m.policy }
+func (v View) Policy() *policy.Document { return v.m.policy }
 
-// Usage reads the cluster's two meters.
-func (m *Machine) Usage() (store, temp limits.Meter) {
-	return m.meter(MeterID{Kind: StoreMeter}), m.meter(MeterID{Kind: TempMeter})
+// PolicyOf returns the policy of a queue or a topic, which need not exist.
+func (v View) PolicyOf(name destination.Name) *queue.Policy { return host(v).PolicyOf(name) }
+
+// Accounts is usage and quotas.
+func (v View) Accounts() account.View { return v.m.accounts.View() }
+
+// Queue returns a queue or a subscription, if there is one.
+func (v View) Queue(name destination.Name) (queue.View, bool) {
+	q := v.m.queues.peek(name)
+	return q.View(&v.m.queues.env), q != nil
 }
 
-// HasDefaults reports whether any node has offered default limits.
-func (m *Machine) HasDefaults() bool { return m.root.defaultStore != 0 }
+// Queues lists them all by name, as they are now. It takes no time, and the list stays good.
+func (v View) Queues() iter.Seq[queue.Stats] {
+	all := v.m.queues.stats.Clone()
+	return func(yield func(queue.Stats) bool) { all.Ascend(yield) }
+}
 
-// LowDisks names the nodes that are short of space.
-func (m *Machine) LowDisks() (nodes []string) {
-	for _, d := range m.root.lowDisks {
-		nodes = append(nodes, d.node)
+// SubscriptionsOf lists the subscriptions of one subscriber.
+func (v View) SubscriptionsOf(subscriber string) []destination.Name {
+	return v.m.routes.SubscriptionsOf(subscriber)
+}
+
+// Leased reports whether a consumer still holds a delivery.
+func (v View) Leased(ack Ack) bool { return v.m.queues.lease(ack) != nil }
+
+// Locate finds a message's content, for a Reader to read later.
+func (v View) Locate(held queue.Held) Located {
+	return Located{held, v.m.messages.bodies.Locate(held.Ref.ID)}
+}
+
+// Demand appends the room that a publish needs, less what its acks free.
+func (v View) Demand(p *Publish, claims []account.Claim) []account.Claim {
+	return p.demand(v.m, claims)
+}
+
+// Decided returns the outcome that a publish already has, if it has one.
+func (v View) Decided(s *Stream) (Outcome, bool) {
+	return v.m.producers.table.Peek(s.Producer).decided(s, v.m.root.Time)
+}
+
+// User returns a user, who stays good, or nil.
+func (v View) User(name string) *User { return v.m.users.Peek(name) }
+
+// Users returns them all, in the order of their names.
+func (v View) Users() []*User { return v.m.users.Sorted() }
+
+// HasUsers reports whether there is any.
+func (v View) HasUsers() bool { return v.m.users.any() }
+
+// HoldsTemporary reports whether the temporaries of a name exist, and are all the user's.
+func (v View) HoldsTemporary(user string, name destination.Name) bool {
+	q, topic := v.m.ephemerals.of(Ephemeral{TemporaryQueue, string(name)}), v.m.ephemerals.of(Ephemeral{TemporaryTopic, string(name)})
+	return (q != nil || topic != nil) && (q == nil || q.user == user) && (topic == nil || topic.user == user)
+}
+
+// Temporaries lists the temporary queues and topics.
+func (v View) Temporaries() (all []destination.Destination) {
+	for _, r := range v.m.ephemerals.temporaries.Sorted() {
+		all = append(all, r.name.Destination())
 	}
-	return nodes
+	return all
 }
-
-// Queue returns a queue or a subscription, or nil.
-func (m *Machine) Queue(name string) *queue.Queue { return m.queues.Peek(name) }
-
-// Queues returns them all, in the order of their names.
-func (m *Machine) Queues() []*queue.Queue { return m.queues.Select(everything) }
-
-// Consumer returns a consumer, or nil.
-func (m *Machine) Consumer(id queue.ConsumerID) *queue.Consumer { return m.consumers.Peek(id) }
-
-// Content returns a message's content, which stays good. It reports false if it is gone.
-func (m *Machine) Content(id uint64, content *queue.Content) bool {
-	data := m.bodies.Get(id)
-	return data != nil && m.coder.Decode(data, content) == nil
-}
-
-// BeginReads makes a run of Content calls cheap. EndReads must follow before any other call
-// that writes back or applies.
-func (m *Machine) BeginReads() { m.bodies.BeginRun() }
-
-// EndReads ends the run.
-func (m *Machine) EndReads() { m.bodies.EndRun() }
-
-// Messages yields what a queue holds. It writes back first, to see all of it on disk.
-func (m *Machine) Messages(q *queue.Queue) (iter.Seq[queue.Held], error) {
-	return q.Messages(&m.env), m.WriteBack()
-}
-
-// Lanes yields a queue's lanes. It writes back first, to see them all on disk.
-func (m *Machine) Lanes(q *queue.Queue) (iter.Seq2[queue.Key, *queue.Lane], error) {
-	return q.Lanes(&m.env), m.WriteBack()
-}
-
-// QuotaTotals is what a quota has done since it was created.
-type QuotaTotals struct {
-	// Admitted counts requests. WouldRefuse counts those of them that only shadow mode let by.
-	Admitted, WouldRefuse int64
-	Waiting               int
-}
-
-// QuotaTotals reads the totals of every quota.
-func (m *Machine) QuotaTotals() map[string]QuotaTotals {
-	totals := map[string]QuotaTotals{}
-	for t := range m.tallies.All() {
-		totals[t.quota] = QuotaTotals{Admitted: t.admitted, WouldRefuse: t.wouldRefuse}
-	}
-	for l := range m.lines.All() {
-		t := totals[l.id.Name]
-		t.Waiting += len(l.waiters)
-		totals[l.id.Name] = t
-	}
-	return totals
-}
-
-// Level reads how much one counter has left at the given time, or a breaker's state.
-func (m *Machine) Level(id CounterID, now int64) (remaining int64, state string) {
-	rule, _ := m.rule(id)
-	n := m.peekCounter(id)
-	if rule.Algorithm == limits.Breaker {
-		return 0, rule.State(n, now)
-	}
-	v := rule.Check(n, now, 1, anyDelay)
-	if v.OK {
-		v.Remaining++
-	}
-	return v.Remaining, ""
-}
-
-// BreakerID names the counter of a queue's delivery breaker, for one key or with none.
-func BreakerID(queue, key string) CounterID { return CounterID{breakerPrefix + queue, key} }

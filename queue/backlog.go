@@ -51,8 +51,8 @@ func (b *Backlog) lane(env *Env, key Key) *Lane {
 // settleLane restores what must hold for a lane after a change: it is in the rotation if
 // it has something to offer, its heads' expiry is watched, and it is stored only if needed.
 func (b *Backlog) settleLane(env *Env, key Key, lane *Lane) {
-	for i := range lane.files {
-		if f := &lane.files[i]; !f.refs.empty() && !f.rotating && !lane.waits() {
+	for i := range lane.fifos {
+		if f := &lane.fifos[i]; !f.refs.empty() && !f.rotating && !lane.waits() {
 			f.rotating = true
 			b.rotations[f.priority].push(env.Host, env.KeyPages, key)
 		}
@@ -63,8 +63,8 @@ func (b *Backlog) settleLane(env *Env, key Key, lane *Lane) {
 // watchLane is settleLane for a lane that is to stay out of any rotation it has left.
 func (b *Backlog) watchLane(env *Env, key Key, lane *Lane) {
 	expiry := lane.expiryAt
-	for i := range lane.files {
-		if refs := &lane.files[i].refs; !refs.empty() {
+	for i := range lane.fifos {
+		if refs := &lane.fifos[i].refs; !refs.empty() {
 			expiry = Earliest(expiry, refs.head().Expires)
 		}
 	}
@@ -83,7 +83,7 @@ func (b *Backlog) wake(env *Env, key Key) { b.settleLane(env, key, b.lane(env, k
 // append adds a message at the end of its lane.
 func (b *Backlog) append(env *Env, key Key, ref Ref) {
 	lane := b.lane(env, key)
-	lane.file(ref.Priority).refs.push(env.Host, env.RefPages, ref)
+	lane.fifo(ref.Priority).refs.push(env.Host, env.RefPages, ref)
 	b.priorities |= 1 << ref.Priority
 	b.ready++
 	b.bytes += ref.Size
@@ -93,62 +93,62 @@ func (b *Backlog) append(env *Env, key Key, ref Ref) {
 // restore returns a leased message to its place.
 func (b *Backlog) restore(env *Env, key Key, ref Ref) {
 	lane := b.lane(env, key)
-	lane.file(ref.Priority).restore(env, ref)
+	lane.fifo(ref.Priority).restore(env, ref)
 	b.priorities |= 1 << ref.Priority
 	b.ready++
 	b.bytes += ref.Size
 	b.settleLane(env, key, lane)
 }
 
-func (b *Backlog) pop(env *Env, f *file) Ref {
+func (b *Backlog) pop(env *Env, f *fifo) Ref {
 	ref := f.refs.pop(env.RefPages)
 	b.ready--
 	b.bytes -= ref.Size
 	return ref
 }
 
-// turn is a lane at the head of a rotation, and so the next message to go.
-type turn struct {
+// head is the lane at the head of a rotation, and so the next message to go.
+type head struct {
 	key  Key
 	lane *Lane
-	file *file
+	fifo *fifo
 }
 
-func (t turn) ref() *Ref { return t.file.refs.head() }
+func (h head) ref() *Ref { return h.fifo.refs.head() }
 
 // next finds whose turn it is, passing over the keys that are busy. It reports false if
 // there is nobody, or no step left.
-func (b *Backlog) next(env *Env, busy map[Key]int) (turn, bool) {
+func (b *Backlog) next(env *Env, busy map[Key]int) (head, bool) {
 	for priority := Priorities - 1; priority >= 0; priority-- {
 		for rotation := &b.rotations[priority]; !rotation.empty(); {
 			if !env.step() {
-				return turn{}, false
+				return head{}, false
 			}
-			t := turn{key: *rotation.head()}
-			t.lane = b.lane(env, t.key)
-			t.file = t.lane.file(uint8(priority))
-			if !t.file.refs.empty() && !t.lane.waits() && busy[t.key] == 0 {
-				return t, true
+			h := head{key: *rotation.head()}
+			h.lane = b.lane(env, h.key)
+			h.fifo = h.lane.fifo(uint8(priority))
+			if !h.fifo.refs.empty() && !h.lane.waits() && busy[h.key] == 0 {
+				return h, true
 			}
 			rotation.pop(env.KeyPages)
-			t.file.rotating = false
-			b.watchLane(env, t.key, t.lane)
+			h.fifo.rotating = false
+			b.watchLane(env, h.key, h.lane)
 		}
 	}
-	return turn{}, false
+	return head{}, false
 }
 
 // take removes the message whose turn it is and sends its lane to the back.
-func (b *Backlog) take(env *Env, t turn) Ref {
-	ref := b.pop(env, t.file)
-	switch rotation := &b.rotations[t.file.priority]; {
-	case t.file.refs.empty():
+func (b *Backlog) take(env *Env, h head) Ref {
+	ref := b.pop(env, h.fifo)
+	switch rotation := &b.rotations[h.fifo.priority]; {
+	case h.fifo.refs.empty():
 		rotation.pop(env.KeyPages)
-		t.file.rotating = false
+		h.fifo.rotating = false
 	case !rotation.single():
 		rotation.push(env.Host, env.KeyPages, rotation.pop(env.KeyPages))
 	}
-	b.watchLane(env, t.key, t.lane)
+	b.watchLane(env, h.key, h.lane)
 	return ref
 }
 
@@ -166,7 +166,7 @@ func (b *Backlog) Discard(env *Env) (done bool) {
 			b.discardTimer(env, schedule.Pop(env.Timers))
 			continue
 		}
-		t, ok := b.next(env, nil)
+		h, ok := b.next(env, nil)
 		if !ok && len(b.parkings) > 0 && env.step() {
 			b.unpark(env, b.parkings[0].owner, false)
 			continue
@@ -174,7 +174,7 @@ func (b *Backlog) Discard(env *Env) (done bool) {
 		if !ok {
 			return env.Steps >= 0 && b.dueSchedule(never) == nil
 		}
-		env.Free(b.take(env, t))
+		env.Free(b.take(env, h))
 	}
 }
 
@@ -186,8 +186,8 @@ func (b *Backlog) discardTimer(env *Env, timer *Timer) {
 	}
 	lane := b.lane(env, timer.key)
 	lane.pausedUntil, lane.throttledUntil, lane.expiryAt = 0, 0, 0
-	for i := range lane.files {
-		for f := &lane.files[i]; !f.refs.empty() && f.refs.head().Expires != 0 && env.step(); {
+	for i := range lane.fifos {
+		for f := &lane.fifos[i]; !f.refs.empty() && f.refs.head().Expires != 0 && env.step(); {
 			env.Free(b.pop(env, f))
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // ConsumerID names a consumer by its node's incarnation and that node's own number for it.
@@ -21,16 +22,16 @@ func (id *ConsumerID) Code(c *codec.Coder) {
 
 // Credit is how much a consumer may hold. Its node works that out from its pace.
 type Credit struct {
-	// Window bounds its leases, and Bytes their size; the last one may overshoot Bytes.
-	Window int
-	Bytes  int64
+	// Messages bounds its leases, and Bytes their size; the last one may overshoot Bytes.
+	Messages int
+	Bytes    int64
 	// Workers is how many leases it would be working on at once. Those beyond wait in a buffer.
 	Workers int
 }
 
 // Code lists the stored fields.
 func (cr *Credit) Code(c *codec.Coder) {
-	codec.Int(c, &cr.Window)
+	codec.Int(c, &cr.Messages)
 	codec.Int(c, &cr.Bytes)
 	codec.Int(c, &cr.Workers)
 }
@@ -57,7 +58,7 @@ func (l *Lease) Code(c *codec.Coder) {
 // Consumer is one reader of a queue, with its leases.
 type Consumer struct {
 	ID    ConsumerID
-	Queue string
+	Queue destination.Name
 	Traits
 
 	// joined says how old it is, compared with the queue's other consumers.
@@ -70,8 +71,8 @@ type Consumer struct {
 
 	credit  Credit
 	lastTag uint64
-	// turn says how long ago it was served, compared with the queue's other consumers.
-	turn uint64
+	// served says how long ago it was served, compared with the queue's other consumers.
+	served uint64
 	// leases are in tag order. Ended ones stay as gaps until that is worth mending, but
 	// never at either end.
 	leases []Lease
@@ -90,13 +91,10 @@ func (c *Consumer) Code(coder *codec.Coder) {
 	codec.Int(coder, &c.looked)
 	c.credit.Code(coder)
 	codec.Int(coder, &c.lastTag)
-	codec.Int(coder, &c.turn)
+	codec.Int(coder, &c.served)
 	c.closeGaps()
 	codec.Records(coder, &c.leases)
 }
-
-// Held counts its leases.
-func (c *Consumer) Held() int { return c.held }
 
 // Leases yields its leases, oldest first, for reading only.
 func (c *Consumer) Leases() iter.Seq[*Lease] {
@@ -122,7 +120,7 @@ func (c *Consumer) Lease(tag uint64) *Lease {
 	return &c.leases[at]
 }
 
-func (c *Consumer) hasRoom() bool { return c.held < c.credit.Window && c.bytes < c.credit.Bytes }
+func (c *Consumer) hasRoom() bool { return c.held < c.credit.Messages && c.bytes < c.credit.Bytes }
 
 func (c *Consumer) idle() bool { return c.held < c.credit.Workers }
 
@@ -150,10 +148,10 @@ func servedBefore(a, b *Consumer) bool {
 	if a.idle() != b.idle() {
 		return a.idle()
 	}
-	return cmp.Or(cmp.Compare(a.turn, b.turn), compareIDs(a, b)) < 0
+	return cmp.Or(cmp.Compare(a.served, b.served), compareIDs(a, b)) < 0
 }
 
-func compareTurns(a, b *Consumer) int {
+func compareServed(a, b *Consumer) int {
 	if servedBefore(a, b) {
 		return -1
 	}
@@ -179,24 +177,11 @@ func (q *Queue) Consumers() []*Consumer {
 	return slices.SortedFunc(maps.Values(q.consumers), compareIDs)
 }
 
-// ConsumerCount is len(Consumers()).
-func (q *Queue) ConsumerCount() int { return len(q.consumers) }
-
 // SetCredit changes how much a consumer may hold from now on.
 func (q *Queue) SetCredit(c *Consumer, credit Credit) {
 	q.willing.Delete(c)
 	c.credit = credit
 	q.enlist(c)
-}
-
-// HasIdleConsumer reports whether a consumer other than the given one has a worker with
-// nothing to do.
-func (q *Queue) HasIdleConsumer(other ConsumerID) (found bool) {
-	q.willing.Ascend(func(c *Consumer) bool {
-		found = c.ID != other && c.idle()
-		return c.ID == other
-	})
-	return found
 }
 
 // enlist is the second half of any change to a consumer. The first takes it out of willing,

@@ -23,56 +23,56 @@ func (q *Queue) Dispatch(env *Env) {
 	if !q.Paused && len(q.selective) > 0 && q.backlog.ready > 0 {
 		q.dispatchPicks(env)
 	}
-	turnBefore := q.lastTurn
+	servedSoFar := q.lastServed
 	for !q.Paused && q.willing.Len() > 0 && q.dispatchOne(env) {
 	}
 	q.unserved = nil
 	if env.Steps < 0 {
 		q.retryAt = env.Now
 	}
-	if q.lastTurn != turnBefore {
+	if q.lastServed != servedSoFar {
 		env.Steps -= servingSteps
 	}
 }
 
 // dispatchOne reports whether it is worth calling again.
 func (q *Queue) dispatchOne(env *Env) bool {
-	t, ok := q.backlog.next(env, q.busy)
+	h, ok := q.backlog.next(env, q.busy)
 	if !ok {
 		return false
 	}
-	if t.ref().expired(env.Now) {
-		q.expire(env, t.key, q.backlog.take(env, t))
+	if h.ref().expired(env.Now) {
+		q.expire(env, h.key, q.backlog.take(env, h))
 		return true
 	}
-	c := q.ownerOf(t.key)
+	c := q.ownerOf(h.key)
 	switch {
 	case c == nil:
-		c = q.choose(env.Now, t.ref())
+		c = q.choose(env.Now, h.ref())
 	case c.Selective || !q.mayServe(c):
-		q.backlog.park(env, t, c.ID)
+		q.backlog.park(env, h, c.ID)
 		return true
-	case !q.accepts(env.Now, c, t.ref()):
+	case !q.accepts(env.Now, c, h.ref()):
 		return false
 	}
-	if c == nil || q.waitsForLook(env, t.ref()) {
+	if c == nil || q.waitsForLook(env, h.ref()) {
 		return false
 	}
-	permits, wait := q.admit(env, t, t.ref())
+	permits, wait := q.admit(env, h, h.ref())
 	if wait == nil {
-		q.lease(env, c, Lease{Key: t.key, Ref: q.backlog.take(env, t), Permits: permits})
+		q.lease(env, c, Lease{Key: h.key, Ref: q.backlog.take(env, h), Permits: permits})
 	}
 	return wait == nil || wait.PerKey
 }
 
-// admit charges a delivery from t's lane to its quotas, or arranges to wait for them.
-func (q *Queue) admit(env *Env, t turn, ref *Ref) ([]Permit, *Wait) {
-	permits, wait := env.Admit(q, t.key, ref.Size)
+// admit charges a delivery from h's lane to its quotas, or arranges to wait for them.
+func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, *Wait) {
+	permits, wait := env.Admit(q, h.key, ref.Size)
 	q.Waiting = wait
 	switch {
 	case wait == nil:
 	case wait.PerKey:
-		q.backlog.throttle(env, t, wait.Until)
+		q.backlog.throttle(env, h, wait.Until)
 	default:
 		q.retryAt = Earliest(q.retryAt, wait.Until)
 	}
@@ -114,8 +114,8 @@ func (q *Queue) choose(now int64, ref *Ref) (chosen *Consumer) {
 
 func (q *Queue) lease(env *Env, c *Consumer, lease Lease) {
 	q.willing.Delete(c)
-	q.lastTurn++
-	c.turn = q.lastTurn
+	q.lastServed++
+	c.served = q.lastServed
 	c.lastTag++
 	lease.Tag, lease.At = c.lastTag, env.Now
 	c.leases = append(c.leases, lease)

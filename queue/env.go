@@ -1,9 +1,8 @@
 package queue
 
 import (
-	"iter"
-
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -14,16 +13,20 @@ type Env struct {
 	// Steps is what is left of the work allowed in this entry. Work that a backlog could
 	// make endless stops when it runs out, and falls due again at once.
 	Steps int
+	// Level is the one that the cluster has logged.
+	Level codec.Level
 
 	Lanes    Table[LaneID, Lane]
 	RefPages Table[PageID, Page[Ref, *Ref]]
 	KeyPages Table[PageID, Page[Key, *Key]]
 	Timers   Timeline[Timer]
-	// ScanLanes yields a backlog's lanes as of the last write-back. Apply never uses it.
-	ScanLanes func(backlog uint64) iter.Seq2[Key, *Lane]
-	// LaneKeys lists the next keys of a backlog, some of which may have no lane any more. Apply
-	// never uses it.
+
+	// Apply never uses these two. LaneKeys lists the next keys of a backlog, some of which may have no
+	// lane any more. Missed reports that a reader was denied a record that is only on disk; it then
+	// takes its step again, once that has been fetched.
 	LaneKeys func(from LaneID, limit int) []Key
+	Missed   func() bool
+
 	Host
 }
 
@@ -36,11 +39,12 @@ type Table[K comparable, V any] interface {
 	Delete(K)
 }
 
-// Timeline stores lines of timers in the order they fall due.
+// Timeline stores the timers of many schedules in the order they fall due.
 type Timeline[V any] interface {
-	Push(line uint64, due int64, order uint64, v *V)
-	Pop(line uint64, from int64) (v *V, next int64)
-	Scan(line uint64, from int64, visit func(due int64, v *V) bool)
+	Push(schedule uint64, due int64, order uint64, v *V)
+	Pop(schedule uint64, from int64) (v *V, next int64)
+	// List is for readers. It visits some of the timers from a due time and an order on, and says where to go on.
+	List(schedule uint64, due int64, order uint64, visit func(due int64, v *V)) (nextDue int64, nextOrder uint64)
 }
 
 // Host is the state that queues share.
@@ -48,7 +52,7 @@ type Host interface {
 	// NewID returns a number that it never returned before.
 	NewID() uint64
 	// PolicyOf returns the policy of another queue.
-	PolicyOf(queue string) *Policy
+	PolicyOf(queue destination.Name) *Policy
 	// Admit charges a delivery to its quotas and breaker, or says what it must wait for.
 	Admit(q *Queue, key Key, size int64) ([]Permit, *Wait)
 	// Return gives back the permits of a lease that has ended.
@@ -56,11 +60,11 @@ type Host interface {
 	// Deliver announces a new lease.
 	Deliver(*Consumer, *Lease)
 	// Move hands a message to another queue, to be ready at the given time.
-	Move(to string, key Key, ref Ref, at int64)
+	Move(to destination.Name, key Key, ref Ref, at int64)
 	// Free drops a reference for good.
 	Free(Ref)
 	// Fallback names the dead-letter queue that a Ref.Fallback stands for; "" for 0.
-	Fallback(number uint8) string
+	Fallback(number uint8) destination.Name
 	// Announce says that a message is ready in a queue that has a selective consumer.
 	Announce(q *Queue, key Key, ref Ref)
 	// Prompt says that a selective consumer has changed, and that its node should look for

@@ -62,13 +62,13 @@ func (b *Backlog) parkingOf(owner ConsumerID) int {
 	return slices.IndexFunc(b.parkings, func(p parking) bool { return p.owner == owner })
 }
 
-func (b *Backlog) park(env *Env, t turn, owner ConsumerID) {
+func (b *Backlog) park(env *Env, h head, owner ConsumerID) {
 	at := b.parkingOf(owner)
 	if at < 0 {
 		at, b.parkings = len(b.parkings), append(b.parkings, parking{owner: owner})
 	}
-	t.lane.parkedWith = &owner
-	b.parkings[at].keys.push(env.Host, env.KeyPages, t.key)
+	h.lane.parkedWith = &owner
+	b.parkings[at].keys.push(env.Host, env.KeyPages, h.key)
 }
 
 // unpark returns an owner's first key to the rotation, at its head if urgent. It reports
@@ -84,8 +84,8 @@ func (b *Backlog) unpark(env *Env, owner ConsumerID, urgent bool) bool {
 	}
 	lane := b.lane(env, key)
 	lane.parkedWith = nil
-	for i := range lane.files {
-		if f := &lane.files[i]; urgent && !f.refs.empty() && !f.rotating && !lane.waits() {
+	for i := range lane.fifos {
+		if f := &lane.fifos[i]; urgent && !f.refs.empty() && !f.rotating && !lane.waits() {
 			f.rotating = true
 			b.rotations[f.priority].pushFront(key)
 		}

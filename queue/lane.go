@@ -15,7 +15,7 @@ type LaneID struct {
 // Lane holds the ready messages of one key. It is stored only while it holds something or
 // waits for something.
 type Lane struct {
-	files []file
+	fifos []fifo
 	// pausedUntil is set by a handler that postponed the key, or by an ordered retry.
 	pausedUntil int64
 	// throttledUntil is set while a per-key quota or breaker has no room.
@@ -26,8 +26,8 @@ type Lane struct {
 	expiryAt int64
 }
 
-// A file is the messages of one priority in a lane.
-type file struct {
+// A fifo is the messages of one priority in a lane.
+type fifo struct {
 	priority uint8
 	// rotating says that the lane's key is in that priority's rotation.
 	rotating bool
@@ -36,33 +36,33 @@ type file struct {
 
 // Code lists the stored fields.
 func (l *Lane) Code(c *codec.Coder) {
-	codec.Records(c, &l.files)
+	codec.Records(c, &l.fifos)
 	codec.Int(c, &l.pausedUntil)
 	codec.Int(c, &l.throttledUntil)
 	codec.Optional(c, &l.parkedWith)
 	codec.Int(c, &l.expiryAt)
 }
 
-func (f *file) Code(c *codec.Coder) {
+func (f *fifo) Code(c *codec.Coder) {
 	codec.Int(c, &f.priority)
 	codec.Bool(c, &f.rotating)
 	f.refs.Code(c)
 }
 
-// file returns the file for a priority, adding it if need be.
-func (l *Lane) file(priority uint8) *file {
-	if f := l.existingFile(priority); f != nil {
+// fifo returns the FIFO for a priority, adding it if need be.
+func (l *Lane) fifo(priority uint8) *fifo {
+	if f := l.existingFIFO(priority); f != nil {
 		return f
 	}
-	l.files = append(l.files, file{priority: priority})
-	return &l.files[len(l.files)-1]
+	l.fifos = append(l.fifos, fifo{priority: priority})
+	return &l.fifos[len(l.fifos)-1]
 }
 
-// existingFile works on a nil lane too.
-func (l *Lane) existingFile(priority uint8) *file {
-	for i := 0; l != nil && i < len(l.files); i++ {
-		if l.files[i].priority == priority {
-			return &l.files[i]
+// existingFIFO works on a nil lane too.
+func (l *Lane) existingFIFO(priority uint8) *fifo {
+	for i := 0; l != nil && i < len(l.fifos); i++ {
+		if l.fifos[i].priority == priority {
+			return &l.fifos[i]
 		}
 	}
 	return nil
@@ -72,8 +72,8 @@ func (l *Lane) waits() bool {
 	return l.pausedUntil != 0 || l.throttledUntil != 0 || l.parkedWith != nil
 }
 
-// prune drops the files that are of no more use, and reports whether the lane is too.
+// prune drops the FIFOs that are of no more use, and reports whether the lane is too.
 func (l *Lane) prune() (unused bool) {
-	l.files = slices.DeleteFunc(l.files, func(f file) bool { return f.refs.empty() && !f.rotating })
-	return len(l.files) == 0 && !l.waits() && l.expiryAt == 0
+	l.fifos = slices.DeleteFunc(l.fifos, func(f fifo) bool { return f.refs.empty() && !f.rotating })
+	return len(l.fifos) == 0 && !l.waits() && l.expiryAt == 0
 }

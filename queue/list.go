@@ -1,7 +1,6 @@
 package queue
 
 import (
-	"iter"
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
@@ -18,7 +17,7 @@ type PageID struct{ List, Number uint64 }
 type Page[T any, P codec.Pointer[T]] struct {
 	Items []T
 	// vacated is the last place that a message was taken from, so that even an empty page
-	// says where in its file it lies.
+	// says where in its FIFO it lies.
 	vacated uint64
 }
 
@@ -89,23 +88,4 @@ func (l *list[T, P]) pop(pages Table[PageID, Page[T, P]]) T {
 		l.front, l.back = l.back, nil
 	}
 	return item
-}
-
-// all yields the items in order, for reading only.
-func (l *list[T, P]) all(pages Table[PageID, Page[T, P]]) iter.Seq[T] {
-	return func(yield func(T) bool) {
-		each := func(items []T) bool {
-			for _, item := range items {
-				if !yield(item) {
-					return false
-				}
-			}
-			return true
-		}
-		more := each(l.front)
-		for n := l.first; more && n < l.last; n++ {
-			more = each(pages.Peek(PageID{l.id, n}).Items)
-		}
-		_ = more && each(l.back)
-	}
 }

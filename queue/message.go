@@ -11,34 +11,6 @@ type Key string
 // Code lists the stored fields.
 func (k *Key) Code(c *codec.Coder) { codec.String(c, k) }
 
-// Header is one of a message's named values.
-type Header struct{ Name, Value string }
-
-// Code lists the stored fields.
-func (h *Header) Code(c *codec.Coder) {
-	codec.String(c, &h.Name)
-	codec.String(c, &h.Value)
-}
-
-// Content is the part of a message that is stored once and that no rule depends on.
-type Content struct {
-	Destination string
-	Topic       bool
-	Headers     []Header
-	Attachment  []byte
-	Body        []byte
-}
-
-// Code lists the stored fields. The body is last, so an encoding made without one can be
-// followed by it.
-func (m *Content) Code(c *codec.Coder) {
-	codec.String(c, &m.Destination)
-	codec.Bool(c, &m.Topic)
-	codec.Records(c, &m.Headers)
-	codec.Bytes(c, &m.Attachment)
-	codec.Rest(c, &m.Body)
-}
-
 // Ref is one queue's hold on a message.
 type Ref struct {
 	ID uint64
@@ -98,21 +70,4 @@ func (r *Ref) Code(c *codec.Coder) {
 	if flags&hasFallback != 0 {
 		codec.Int(c, &r.Fallback)
 	}
-}
-
-// Note says where a moved message came from, and why.
-type Note struct {
-	Origin   string
-	Reason   string
-	Failures int32
-	// Dead tells a dead letter from a message that awaits a retry.
-	Dead bool
-}
-
-// Code lists the stored fields.
-func (n *Note) Code(c *codec.Coder) {
-	codec.String(c, &n.Origin)
-	codec.String(c, &n.Reason)
-	codec.Int(c, &n.Failures)
-	codec.Bool(c, &n.Dead)
 }

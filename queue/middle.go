@@ -6,14 +6,14 @@ import (
 	"sort"
 )
 
-// A file is sorted by Place, so a message in its middle is found by halving.
+// A FIFO is sorted by Place, so a message in its middle is found by halving.
 
 // maxTrim bounds the empty pages that one removal deletes.
 const maxTrim = 8
 
 type refPage = Page[Ref, *Ref]
 
-// stretch is the front, a page or the back of a file.
+// stretch is the front, a page or the back of a FIFO.
 type stretch struct {
 	refs *[]Ref
 	// page is nil at either end.
@@ -21,7 +21,7 @@ type stretch struct {
 }
 
 // stretchOf returns the stretch in which a place belongs. Read is a table's Peek or Edit.
-func (f *file) stretchOf(place uint64, read func(PageID) *refPage) stretch {
+func (f *fifo) stretchOf(place uint64, read func(PageID) *refPage) stretch {
 	l := &f.refs
 	switch {
 	case l.first == l.last && len(l.back) == 0, place <= l.front[len(l.front)-1].Place:
@@ -53,23 +53,23 @@ func (s stretch) end() (place uint64) {
 	return place
 }
 
-func (s stretch) search(place uint64) (at int, found bool) {
+func (s stretch) index(place uint64) (at int, found bool) {
 	return slices.BinarySearchFunc(*s.refs, place, func(ref Ref, place uint64) int { return cmp.Compare(ref.Place, place) })
 }
 
 // find returns the message at a place, or nil.
-func (f *file) find(env *Env, place uint64) *Ref {
+func (f *fifo) find(env *Env, place uint64) *Ref {
 	s := f.stretchOf(place, env.RefPages.Edit)
-	if at, found := s.search(place); found {
+	if at, found := s.index(place); found {
 		return &(*s.refs)[at]
 	}
 	return nil
 }
 
 // restore puts back a message that was leased.
-func (f *file) restore(env *Env, ref Ref) {
+func (f *fifo) restore(env *Env, ref Ref) {
 	s := f.stretchOf(ref.Place, env.RefPages.Edit)
-	at, _ := s.search(ref.Place)
+	at, _ := s.index(ref.Place)
 	*s.refs = slices.Insert(*s.refs, at, ref)
 	if s.page != nil {
 		f.refs.paged++
@@ -77,13 +77,13 @@ func (f *file) restore(env *Env, ref Ref) {
 }
 
 // remove takes out the message at a place, which must be there.
-func (f *file) remove(env *Env, place uint64) Ref {
+func (f *fifo) remove(env *Env, place uint64) Ref {
 	l := &f.refs
 	if l.head().Place == place {
 		return l.pop(env.RefPages)
 	}
 	s := f.stretchOf(place, env.RefPages.Edit)
-	at, _ := s.search(place)
+	at, _ := s.index(place)
 	ref := (*s.refs)[at]
 	*s.refs = slices.Delete(*s.refs, at, at+1)
 	if s.page == nil {
@@ -103,12 +103,12 @@ func (f *file) remove(env *Env, place uint64) Ref {
 }
 
 // remove is take for a message whose turn it need not be.
-func (b *Backlog) remove(env *Env, t turn, place uint64) Ref {
-	ref := t.file.remove(env, place)
+func (b *Backlog) remove(env *Env, h head, place uint64) Ref {
+	ref := h.fifo.remove(env, place)
 	b.ready--
 	b.bytes -= ref.Size
-	emptied, parkedWith := t.file.refs.empty(), t.lane.parkedWith
-	b.watchLane(env, t.key, t.lane)
+	emptied, parkedWith := h.fifo.refs.empty(), h.lane.parkedWith
+	b.watchLane(env, h.key, h.lane)
 	if emptied {
 		b.tidy(env, ref.Priority, parkedWith)
 	}
@@ -126,7 +126,7 @@ func (b *Backlog) tidy(env *Env, priority uint8, parkedWith *ConsumerID) {
 		if rotation := &b.rotations[priority]; !rotation.empty() {
 			key := rotation.pop(env.KeyPages)
 			lane := b.lane(env, key)
-			lane.file(priority).rotating = false
+			lane.fifo(priority).rotating = false
 			b.settleLane(env, key, lane)
 		}
 	}

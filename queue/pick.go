@@ -9,7 +9,7 @@ import (
 )
 
 // A selective consumer's filter stays on its node, which reads the messages in its own replica
-// and logs the spots of those that match. These picks reserve nothing: the consumer takes turns
+// and logs the spots of those that match. These picks hold nothing back: the consumer takes turns
 // with the others, and in its turn gets the first that is still there.
 
 // lookWait is the longest that messages are kept from others while the node of a selective
@@ -35,12 +35,6 @@ func compareSpots(a, b Spot) int {
 	return cmp.Or(cmp.Compare(b.Priority, a.Priority), cmp.Compare(a.Place, b.Place))
 }
 
-// PicksBefore counts the picks that it would be given before one with this priority and place.
-func (c *Consumer) PicksBefore(priority uint8, place uint64) int {
-	at, _ := slices.BinarySearchFunc(c.picks, Spot{Priority: priority, Place: place}, compareSpots)
-	return at
-}
-
 func (c *Consumer) addPick(spot Spot) {
 	if at, found := slices.BinarySearchFunc(c.picks, spot, compareSpots); !found {
 		c.picks = slices.Insert(c.picks, at, spot)
@@ -53,41 +47,38 @@ func (q *Queue) Pick(c *Consumer, spots []Spot, looked uint64) {
 		c.addPick(spot)
 	}
 	c.looked = looked
-	if !q.Awaits(c) {
+	if !q.awaits(c.ID) {
 		return
 	}
 	q.offered, q.awaitedUntil = looked, 0
 	if len(spots) == 0 { // it passes, so another is awaited next time
-		q.lastTurn++
-		c.turn = q.lastTurn
+		q.lastServed++
+		c.served = q.lastServed
 	}
 }
 
-// Awaits reports whether messages are being kept from others until c's node has looked.
-func (q *Queue) Awaits(c *Consumer) bool { return q.awaitedUntil != 0 && q.awaited == c.ID }
-
-// LastPlace is the place of the latest message to become ready.
-func (q *Queue) LastPlace() uint64 { return q.lastPlace }
+// awaits reports whether messages are being kept from others until the consumer's node has looked.
+func (q *Queue) awaits(id ConsumerID) bool { return q.awaitedUntil != 0 && q.awaited == id }
 
 // dispatchPicks serves the selective consumers, and the others when their turns come between.
 func (q *Queue) dispatchPicks(env *Env) {
 	if q.awaitedUntil != 0 && q.awaitedUntil <= env.Now {
 		q.offered, q.awaitedUntil = q.lastPlace, 0
 	}
-	line := slices.DeleteFunc(slices.Clone(q.selective), func(c *Consumer) bool { return !q.mayServe(c) })
-	slices.SortFunc(line, compareTurns)
-	for othersMove := true; len(line) > 0 && env.Steps >= 0; {
-		c := line[0]
+	order := slices.DeleteFunc(slices.Clone(q.selective), func(c *Consumer) bool { return !q.mayServe(c) })
+	slices.SortFunc(order, compareServed)
+	for othersMove := true; len(order) > 0 && env.Steps >= 0; {
+		c := order[0]
 		if other, ok := q.willing.Min(); ok && othersMove && servedBefore(other, c) {
 			othersMove = q.dispatchOne(env)
 			continue
 		}
-		line = line[1:]
+		order = order[1:]
 		if !q.servePick(env, c) {
 			q.unserved = append(q.unserved, c)
 		} else if q.mayServe(c) {
-			at, _ := slices.BinarySearchFunc(line, c, compareTurns)
-			line = slices.Insert(line, at, c)
+			at, _ := slices.BinarySearchFunc(order, c, compareServed)
+			order = slices.Insert(order, at, c)
 		}
 	}
 }
@@ -101,7 +92,7 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 			i++
 			continue
 		}
-		t, ref := q.backlog.locate(env, spot)
+		h, ref := q.backlog.locate(env, spot)
 		owner := q.ownerOf(spot.Key)
 		switch gone := ref == nil || owner != nil && owner != c; {
 		case gone || ref.expired(env.Now):
@@ -110,17 +101,17 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 			}
 			c.dropPick(env, i)
 			if !gone {
-				q.expire(env, t.key, q.backlog.remove(env, t, spot.Place))
+				q.expire(env, h.key, q.backlog.remove(env, h, spot.Place))
 			}
-		case t.lane.pausedUntil != 0, t.lane.throttledUntil != 0, q.busy != nil && (q.busy[t.key] > 0 || ref != t.ref()):
+		case h.lane.pausedUntil != 0, h.lane.throttledUntil != 0, q.busy != nil && (q.busy[h.key] > 0 || ref != h.ref()):
 			waiting[spot.Key] = true
 		case !q.accepts(env.Now, c, ref), q.waitsForLook(env, ref), !env.step():
 			return false
 		default:
-			permits, wait := q.admit(env, t, ref)
+			permits, wait := q.admit(env, h, ref)
 			if wait == nil {
 				c.dropPick(env, i)
-				q.lease(env, c, Lease{Key: t.key, Ref: q.backlog.remove(env, t, spot.Place), Permits: permits})
+				q.lease(env, c, Lease{Key: h.key, Ref: q.backlog.remove(env, h, spot.Place), Permits: permits})
 			}
 			if wait == nil || !wait.PerKey {
 				return wait == nil
@@ -137,13 +128,13 @@ func (c *Consumer) dropPick(env *Env, i int) {
 	env.Prompt(c, false)
 }
 
-// locate returns the message at a spot, or nil, with its lane and file.
-func (b *Backlog) locate(env *Env, spot Spot) (turn, *Ref) {
-	t := turn{key: spot.Key, lane: env.Lanes.Edit(LaneID{b.id, spot.Key})}
-	if t.file = t.lane.existingFile(spot.Priority); t.file == nil {
-		return t, nil
+// locate returns the message at a spot, or nil, with its lane and FIFO.
+func (b *Backlog) locate(env *Env, spot Spot) (head, *Ref) {
+	h := head{key: spot.Key, lane: env.Lanes.Edit(LaneID{b.id, spot.Key})}
+	if h.fifo = h.lane.existingFIFO(spot.Priority); h.fifo == nil {
+		return h, nil
 	}
-	return t, t.file.find(env, spot.Place)
+	return h, h.fifo.find(env, spot.Place)
 }
 
 // waitsForLook reports whether ref is to be kept for a selective consumer that was passed over

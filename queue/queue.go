@@ -3,17 +3,17 @@ package queue
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/google/btree"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // Kind says what feeds a queue and how long it lives.
 type Kind uint8
 
-// The kinds. A subscription is a queue named NAME@PATTERN that topics feed.
+// The kinds. A subscription is a queue that topics feed.
 const (
 	Plain Kind = iota
 	Durable
@@ -23,7 +23,7 @@ const (
 
 // Queue is one queue or subscription.
 type Queue struct {
-	Name   string
+	Name   destination.Name
 	Kind   Kind
 	Paused bool
 	Counts Counts
@@ -35,9 +35,9 @@ type Queue struct {
 	// then recall what their consumers have not started, so that the wait covers that too.
 	Interruptions uint64
 
-	backlog   *Backlog
-	lastPlace uint64
-	lastTurn  uint64
+	backlog    *Backlog
+	lastPlace  uint64
+	lastServed uint64
 	// retryAt is when Dispatch should run again even if nothing else happens.
 	retryAt int64
 	// Messages after the place offered may be kept until awaitedUntil for the selective
@@ -82,7 +82,7 @@ func (q *Queue) Code(c *codec.Coder) {
 	codec.Int(c, &q.Interruptions)
 	codec.Optional(c, &q.backlog)
 	codec.Int(c, &q.lastPlace)
-	codec.Int(c, &q.lastTurn)
+	codec.Int(c, &q.lastServed)
 	codec.Int(c, &q.retryAt)
 	codec.Int(c, &q.offered)
 	q.awaited.Code(c)
@@ -90,7 +90,7 @@ func (q *Queue) Code(c *codec.Coder) {
 }
 
 // New returns an empty queue.
-func New(env *Env, name string, kind Kind, policy Policy) *Queue {
+func New(env *Env, name destination.Name, kind Kind, policy Policy) *Queue {
 	q := &Queue{Name: name, Kind: kind, backlog: &Backlog{id: env.NewID()}}
 	q.Open(policy)
 	return q
@@ -102,25 +102,6 @@ func (q *Queue) Open(policy Policy) {
 	q.consumers = map[ConsumerID]*Consumer{}
 	q.willing = btree.NewWithFreeListG(8, servedBefore, btree.NewFreeListG[*Consumer](1)) // the usual list outweighs an idle queue's tree
 	q.countBusyKeys()
-}
-
-// SubscriptionName is the name of the queue behind a subscription.
-func SubscriptionName(name, pattern string) string { return name + "@" + pattern }
-
-// Topics is a subscription's topic patterns, with commas between.
-func Topics(name string) string { return name[strings.IndexByte(name, '@')+1:] }
-
-// PolicyName is what policy patterns are matched against: a subscription's first topic
-// pattern, or else the queue's name.
-func PolicyName(name string) string {
-	first, _, _ := strings.Cut(Topics(name), ",")
-	return first
-}
-
-// BaseName is a queue's name without a subscription's topic pattern.
-func BaseName(name string) string {
-	base, _, _ := strings.Cut(name, "@")
-	return base
 }
 
 // Policy returns the settings in force, for reading only.
@@ -168,11 +149,11 @@ func (q *Queue) restore(env *Env, key Key, ref Ref) {
 
 // TakeNext removes the message that would be delivered next, if there is one.
 func (q *Queue) TakeNext(env *Env) (Key, Ref, bool) {
-	t, ok := q.backlog.next(env, q.busy)
+	h, ok := q.backlog.next(env, q.busy)
 	if !ok {
 		return "", Ref{}, false
 	}
-	return t.key, q.backlog.take(env, t), true
+	return h.key, q.backlog.take(env, h), true
 }
 
 // Purge empties the queue of all but its leased messages. The caller discards the result.

@@ -3,6 +3,8 @@ package queue
 import (
 	"cmp"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // fail spends an attempt. A message in a retry queue is judged by the policy of the queue
@@ -13,14 +15,15 @@ func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 	origin, policy := q.origin(env, &ref)
 	retryAt := env.Now + int64(backoff(policy, ref.ID, ref.Failures))
 	spent := ending.Verdict == Hopeless || policy.MaxAttempts > 0 && int(ref.Failures) >= policy.MaxAttempts
+	retryQueue := destination.Name(policy.RetryQueue)
 	switch dead := ref.Note != nil && ref.Note.Dead; {
 	case spent && !dead: // a dead letter has nowhere further to go
-		q.bury(env, key, ref, ending.Reason, ending.DeadLetter)
+		q.bury(env, key, ref, ending.why(), ending.DeadLetter)
 	case ending.Verdict == Returned:
 		q.restore(env, key, ref)
-	case !dead && policy.RetryQueue != "" && policy.RetryQueue != q.Name && q.Kind != Subscriber:
-		ref.Note = &Note{Origin: origin, Reason: ending.Reason, Failures: ref.Failures}
-		env.Move(policy.RetryQueue, key, ref, retryAt)
+	case !dead && retryQueue != "" && retryQueue != q.Name && q.Kind != Subscriber:
+		ref.Note = newNote(env, origin, &ref, ending.why())
+		env.Move(retryQueue, key, ref, retryAt)
 	default:
 		q.putOff(env, key, ref, retryAt)
 	}
@@ -28,11 +31,11 @@ func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 
 func (q *Queue) expire(env *Env, key Key, ref Ref) {
 	q.Counts.Expired++
-	q.bury(env, key, ref, "expired", "")
+	q.bury(env, key, ref, why{cause: expired}, "")
 }
 
 // bury dead-letters a message, unless it was never promised to be kept.
-func (q *Queue) bury(env *Env, key Key, ref Ref, reason, fallback string) {
+func (q *Queue) bury(env *Env, key Key, ref Ref, w why, fallback destination.Name) {
 	if ref.Is(NonPersistent) || q.Kind == Subscriber {
 		q.Counts.Dropped++
 		env.Free(ref)
@@ -40,12 +43,13 @@ func (q *Queue) bury(env *Env, key Key, ref Ref, reason, fallback string) {
 	}
 	q.Counts.Dead++
 	origin, policy := q.origin(env, &ref)
-	ref.Note = &Note{Origin: origin, Reason: reason, Failures: ref.Failures, Dead: true}
+	ref.Note = newNote(env, origin, &ref, w)
+	ref.Note.Dead = true
 	ref.renew()
-	env.Move(cmp.Or(policy.DeadLetter, fallback, env.Fallback(ref.Fallback), BaseName(origin)+".dead"), key, ref, 0)
+	env.Move(cmp.Or(destination.Name(policy.DeadLetter), fallback, env.Fallback(ref.Fallback), origin.DeadLetter()), key, ref, 0)
 }
 
-func (q *Queue) origin(env *Env, ref *Ref) (string, *Policy) {
+func (q *Queue) origin(env *Env, ref *Ref) (destination.Name, *Policy) {
 	if ref.Note != nil && !ref.Note.Dead {
 		return ref.Note.Origin, env.PolicyOf(ref.Note.Origin)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -33,8 +34,12 @@ type Ending struct {
 	Delay  time.Duration
 	Reason string
 	// DeadLetter stands in for the default dead-letter queue.
-	DeadLetter string
+	DeadLetter destination.Name
+	// cause takes the place of Reason in an ending that the queue makes itself.
+	cause cause
 }
+
+func (e *Ending) why() why { return why{e.Reason, e.cause} }
 
 // Code lists the stored fields.
 func (e *Ending) Code(c *codec.Coder) {
@@ -69,7 +74,7 @@ func (q *Queue) Detach(env *Env, c *Consumer, died bool, seen uint64) {
 	q.releaseAfter(env, c, seen, false)
 	switch {
 	case died && c.held == 1:
-		q.end(env, c, &c.leases[0], &Ending{Verdict: Failed, Reason: "its consumer died while holding nothing else"})
+		q.end(env, c, &c.leases[0], &Ending{Verdict: Failed, cause: consumerDied})
 	case died:
 		c.suspectAll()
 	}

@@ -2,18 +2,58 @@ package queue
 
 import "slices"
 
-// sweepKeys is how many lanes a sweep lists at a time.
-const sweepKeys = 512
+// listedKeys is how many lanes a reader lists at a time.
+const listedKeys = 512
 
-// Sweep walks the ready messages of one priority, lane by lane and each lane in order. It is a
-// node's own: it changes nothing, and the queue may change between its steps. It leaves out
-// what became ready after it began, and may yield a message that has just been leased.
-type Sweep struct {
-	priority   uint8
-	from, upTo uint64
+// laneCursor is a reader's place among the lanes of a backlog.
+type laneCursor struct {
 	// keys is the lane that it is in, and those listed after it. Any from unlisted on are to come.
 	keys     []Key
 	unlisted Key
+}
+
+// list fills keys anew, and reports whether there are none left.
+func (l *laneCursor) list(v View) (done bool) {
+	keys := v.env.LaneKeys(LaneID{v.q.backlog.id, l.unlisted}, listedKeys)
+	if v.Missed() {
+		return false
+	}
+	if l.keys = keys; len(keys) > 0 {
+		l.unlisted = keys[len(keys)-1] + "\x00"
+	}
+	return len(keys) == 0
+}
+
+// read copies one stretch of the places from and up to the given ones. Next is where the rest
+// begins, or 0. It works on a nil FIFO too.
+func (f *fifo) read(env *Env, from, upTo uint64) (refs []Ref, next uint64) {
+	if f == nil {
+		return nil, 0
+	}
+	part := f.stretchOf(from, func(id PageID) *refPage {
+		if !env.Missed() { // or the halving would go astray, and ask for pages that are of no use
+			if page := env.RefPages.Peek(id); page != nil {
+				return page
+			}
+		}
+		return new(refPage)
+	})
+	start, _ := part.index(from)
+	stop, _ := part.index(upTo + 1)
+	last := part.refs == &f.refs.back || f.refs.first == f.refs.last && len(f.refs.back) == 0
+	if !last && part.end() < upTo {
+		next = part.end() + 1
+	}
+	return slices.Clone((*part.refs)[start:max(start, stop)]), next
+}
+
+// Sweep goes through the ready messages of one priority, lane by lane and each lane in order. It is
+// a node's own: it changes nothing, and the queue may change between its steps. It leaves out
+// what became ready after it began, and may yield a message that has since been leased.
+type Sweep struct {
+	priority   uint8
+	from, upTo uint64
+	laneCursor
 	// refs has been read from the lane of key, and next is the first place in keys[0] that has not.
 	key  Key
 	refs []Ref
@@ -22,9 +62,9 @@ type Sweep struct {
 }
 
 // Sweep starts a sweep of the places from the given one on.
-func (q *Queue) Sweep(priority uint8, from uint64) *Sweep {
-	unused := q.backlog.ready == 0 || q.backlog.priorities&(1<<priority) == 0
-	return &Sweep{priority: priority, from: from, upTo: q.lastPlace, next: from, done: unused}
+func (v View) Sweep(priority uint8, from uint64) *Sweep {
+	unused := v.q.backlog.ready == 0 || v.q.backlog.priorities&(1<<priority) == 0
+	return &Sweep{priority: priority, from: from, upTo: v.q.lastPlace, next: from, done: unused}
 }
 
 // Done reports whether it has yielded everything.
@@ -43,36 +83,27 @@ func (s *Sweep) WillReach(key Key, place uint64) bool {
 }
 
 // Step yields the next message. Or it reads a bounded amount instead, and reports false.
-func (s *Sweep) Step(env *Env, q *Queue) (Held, bool) {
+func (s *Sweep) Step(v View) (Held, bool) {
 	switch {
 	case len(s.refs) > 0:
 		held := Held{Key: s.key, Ref: s.refs[0], State: Ready}
 		s.refs = s.refs[1:]
 		return held, true
 	case len(s.keys) > 0:
-		s.read(env, q)
+		s.read(v)
 	default:
-		s.keys = env.LaneKeys(LaneID{q.backlog.id, s.unlisted}, sweepKeys)
-		if s.done = len(s.keys) == 0; !s.done {
-			s.unlisted = s.keys[len(s.keys)-1] + "\x00"
-		}
+		s.done = s.list(v)
 	}
 	return Held{}, false
 }
 
 // read takes one stretch of the current lane, and moves to the next lane after the last.
-func (s *Sweep) read(env *Env, q *Queue) {
-	s.key = s.keys[0]
-	if f := env.Lanes.Peek(LaneID{q.backlog.id, s.key}).existingFile(s.priority); f != nil {
-		part := f.stretchOf(s.next, env.RefPages.Peek)
-		start, _ := part.search(s.next)
-		stop, _ := part.search(s.upTo + 1)
-		s.refs = slices.Clone((*part.refs)[start:max(start, stop)])
-		last := part.refs == &f.refs.back || f.refs.first == f.refs.last && len(f.refs.back) == 0
-		if !last && part.end() < s.upTo {
-			s.next = part.end() + 1
-			return
-		}
+func (s *Sweep) read(v View) {
+	refs, next := v.lane(s.keys[0]).existingFIFO(s.priority).read(v.env, s.next, s.upTo)
+	if v.Missed() {
+		return
 	}
-	s.keys, s.next = s.keys[1:], s.from
+	if s.key, s.refs, s.next = s.keys[0], refs, next; next == 0 {
+		s.keys, s.next = s.keys[1:], s.from
+	}
 }

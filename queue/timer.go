@@ -9,16 +9,16 @@ import (
 
 const never = math.MaxInt64
 
-// Schedule is its owner's handle on one line of a Timeline.
+// Schedule is its owner's handle on one run of timers in a Timeline.
 type Schedule[V any] struct {
-	line uint64
+	id uint64
 	// due is when the first timer is due, or 0 if there is none.
 	due int64
 }
 
 // Code lists the stored fields.
 func (s *Schedule[V]) Code(c *codec.Coder) {
-	codec.Int(c, &s.line)
+	codec.Int(c, &s.id)
 	codec.Int(c, &s.due)
 }
 
@@ -30,16 +30,16 @@ func (s *Schedule[V]) DueBy(now int64) bool { return s.due != 0 && s.due <= now 
 
 // Push adds a timer. Those due at the same time keep their order.
 func (s *Schedule[V]) Push(host Host, timeline Timeline[V], due int64, v *V) {
-	if s.line == 0 {
-		s.line = host.NewID()
+	if s.id == 0 {
+		s.id = host.NewID()
 	}
 	s.due = Earliest(s.due, due)
-	timeline.Push(s.line, due, host.NewID(), v)
+	timeline.Push(s.id, due, host.NewID(), v)
 }
 
 // Pop takes the first timer.
 func (s *Schedule[V]) Pop(timeline Timeline[V]) (v *V) {
-	v, s.due = timeline.Pop(s.line, s.due)
+	v, s.due = timeline.Pop(s.id, s.due)
 	return v
 }
 
@@ -83,9 +83,9 @@ func (b *Backlog) pause(env *Env, key Key, until int64) {
 }
 
 // throttle is pause for a wait that may end sooner than foreseen.
-func (b *Backlog) throttle(env *Env, t turn, until int64) {
-	t.lane.throttledUntil = until
-	b.throttles.Push(env, env.Timers, until, &Timer{kind: unthrottle, key: t.key})
+func (b *Backlog) throttle(env *Env, h head, until int64) {
+	h.lane.throttledUntil = until
+	b.throttles.Push(env, env.Timers, until, &Timer{kind: unthrottle, key: h.key})
 }
 
 func (b *Backlog) unthrottle(env *Env, key Key) {
@@ -142,11 +142,11 @@ func (q *Queue) expireHeads(env *Env, key Key) {
 	if lane.expiryAt <= env.Now {
 		lane.expiryAt = 0
 	}
-	var expired []Ref
+	var gone []Ref
 	var emptied []uint8
-	for i := range lane.files {
-		for f := &lane.files[i]; !f.refs.empty() && f.refs.head().expired(env.Now) && env.step(); {
-			expired = append(expired, q.backlog.pop(env, f))
+	for i := range lane.fifos {
+		for f := &lane.fifos[i]; !f.refs.empty() && f.refs.head().expired(env.Now) && env.step(); {
+			gone = append(gone, q.backlog.pop(env, f))
 			if f.refs.empty() {
 				emptied = append(emptied, f.priority)
 			}
@@ -156,7 +156,7 @@ func (q *Queue) expireHeads(env *Env, key Key) {
 	for _, priority := range emptied {
 		q.backlog.tidy(env, priority, lane.parkedWith)
 	}
-	for _, ref := range expired {
+	for _, ref := range gone {
 		q.expire(env, key, ref)
 	}
 }

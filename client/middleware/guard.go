@@ -97,7 +97,7 @@ func (g *Guard) Enter(ctx context.Context, key string, n int64) (Pass, error) {
 }
 
 // hold cancels instead of setting a deadline, which the client would take for the end of the
-// wait in line and outstay to hear the refusal.
+// wait for the quota and outstay to hear the refusal.
 func (g *Guard) hold(ctx context.Context, key string, n int64) (*client.Permit, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

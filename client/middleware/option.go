@@ -32,7 +32,7 @@ func defaults() settings {
 	}
 }
 
-// MaxWait lets a call wait in turn for up to d, and a leaky bucket pace it.
+// MaxWait lets a call wait for up to d, and a leaky bucket pace it.
 func MaxWait(d time.Duration) Option {
 	return func(s *settings) { s.wait = min(max(d, 0), limits.MaxDuration) }
 }

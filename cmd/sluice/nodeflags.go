@@ -13,6 +13,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/node"
 )
@@ -128,7 +129,7 @@ func (f *nodeFlags) completeAccess() (err error) {
 		if b.AdminPassword, err = readPassword(f.adminPasswordFile); err != nil {
 			return err
 		}
-		if err := broker.CheckPassword(b.AdminPassword); err != nil {
+		if err := auth.CheckPassword(b.AdminPassword); err != nil {
 			return misuse("%s: %w", f.adminPasswordFile, err)
 		}
 		return nil

@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluicemq/sluice/client"
-	"github.com/sluicemq/sluice/internal/broker"
-	"github.com/sluicemq/sluice/queue"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 )
 
 // maxUnconfirmed bounds the confirms being waited for; the client's window bounds their bytes.
@@ -51,7 +51,7 @@ While one blocks it, it says which on standard error.`,
 	flags.BoolVar(&f.lines, "lines", false, "publish each line of standard input as a message")
 	flags.StringVar(&f.key, "key", "", "the messages' key, such as a merchant or a tenant")
 	flags.StringArrayVar(&f.headers, "header", nil, "a header, as `NAME=VALUE`; may be repeated")
-	intFlag(flags, &f.priority, "priority", broker.DefaultPriority, 0, 9, "0 to 9, highest first")
+	intFlag(flags, &f.priority, "priority", message.DefaultPriority, 0, 9, "0 to 9, highest first")
 	durationFlag(flags, &f.delay, "delay", 0, 0, "deliver no sooner than this")
 	durationFlag(flags, &f.ttl, "ttl", 0, 0, "expire if not delivered in this time")
 	flags.StringVar(&f.dedupID, "dedup-id", "", "store only the first message with this `id` within the queue's dedup window")
@@ -64,8 +64,8 @@ While one blocks it, it says which on standard error.`,
 }
 
 func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
-	destination := args[0]
-	if err := queue.CheckName(destination); err != nil {
+	to := args[0]
+	if err := destination.Name(to).Check(); err != nil {
 		return usageError{err}
 	}
 	if f.lines && len(args) > 1 {
@@ -94,7 +94,7 @@ func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
 	go func() {
 		defer close(confirms)
 		stop(f.send(sending, bodies, func(body []byte) error {
-			confirm, err := c.PublishAsync(sending, destination, body, options...)
+			confirm, err := c.PublishAsync(sending, to, body, options...)
 			if err == nil {
 				confirms <- confirm
 			}
@@ -121,7 +121,7 @@ func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
 	if refusal != nil {
 		return fmt.Errorf("%w (%s published)", refusal, messages(result.Published))
 	}
-	return report(cmd, result, fmt.Sprintf("published %s to %s", messages(result.Published), destination))
+	return report(cmd, result, fmt.Sprintf("published %s to %s", messages(result.Published), to))
 }
 
 func (f *publishFlags) options() ([]client.PublishOption, error) {

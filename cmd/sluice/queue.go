@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/queue"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 func queueCommand() *cobra.Command {
@@ -43,7 +43,7 @@ rest. For each setting the most specific pattern wins. Settings that are not nam
 	}
 	s := newSetter(cmd, policy.QueueKeys())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := queue.CheckPattern(args[0]); err != nil {
+		if err := destination.Name(args[0]).CheckPattern(); err != nil {
 			return usageError{err}
 		}
 		return s.change(cmd, policy.Place{Section: policy.QueuesSection, Name: args[0]},

@@ -15,8 +15,8 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
 )
 
@@ -121,7 +121,7 @@ been spent stays spent.`,
 	overridden := cmd.Flags().StringArray("unset-override", nil, "remove the override of this `key` or user; may be repeated")
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if err := queue.CheckName(args[0]); err != nil {
+		if err := destination.Name(args[0]).Check(); err != nil {
 			return usageError{err}
 		}
 		var unset []policy.Place

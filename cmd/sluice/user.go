@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluicemq/sluice/internal/admin"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/auth"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
 )
 
@@ -48,7 +48,7 @@ has a user, every client must log in, so the first needs --admin '>'.`,
 				if settings.Password, err = newPassword(); err != nil {
 					return err
 				}
-				if err := broker.CheckPassword(settings.Password); err != nil {
+				if err := auth.CheckPassword(settings.Password); err != nil {
 					return misuse("%w, on standard input", err)
 				}
 			}

@@ -3,10 +3,9 @@ package access
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluicemq/sluice/internal/codec"
-	"github.com/sluicemq/sluice/queue"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // Right is a kind of thing that a user may do.
@@ -63,7 +62,7 @@ func (r *Rights) Check() error {
 			return fmt.Errorf("the %v right has %d patterns; use at most %d, with wildcards", Right(right), len(*patterns), maxPatterns)
 		}
 		for _, pattern := range *patterns {
-			if err := queue.CheckPattern(pattern); err != nil {
+			if err := destination.Name(pattern).CheckPattern(); err != nil {
 				return fmt.Errorf("the %v right: %w", Right(right), err)
 			}
 		}
@@ -79,9 +78,9 @@ func (r *Rights) Equal(other *Rights) bool {
 
 // Allows reports whether the right is granted over a name, or over all that a pattern covers.
 // A subscription goes by its topics.
-func (r *Rights) Allows(right Right, name string) bool {
-	for each := range strings.SplitSeq(queue.Topics(name), ",") {
-		covers := func(pattern string) bool { return queue.Match(pattern, each) }
+func (r *Rights) Allows(right Right, name destination.Name) bool {
+	for each := range name.Source().Members() {
+		covers := func(pattern string) bool { return destination.Name(pattern).Matches(each) }
 		if !slices.ContainsFunc(r.Admin, covers) && !slices.ContainsFunc(*r.lists()[right], covers) {
 			return false
 		}

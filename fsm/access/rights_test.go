@@ -1,6 +1,10 @@
 package access
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/sluicemq/sluice/internal/destination"
+)
 
 func TestARightCoversOnlyWhatItsPatternsCoverWhole(t *testing.T) {
 	rights := Rights{Consume: []string{"orders.*", "audit.>"}, Admin: []string{"own.>"}}
@@ -10,7 +14,7 @@ func TestARightCoversOnlyWhatItsPatternsCoverWhole(t *testing.T) {
 		"orders": false, "orders.>": false, "orders.eu.dead": false, "*.eu": false, ">": false, "": false,
 		"orders.eu,payroll": false, "orders.eu@payroll": false, "x@orders.eu,payroll": false,
 	} {
-		if got := rights.Allows(Consume, name); got != want {
+		if got := rights.Allows(Consume, destination.Name(name)); got != want {
 			t.Errorf("consume %q: %v, want %v", name, got, want)
 		}
 	}

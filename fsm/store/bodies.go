@@ -1,17 +1,15 @@
 package store
 
 import (
-	"bytes"
 	"encoding/binary"
-	"errors"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/sluicemq/sluice/internal/codec"
 )
 
 const (
-	// bodyPrefix sorts after every table's prefix; see splitFiles.
-	bodyPrefix Prefix = 0xF0
 	// minRangeDelete is the shortest run of ids worth a range deletion, which frees whole
 	// files at once but slows reads while it is in memory.
 	minRangeDelete = 64
@@ -28,21 +26,21 @@ type Bodies struct {
 	fresh      []body
 	oldest     int
 	deleted    []uint64
-	// During a run, reads share one iterator, which the first of them opens.
-	running bool
-	iter    *pebble.Iterator
+	// scratch is not the store's, which readers use during a write-back.
+	scratch []byte
 }
 
 // body is a content that has not been written back. Its size outlasts its deletion.
 type body struct {
 	content []byte
 	size    int
+	level   codec.Level
 }
 
 // NewBodies returns the bodies, of which the next to be added gets the id next.
 func NewBodies(s *Store, next uint64) *Bodies {
 	b := &Bodies{store: s, firstFresh: next}
-	s.parts, s.bodies = append(s.parts, b), b
+	s.bodies = b
 	return b
 }
 
@@ -51,65 +49,9 @@ func (b *Bodies) NextID() uint64 { return b.firstFresh + uint64(len(b.fresh)) }
 
 // Add keeps content, without copying it, and returns its id. Nil only uses up an id. The
 // caller has counted it, with Retain.
-func (b *Bodies) Add(content []byte) uint64 {
-	b.fresh = append(b.fresh, body{content, len(content)})
+func (b *Bodies) Add(level codec.Level, content []byte) uint64 {
+	b.fresh = append(b.fresh, body{content, len(content), level})
 	return b.NextID() - 1
-}
-
-// Get returns a content that must not be altered, or nil if it has been deleted or lies in a
-// damaged block. Apply must not call it, since replicas may differ in that. A deleted one may
-// linger until the next write-back.
-func (b *Bodies) Get(id uint64) []byte {
-	if id >= b.firstFresh {
-		return b.fresh[id-b.firstFresh].content
-	}
-	read := b.fetch
-	if b.running {
-		read = b.stepTo
-	}
-	content, err := read(b.key(id))
-	if !pebble.IsCorruptionError(err) { // which Alarms.Damaged has heard of
-		b.store.disk.check(err)
-	}
-	return content
-}
-
-func (b *Bodies) fetch(key []byte) ([]byte, error) {
-	value, closer, err := b.store.disk.db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return bytes.Clone(b.store.unwrap(value)), closer.Close()
-}
-
-func (b *Bodies) stepTo(key []byte) (content []byte, err error) {
-	if b.iter == nil {
-		if b.iter, err = b.store.disk.db.NewIter(&pebble.IterOptions{LowerBound: []byte{byte(bodyPrefix)}}); err != nil {
-			return nil, err
-		}
-	}
-	if b.iter.SeekGE(key) && bytes.Equal(b.iter.Key(), key) {
-		content = bytes.Clone(b.store.unwrap(b.iter.Value()))
-	}
-	if err = b.iter.Error(); err != nil {
-		_ = b.iter.Close() // it repeats the error
-		b.iter = nil
-	}
-	return content, err
-}
-
-// BeginRun makes reads of rising ids cheap, as each then steps on from the last instead of
-// searching afresh. EndRun must follow before anything changes.
-func (b *Bodies) BeginRun() { b.running = true }
-
-// EndRun lets go of the files that the run was reading.
-func (b *Bodies) EndRun() {
-	if b.iter != nil {
-		b.store.disk.check(b.iter.Close())
-	}
-	b.running, b.iter = false, nil
 }
 
 // Delete removes a content.
@@ -128,15 +70,15 @@ func (b *Bodies) Delete(id uint64) {
 }
 
 func (b *Bodies) key(id uint64) []byte {
-	b.store.key = appendBodyKey(b.store.key[:0], id)
-	return b.store.key
+	b.scratch = appendBodyKey(b.scratch[:0], id)
+	return b.scratch
 }
 
 func appendBodyKey(buf []byte, id uint64) []byte {
 	return binary.BigEndian.AppendUint64(append(buf, byte(bodyPrefix)), id)
 }
 
-func (b *Bodies) writeBack(batch *pebble.Batch) {
+func (b *Bodies) addTo(batch *pebble.Batch) {
 	b.writeDeletions(batch)
 	for i, fresh := range b.fresh {
 		content := fresh.content
@@ -146,11 +88,14 @@ func (b *Bodies) writeBack(batch *pebble.Batch) {
 		key := b.key(b.firstFresh + uint64(i))
 		op := batch.SetDeferred(len(key), 1+len(content))
 		copy(op.Key, key)
-		op.Value[0] = recordVersion
+		op.Value[0] = fresh.level.Version()
 		copy(op.Value[1:], content)
 		b.store.disk.check(op.Finish())
 	}
-	b.firstFresh = b.NextID()
+}
+
+func (b *Bodies) written() {
+	b.firstFresh, b.deleted = b.NextID(), nil
 	clear(b.fresh)
 	b.fresh, b.oldest = b.fresh[:0], 0
 }
@@ -183,7 +128,6 @@ func (b *Bodies) writeDeletions(batch *pebble.Batch) {
 		b.store.disk.lastDeleted.Store(ids[run-1])
 		ids = ids[run:]
 	}
-	b.deleted = nil
 }
 
 // SkipTo makes next the least id that Add gives. Everything must have been written back.

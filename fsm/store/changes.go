@@ -26,7 +26,7 @@ func (t *Table[K, V, P]) sumChanges() (sum uint32) {
 	for _, r := range t.changed {
 		s.value = append(s.value[:0], t.encode(r.key)...)
 		if r.changed = false; r.value != nil {
-			s.value = s.coder.Append(s.value, P(r.value))
+			s.value, _ = s.coder.Append(s.value, P(r.value))
 		}
 		sum += crc32.Checksum(s.value, castagnoli)
 	}

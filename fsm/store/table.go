@@ -46,7 +46,7 @@ func Paged[K comparable, V any, P codec.Pointer[V]](s *Store, prefix Prefix, app
 func Resident[K comparable, V any, P codec.Pointer[V]](s *Store, prefix Prefix, appendKey func([]byte, K) []byte, keyOf func(*V) K) *Table[K, V, P] {
 	t := Paged[K, V, P](s, prefix, appendKey)
 	t.resident = true
-	s.scan([]byte{byte(prefix)}, []byte{byte(prefix) + 1}, func(_, value []byte) bool {
+	s.disk.scan([]byte{byte(prefix)}, []byte{byte(prefix) + 1}, func(_, value []byte) bool {
 		v := new(V)
 		s.decode(value, P(v))
 		t.rows[keyOf(v)] = &row[K, V]{key: keyOf(v), value: v, stored: true}
@@ -95,6 +95,9 @@ func (t *Table[K, V, P]) All() iter.Seq[*V] {
 	}
 }
 
+// Sorted returns all the records of a resident table, in key order.
+func (t *Table[K, V, P]) Sorted() []*V { return t.Select(func(*V) bool { return true }) }
+
 // Select returns the records of a resident table that keep accepts, in key order.
 func (t *Table[K, V, P]) Select(keep func(*V) bool) []*V {
 	type keyed struct {
@@ -115,24 +118,13 @@ func (t *Table[K, V, P]) Select(keep func(*V) bool) []*V {
 	return values
 }
 
-// Scan visits the records from one key up to another, as of the last write-back. It lends
-// each key in its encoded form.
-func (t *Table[K, V, P]) Scan(from, to K, visit func(key []byte, v *V) bool) {
-	t.store.scan(bytes.Clone(t.encode(from)), bytes.Clone(t.encode(to)), func(key, value []byte) bool {
-		v := new(V)
-		t.store.decode(value, P(v))
-		return visit(key[1:], v)
-	})
-}
-
-// Keys returns the first encoded keys from one up to another, up to limit of them. Unlike Scan
-// it sees records that are not yet written back, and it may list some that were deleted since.
+// Keys returns the first encoded keys from one up to another, up to limit of them. It may list
+// some that have been deleted.
 func (t *Table[K, V, P]) Keys(from, to K, limit int) (keys []string) {
 	low, high := bytes.Clone(t.encode(from)), bytes.Clone(t.encode(to))
-	t.store.scan(low, high, func(key, _ []byte) bool {
-		keys = append(keys, string(key[1:]))
-		return len(keys) < limit
-	})
+	for _, key := range t.store.keys(low, high, limit) {
+		keys = append(keys, key[1:])
+	}
 	for _, r := range t.dirty {
 		if r.value == nil || r.stored {
 			continue
@@ -142,6 +134,7 @@ func (t *Table[K, V, P]) Keys(from, to K, limit int) (keys []string) {
 		}
 	}
 	slices.Sort(keys)
+	keys = slices.Compact(keys) // during a write-back, a key may be in both
 	return keys[:min(len(keys), limit)]
 }
 
@@ -180,7 +173,7 @@ func (t *Table[K, V, P]) encode(key K) []byte {
 	return t.store.key
 }
 
-func (t *Table[K, V, P]) writeBack(batch *pebble.Batch) {
+func (t *Table[K, V, P]) addTo(batch *pebble.Batch) {
 	for _, r := range t.dirty {
 		switch {
 		case r.value != nil:
@@ -188,6 +181,11 @@ func (t *Table[K, V, P]) writeBack(batch *pebble.Batch) {
 		case r.stored:
 			t.store.disk.check(batch.Delete(t.encode(r.key), nil))
 		}
+	}
+}
+
+func (t *Table[K, V, P]) written() {
+	for _, r := range t.dirty {
 		r.stored, r.dirty = r.value != nil, false
 		if r.value == nil || !t.resident {
 			delete(t.rows, r.key)

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"encoding/binary"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/google/btree"
@@ -10,24 +11,24 @@ import (
 	"github.com/sluicemq/sluice/internal/codec"
 )
 
-// readAhead is how many timers of one line are read from disk at a time.
+// readAhead is how many timers of one schedule are read from disk at a time.
 const readAhead = 128
 
-// Timeline holds timers by line and then by the time they fall due. Timers are only ever
-// added and taken from the front, so a line may be far longer than memory.
+// Timeline holds timers by schedule and then by the time they fall due. Timers are only ever
+// added and taken from the front, so a schedule may be far longer than memory.
 type Timeline[V any, P codec.Pointer[V]] struct {
 	store  *Store
 	prefix Prefix
-	// cached holds the timers added since the last write-back, and each line's read-ahead.
+	// cached holds the timers added since the last write-back, and each schedule's read-ahead.
 	cached *btree.BTreeG[timer[V]]
-	reads  map[uint64]*lineRead
+	reads  map[uint64]*scheduleRead
 	popped []timerKey
 }
 
 type timerKey struct {
-	line  uint64
-	due   int64
-	order uint64
+	schedule uint64
+	due      int64
+	order    uint64
 }
 
 type timer[V any] struct {
@@ -36,64 +37,96 @@ type timer[V any] struct {
 	stored bool
 }
 
-// lineRead is how far a line has been read from disk.
-type lineRead struct {
+// scheduleRead is how far a schedule has been read from disk.
+type scheduleRead struct {
 	next   timerKey
 	cached int
 	done   bool
 }
 
+func compareTimers[V any](a, b timer[V]) int {
+	return cmp.Or(cmp.Compare(a.schedule, b.schedule), cmp.Compare(a.due, b.due), cmp.Compare(a.order, b.order))
+}
+
 // NewTimeline returns the timeline stored under prefix.
 func NewTimeline[V any, P codec.Pointer[V]](s *Store, prefix Prefix) *Timeline[V, P] {
-	less := func(a, b timer[V]) bool {
-		return cmp.Or(cmp.Compare(a.line, b.line), cmp.Compare(a.due, b.due), cmp.Compare(a.order, b.order)) < 0
-	}
-	t := &Timeline[V, P]{store: s, prefix: prefix, cached: btree.NewG(16, less), reads: map[uint64]*lineRead{}}
+	less := func(a, b timer[V]) bool { return compareTimers(a, b) < 0 }
+	t := &Timeline[V, P]{store: s, prefix: prefix, cached: btree.NewG(16, less), reads: map[uint64]*scheduleRead{}}
 	s.parts = append(s.parts, t)
 	return t
 }
 
-// Push adds a timer. Order is unique in its line and settles ties.
-func (t *Timeline[V, P]) Push(line uint64, due int64, order uint64, v *V) {
-	t.cached.ReplaceOrInsert(timer[V]{timerKey: timerKey{line, due, order}, value: v})
+// Push adds a timer. Order is unique in its schedule and settles ties.
+func (t *Timeline[V, P]) Push(schedule uint64, due int64, order uint64, v *V) {
+	t.cached.ReplaceOrInsert(timer[V]{timerKey: timerKey{schedule, due, order}, value: v})
 	t.store.weight += rowWeight
 }
 
-// Pop takes the first timer of a line that has one, and says when the next is due, or 0.
+// Pop takes the first timer of a schedule that has one, and says when the next is due, or 0.
 // No timer is due before from; knowing that spares Pebble a walk over deleted ones.
-func (t *Timeline[V, P]) Pop(line uint64, from int64) (v *V, next int64) {
-	first := t.first(line, from)
+func (t *Timeline[V, P]) Pop(schedule uint64, from int64) (v *V, next int64) {
+	first := t.first(schedule, from)
 	t.cached.Delete(first)
 	if first.stored {
-		t.reads[line].cached--
+		t.reads[schedule].cached--
 		t.popped = append(t.popped, first.timerKey)
 	}
-	return first.value, t.first(line, from).due
+	return first.value, t.first(schedule, from).due
 }
 
-// Scan visits a line's timers in order, as of the last write-back.
-func (t *Timeline[V, P]) Scan(line uint64, from int64, visit func(due int64, v *V) bool) {
-	t.scan(timerKey{line: line, due: from}, func(found timer[V]) bool { return visit(found.due, found.value) })
+// List visits some of a schedule's timers, in order from a due time and an order on, and changes
+// nothing. It returns where the next begin, which is 0 after the last.
+func (t *Timeline[V, P]) List(schedule uint64, due int64, order uint64, visit func(due int64, v *V)) (nextDue int64, nextOrder uint64) {
+	from, to := timer[V]{timerKey: timerKey{schedule, due, order}}, timer[V]{timerKey: timerKey{schedule: schedule + 1}}
+	var timers []timer[V]
+	t.cached.AscendRange(from, to, func(cached timer[V]) bool {
+		timers = append(timers, cached)
+		return len(timers) < readAhead
+	})
+	for _, key := range t.store.keys(t.encode(nil, from.timerKey), t.encode(nil, to.timerKey), readAhead) {
+		stored := timer[V]{timerKey: decodeTimerKey([]byte(key)), value: new(V)}
+		if t.store.get([]byte(key), func(value []byte) { t.store.decode(value, P(stored.value)) }) {
+			timers = append(timers, stored)
+		}
+	}
+	slices.SortFunc(timers, compareTimers)
+	timers = slices.CompactFunc(timers, func(a, b timer[V]) bool { return a.timerKey == b.timerKey })
+	if timers = timers[:min(len(timers), readAhead)]; len(timers) == 0 {
+		return 0, 0
+	}
+	popped := map[timerKey]bool{}
+	for _, key := range t.popped {
+		if key.schedule == schedule && key.due >= due {
+			popped[key] = true
+		}
+	}
+	for _, found := range timers {
+		if !popped[found.timerKey] {
+			visit(found.due, found.value)
+		}
+	}
+	last := timers[len(timers)-1]
+	return last.due, last.order + 1
 }
 
-func (t *Timeline[V, P]) first(line uint64, from int64) (first timer[V]) {
-	read := t.reads[line]
+func (t *Timeline[V, P]) first(schedule uint64, from int64) (first timer[V]) {
+	read := t.reads[schedule]
 	if read == nil {
-		read = &lineRead{next: timerKey{line: line, due: from}}
-		t.reads[line] = read
+		read = &scheduleRead{next: timerKey{schedule: schedule, due: from}}
+		t.reads[schedule] = read
 	}
 	if read.cached == 0 && !read.done {
 		t.scan(read.next, func(found timer[V]) bool {
 			t.cached.ReplaceOrInsert(found)
-			read.next = timerKey{line, found.due, found.order + 1}
+			read.next = timerKey{schedule, found.due, found.order + 1}
 			read.cached++
 			return read.cached < readAhead
 		})
 		read.done = read.cached < readAhead
 		t.store.weight += read.cached * rowWeight
 	}
-	t.cached.AscendGreaterOrEqual(timer[V]{timerKey: timerKey{line: line}}, func(found timer[V]) bool {
-		if found.line == line {
+	t.cached.AscendGreaterOrEqual(timer[V]{timerKey: timerKey{schedule: schedule}}, func(found timer[V]) bool {
+		if found.schedule == schedule {
 			first = found
 		}
 		return false
@@ -102,21 +135,24 @@ func (t *Timeline[V, P]) first(line uint64, from int64) (first timer[V]) {
 }
 
 func (t *Timeline[V, P]) scan(from timerKey, visit func(timer[V]) bool) {
-	t.store.scan(t.encode(nil, from), t.encode(nil, timerKey{line: from.line + 1}), func(key, value []byte) bool {
-		found := timer[V]{value: new(V), stored: true}
-		found.timerKey = timerKey{from.line, int64(binary.BigEndian.Uint64(key[9:])), binary.BigEndian.Uint64(key[17:])}
+	t.store.disk.scan(t.encode(nil, from), t.encode(nil, timerKey{schedule: from.schedule + 1}), func(key, value []byte) bool {
+		found := timer[V]{timerKey: decodeTimerKey(key), value: new(V), stored: true}
 		t.store.decode(value, P(found.value))
 		return visit(found)
 	})
 }
 
 func (t *Timeline[V, P]) encode(buf []byte, key timerKey) []byte {
-	buf = binary.BigEndian.AppendUint64(append(buf, byte(t.prefix)), key.line)
+	buf = binary.BigEndian.AppendUint64(append(buf, byte(t.prefix)), key.schedule)
 	buf = binary.BigEndian.AppendUint64(buf, uint64(key.due))
 	return binary.BigEndian.AppendUint64(buf, key.order)
 }
 
-func (t *Timeline[V, P]) writeBack(batch *pebble.Batch) {
+func decodeTimerKey(key []byte) timerKey {
+	return timerKey{binary.BigEndian.Uint64(key[1:]), int64(binary.BigEndian.Uint64(key[9:])), binary.BigEndian.Uint64(key[17:])}
+}
+
+func (t *Timeline[V, P]) addTo(batch *pebble.Batch) {
 	var key []byte
 	for _, popped := range t.popped {
 		key = t.encode(key[:0], popped)
@@ -129,6 +165,9 @@ func (t *Timeline[V, P]) writeBack(batch *pebble.Batch) {
 		}
 		return true
 	})
+}
+
+func (t *Timeline[V, P]) written() {
 	t.popped = nil
 	t.cached.Clear(false)
 	clear(t.reads)

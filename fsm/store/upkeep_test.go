@@ -11,14 +11,9 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
-)
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+	"github.com/sluicemq/sluice/internal/testkit"
+)
 
 // usedDisk is on its second run, and has flushed and compacted in each.
 func usedDisk(t *testing.T, files vfs.FS) (d *Disk) {
@@ -26,10 +21,10 @@ func usedDisk(t *testing.T, files vfs.FS) (d *Disk) {
 	for run := range 2 {
 		var err error
 		d, err = Open(files, dir, slog.New(slog.DiscardHandler), Alarms{Halt: func(err error) { panic(err) }})
-		must(t, err)
-		must(t, d.db.Set([]byte{1, byte(run)}, nil, pebble.NoSync))
-		if must(t, d.Compact(t.Context())); run == 0 {
-			must(t, d.Close())
+		testkit.Must(t, err)
+		testkit.Must(t, d.db.Set([]byte{1, byte(run)}, nil, pebble.NoSync))
+		if testkit.Must(t, d.Compact(t.Context())); run == 0 {
+			testkit.Must(t, d.Close())
 		}
 	}
 	t.Cleanup(func() { d.Close() })
@@ -49,9 +44,9 @@ func TestUpkeepNoticesDamageToEveryFileThatIsNoTable(t *testing.T) {
 	} {
 		for i, harm := range harms {
 			d := usedDisk(t, vfs.Default)
-			must(t, d.VerifyUpkeep())
+			testkit.Must(t, d.VerifyUpkeep())
 			paths, _ := filepath.Glob(filepath.Join(d.dir, pattern))
-			if must(t, harm(paths[len(paths)-1])); d.VerifyUpkeep() == nil {
+			if testkit.Must(t, harm(paths[len(paths)-1])); d.VerifyUpkeep() == nil {
 				t.Errorf("harm %d to %s went unnoticed", i, pattern)
 			}
 		}
@@ -70,9 +65,9 @@ func TestLayoutIsNeverBehindTheManifest(t *testing.T) {
 	})))
 	before := d.Layout()
 	armed.Store(true)
-	must(t, d.db.Set([]byte{2}, nil, pebble.NoSync))
+	testkit.Must(t, d.db.Set([]byte{2}, nil, pebble.NoSync))
 	_, err := d.db.AsyncFlush()
-	must(t, err)
+	testkit.Must(t, err)
 	<-syncing
 	after := make(chan string)
 	go func() { after <- d.Layout() }()

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue"
 )
 
 const (
@@ -69,7 +69,7 @@ func (in *importer) addEntry(queues map[string]policy.Queue, e *element, kind st
 	for _, name := range names {
 		name = strings.TrimSpace(name)
 		_, taken := queues[name]
-		switch err := queue.CheckPattern(name); {
+		switch err := destination.Name(name).CheckPattern(); {
 		case err != nil:
 			obstacles = append(obstacles, err.Error())
 		case kind == "topic" && strings.IndexAny(name, "*>") == 0:
@@ -151,7 +151,7 @@ func (in *importer) readDeadLetter(strategy *element, kind, name string) *string
 			individual.attribute(useQueue).omit("dead letters always go to a queue")
 		}
 	}
-	switch err := queue.CheckName(target); {
+	switch err := destination.Name(target).Check(); {
 	case err != nil:
 		cmp.Or(shared, individual).omit(err.Error())
 	case target == name:
@@ -173,7 +173,7 @@ func (in *importer) stopInheritance(queues map[string]policy.Queue) {
 	}
 	for name, q := range queues {
 		for pattern, broader := range patterns {
-			if !queue.Match(pattern, name) {
+			if !destination.Name(pattern).Matches(destination.Name(name)) {
 				continue
 			}
 			undo(&q.MemoryLimit, broader.MemoryLimit, limits.Size(0))

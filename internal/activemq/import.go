@@ -33,7 +33,7 @@ func Import(file []byte) (*Result, error) {
 		return nil, err
 	}
 	var in importer
-	if !in.search(root) {
+	if !in.descend(root) {
 		return nil, errors.New("the file has no <broker>, <systemUsage> or <policyEntry>; pass activemq.xml, or one of those elements from it")
 	}
 	document, err := in.document()
@@ -55,9 +55,9 @@ type importer struct {
 	fallback *element
 }
 
-// search takes up the elements that it knows among e's children, whichever of their usual
+// descend takes up the elements that it knows among e's children, whichever of their usual
 // parents a fragment leaves out, and reports whether there were any.
-func (in *importer) search(e *element) (found bool) {
+func (in *importer) descend(e *element) (found bool) {
 	for _, c := range e.children {
 		c.used = true
 		switch strings.ToLower(c.name) {
@@ -79,14 +79,14 @@ func (in *importer) search(e *element) (found bool) {
 			}
 		case "destinationpolicy", "policymap", "policyentries", "defaultentry":
 		case "beans":
-			found = in.search(c) || found
+			found = in.descend(c) || found
 			continue
 		default:
 			c.used = false
 			continue
 		}
 		found = true
-		in.search(c)
+		in.descend(c)
 	}
 	return found
 }

@@ -1,5 +1,16 @@
-// Package auth is logins and rights.
 package auth
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync/atomic"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
+)
 
 // Config says who is let in before the cluster has users.
 type Config struct {
@@ -18,4 +29,104 @@ type Login struct {
 	// Inspect asks for a session that only looks at the node. It is granted, and lasts, even
 	// when there is no leader; its other requests are refused while that is so.
 	Inspect bool
+}
+
+// Identity is a login that was let in. It keeps no password.
+type Identity struct {
+	Login
+	// hash is the one that its password matched, or empty if none was checked.
+	hash string
+}
+
+// Authenticator checks logins against one node's replica.
+type Authenticator struct {
+	config    Config
+	replica   *replica.Replica
+	logger    *slog.Logger
+	passwords *passwords
+	// needsUsers says that the node serves nobody while the cluster has no users.
+	needsUsers    bool
+	awaitingUsers atomic.Bool
+}
+
+// New returns the authenticator of a node that listens on bind. AwaitUsers must follow the replica's Start.
+func New(config Config, bind netip.Addr, r *replica.Replica, logger *slog.Logger) *Authenticator {
+	a := &Authenticator{config: config, replica: r, logger: logger, passwords: newPasswords()}
+	a.needsUsers = !config.AllowAnonymous && (config.AdminPassword != "" || bind.IsValid() && !bind.IsLoopback())
+	a.awaitingUsers.Store(a.needsUsers || config.AdminPassword != "")
+	r.Watch(replica.Hooks{AfterAnswers: func(effects *fsm.Effects) {
+		if effects.UsersChanged {
+			a.passwords.keepOnly(func(user string) bool { return r.State().User(user) != nil })
+		}
+	}})
+	return a
+}
+
+// Authenticate checks a login. It may take a slow hash, so the replica's lock must not be held.
+func (a *Authenticator) Authenticate(ctx context.Context, login Login) (Identity, error) {
+	try := attempt{user: login.User, password: login.Password}
+	login.Password = ""
+	id := Identity{Login: login}
+	var asAnonymous *refusal.Error
+	lookUp := func(state fsm.View) error {
+		_, asAnonymous = a.Permissions(state, &id)
+		if try.hash = ""; state.User(try.user) != nil {
+			try.hash = state.User(try.user).Hash
+		}
+		return nil
+	}
+	if err := a.replica.Read(lookUp); err != nil || asAnonymous == nil {
+		return id, err
+	}
+	if try.user == "" {
+		return id, asAnonymous
+	}
+	if right, _ := a.passwords.recall(try); !right {
+		// The user may have been added through another node a moment ago.
+		a.replica.CatchUp(ctx)
+		if err := a.replica.Read(lookUp); err != nil {
+			return id, err
+		}
+		if right, err := a.passwords.verify(ctx, try); err != nil {
+			return id, err
+		} else if !right {
+			return id, a.wrongLogin(&login)
+		}
+	}
+	id.hash = try.hash
+	return id, nil
+}
+
+func (a *Authenticator) wrongLogin(login *Login) error {
+	// A replica that is behind cannot be sure, and a client gives up on hearing that it is wrong.
+	if refused := a.Unready(0); refused != nil {
+		return refused
+	}
+	// The name stays out of the log, as it may be a password typed in the wrong place.
+	a.logger.Debug("refused a login", "protocol", login.Protocol, "remote", login.Remote)
+	return refusal.New(refusal.Unauthenticated, "the user or the password is wrong")
+}
+
+// Permissions says what an identity may do now, or why it is no longer let in.
+func (a *Authenticator) Permissions(state fsm.View, id *Identity) (Permissions, *refusal.Error) {
+	switch user := state.User(id.User); {
+	case id.hash != "" && user != nil && user.Hash == id.hash:
+		return Permissions{id.User, user.Rights}, nil
+	case id.hash != "":
+		return Permissions{}, refusal.New(refusal.Unauthenticated, "user %q was removed, or has a new password", id.User)
+	case a.config.AllowAnonymous && id.User == "":
+		return Permissions{id.User, access.All()}, nil
+	case state.HasUsers():
+		return Permissions{}, refusal.New(refusal.Unauthenticated, "this cluster has users; log in with a name and a password")
+	case !a.needsUsers:
+		return Permissions{id.User, access.All()}, nil
+	case a.awaitingUsers.Load():
+		return Permissions{}, errAwaitingUsers
+	}
+	return Permissions{}, refusal.New(refusal.Unauthenticated, "this cluster has no users left; restart a node with --admin-password-file")
+}
+
+// Hash makes what is stored of a password. It is slow.
+func (a *Authenticator) Hash(ctx context.Context, password string) (string, error) {
+	return a.passwords.hash(ctx, password)
 }

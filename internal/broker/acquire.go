@@ -7,9 +7,10 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue"
 )
 
 const (
@@ -25,8 +26,8 @@ type acquisition struct {
 	request  Request
 	ticket   uint64
 	detached bool
-	claims   []fsm.Claim
-	// timer is set for one that may wait in line.
+	claims   []account.Claim
+	// timer is set for one that may wait.
 	timer    *time.Timer
 	canceled bool
 }
@@ -34,21 +35,27 @@ type acquisition struct {
 // Acquire takes room in quotas. What this node's replica shows to be hopeless is refused
 // without a word to the log.
 func (s *Session) Acquire(request Request, ask *Acquire) {
-	s.do(request, func() *refusal.Error {
-		b := s.broker
-		if refused := cmp.Or(ask.check(), s.need(access.Acquire, ask.Quotas...), s.checkPermits(), b.shedding()); refused != nil {
+	b := s.broker
+	invalid := cmp.Or(ask.check(), s.may.NeedOver(access.Acquire, ask.Quotas...))
+	command := &fsm.Acquire{Quotas: ask.Quotas, Key: ask.Key, User: s.identity.User, N: ask.N, Patience: ask.Wait, Detached: ask.Detached}
+	var forecast account.Forecast
+	s.lookAndDo(request, func(state fsm.View) {
+		if invalid == nil {
+			forecast = state.Accounts().Forecast((*account.Request)(command), b.admission.ahead, b.replica.Now())
+		}
+	}, func() *refusal.Error {
+		if refused := cmp.Or(invalid, s.checkPermits(), b.shedding()); refused != nil {
 			return refused
 		}
-		command := &fsm.Acquire{Quotas: ask.Quotas, Key: ask.Key, User: s.login.User, N: ask.N, Patience: ask.Wait, Detached: ask.Detached}
-		// A name that is unknown here may have just been made, so the log is asked about it.
-		claims, unknown := b.machine.AcquireDemand(command, nil)
-		if unknown == nil && s.refuseHopeless(request, ask, claims) {
+		if forecast.Refusal != nil {
+			b.recorder.QuotaRefused(forecast.Counter)
+			s.reply(&Reply{Request: request, Err: forecast.Refusal, Grant: forecast.Grant})
 			return nil
 		}
-		a := &acquisition{session: s, request: request, detached: ask.Detached, claims: claims}
-		a.ticket = b.propose(command, a)
+		a := &acquisition{session: s, request: request, detached: ask.Detached, claims: forecast.Claims}
+		a.ticket = b.proposals.Propose(command, a)
 		if ask.Wait == 0 {
-			b.admission.claim(claims, 1)
+			b.admission.claim(a.claims, 1)
 			return nil
 		}
 		a.timer = time.AfterFunc(ask.Wait, a.giveUp)
@@ -67,7 +74,7 @@ func (ask *Acquire) check() *refusal.Error {
 		return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", maxKey)
 	}
 	for i, name := range ask.Quotas {
-		if err := queue.CheckName(name); err != nil {
+		if err := destination.Name(name).Check(); err != nil {
 			return refusal.Invalid(err)
 		}
 		if slices.Contains(ask.Quotas[:i], name) {
@@ -84,33 +91,22 @@ func (s *Session) checkPermits() *refusal.Error {
 	return refusal.New(refusal.TooLarge, "this connection holds its limit of %d permits; release some", maxPermits)
 }
 
-func (s *Session) refuseHopeless(request Request, ask *Acquire, claims []fsm.Claim) bool {
-	b := s.broker
-	shortage, short := b.machine.AcquireShortage(claims, b.admission.ahead, b.now, ask.Wait)
-	if !short || ask.Wait > 0 && b.machine.MayWait(shortage) {
-		return false
-	}
-	b.quotaStats.refused(shortage.MeterID)
-	s.reply(&Reply{Request: request, Err: b.machine.RefusalFor(shortage), Grant: *b.machine.Describe(shortage)})
-	return true
-}
-
 func (a *acquisition) giveUp() {
 	b := a.session.broker
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.pending[a.ticket] != nil {
-		b.propose(&fsm.Withdraw{Ticket: a.ticket}, nil)
+	b.replica.Lock()
+	defer b.replica.Unlock()
+	if b.proposals.Awaits(a.ticket) {
+		b.proposals.Propose(&fsm.Withdraw{Ticket: a.ticket}, nil)
 	}
 }
 
 func (a *acquisition) cancel() {
 	a.canceled = true
 	delete(a.session.cancels, a.request)
-	a.session.broker.propose(&fsm.Withdraw{Ticket: a.ticket}, nil)
+	a.session.broker.proposals.Propose(&fsm.Withdraw{Ticket: a.ticket}, nil)
 }
 
-func (a *acquisition) answered(answer *fsm.Answer) {
+func (a *acquisition) Answered(answer *fsm.Answer) {
 	s, b := a.session, a.session.broker
 	if a.timer == nil {
 		b.admission.claim(a.claims, -1)
@@ -126,7 +122,7 @@ func (a *acquisition) answered(answer *fsm.Answer) {
 	case reply.Err != nil && a.canceled:
 		reply.Err = refusal.New(refusal.Canceled, "the request was withdrawn while it waited, and nothing was charged")
 	case reply.Err != nil:
-		b.quotaStats.refusedByLog(reply.Err, a.claims)
+		recordRefusedByLog(b.recorder, reply.Err, a.claims)
 	case permit != 0 && s.ended != nil:
 		s.abandonPermit(permit)
 	case permit != 0 && !a.detached:
@@ -138,8 +134,8 @@ func (a *acquisition) answered(answer *fsm.Answer) {
 	}
 	// The caller may go ahead when it hears, so it hears when its slot begins.
 	time.AfterFunc(reply.Grant.Delay, func() {
-		b.mu.Lock()
-		defer b.mu.Unlock()
+		b.replica.Lock()
+		defer b.replica.Unlock()
 		s.reply(reply)
 	})
 }
@@ -147,7 +143,7 @@ func (a *acquisition) answered(answer *fsm.Answer) {
 // Release gives back a permit.
 func (s *Session) Release(request Request, release Release) {
 	s.do(request, func() *refusal.Error {
-		command := &fsm.Release{Permit: release.Permit, User: s.login.User, Result: limits.Succeeded}
+		command := &fsm.Release{Permit: release.Permit, User: s.identity.User, Result: limits.Succeeded}
 		switch {
 		case release.Abandoned:
 			command.Result = limits.Abandoned
@@ -161,5 +157,5 @@ func (s *Session) Release(request Request, release Release) {
 }
 
 func (s *Session) abandonPermit(permit uint64) {
-	s.broker.propose(&fsm.Release{Permit: permit, User: s.login.User, Result: limits.Abandoned}, nil)
+	s.broker.proposals.Propose(&fsm.Release{Permit: permit, User: s.identity.User, Result: limits.Abandoned}, nil)
 }

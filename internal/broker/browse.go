@@ -2,6 +2,8 @@ package broker
 
 import (
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -12,75 +14,98 @@ type browser struct {
 	// sources are the queues still to be shown. In the first, sweeps are those still to be made.
 	sources []*source
 	sweeps  []*queue.Sweep
+	// found is what the consumer has had no room for yet.
+	found []surplus
 	// active is set from when the replica has caught up until the end.
 	active bool
 }
 
-func (c *consumer) browse(patterns []string) {
+func (c *consumer) browse(patterns []destination.Name) {
 	b := c.session.broker
 	br := &browser{consumer: c}
 	c.feed = br
-	c.barrier(proposalFunc(func(a *fsm.Answer) {
+	c.barrier(replica.OnAnswer(func(a *fsm.Answer) {
 		if c.confirm(a.Refusal); a.Refusal != nil || c.removed() {
 			c.remove()
 			return
 		}
-		for _, name := range b.queuesMatching(patterns) {
+		for _, name := range queuesMatching(b.replica.State(), patterns) {
 			br.sources = append(br.sources, &source{queue: name})
 		}
 		br.active = true
-		b.scanNow(br)
+		br.refill()
 	}))
 }
 
 func (br *browser) scan(budget *int64) (more bool) {
-	c := br.consumer
-	if !br.active {
-		return false
-	}
-	for len(br.sources) > 0 && c.hasRoom() {
-		if *budget <= 0 {
+	c, r := br.consumer, br.consumer.session.broker.replica
+	for br.active && c.hasRoom() && br.backlogged() {
+		switch {
+		case len(br.found) > 0:
+			c.pass(br.found[0].from, br.found[0].Delivery)
+			br.found = br.found[1:]
+		case *budget <= 0:
 			return true
+		default:
+			br.read(r, budget)
 		}
-		br.step(budget)
 	}
-	if last := len(c.held) - 1; len(br.sources) == 0 && (last < 0 || c.held[last].tag <= c.lastSent) {
+	if last := len(c.held) - 1; br.active && !br.backlogged() && (last < 0 || c.held[last].tag <= c.lastSent) {
 		br.active = false
 		c.stopped(nil)
 	}
 	return false
 }
 
-func (br *browser) step(budget *int64) {
-	c, b, from := br.consumer, br.consumer.session.broker, br.sources[0]
-	switch q := b.machine.Queue(from.queue); {
-	case q == nil || br.sweeps != nil && len(br.sweeps) == 0:
+// read goes a little further through the first source.
+func (br *browser) read(r *replica.Replica, budget *int64) {
+	from, done := br.sources[0], false
+	found := candidates{queue: from.queue, filter: br.consumer.filter, budget: budget}
+	r.Look(func(state fsm.View) { done = br.gather(state, &found) })
+	for _, held := range found.wanted(r) {
+		if held.Ref.Expires == 0 || held.Ref.Expires > r.Now() {
+			br.found = append(br.found, surplus{from, fsm.Delivery{Key: held.Key, Ref: held.Ref}})
+		}
+	}
+	if done {
 		br.sources, br.sweeps = br.sources[1:], nil
-	case br.sweeps == nil:
+	}
+}
+
+// gather reports whether it came to the end of the queue.
+func (br *browser) gather(state fsm.View, found *candidates) (done bool) {
+	q, exists := state.Queue(found.queue)
+	if !exists {
+		return true
+	}
+	if br.sweeps == nil {
+		*found.budget -= stepCost
 		for priority := queue.Priorities - 1; priority >= 0; priority-- {
 			br.sweeps = append(br.sweeps, q.Sweep(uint8(priority), 1))
 		}
-	case br.sweeps[0].Done():
-		br.sweeps = br.sweeps[1:]
-	default:
-		held, found := b.step(br.sweeps[0], q, budget)
-		if found && b.matches(c.filter, from.queue, &held, budget) && (held.Ref.Expires == 0 || held.Ref.Expires > b.now) {
-			c.pass(from, fsm.Delivery{Key: held.Key, Ref: held.Ref})
+	}
+	for len(br.sweeps) > 0 {
+		switch {
+		case br.sweeps[0].Done():
+			br.sweeps = br.sweeps[1:]
+		case found.wantsMore(q):
+			found.step(state, q, br.sweeps[0])
+		default:
+			return false
 		}
 	}
+	return true
 }
 
-func (br *browser) settle(_ *fsm.Settle, _ []holding, p proposal) {
-	if p == nil {
-		br.refill()
-		return
+// settle answers once the room that it makes has been filled, as far as one piece reaches.
+func (br *browser) settle(_ *fsm.Settle, _ []holding, p replica.Proposal) {
+	if br.refill(); p != nil {
+		br.consumer.session.broker.scans.after(func() { p.Answered(new(fsm.Answer)) })
 	}
-	br.consumer.session.broker.scanNow(br)
-	p.answered(new(fsm.Answer))
 }
 
-func (br *browser) refill() { br.consumer.session.broker.wake(br) }
+func (br *browser) refill() { br.consumer.session.broker.scans.wake(br) }
 
-func (br *browser) backlogged() bool { return len(br.sources) > 0 }
+func (br *browser) backlogged() bool { return len(br.sources)+len(br.found) > 0 }
 
 func (br *browser) end(bool, uint64) { br.active = false }

@@ -3,11 +3,11 @@ package broker
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -30,8 +30,8 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 		if refused := s.checkNewConsumer(id, &sub); refused != nil {
 			return refused
 		}
-		c := &consumer{session: s, id: id, number: b.newNumber(), filter: sub.Filter, unconfirmed: &Reply{Request: request}}
-		patterns, refused := b.patternsOf(&sub)
+		c := &consumer{session: s, id: id, number: b.proposals.NewNumber(), filter: sub.Filter, unconfirmed: &Reply{Request: request}}
+		patterns, refused := sub.patterns(b.replica.State())
 		if refused != nil {
 			return refused
 		}
@@ -40,19 +40,20 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 		if kind == queue.Durable {
 			guarded = name
 		}
-		if refused := s.needToRead(b.machine, guarded); refused != nil {
+		if refused := s.may.NeedToRead(b.replica.State(), guarded); refused != nil {
 			return refused
 		}
-		c.pace = newPace(&sub, b.prefetch(name, kind, sub.Prefetch), kind, b.now)
-		c.work = newWork(b.now)
+		c.pace = newPace(&sub, Prefetch(sub.Prefetch, b.replica.State().PolicyOf(name), kind), kind, b.replica.Now())
+		c.work = newWork(b.replica.Now())
 		c.unconfirmed.Prefetch = c.prefetch
 		c.credit = c.wantedCredit()
-		c.sifts = sub.Filter != nil && (kind == queue.Subscriber || kind == queue.Durable && sub.Exclusive)
-		traits := queue.Traits{Exclusive: sub.Exclusive, Sticky: sub.Sticky && kind != queue.Subscriber, Selective: sub.Filter != nil && !c.sifts}
+		own := kind == queue.Subscriber || kind == queue.Durable && sub.Exclusive
+		c.selective = sub.Filter != nil && !own
+		traits := queue.Traits{Exclusive: sub.Exclusive, Sticky: sub.Sticky && kind != queue.Subscriber, Selective: c.selective}
 		switch {
 		case sub.Browse:
 			c.browse(patterns)
-		case !sub.Topic && (len(patterns) > 1 || isPattern(sub.Source)):
+		case !sub.Topic && (len(patterns) > 1 || sub.Source.IsPattern()):
 			refused = c.merge(patterns, traits)
 		case !sub.Topic:
 			c.subscribe(patterns[0], kind, traits)
@@ -66,16 +67,16 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 	})
 }
 
-func (c *consumer) subscribe(name string, kind queue.Kind, traits queue.Traits) {
+func (c *consumer) subscribe(name destination.Name, kind queue.Kind, traits queue.Traits) {
 	b := c.session.broker
 	c.queue = name
-	c.allowReserve()
-	b.propose(&fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits}, proposalFunc(func(a *fsm.Answer) {
+	c.allowStandby()
+	b.proposals.Propose(&fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits}, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case a.Refusal != nil:
 			c.remove()
 		case traits.Selective && !c.removed():
-			b.startSearch(c.number, name, c.filter)
+			c.startSelection(c.number, name)
 		}
 		c.confirm(a.Refusal)
 	}))
@@ -97,21 +98,20 @@ func (s *Session) checkNewConsumer(id ConsumerID, sub *Subscription) *refusal.Er
 	return s.broker.shedding()
 }
 
-// patternsOf checks a subscription's names, and returns the different members of its source.
-func (b *Broker) patternsOf(sub *Subscription) ([]string, *refusal.Error) {
+// patterns checks a subscription's names, and returns the different members of its source.
+func (sub *Subscription) patterns(state fsm.View) (patterns []destination.Name, _ *refusal.Error) {
 	if sub.Durable != "" {
-		if err := queue.CheckName(sub.Durable); err != nil {
+		if err := destination.Name(sub.Durable).Check(); err != nil {
 			return nil, refusal.Invalid(err)
 		}
 	}
-	if n := strings.Count(sub.Source, ",") + 1; n > maxPatterns {
+	if n := sub.Source.MemberCount(); n > maxPatterns {
 		return nil, refusal.New(refusal.TooLarge, "the source lists %d names; use at most %d, or a pattern", n, maxPatterns)
 	}
-	var patterns []string
-	for pattern := range strings.SplitSeq(sub.Source, ",") {
+	for pattern := range sub.Source.Members() {
 		// A queue that exists needs no check: a dead-letter queue's name can pass the length limit.
-		if sub.Topic || strings.Contains(pattern, "@") || b.machine.Queue(pattern) == nil {
-			if err := queue.CheckPattern(pattern); err != nil {
+		if _, exists := state.Queue(pattern); sub.Topic || pattern.IsSubscription() || !exists {
+			if err := pattern.CheckPattern(); err != nil {
 				return nil, refusal.Invalid(err)
 			}
 		}
@@ -122,21 +122,22 @@ func (b *Broker) patternsOf(sub *Subscription) ([]string, *refusal.Error) {
 	return patterns, nil
 }
 
-// locate works out the name and kind of what the consumer reads.
-func (c *consumer) locate(sub *Subscription) (string, queue.Kind) {
-	switch {
-	case sub.Durable != "":
-		return queue.SubscriptionName(sub.Durable, sub.Source), queue.Durable
-	case sub.Topic:
-		return queue.SubscriptionName(fmt.Sprintf("*%d.%d", c.session.broker.owner, c.number), sub.Source), queue.Subscriber
-	}
-	return sub.Source, queue.Plain
+// Prefetch is the one in force for a consumer that asked for this, on a queue of this policy and kind.
+func Prefetch(asked int, policy *queue.Policy, kind queue.Kind) int {
+	byKind := [...]int{queue.Plain: queuePrefetch, queue.Durable: durablePrefetch, queue.Subscriber: maxPrefetch}
+	choices := []int{asked, policy.Prefetch, byKind[kind]}
+	return min(choices[slices.IndexFunc(choices, func(n int) bool { return n != queue.Unset })], maxPrefetch)
 }
 
-func (b *Broker) prefetch(name string, kind queue.Kind, asked int) int {
-	byKind := [...]int{queue.Plain: queuePrefetch, queue.Durable: durablePrefetch, queue.Subscriber: maxPrefetch}
-	choices := []int{asked, b.machine.PolicyOf(name).Prefetch, byKind[kind]}
-	return min(choices[slices.IndexFunc(choices, func(n int) bool { return n != queue.Unset })], maxPrefetch)
+// locate works out the name and kind of what the consumer reads.
+func (c *consumer) locate(sub *Subscription) (destination.Name, queue.Kind) {
+	switch {
+	case sub.Durable != "":
+		return destination.Subscription(sub.Durable, sub.Source), queue.Durable
+	case sub.Topic:
+		return destination.Subscription(fmt.Sprintf("*%d.%d", c.session.broker.proposals.Owner(), c.number), sub.Source), queue.Subscriber
+	}
+	return sub.Source, queue.Plain
 }
 
 // Settle ends deliveries, reports progress, or both. If a named tag was no longer held the
@@ -154,7 +155,7 @@ func (s *Session) Settle(request Request, st *Settlement) {
 			return refusal.New(refusal.BadRequest, "there is no verdict %d", st.Verdict)
 		}
 		if st.DeadLetter != "" {
-			if err := queue.CheckName(st.DeadLetter); err != nil {
+			if err := st.DeadLetter.Check(); err != nil {
 				return refusal.Invalid(err)
 			}
 		}
@@ -168,10 +169,10 @@ func (s *Session) Settle(request Request, st *Settlement) {
 
 // Renew restarts the ack timeout of all that a consumer has started. It writes nothing.
 func (s *Session) Renew(id ConsumerID) {
-	s.broker.mu.Lock()
-	defer s.broker.mu.Unlock()
+	s.broker.replica.Lock()
+	defer s.broker.replica.Unlock()
 	if c := s.consumers[id]; c != nil {
-		c.renewedAt = s.broker.node.Now()
+		c.renewedAt = s.broker.replica.Now()
 	}
 }
 
@@ -185,46 +186,4 @@ func (s *Session) Stop(request Request, id ConsumerID) {
 		}
 		return nil
 	})
-}
-
-// Unsubscribe deletes a durable subscription with its messages. With no topic it deletes
-// every one of that name.
-func (s *Session) Unsubscribe(request Request, topic, durable string) {
-	s.do(request, func() *refusal.Error {
-		b := s.broker
-		if err := queue.CheckName(durable); err != nil {
-			return refusal.Invalid(err)
-		}
-		if refused := s.need(access.Consume, durable); refused != nil {
-			return refused
-		}
-		var names []string
-		if topic == "" {
-			names = b.durablesNamed(durable)
-		} else if _, refused := b.patternsOf(&Subscription{Source: topic, Topic: true}); refused != nil {
-			return refused
-		} else {
-			names = []string{queue.SubscriptionName(durable, topic)}
-		}
-		if len(names) == 0 {
-			return refusal.New(refusal.NotFound, "there is no durable subscription %q; `sluice queue list` shows those there are", durable)
-		}
-		if refused := s.need(access.Consume, names...); refused != nil {
-			return refused
-		}
-		for _, name := range names[1:] {
-			b.propose(&fsm.Manage{Queue: name, Action: fsm.Delete}, nil)
-		}
-		s.replyWhenApplied(request, &fsm.Manage{Queue: names[0], Action: fsm.Delete})
-		return nil
-	})
-}
-
-func (b *Broker) durablesNamed(durable string) (names []string) {
-	for _, q := range b.machine.Subscriptions() {
-		if q.Kind == queue.Durable && queue.BaseName(q.Name) == durable {
-			names = append(names, q.Name)
-		}
-	}
-	return names
 }

@@ -7,7 +7,9 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -19,19 +21,19 @@ type consumer struct {
 	// number names it in the log.
 	number uint64
 	// queue is the one that it reads, unless it has a feed, which numbers deliveries up to lastTag.
-	queue   string
+	queue   destination.Name
 	feed    feed
 	lastTag uint64
 	filter  func(*Delivery) bool
-	// sifts says that the subscription is its own, so it is leased everything and the node
-	// acks what the filter does not want.
-	sifts bool
+	// selective says that it is leased only what the node has found its filter to want. Otherwise
+	// a filter means that the subscription is its own, and the node acks the rest unsent.
+	selective bool
 	// unconfirmed is the reply to Consume, until it is sent.
 	unconfirmed *Reply
 
 	holdings
-	// reserve is the last of the holdings, which prefetch does not yet allow to be sent.
-	reserve []notice
+	// standby is the last of the holdings, which prefetch does not yet allow to be sent.
+	standby []notice
 	pace
 	work work
 	// credit is what the log was last told.
@@ -48,15 +50,13 @@ func (c *consumer) confirm(refused *refusal.Error) {
 	}
 }
 
-func (c *consumer) deliver(d *fsm.Delivery) { c.hold(holding{tag: d.Tag, size: d.Ref.Size}, d) }
-
 func (c *consumer) hold(h holding, d *fsm.Delivery) {
 	c.confirm(nil)
 	c.add(h)
 	switch delivery := (notice{consumer: c, tag: d.Tag, key: d.Key, ref: d.Ref}); {
-	case c.session.broker.draining:
-	case c.reach > c.prefetch && (len(c.reserve) > 0 || c.prefetchRoom() < 0):
-		c.reserve = append(c.reserve, delivery)
+	case c.session.broker.draining.Load():
+	case c.reach > c.prefetch && (len(c.standby) > 0 || c.prefetchRoom() < 0):
+		c.standby = append(c.standby, delivery)
 	default:
 		c.session.post(delivery)
 	}
@@ -65,7 +65,7 @@ func (c *consumer) hold(h holding, d *fsm.Delivery) {
 // sent notes that a delivery has gone to the transport.
 func (c *consumer) sent(tag uint64) {
 	h := c.find(tag)
-	h.since, h.alone = c.session.broker.now, c.held[0].tag == tag
+	h.since, h.alone = c.session.broker.replica.Now(), c.held[0].tag == tag
 	c.lastSent = tag
 	if c.feed != nil && tag == c.lastTag {
 		c.feed.refill()
@@ -76,12 +76,12 @@ func (c *consumer) settle(request Request, st *Settlement) {
 	s, b := c.session, c.session.broker
 	backlogged := c.backlogged()
 	if st.Progress != nil {
-		n, waited := c.take(st.Progress.Taken, b.now)
+		n, waited := c.take(st.Progress.Taken, b.replica.Now())
 		c.idle = min(max(st.Progress.Idle, 0), maxPrefetch)
-		c.progressed(n, waited, backlogged && len(c.reserve) == 0, b.now, b.slack())
+		c.progressed(n, waited, backlogged && len(c.standby) == 0, b.replica.Now(), c.slack())
 	}
 	if st.Verdict == Released || st.Verdict == KeyPostponed {
-		c.returnReserve() // it must not pass what is going back
+		c.returnStandby() // it must not pass what is going back
 	}
 	ended, missing := c.removeSent(st.Tags, st.UpTo)
 	if c.coversLapsed(st.Tags, min(st.UpTo, c.lastSent)) {
@@ -93,29 +93,34 @@ func (c *consumer) settle(request Request, st *Settlement) {
 	for i, h := range ended {
 		command.Tags[i] = h.tag
 		command.Ending.Started = command.Ending.Started || h.tag <= c.taken
-		command.Ending.Took = max(command.Ending.Took, time.Duration(b.now-h.since))
+		command.Ending.Took = max(command.Ending.Took, time.Duration(b.replica.Now()-h.since))
 	}
-	c.work.record(ended, st.Verdict, command.Ending.Reason, c.credit.Workers, b.now)
+	c.work.record(ended, st.Verdict, command.Ending.Reason, c.credit.Workers, b.replica.Now())
 	if st.Verdict == Released {
 		slices.Reverse(command.Tags) // newest first, so that each returns to the very head
 		c.released()
 	} else if len(ended) > 0 {
-		c.finished(ended, backlogged, b.now, b.slack())
+		c.finished(ended, backlogged, b.replica.Now(), c.slack())
 	}
 
-	c.sendReserve()
+	c.sendStandby()
 	command.Credit = c.wantedCredit()
 	if len(ended) == 0 && request == 0 && missing == 0 && !c.worthTelling(command.Credit) {
 		s.reply(&Reply{})
 		return
 	}
 	c.credit = command.Credit
-	c.tell(command, ended, proposalFunc(func(a *fsm.Answer) {
+	pulls := request != 0 && st.Progress != nil && st.Progress.Idle > 0
+	c.tell(command, ended, replica.OnAnswer(func(a *fsm.Answer) {
 		reply := &Reply{Request: request, Err: a.Refusal}
 		if missing > 0 {
 			reply.Err = fsm.LeasesExpired(missing)
 		}
-		s.reply(reply)
+		if pulls && c.selective {
+			c.afterPicks(func() { s.reply(reply) })
+		} else {
+			s.reply(reply)
+		}
 	}))
 }
 
@@ -130,12 +135,12 @@ func (c *consumer) backlogged() bool {
 	if c.feed != nil {
 		return c.feed.backlogged()
 	}
-	q := c.session.broker.machine.Queue(c.queue)
-	return q != nil && q.Ready() > 0
+	q, exists := c.session.broker.replica.State().Queue(c.queue)
+	return exists && q.Ready() > 0
 }
 
 func (c *consumer) wantedCredit() queue.Credit {
-	if c.session.broker.draining {
+	if c.session.broker.draining.Load() {
 		return queue.Credit{}
 	}
 	c.share(len(c.session.broker.consumers))
@@ -145,7 +150,7 @@ func (c *consumer) wantedCredit() queue.Credit {
 // worthTelling reports whether a change of credit deserves a command of its own. One in bytes
 // alone can ride with the next verdict, unless it is the bytes that hold the consumer back.
 func (c *consumer) worthTelling(credit queue.Credit) bool {
-	return credit.Window != c.credit.Window || credit.Workers != c.credit.Workers ||
+	return credit.Messages != c.credit.Messages || credit.Workers != c.credit.Workers ||
 		credit.Bytes > c.credit.Bytes && c.bytes >= c.credit.Bytes
 }
 
@@ -164,8 +169,8 @@ func (c *consumer) watch() {
 	if _, browses := c.feed.(*browser); browses || len(c.held) == 0 {
 		return
 	}
-	q := b.machine.Queue(c.queueOf(c.held[0].tag))
-	if q == nil {
+	q, exists := b.replica.State().Queue(c.queueOf(c.held[0].tag))
+	if !exists {
 		return
 	}
 	if timeout := q.Policy().AckTimeout; timeout > 0 {
@@ -174,10 +179,10 @@ func (c *consumer) watch() {
 	switch {
 	case c.paced && c.feed == nil && (c.interrupted(q) || c.hoards(q)):
 		c.recall()
-		c.returnReserve()
+		c.returnStandby()
 		c.session.send(&Recall{Consumer: c.id})
 		c.updateCredit()
-	case !c.paced && c.full() && c.backlogged() && c.probe(max(c.lastSentAt(), c.finishedAt), b.now):
+	case !c.paced && c.full() && c.backlogged() && c.probe(max(c.lastSentAt(), c.finishedAt), b.replica.Now()):
 		if c.bytes >= c.credit.Bytes {
 			c.extraBytes += bufferBytes
 		}
@@ -187,25 +192,25 @@ func (c *consumer) watch() {
 
 func (c *consumer) full() bool {
 	last := len(c.held) - 1
-	return last >= 0 && c.held[last].tag <= c.lastSent && (len(c.held) >= c.credit.Window || c.bytes >= c.credit.Bytes)
+	return last >= 0 && c.held[last].tag <= c.lastSent && (len(c.held) >= c.credit.Messages || c.bytes >= c.credit.Bytes)
 }
 
 // interrupted reports, once, that something was told to wait while deliveries lay unstarted here.
-func (c *consumer) interrupted(q *queue.Queue) bool {
+func (c *consumer) interrupted(q queue.View) bool {
 	seen := c.interruptions
-	c.interruptions = q.Interruptions
-	return seen != q.Interruptions && c.takenCount+c.idle < len(c.held)
+	c.interruptions = q.Interruptions()
+	return seen != q.Interruptions() && c.takenCount+c.idle < len(c.held)
 }
 
 // hoards reports whether unstarted messages sit here while a worker elsewhere has none.
-func (c *consumer) hoards(q *queue.Queue) bool {
+func (c *consumer) hoards(q queue.View) bool {
 	b := c.session.broker
-	if c.takenCount+c.idle >= len(c.held) || c.recalled || q.Ready() > 0 && q.Waiting == nil && !q.Policy().Ordered {
+	if _, waiting := q.Waiting(); c.takenCount+c.idle >= len(c.held) || c.recalled || q.Ready() > 0 && !waiting && !q.Policy().Ordered {
 		return false
 	}
 	first := c.held[c.takenCount]
-	return first.tag <= c.lastSent && b.now-first.since > int64(b.slack()) &&
-		q.HasIdleConsumer(queue.ConsumerID{Owner: b.owner, Number: c.number})
+	return first.tag <= c.lastSent && b.replica.Now()-first.since > int64(c.slack()) &&
+		q.HasIdleConsumer(queue.ConsumerID{Owner: b.proposals.Owner(), Number: c.number})
 }
 
 // timeOut fails what was started too long ago. No timer runs for a message in a buffer: of a
@@ -218,7 +223,7 @@ func (c *consumer) timeOut(timeout time.Duration) {
 	}
 	var tags []uint64
 	for _, h := range started {
-		if b.now-max(h.since, since) < int64(timeout) {
+		if b.replica.Now()-max(h.since, since) < int64(timeout) {
 			break
 		}
 		tags = append(tags, h.tag)
@@ -228,7 +233,7 @@ func (c *consumer) timeOut(timeout time.Duration) {
 	}
 	ended, _ := c.removeSent(tags, 0)
 	c.lapse(tags)
-	c.finishedAt = b.now
+	c.finishedAt = b.replica.Now()
 	c.credit = c.wantedCredit()
 	c.tell(&fsm.Settle{Consumer: c.number, Tags: tags, Credit: c.credit, Ending: queue.Ending{
 		Verdict: Failed, Took: timeout, Reason: fmt.Sprintf("not settled within the ack_timeout of %s", timeout),
@@ -250,7 +255,7 @@ func (c *consumer) detach(died bool) *fsm.Detach {
 
 // abort ends a consumer that cannot go on, or that never began.
 func (c *consumer) abort(cause *refusal.Error) {
-	c.session.broker.propose(c.detach(false), nil)
+	c.session.broker.proposals.Propose(c.detach(false), nil)
 	if c.unconfirmed != nil {
 		c.confirm(cause)
 		return
@@ -270,6 +275,6 @@ func (c *consumer) remove() {
 		delete(c.session.consumers, c.id)
 	}
 	delete(c.session.broker.consumers, c.number)
-	c.session.broker.endSearch(c.number)
-	c.holdings, c.reserve = holdings{}, nil
+	c.session.broker.selections.end(c.number)
+	c.holdings, c.standby = holdings{}, nil
 }

@@ -1,7 +1,6 @@
 package broker_test
 
 import (
-	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,17 +10,15 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/node/core"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
-func openNode(t *testing.T, config cluster.Config) *broker.Broker {
+// openNode starts one on real time, and waits until it is ready.
+func openNode(t *testing.T, config cluster.Config) *core.Core {
 	t.Helper()
-	config.Secret, config.Logger = []byte("a secret that only this test knows"), slog.New(slog.DiscardHandler)
-	b, err := broker.Open(broker.Config{Cluster: config})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(b.Kill)
-	waitUntil(t, "the node is ready", func() bool { return b.Ready() == nil })
+	b := startNode(t, config)
+	testkit.Eventually(t, b.Broker.Ready)
 	return b
 }
 
@@ -41,13 +38,13 @@ func TestAMessageWithoutAReadableBodyIsDamageAndIsNeverAcked(t *testing.T) {
 			config := cluster.Config{Name: "n1", Dir: t.TempDir()}
 			b := openNode(t, config)
 			linkTo(t, b).store("jobs", 1, 2, nil)
-			check(t, b.Cluster().Snapshot())
+			testkit.Must(t, b.Replica.Group().Snapshot())
 			b.Kill()
 			db, err := pebble.Open(filepath.Join(config.Dir, "state"), &pebble.Options{DisableWAL: true, Logger: quiet{pebble.DefaultLogger}})
-			check(t, err)
-			check(t, spoil(db))
-			check(t, db.Flush())
-			check(t, db.Close())
+			testkit.Must(t, err)
+			testkit.Must(t, spoil(db))
+			testkit.Must(t, db.Flush())
+			testkit.Must(t, db.Close())
 
 			b = openNode(t, config)
 			l := linkTo(t, b)
@@ -55,11 +52,11 @@ func TestAMessageWithoutAReadableBodyIsDamageAndIsNeverAcked(t *testing.T) {
 			if d := nextEvent[*broker.Delivery](l, nil); string(d.Body) != "2" {
 				t.Errorf("it delivered %q", d.Body)
 			}
-			waitUntil(t, "the message is put back", func() bool {
+			testkit.Until(t, "the message is put back", func() bool {
 				q, err := l.caller.Queue(t.Context(), "jobs")
 				return err == nil && q.Delayed == 1 && q.Acked == 0 && q.Failed == 0
 			})
-			if got := b.Cluster().Integrity(); got.Condition != cluster.Damaged || !strings.Contains(got.Detail, "message 1 ") {
+			if got := b.Replica.Host().Integrity(); got.Condition != cluster.Damaged || !strings.Contains(got.Detail, "message 1 ") {
 				t.Errorf("the node is %+v", got)
 			}
 		})
@@ -72,20 +69,13 @@ func TestANodeThatJoinsWithLessRoomLeavesTheDefaultLimitsAlone(t *testing.T) {
 	l := linkTo(t, founder)
 	l.store("jobs", 1, 1, nil) // which follows its offer of limits
 	before, err := l.caller.Usage(t.Context())
-	check(t, err)
+	testkit.Must(t, err)
 
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, "ballast"), make([]byte, 64<<20), 0o600))
-	l = linkTo(t, openNode(t, cluster.Config{Name: "n2", Dir: dir, Join: []string{founder.Cluster().GossipAddr()}}))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "ballast"), make([]byte, 64<<20), 0o600))
+	l = linkTo(t, openNode(t, cluster.Config{Name: "n2", Dir: dir, Join: []string{founder.Replica.Host().GossipAddr()}}))
 	l.store("jobs", 2, 1, nil)
 	if after, err := l.caller.Usage(t.Context()); err != nil || before.Store.Limit == 0 || after.Store.Limit != before.Store.Limit {
 		t.Errorf("the store limit went from %d to %d (%v)", before.Store.Limit, after.Store.Limit, err)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -1,9 +1,9 @@
 package broker
 
 import (
-	"time"
-
-	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -24,11 +24,8 @@ type Reply struct {
 	// Prefetch, in the reply to Consume, is the ceiling in force.
 	Prefetch int
 	// Grant, in the reply to Acquire, describes the tightest quota, also after a refusal.
-	Grant Grant
+	Grant account.Grant
 }
-
-// Grant is what an Acquire obtained.
-type Grant = fsm.Grant
 
 // Blocked says that a publish, and its producer's later ones, wait for room. It comes
 // again if the cause changes. The Reply follows when the wait ends.
@@ -42,31 +39,9 @@ type Delivery struct {
 	Consumer ConsumerID
 	// Tag counts the consumer's deliveries, upwards and perhaps with gaps.
 	Tag uint64
-	// ID stays the same through redelivery, retry queues and dead-lettering.
-	ID uint64
-	// Destination is the queue or topic that it was published to.
-	Destination string
-	Topic       bool
 	// Queue is the queue or subscription that it was read from.
-	Queue      string
-	Key        string
-	Headers    []Header
-	Attachment []byte
-	Body       []byte
-
-	NonPersistent bool
-	Priority      int
-	Published     time.Time
-	Expires       time.Time // zero if never
-	// Attempt is 1 plus the failed attempts so far.
-	Attempt int
-	// Redelivered says that an earlier consumer may have started it.
-	Redelivered bool
-	// Origin, Reason and Failures are set in a retry or dead-letter queue: where it came
-	// from, why, and after how many attempts.
-	Origin   string
-	Reason   string
-	Failures int
+	Queue destination.Name
+	message.Delivery
 }
 
 // Recall asks a paced consumer to settle all its unstarted deliveries as Released,
@@ -81,9 +56,8 @@ type Stopped struct {
 
 // Temporary says that a temporary queue or topic exists, or that it is gone.
 type Temporary struct {
-	Name  string
-	Topic bool
-	Gone  bool
+	destination.Destination
+	Gone bool
 }
 
 // Draining says that the node is about to stop. The client should finish what it has

@@ -2,6 +2,8 @@ package broker
 
 import (
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -9,7 +11,7 @@ import (
 // of one queue there. The consumer keeps its one pace and its one run of tags.
 type feed interface {
 	// settle carries out a command that is in the consumer's own tags, and ends these holdings.
-	settle(command *fsm.Settle, ended []holding, p proposal)
+	settle(command *fsm.Settle, ended []holding, p replica.Proposal)
 	// refill passes on what the consumer has room for.
 	refill()
 	backlogged() bool
@@ -19,7 +21,7 @@ type feed interface {
 
 // source is one of the queues that a feed reads.
 type source struct {
-	queue string
+	queue destination.Name
 	// held counts the consumer's holdings from it.
 	held int
 
@@ -30,18 +32,20 @@ type source struct {
 }
 
 // tell sends a command on its way to the log. A nil p wants no answer.
-func (c *consumer) tell(command *fsm.Settle, ended []holding, p proposal) {
+func (c *consumer) tell(command *fsm.Settle, ended []holding, p replica.Proposal) {
 	if c.feed != nil {
 		c.feed.settle(command, ended, p)
 		return
 	}
-	c.session.broker.propose(command, p)
+	c.session.broker.proposals.Propose(command, p)
 }
 
 // barrier tells p when all that this node has proposed so far has been applied.
-func (c *consumer) barrier(p proposal) { c.session.broker.propose(&fsm.Settle{Consumer: c.number}, p) }
+func (c *consumer) barrier(p replica.Proposal) {
+	c.session.broker.proposals.Propose(new(fsm.Settle), p)
+}
 
-func (c *consumer) hasRoom() bool { return len(c.held) < c.credit.Window && c.bytes < c.credit.Bytes }
+func (c *consumer) hasRoom() bool { return len(c.held) < c.credit.Messages && c.bytes < c.credit.Bytes }
 
 // pass delivers a message from a feed, under a tag of the consumer's own.
 func (c *consumer) pass(from *source, d fsm.Delivery) {
@@ -52,7 +56,7 @@ func (c *consumer) pass(from *source, d fsm.Delivery) {
 }
 
 // queueOf names the queue that a holding came from.
-func (c *consumer) queueOf(tag uint64) string {
+func (c *consumer) queueOf(tag uint64) destination.Name {
 	if c.feed != nil {
 		return c.find(tag).source.queue
 	}
@@ -66,7 +70,7 @@ func (c *consumer) loggedAck(tag uint64) fsm.Ack {
 		h := c.find(tag)
 		number, tag = h.source.number, h.leaseTag
 	}
-	return fsm.Ack{Consumer: queue.ConsumerID{Owner: c.session.broker.owner, Number: number}, Tag: tag}
+	return fsm.Ack{Consumer: queue.ConsumerID{Owner: c.session.broker.proposals.Owner(), Number: number}, Tag: tag}
 }
 
 // discard ends deliveries that count as sent, but that the client is not to see. It acks them,
@@ -74,7 +78,10 @@ func (c *consumer) loggedAck(tag uint64) fsm.Ack {
 func (c *consumer) discard(tags []uint64, unreadable bool) {
 	ended, _ := c.removeSent(tags, 0)
 	c.credit = c.wantedCredit()
-	command := &fsm.Settle{Consumer: c.number, Tags: tags, Credit: c.credit}
+	command := &fsm.Settle{Consumer: c.number, Credit: c.credit}
+	for _, h := range ended {
+		command.Tags = append(command.Tags, h.tag)
+	}
 	if unreadable {
 		command.Ending = queue.Ending{Verdict: queue.Postponed, Delay: unreadableDelay}
 	}

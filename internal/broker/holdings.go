@@ -8,7 +8,7 @@ import (
 )
 
 // holdings is a consumer's leases for which no verdict has been proposed. By tag, those it has
-// started come first, then those sent, then those in its session's outbox, then its reserve.
+// started come first, then those sent, then those in its session's outbox, then those on standby.
 type holdings struct {
 	held  []holding
 	bytes int64
@@ -34,7 +34,7 @@ type holding struct {
 	behind int32
 }
 
-func (hs *holdings) search(tag uint64) (at int, found bool) {
+func (hs *holdings) index(tag uint64) (at int, found bool) {
 	// Tags mostly have no gaps, which gives the place away.
 	if len(hs.held) > 0 {
 		if guess := tag - hs.held[0].tag; guess < uint64(len(hs.held)) && hs.held[guess].tag == tag {
@@ -46,12 +46,12 @@ func (hs *holdings) search(tag uint64) (at int, found bool) {
 }
 
 func (hs *holdings) holds(tag uint64) bool {
-	_, found := hs.search(tag)
+	_, found := hs.index(tag)
 	return found
 }
 
 func (hs *holdings) find(tag uint64) *holding {
-	at, _ := hs.search(tag)
+	at, _ := hs.index(tag)
 	return &hs.held[at]
 }
 
@@ -60,7 +60,7 @@ func (hs *holdings) lastSentAt() int64 { return hs.held[len(hs.held)-1].since }
 func (hs *holdings) add(h holding) {
 	at := len(hs.held)
 	if at > 0 && hs.held[at-1].tag > h.tag {
-		at, _ = hs.search(h.tag)
+		at, _ = hs.index(h.tag)
 	}
 	hs.held = slices.Insert(hs.held, at, h)
 	hs.count(h, 1)
@@ -105,7 +105,7 @@ func (hs *holdings) removeSent(tags []uint64, upTo uint64) (removed []holding, m
 		remove(0)
 	}
 	for _, tag := range tags {
-		switch at, found := hs.search(tag); {
+		switch at, found := hs.index(tag); {
 		case found && tag <= hs.lastSent:
 			remove(at)
 		case tag > upTo:

@@ -5,64 +5,69 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/netip"
 	"strconv"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/network/memnet"
+	"github.com/sluicemq/sluice/internal/node/core"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
-// linkPatience is how long a link waits for anything.
-const linkPatience = time.Minute
-
-// openBrokers starts a cluster on loopback, and waits until all its nodes are ready.
-func openBrokers(t *testing.T, count int) (nodes []*broker.Broker) {
+// openBrokers starts a cluster in memory, and waits until all its nodes are ready.
+func openBrokers(t *testing.T, count int) (nodes []*core.Core) {
 	t.Helper()
+	t.Cleanup(func() { time.Sleep(time.Minute) }) // for the timeouts that stopped nodes leave under way
+	var fabric memnet.Fabric
 	var join []string
 	for i := range count {
-		b, err := broker.Open(broker.Config{Cluster: cluster.Config{
-			Name: fmt.Sprint("n", i), Dir: t.TempDir(), Join: join, Expect: count,
-			Secret: []byte("a secret that only this test knows"), Logger: slog.New(slog.DiscardHandler),
-		}})
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(b.Kill)
-		nodes, join = append(nodes, b), append(join, b.Cluster().GossipAddr())
+		address, files := netip.AddrFrom4([4]byte{127, 0, 0, byte(1 + i)}), vfs.NewMem()
+		files.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1 << 36, TotalBytes: 1 << 36})
+		b := startNode(t, cluster.Config{
+			Name: fmt.Sprint("n", i), Dir: "/data", Bind: address, Network: fabric.Host(address), Files: files, Join: join, Expect: count,
+		})
+		nodes, join = append(nodes, b), append(join, b.Replica.Host().GossipAddr())
 	}
 	for _, b := range nodes {
-		waitUntil(t, "the node is ready", func() bool { return b.Ready() == nil })
+		testkit.Eventually(t, b.Broker.Ready)
 	}
 	return nodes
 }
 
-func waitUntil(t *testing.T, what string, holds func() bool) {
+func startNode(t *testing.T, config cluster.Config) *core.Core {
 	t.Helper()
-	for deadline := time.Now().Add(linkPatience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
+	config.Secret, config.Logger = []byte("a secret that only this test knows"), slog.New(slog.DiscardHandler)
+	b, err := core.Open(core.Config{Cluster: config})
+	testkit.Must(t, err)
+	t.Cleanup(b.Kill)
+	return b
 }
 
 // link is a session, used as a transport would use it.
 type link struct {
 	*broker.Session
 	t      *testing.T
-	caller *broker.Caller
+	caller *admin.Caller
 	last   broker.Request
 	unread []broker.Event
 }
 
-func linkTo(t *testing.T, b *broker.Broker) *link {
+func linkTo(t *testing.T, b *core.Core) *link {
 	t.Helper()
-	s, err := b.Connect(t.Context(), auth.Login{})
-	caller, callerErr := b.As(t.Context(), auth.Login{})
+	s, err := b.Broker.Connect(t.Context(), auth.Login{})
+	caller, callerErr := b.Admin.As(t.Context(), auth.Login{})
 	if err = errors.Join(err, callerErr); err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +77,7 @@ func linkTo(t *testing.T, b *broker.Broker) *link {
 // nextEvent returns the first event of a type that is wanted, and keeps the others.
 func nextEvent[E broker.Event](l *link, wanted func(E) bool) E {
 	l.t.Helper()
-	ctx, cancel := context.WithTimeout(l.t.Context(), linkPatience)
+	ctx, cancel := context.WithTimeout(l.t.Context(), testkit.Patience)
 	defer cancel()
 	for i := 0; ; i++ {
 		if i == len(l.unread) {
@@ -102,11 +107,11 @@ func (l *link) expect(want refusal.Code, send func(broker.Request)) {
 }
 
 // store publishes n messages whose bodies count from first. Shape, if not nil, alters each.
-func (l *link) store(to string, first, n int, shape func(int, *broker.Message)) {
+func (l *link) store(to destination.Name, first, n int, shape func(int, *message.Message)) {
 	l.t.Helper()
 	tx := new(broker.Transaction)
 	for i := first; i < first+n; i++ {
-		m := broker.Message{Destination: to, Body: []byte(strconv.Itoa(i))}
+		m := message.Message{To: to, Body: []byte(strconv.Itoa(i))}
 		if shape != nil {
 			shape(i, &m)
 		}
@@ -117,7 +122,7 @@ func (l *link) store(to string, first, n int, shape func(int, *broker.Message)) 
 	}
 }
 
-func toTopic(_ int, m *broker.Message) { m.Topic = true }
+func toTopic(_ int, m *message.Message) { m.Topic = true }
 
 func (l *link) subscribe(id broker.ConsumerID, sub broker.Subscription) {
 	l.t.Helper()
@@ -156,7 +161,7 @@ func (l *link) take(id broker.ConsumerID, n int) (bodies []int) {
 // awaitCounts waits until a queue has so many messages ready and unacked.
 func (l *link) awaitCounts(name string, ready, unacked int64) {
 	l.t.Helper()
-	waitUntil(l.t, fmt.Sprintf("%s has %d ready and %d unacked", name, ready, unacked), func() bool {
+	testkit.Until(l.t, fmt.Sprintf("%s has %d ready and %d unacked", name, ready, unacked), func() bool {
 		info, err := l.caller.Queue(l.t.Context(), name)
 		return err == nil && info.Ready == ready && info.Unacked == unacked
 	})

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -14,8 +15,6 @@ const (
 	// InitialWindow holds until a Reply says otherwise, and is the least there is.
 	InitialWindow = 16 << 10
 	maxWindow     = 1 << 20
-	// MessageOverhead is what a message costs a window beyond its own bytes.
-	MessageOverhead = 256
 )
 
 // Shed publishes are asked back at resendRate bytes a second in all, each within
@@ -102,12 +101,16 @@ func (m *memory) repay(s *Session) {
 	clear(m.starved)
 }
 
-// Reserve waits for room to read n bytes of a large frame, in turn with other readers. The
+// AwaitMemory waits for room to read n bytes of a large frame, after those who asked earlier. The
 // transport releases it once the frame is handed over, and must read under a deadline.
-func (b *Broker) Reserve(ctx context.Context, n int) (release func(), err error) {
+func (b *Broker) AwaitMemory(ctx context.Context, n int) (release func(), err error) {
 	weight := min(int64(n), b.memory.readingLimit)
 	if err := b.memory.reading.Acquire(ctx, weight); err != nil {
 		return nil, err
 	}
 	return func() { b.memory.reading.Release(weight) }, nil
+}
+
+func overloaded(message string) *refusal.Error {
+	return &refusal.Error{Code: refusal.Overloaded, Message: message, Limit: "memory", RetryAfter: 50 * time.Millisecond}
 }

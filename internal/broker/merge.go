@@ -3,10 +3,11 @@ package broker
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -18,7 +19,7 @@ const maxSources = 1024
 // the consumer itself has no room for waits here.
 type merge struct {
 	consumer *consumer
-	patterns []string
+	patterns []destination.Name
 	traits   queue.Traits
 	sources  []*source
 	surplus  []surplus
@@ -35,21 +36,17 @@ type merges struct {
 	sources map[uint64]*source
 }
 
-func isPattern(name string) bool { return strings.ContainsAny(name, "*>") }
-
-// covers keeps wildcards from subscriptions and temporary queues, which are somebody's own.
-func covers(patterns []string, name string) bool {
-	private := strings.Contains(name, "@") || fsm.IsTemporary(name)
-	return slices.ContainsFunc(patterns, func(p string) bool { return p == name || !private && queue.Match(p, name) })
+func covers(patterns []destination.Name, name destination.Name) bool {
+	return slices.ContainsFunc(patterns, func(p destination.Name) bool { return p.Reads(name) })
 }
 
 // queuesMatching lists the names among patterns, then the other queues that they cover.
-func (b *Broker) queuesMatching(patterns []string) []string {
-	names := slices.DeleteFunc(slices.Clone(patterns), isPattern)
+func queuesMatching(state fsm.View, patterns []destination.Name) []destination.Name {
+	names := slices.DeleteFunc(slices.Clone(patterns), destination.Name.IsPattern)
 	if len(names) == len(patterns) {
 		return names
 	}
-	for _, q := range b.machine.Queues() {
+	for q := range state.Queues() {
 		if covers(patterns, q.Name) && !slices.Contains(patterns, q.Name) {
 			names = append(names, q.Name)
 		}
@@ -57,13 +54,13 @@ func (b *Broker) queuesMatching(patterns []string) []string {
 	return names
 }
 
-func tooManySources(patterns []string) *refusal.Error {
-	return refusal.New(refusal.TooLarge, "%q covers more than %d queues; use several consumers with narrower patterns", strings.Join(patterns, ","), maxSources)
+func tooManySources(patterns []destination.Name) *refusal.Error {
+	return refusal.New(refusal.TooLarge, "%q covers more than %d queues; use several consumers with narrower patterns", destination.List(patterns...), maxSources)
 }
 
-func (c *consumer) merge(patterns []string, traits queue.Traits) *refusal.Error {
+func (c *consumer) merge(patterns []destination.Name, traits queue.Traits) *refusal.Error {
 	b := c.session.broker
-	names := b.queuesMatching(patterns)
+	names := queuesMatching(b.replica.State(), patterns)
 	if len(names) > maxSources {
 		return tooManySources(patterns)
 	}
@@ -72,18 +69,18 @@ func (c *consumer) merge(patterns []string, traits queue.Traits) *refusal.Error 
 	for _, name := range names {
 		m.add(name, !slices.Contains(patterns, name))
 	}
-	c.barrier(proposalFunc(func(a *fsm.Answer) { c.confirm(a.Refusal) }))
+	c.barrier(replica.OnAnswer(func(a *fsm.Answer) { c.confirm(a.Refusal) }))
 	return nil
 }
 
 // add starts to read a queue. One that was only found, not named, is not made if it has gone.
-func (m *merge) add(name string, found bool) {
+func (m *merge) add(name destination.Name, found bool) {
 	c, b := m.consumer, m.consumer.session.broker
-	s := &source{queue: name, merge: m, number: b.newNumber()}
+	s := &source{queue: name, merge: m, number: b.proposals.NewNumber()}
 	m.sources, b.merges.sources[s.number] = append(m.sources, s), s
 	s.credit = m.creditOf(s, min(m.share(), 1))
 	command := &fsm.Subscribe{Consumer: s.number, Queue: name, Credit: s.credit, Traits: m.traits, IfExists: found}
-	b.propose(command, proposalFunc(func(a *fsm.Answer) {
+	b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case b.merges.sources[s.number] != s:
 		case a.Refusal != nil && found:
@@ -91,15 +88,15 @@ func (m *merge) add(name string, found bool) {
 		case a.Refusal != nil:
 			c.abort(a.Refusal)
 		case m.traits.Selective:
-			b.startSearch(s.number, name, c.filter)
+			c.startSelection(s.number, name)
 		}
 	}))
 }
 
-// mergeNewQueues has each merge read the new queues that it covers.
-func (b *Broker) mergeNewQueues(names []string) {
+// addQueues has each merge read the new queues that it covers.
+func (ms *merges) addQueues(names []destination.Name) {
 	for _, name := range names {
-		for m := range b.merges.all {
+		for m := range ms.all {
 			switch {
 			case !covers(m.patterns, name) || m.reads(name):
 			case len(m.sources) == maxSources:
@@ -111,7 +108,7 @@ func (b *Broker) mergeNewQueues(names []string) {
 	}
 }
 
-func (m *merge) reads(name string) bool {
+func (m *merge) reads(name destination.Name) bool {
 	return slices.ContainsFunc(m.sources, func(s *source) bool { return s.queue == name })
 }
 
@@ -127,7 +124,7 @@ func (m *merge) lose(s *source) {
 		}
 		return h.source == s
 	})
-	if b.machine.Queue(s.queue) != nil { // it has been made anew already
+	if _, exists := b.replica.State().Queue(s.queue); exists { // it has been made anew already
 		m.add(s.queue, true)
 	}
 	m.refill()
@@ -136,12 +133,15 @@ func (m *merge) lose(s *source) {
 func (m *merge) forget(s *source) {
 	b := m.consumer.session.broker
 	delete(b.merges.sources, s.number)
-	b.endSearch(s.number)
+	b.selections.end(s.number)
 }
 
 func (m *merge) deliver(from *source, d *fsm.Delivery) {
 	m.surplus = append(m.surplus, surplus{from, *d})
-	m.refill()
+	// It may have been leased just before the consumer stopped asking, and no settlement is to come.
+	if m.refill(); m.share() == 0 && from.credit.Messages <= from.held {
+		m.releaseSurplus()
+	}
 }
 
 func (m *merge) refill() {
@@ -153,18 +153,18 @@ func (m *merge) refill() {
 // share is how many messages each source may lease beyond those that the consumer holds.
 func (m *merge) share() int {
 	c := m.consumer
-	free := c.credit.Window - len(c.held)
-	if free <= 0 && (c.prefetch == 0 || c.credit.Window == 0) {
+	free := c.credit.Messages - len(c.held)
+	if free <= 0 && (c.prefetch == 0 || c.credit.Messages == 0) {
 		return 0
 	}
 	return max(1, free/max(len(m.sources), 1))
 }
 
 func (m *merge) creditOf(s *source, share int) queue.Credit {
-	return queue.Credit{Window: s.held + share, Bytes: m.consumer.credit.Bytes, Workers: s.held + min(share, 1)}
+	return queue.Credit{Messages: s.held + share, Bytes: m.consumer.credit.Bytes, Workers: s.held + min(share, 1)}
 }
 
-func (m *merge) settle(command *fsm.Settle, ended []holding, p proposal) {
+func (m *merge) settle(command *fsm.Settle, ended []holding, p replica.Proposal) {
 	b := m.consumer.session.broker
 	tags := map[*source][]uint64{}
 	for _, h := range ended {
@@ -178,17 +178,17 @@ func (m *merge) settle(command *fsm.Settle, ended []holding, p proposal) {
 		starved := s.credit.Workers <= s.held || s.credit.Bytes < credit.Bytes && s.held > 0
 		if len(tags[s]) > 0 || credit != s.credit && (share == 0 || starved) {
 			s.credit = credit
-			b.propose(&fsm.Settle{Consumer: s.number, Tags: tags[s], Ending: command.Ending, Credit: credit},
-				proposalFunc(func(a *fsm.Answer) { refused = cmp.Or(refused, a.Refusal) }))
+			b.proposals.Propose(&fsm.Settle{Consumer: s.number, Tags: tags[s], Ending: command.Ending, Credit: credit},
+				replica.OnAnswer(func(a *fsm.Answer) { refused = cmp.Or(refused, a.Refusal) }))
 		}
 	}
 	if share == 0 {
 		m.releaseSurplus()
 	}
 	if p != nil {
-		m.consumer.barrier(proposalFunc(func(a *fsm.Answer) {
+		m.consumer.barrier(replica.OnAnswer(func(a *fsm.Answer) {
 			a.Refusal = cmp.Or(a.Refusal, refused)
-			p.answered(a)
+			p.Answered(a)
 		}))
 	}
 }
@@ -196,7 +196,7 @@ func (m *merge) settle(command *fsm.Settle, ended []holding, p proposal) {
 // releaseSurplus gives back what a consumer that has stopped asking might never take.
 func (m *merge) releaseSurplus() {
 	for _, d := range slices.Backward(m.surplus) {
-		m.consumer.session.broker.propose(&fsm.Settle{
+		m.consumer.session.broker.proposals.Propose(&fsm.Settle{
 			Consumer: d.from.number, Tags: []uint64{d.Tag}, Ending: queue.Ending{Verdict: Released}, Credit: d.from.credit,
 		}, nil)
 	}
@@ -205,8 +205,8 @@ func (m *merge) releaseSurplus() {
 
 func (m *merge) backlogged() bool {
 	return len(m.surplus) > 0 || slices.ContainsFunc(m.sources, func(s *source) bool {
-		q := m.consumer.session.broker.machine.Queue(s.queue)
-		return q != nil && q.Ready() > 0
+		q, exists := m.consumer.session.broker.replica.State().Queue(s.queue)
+		return exists && q.Ready() > 0
 	})
 }
 
@@ -220,7 +220,7 @@ func (m *merge) end(died bool, seen uint64) {
 	}
 	for _, s := range m.sources {
 		m.forget(s)
-		b.propose(&fsm.Detach{Consumer: s.number, Died: died, Seen: started[s]}, nil)
+		b.proposals.Propose(&fsm.Detach{Consumer: s.number, Died: died, Seen: started[s]}, nil)
 	}
 	m.sources, m.surplus = nil, nil
 	delete(b.merges.all, m)

@@ -21,6 +21,8 @@ type outbox struct {
 	wake    chan struct{}
 	// borrowed is the consumer memory that the last batch took.
 	borrowed int64
+	// loads belongs to the goroutine that calls Events.
+	loads loads
 }
 
 // notice is an event, or else a lease that is to become a Delivery.
@@ -72,31 +74,16 @@ func (s *Session) Events(ctx context.Context, buf []Event) ([]Event, error) {
 
 func (s *Session) collect(events []Event) ([]Event, *refusal.Error) {
 	b := s.broker
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.replica.Lock()
 	b.memory.repay(s)
-	b.now = b.node.Now()
-	if s.ended == nil { // the machine outlives every session
-		b.machine.BeginReads()
-		defer b.machine.EndReads()
-	}
-	events, unwanted := s.takeNotices(events)
-	for how, tags := range unwanted {
-		how.consumer.discard(tags, how.unreadable)
-		s.signal() // the batch may be empty, with more to come and memory to repay
-	}
-	return events, s.ended
+	events, ended := s.takeNotices(events), s.ended
+	b.replica.Unlock()
+	return s.loads.fill(b.replica, events), ended
 }
 
-// discarding is whose leases are not to be delivered, and why.
-type discarding struct {
-	consumer   *consumer
-	unreadable bool
-}
-
-// takeNotices fills a batch, and lists the leases whose message is gone, unreadable or filtered out.
-// Deliveries that find no memory keep their order, and the other events pass them.
-func (s *Session) takeNotices(events []Event) (_ []Event, unwanted map[discarding][]uint64) {
+// takeNotices fills a batch, in which a delivery is as yet a nil. Deliveries that find no memory keep
+// their order, and the other events pass them.
+func (s *Session) takeNotices(events []Event) []Event {
 	b := s.broker
 	var kept []notice
 	next := 0
@@ -111,22 +98,13 @@ func (s *Session) takeNotices(events []Event) (_ []Event, unwanted map[discardin
 		case kept != nil || !b.memory.lend(s, n.ref.Size):
 			kept = append(kept, *n)
 		default:
-			c, tag := n.consumer, n.tag
-			d, unreadable := b.load(n)
-			c.sent(tag)
-			if d != nil && (!c.sifts || c.filter(d)) {
-				events = append(events, d)
-				continue
-			}
-			if unwanted == nil {
-				unwanted = map[discarding][]uint64{}
-			}
-			how := discarding{c, unreadable}
-			unwanted[how] = append(unwanted[how], tag)
+			s.loads.add(b.replica.State(), n, len(events))
+			events = append(events, nil)
+			n.consumer.sent(n.tag)
 		}
 	}
 	s.dropNotices(next, kept)
-	return events, unwanted
+	return events
 }
 
 // dropNotices replaces the first n notices with those that are kept.

@@ -27,7 +27,9 @@ const (
 
 // slack is how long a delivery may wait in a buffer: long enough to cover its replacement's
 // way through the log.
-func (b *Broker) slack() time.Duration { return max(minSlack, 2*b.roundTrip) }
+func (c *consumer) slack() time.Duration {
+	return max(minSlack, 2*c.session.broker.proposals.RoundTrip())
+}
 
 // pace works out how far ahead of a consumer to send. Prefetch is only its ceiling.
 //
@@ -36,7 +38,7 @@ func (b *Broker) slack() time.Duration { return max(minSlack, 2*b.roundTrip) }
 // in the buffer for longer than the slack.
 type pace struct {
 	prefetch int
-	// reach bounds the unstarted leases: the prefetch, and the reserve if it may have one.
+	// reach bounds the unstarted leases: the prefetch, and the standby if it may have one.
 	reach int
 	paced bool
 	// fixed is for a subscriber or a browser, which keep no message from anybody else.
@@ -92,12 +94,12 @@ func (p *pace) share(consumers int) {
 // creditFor is the credit of a consumer that has started so much and not yet settled it.
 func (p *pace) creditFor(started int, startedBytes int64) queue.Credit {
 	credit := queue.Credit{
-		Window:  started + max(p.idle, min(p.idle+p.ahead, p.reach)),
-		Bytes:   startedBytes + bufferBytes + p.extraBytes,
-		Workers: started + p.idle,
+		Messages: started + max(p.idle, min(p.idle+p.ahead, p.reach)),
+		Bytes:    startedBytes + bufferBytes + p.extraBytes,
+		Workers:  started + p.idle,
 	}
 	if !p.paced {
-		credit.Workers = min(max(credit.Workers, started+max(1, p.lastBurst)), credit.Window)
+		credit.Workers = min(max(credit.Workers, started+max(1, p.lastBurst)), credit.Messages)
 	}
 	return credit
 }

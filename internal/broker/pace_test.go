@@ -14,7 +14,7 @@ func TestManyStarvedConsumersTogetherHoldABoundedNumberOfLeases(t *testing.T) {
 			p.progressed(max(p.ahead, 1), 0, true, 0, time.Second)
 			p.share(consumers)
 		}
-		window := p.creditFor(0, 0).Window
+		window := p.creditFor(0, 0).Messages
 		if consumers == 1 && window != queuePrefetch || window*consumers > nodeAhead+2*consumers {
 			t.Errorf("each of %d consumers may hold %d", consumers, window)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -21,9 +22,11 @@ type producer struct {
 	// waiting has not been proposed. earliestDeadline is no later than any of theirs.
 	waiting          []*publication
 	earliestDeadline int64
-	// line is where it waits for room, if it does.
-	line  *line
-	place *list.Element
+	// waitlist is where it waits for room, if it does.
+	waitlist *waitlist
+	place    *list.Element
+	// fetching says that records which its first publication needs are being read from disk.
+	fetching bool
 
 	// proposed counts those in the log, of which lastProposed is the last. Those that come
 	// back blocked collect in bounced until all are back, so that the order survives.
@@ -60,7 +63,7 @@ func (p *producer) accept(pub *publication) {
 	}
 	p.wait(pub)
 	switch {
-	case p.line != nil && !pub.mayWait(s.broker.now):
+	case p.waitlist != nil && !pub.mayWait(s.broker.replica.Now()):
 		p.expire()
 	case memory.overBlocked() && memory.blocked > pub.cost:
 		p.unwait(len(p.waiting) - 1)
@@ -77,8 +80,8 @@ func (p *producer) shed(pub *publication) {
 	}
 	refused := overloaded("this node's memory for producers is in use; send again shortly, or raise --memory-limit")
 	b := p.session.broker
-	refused.RetryAfter = max(refused.RetryAfter, b.memory.resendPause(pub.cost, b.now))
-	b.noteRefusal(pub, refused)
+	refused.RetryAfter = max(refused.RetryAfter, b.memory.resendPause(pub.cost, b.replica.Now()))
+	pub.record(refused)
 	p.session.reply(&Reply{Request: pub.request, Window: InitialWindow, Err: refused})
 }
 
@@ -92,14 +95,14 @@ func (p *producer) noteWaiting(pub *publication) {
 	s.broker.memory.blocked += pub.cost
 	s.cancels[pub.request] = pub.cancel
 	if p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline); !pub.command.MayBlock {
-		p.earliestDeadline = s.broker.now
+		p.earliestDeadline = s.broker.replica.Now()
 	}
 }
 
 func (p *producer) unwait(i int) {
 	pub := p.waiting[i]
-	if p.line != nil && p.line.turn == pub {
-		p.session.broker.admission.endTurn(p.line)
+	if p.waitlist != nil && p.waitlist.earmarked == pub {
+		p.session.broker.admission.endEarmark(p.waitlist)
 	}
 	p.session.broker.memory.blocked -= pub.cost
 	delete(p.session.cancels, pub.request)
@@ -113,27 +116,27 @@ func (p *producer) unwait(i int) {
 
 // resume proposes waiting publications until one has to wait on.
 func (p *producer) resume() {
-	a := &p.session.broker.admission
+	a := p.session.broker.admission
 	for len(p.waiting) > 0 && len(p.bounced) == 0 {
 		if !a.admit(p.waiting[0], nil) {
 			return
 		}
 		p.unwait(0)
 	}
-	a.leaveLine(p)
+	a.leave(p)
 }
 
 // expire refuses the waiting publications whose patience is over, for what holds the first.
 // A resend stays until it is first, when the state machine can be asked.
 func (p *producer) expire() {
-	b, cause := p.session.broker, p.line.cause
+	b, cause := p.session.broker, p.waitlist.cause
 	p.earliestDeadline = 0
 	for i := len(p.waiting) - 1; i > 0; i-- {
-		if pub := p.waiting[i]; pub.mayWait(b.now) || pub.resent {
+		if pub := p.waiting[i]; pub.mayWait(b.replica.Now()) || pub.resent {
 			p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline)
 		} else {
 			p.unwait(i)
-			p.refuse(pub, cause, p.line.meter)
+			p.refuse(pub, cause, p.waitlist.meter)
 		}
 	}
 	p.earliestDeadline = queue.Earliest(p.earliestDeadline, p.waiting[0].deadline)
@@ -150,21 +153,23 @@ func (p *producer) propose(pub *publication) {
 	p.proposed++
 	p.lastProposed, p.skipped = stream.Seq, ""
 	b.admission.claim(pub.claims, 1)
-	b.propose(&pub.command, pub)
-	pub.acked = b.takeAcked(pub.acks)
+	b.proposals.Propose(&pub.command, pub)
+	pub.acked = takeAcked(pub.acks)
 }
 
 // refuse answers for a publication that never reached the log.
-func (p *producer) refuse(pub *publication, refused *refusal.Error, meter fsm.MeterID) {
+func (p *producer) refuse(pub *publication, refused *refusal.Error, meter account.MeterID) {
 	p.skipped = refused.Code
-	p.session.broker.quotaStats.refused(meter)
+	if meter.Kind == account.QuotaMeter {
+		p.session.broker.recorder.QuotaRefused(meter.CounterID)
+	}
 	p.finish(pub, fsm.Outcome{Refusal: refused})
 }
 
 func (p *producer) finish(pub *publication, outcome fsm.Outcome) {
 	window := p.session.grantWindow()
 	p.release(pub)
-	p.session.broker.noteRefusal(pub, outcome.Refusal)
+	pub.record(outcome.Refusal)
 	p.session.reply(&Reply{Request: pub.request, Err: outcome.Refusal, ID: outcome.ID, Duplicate: outcome.Duplicate, Window: window})
 }
 
@@ -189,5 +194,5 @@ func (p *producer) abandon() {
 		p.release(pub)
 	}
 	p.bounced = nil
-	b.admission.leaveLine(p)
+	b.admission.leave(p)
 }

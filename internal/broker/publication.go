@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -27,12 +28,12 @@ type publication struct {
 	sawTaken   int64
 
 	// While it is proposed: the room it will take, and the deliveries it will ack.
-	claims []fsm.Claim
+	claims []account.Claim
 	acked  []ackedLease
 
 	// one and fewClaims spare a plain publish two allocations.
 	one       [1]fsm.Message
-	fewClaims [2]fsm.Claim
+	fewClaims [2]account.Claim
 }
 
 func (pub *publication) mayWait(now int64) bool {
@@ -54,11 +55,11 @@ func (pub *publication) cancel() {
 	if pub.resent {
 		refused = refusal.New(refusal.OutcomeUnknown, "the publish was withdrawn, but its first send may yet be stored")
 	}
-	p.refuse(pub, refused, fsm.MeterID{})
+	p.refuse(pub, refused, account.MeterID{})
 	p.resume()
 }
 
-func (pub *publication) answered(a *fsm.Answer) {
+func (pub *publication) Answered(a *fsm.Answer) {
 	p, b := pub.producer, pub.producer.session.broker
 	p.proposed--
 	b.admission.claim(pub.claims, -1)
@@ -70,7 +71,7 @@ func (pub *publication) answered(a *fsm.Answer) {
 		p.bounced = append(p.bounced, pub)
 		b.memory.blocked += pub.cost
 	} else {
-		b.quotaStats.refusedByLog(a.Refusal, pub.claims)
+		recordRefusedByLog(b.recorder, a.Refusal, pub.claims)
 		p.finish(pub, a.Outcome)
 	}
 	if p.proposed == 0 && len(p.bounced) > 0 {

@@ -6,86 +6,93 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
 
 // Publish stores one message.
 func (s *Session) Publish(request Request, p *Publish) {
-	s.do(request, func() *refusal.Error {
-		from, refused := s.producer(&p.Sequence)
-		if refused != nil {
+	pub := &publication{request: request, cost: int64(p.Cost())}
+	invalid := cmp.Or(s.checkMessage(&p.Message), checkDurations(p.FullTimeout, p.Age))
+	if invalid == nil {
+		pub.one[0] = fsm.NewMessage(&p.Message)
+		pub.command.Messages = pub.one[:]
+	}
+	s.submit(pub, &p.Sequence, p.Patience, nil, invalid)
+}
+
+// submit gives a publication its place in its producer's stream, and its patience. One that is
+// invalid only uses up its sequence number.
+func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, acks []Ack, invalid *refusal.Error) {
+	b := s.broker
+	pub.resent, pub.command.User = seq.Resent, s.identity.User
+	pub.command.Stream = fsm.Stream{Seq: seq.Seq, Seen: seq.Seen}
+	if seq.Resent {
+		pub.command.Producer = s.producerName(seq)
+	}
+	var seen prospect
+	s.lookAndDo(pub.request, func(state fsm.View) {
+		pub.firstSent = b.replica.Now() - int64(seq.Age)
+		s.resolveAcks(pub, acks)
+		seen = b.admission.look(state, pub)
+	}, func() (refused *refusal.Error) {
+		if pub.producer, refused = s.producer(seq); refused != nil {
 			return refused
 		}
-		if invalid := cmp.Or(s.checkMessage(&p.Message), checkDurations(p.FullTimeout, p.Age)); invalid != nil {
-			from.refuseInvalid(request, &p.Sequence, invalid)
+		if invalid != nil {
+			pub.refuseInvalid(invalid, &seen)
 			return nil
 		}
-		pub := &publication{request: request, cost: int64(p.Cost())}
-		pub.one[0] = p.logged(&s.broker.coder)
-		pub.command.Messages = pub.one[:]
-		from.submit(pub, &p.Sequence, p.WhenFull, p.FullTimeout)
+		pub.command.Producer = pub.producer.name
+		if mayBlock, limit := patience.resolve(b.replica.State(), pub.command.Messages); mayBlock && seq.Producer != "" {
+			pub.command.MayBlock = true
+			if limit > 0 {
+				pub.deadline = pub.firstSent + int64(limit)
+			}
+		}
+		pub.producer.accept(pub)
 		return nil
 	})
 }
 
-func (s *Session) checkMessage(m *Message) *refusal.Error {
-	if refused := m.check(s.broker.config.MaxMessage); refused != nil {
-		return refused
+// refuseInvalid answers for a publication that fails this node's checks. It does not call a resend
+// refused: limits differ between nodes and rights change, so its first send may have been stored.
+func (pub *publication) refuseInvalid(invalid *refusal.Error, seen *prospect) {
+	outcome := fsm.Outcome{Refusal: invalid}
+	switch {
+	case !pub.resent || invalid.Code == refusal.BadRequest:
+	case seen.decided:
+		outcome = seen.outcome
+	default:
+		outcome.Refusal = refusal.New(refusal.OutcomeUnknown, "the first send may have been stored, and this node refuses the resend: %s", invalid.Message)
 	}
-	return s.need(access.Publish, m.Destination)
+	s := pub.producer.session
+	pub.producer.skipped = invalid.Code
+	s.reply(&Reply{Request: pub.request, Err: outcome.Refusal, ID: outcome.ID, Duplicate: outcome.Duplicate, Window: s.grantWindow()})
 }
 
-// submit gives a valid publication its place in the stream and its patience.
-func (p *producer) submit(pub *publication, seq *Sequence, whenFull WhenFull, timeout time.Duration) {
-	s, b := p.session, p.session.broker
-	pub.producer, pub.resent, pub.firstSent = p, seq.Resent, b.now-int64(seq.Age)
-	pub.command.Stream = fsm.Stream{Producer: p.name, Seq: seq.Seq, Seen: seq.Seen}
-	pub.command.User = s.login.User
-	if mayBlock, limit := b.patience(pub, whenFull, timeout); mayBlock && p.name != "" {
-		pub.command.MayBlock = true
-		if limit > 0 {
-			pub.deadline = pub.firstSent + int64(limit)
-		}
+// resolve says whether messages wait for room, and for how long at most. The producer's word goes
+// before the policy's; of several queues, the least patient counts.
+func (p Patience) resolve(state fsm.View, messages []fsm.Message) (mayBlock bool, limit time.Duration) {
+	if p.WhenFull != ByPolicy || p.FullTimeout > 0 {
+		return p.WhenFull != Fail, p.FullTimeout
 	}
-	p.accept(pub)
-}
-
-// refuseInvalid answers for a publish that fails this node's checks. It uses up its sequence number.
-func (p *producer) refuseInvalid(request Request, seq *Sequence, invalid *refusal.Error) {
-	s := p.session
-	p.skipped = invalid.Code
-	outcome := s.broker.outcomeOfInvalid(p, seq, invalid)
-	s.reply(&Reply{Request: request, Err: outcome.Refusal, ID: outcome.ID, Duplicate: outcome.Duplicate, Window: s.grantWindow()})
-}
-
-// outcomeOfInvalid does not call a resend refused: limits differ between nodes and rights
-// change, so its first send may have been stored.
-func (b *Broker) outcomeOfInvalid(p *producer, seq *Sequence, invalid *refusal.Error) fsm.Outcome {
-	if !seq.Resent || invalid.Code == refusal.BadRequest {
-		return fsm.Outcome{Refusal: invalid}
-	}
-	if outcome, decided := b.machine.Decided(&fsm.Stream{Producer: p.name, Seq: seq.Seq, Age: seq.Age}); decided {
-		return outcome
-	}
-	return fsm.Outcome{Refusal: refusal.New(refusal.OutcomeUnknown, "the first send may have been stored, and this node refuses the resend: %s", invalid.Message)}
-}
-
-// patience says whether a publication waits for room, and for how long at most. The
-// producer's word goes before the policy's; of several queues, the least patient counts.
-func (b *Broker) patience(pub *publication, whenFull WhenFull, timeout time.Duration) (mayBlock bool, limit time.Duration) {
-	if whenFull != ByPolicy || timeout > 0 {
-		return whenFull != Fail, timeout
-	}
-	for i := range pub.command.Messages {
-		policy := b.machine.PolicyOf(pub.command.Messages[i].Destination)
+	for i := range messages {
+		policy := state.PolicyOf(messages[i].To)
 		if policy.FailWhenFull {
 			return false, 0
 		}
 		limit = time.Duration(queue.Earliest(int64(limit), int64(policy.FullTimeout)))
 	}
 	return true, limit
+}
+
+// producerName has the user in it, or one could use up another's sequence numbers.
+func (s *Session) producerName(seq *Sequence) string {
+	if seq.Producer == "" {
+		return ""
+	}
+	return s.identity.User + ":" + seq.Producer
 }
 
 func (s *Session) producer(seq *Sequence) (*producer, *refusal.Error) {
@@ -104,8 +111,7 @@ func (s *Session) producer(seq *Sequence) (*producer, *refusal.Error) {
 	if len(s.producers) >= MaxProducers {
 		return nil, refusal.New(refusal.TooLarge, "this connection has its limit of %d producers at work; open another", MaxProducers)
 	}
-	// The user is part of the name, or one could use up another's sequence numbers.
-	p := &producer{session: s, name: s.login.User + ":" + seq.Producer}
+	p := &producer{session: s, name: s.producerName(seq)}
 	s.producers[seq.Producer] = p
 	return p, nil
 }

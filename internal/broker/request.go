@@ -3,39 +3,14 @@ package broker
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/queue"
 )
 
 // Request is a transport's own number for something it asks of a session. The Reply
 // carries it back. Request 0 asks for no reply unless there is a refusal.
 type Request uint64
-
-// Header is one of a message's named values.
-type Header = queue.Header
-
-// Message is something to publish.
-type Message struct {
-	// Destination is a queue, or a topic if Topic is set.
-	Destination string
-	Topic       bool
-	Key         string
-	Headers     []Header
-	// Attachment carries what only one protocol understands, such as typed properties.
-	Attachment []byte
-	// Body belongs to the broker from the call on.
-	Body []byte
-
-	NonPersistent bool
-	Priority      int // 0 to 9, highest first; transports default to DefaultPriority
-	Delay         time.Duration
-	TTL           time.Duration
-	DedupID       string
-	// DeadLetter is where it goes when it expires or has no attempt left, if no policy says.
-	DeadLetter string
-}
-
-// DefaultPriority is the priority of a message that names none, as in JMS.
-const DefaultPriority = 4
 
 // WhenFull is a producer's own choice for a limit or a quota that has no room.
 type WhenFull uint8
@@ -46,6 +21,13 @@ const (
 	Block
 	Fail
 )
+
+// Patience says whether to wait for room, and for how long.
+type Patience struct {
+	WhenFull WhenFull
+	// FullTimeout ends blocking with a refusal; 0 leaves it to the queue.
+	FullTimeout time.Duration
+}
 
 // Sequence places a publish or a transaction in its producer's stream, so that it keeps
 // its order and is stored once however often it is sent.
@@ -71,19 +53,17 @@ type Sequence struct {
 // passes it, so sending again from there keeps the order.
 type Publish struct {
 	Sequence
-	Message
-	WhenFull WhenFull
-	// FullTimeout ends blocking with a refusal; 0 leaves it to the queue.
-	FullTimeout time.Duration
+	// Message gives its Body to the broker.
+	message.Message
+	Patience
 }
 
 // Transaction is publishes and acks that take effect together or not at all.
 type Transaction struct {
 	Sequence
-	Messages    []Message
-	Acks        []Ack
-	WhenFull    WhenFull
-	FullTimeout time.Duration
+	Messages []message.Message
+	Acks     []Ack
+	Patience
 }
 
 // Ack names one delivery in a transaction.
@@ -99,7 +79,7 @@ type ConsumerID uint64
 type Subscription struct {
 	// Source is a queue or, if Topic is set, a topic. It may be a pattern, or several of
 	// either with commas between.
-	Source string
+	Source destination.Name
 	Topic  bool
 	// Durable names a topic subscription that outlives its consumers, who share it.
 	Durable string
@@ -114,8 +94,8 @@ type Subscription struct {
 
 	// Filter, if not nil, picks the messages that it wants. The others stay for other
 	// consumers, or are dropped if the subscription is its own: one that is not durable, or
-	// is read by an Exclusive consumer. It is called under the broker's mutex,
-	// so it must be quick and call nothing of the broker.
+	// is read by an Exclusive consumer. It may be called by several goroutines at once,
+	// and must call nothing of the broker.
 	Filter func(*Delivery) bool
 	// Exclusive asks to be the only one served. The oldest such consumer of a queue is.
 	Exclusive bool
@@ -163,7 +143,7 @@ type Settlement struct {
 	Delay  time.Duration
 	Reason string
 	// DeadLetter is where messages with no attempt left go if no policy says; "" for the usual place.
-	DeadLetter string
+	DeadLetter destination.Name
 	// Progress, if not nil, is reported in the same step.
 	Progress *Progress
 }
@@ -173,7 +153,7 @@ type Acquire struct {
 	Quotas []string
 	Key    string
 	N      int64
-	// Wait is how long to wait in line; 0 only tries.
+	// Wait is how long to wait for room; 0 only tries.
 	Wait time.Duration
 	// Detached makes a permit outlive the session, until it is released or its time is up.
 	Detached bool

@@ -3,90 +3,133 @@ package broker
 import (
 	"runtime"
 
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
 )
 
-// One hold of the mutex reads about this much of the replica for selectors and browsers. A
-// message counts as its size and stepCost, and a read of a lane as readCost.
+// A scanner reads about this much of the replica before the next one has its piece. A message counts
+// as its size and stepCost, and a read of a lane as readCost.
 const (
 	scanBudget = 2 << 20
 	stepCost   = 4 << 10
 	readCost   = 16 << 10
+	// maxCandidates is how many messages a scanner locates in one hold of the lock.
+	maxCandidates = 128
 )
 
-// A scanner reads through queues, a piece at a time.
+// A scanner reads through queues for a selector or a browser, a piece at a time.
 type scanner interface {
-	// scan takes what it reads from budget, and reports whether only that stopped it.
+	// scan takes what it reads from budget, and reports whether only that stopped it. It is called
+	// with the lock held, and lets go of it to read the disk and to run a filter.
 	scan(budget *int64) (more bool)
 }
 
-// scans shares the reading among the scanners that have something to read, in turn.
+// scans gives the scanners that have something to read a piece each, on a goroutine of its own.
 type scans struct {
-	line    []scanner
-	waiting map[scanner]bool
+	replica *replica.Replica
+	queue   []scanner
+	queued  map[scanner]bool
 	running bool
 }
 
 // wake has s scan soon.
-func (b *Broker) wake(s scanner) {
-	if !b.scans.waiting[s] {
-		b.scans.waiting[s] = true
-		b.scans.line = append(b.scans.line, s)
+func (ss *scans) wake(s scanner) {
+	if !ss.queued[s] {
+		ss.queued[s] = true
+		ss.queue = append(ss.queue, s)
 	}
-	if !b.scans.running {
-		b.scans.running = true
-		go b.keepScanning()
-	}
-}
-
-// scanNow has s scan its first piece before anything else happens.
-func (b *Broker) scanNow(s scanner) {
-	if s.scan(new(int64(scanBudget))) {
-		b.wake(s)
+	if !ss.running {
+		ss.running = true
+		go ss.run()
 	}
 }
 
-func (b *Broker) keepScanning() {
+// after calls do, with the lock held, once each scanner that is now awake has had a piece.
+func (ss *scans) after(do func()) { ss.wake(&marker{do}) }
+
+type marker struct{ do func() }
+
+func (m *marker) scan(*int64) bool {
+	m.do()
+	return false
+}
+
+func (ss *scans) run() {
 	for more := true; more; runtime.Gosched() {
-		b.mu.Lock()
-		b.scanSome()
-		more = len(b.scans.line) > 0
-		b.scans.running = more
-		b.mu.Unlock()
+		ss.replica.Lock()
+		s := ss.queue[0]
+		ss.queue[0], ss.queue = nil, ss.queue[1:]
+		delete(ss.queued, s)
+		if s.scan(new(int64(scanBudget))) {
+			ss.wake(s)
+		}
+		more = len(ss.queue) > 0
+		ss.running = more
+		ss.replica.Unlock()
 	}
 }
 
-func (b *Broker) scanSome() {
-	for budget := int64(scanBudget); budget > 0 && len(b.scans.line) > 0; {
-		s := b.scans.line[0]
-		b.scans.line[0], b.scans.line = nil, b.scans.line[1:]
-		delete(b.scans.waiting, s)
-		if s.scan(&budget) {
-			b.wake(s)
+// candidates is ready messages of one queue on their way to a filter, which may be nil.
+type candidates struct {
+	queue   destination.Name
+	filter  func(*Delivery) bool
+	budget  *int64
+	located []fsm.Located
+}
+
+// wantsMore reports whether another step may be taken in this hold of the lock.
+func (cs *candidates) wantsMore(q queue.View) bool {
+	return *cs.budget > 0 && len(cs.located) < maxCandidates && !q.Missed()
+}
+
+func (cs *candidates) add(state fsm.View, held queue.Held) {
+	if *cs.budget -= stepCost; cs.filter != nil {
+		*cs.budget -= held.Ref.Size
+	}
+	cs.located = append(cs.located, state.Locate(held))
+}
+
+func (cs *candidates) step(state fsm.View, q queue.View, sweep *queue.Sweep) {
+	if held, found := sweep.Step(q); found {
+		cs.add(state, held)
+	} else {
+		*cs.budget -= readCost
+	}
+}
+
+// wanted returns those that the filter wants. It lets go of the lock meanwhile.
+func (cs *candidates) wanted(r *replica.Replica) (wanted []queue.Held) {
+	var missing []queue.Held
+	if cs.filter == nil || len(cs.located) == 0 {
+		for i := range cs.located {
+			wanted = append(wanted, cs.located[i].Held)
+		}
+		return wanted
+	}
+	r.Unlock()
+	defer r.Lock()
+	d := Delivery{Queue: cs.queue}
+	_ = r.Load(cs.located, func(i int, stored *message.Delivery) { // a node that has stopped wants none
+		if stored == nil {
+			missing = append(missing, cs.located[i].Held)
+		} else if d.Delivery = *stored; cs.filter(&d) {
+			wanted = append(wanted, cs.located[i].Held)
+		}
+	})
+	for _, held := range missing {
+		// Most likely another consumer has had it since it was found.
+		var ready bool
+		err := r.Read(func(state fsm.View) error {
+			q, exists := state.Queue(cs.queue)
+			ready = exists && q.IsReady(held.Key, &held.Ref)
+			return nil
+		})
+		if ready && err == nil {
+			r.ReportUnreadable(held.Ref.ID)
 		}
 	}
-}
-
-// step advances a sweep, at the budget's expense.
-func (b *Broker) step(sweep *queue.Sweep, q *queue.Queue, budget *int64) (queue.Held, bool) {
-	held, found := b.machine.Step(sweep, q)
-	if !found {
-		*budget -= readCost
-	}
-	return held, found
-}
-
-// matches tests a ready message of the named queue against a filter, which may be nil.
-func (b *Broker) matches(filter func(*Delivery) bool, name string, held *queue.Held, budget *int64) bool {
-	*budget -= stepCost
-	if filter == nil {
-		return true
-	}
-	*budget -= held.Ref.Size
-	d := b.describeHeld(held)
-	if d == nil {
-		return false
-	}
-	d.Queue = name
-	return filter(d)
+	return wanted
 }

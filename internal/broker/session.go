@@ -1,13 +1,10 @@
 package broker
 
 import (
-	"context"
-	"fmt"
-	"time"
-
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
 )
 
 // The bounds of one session.
@@ -18,12 +15,13 @@ const (
 	MaxRequests = 65536
 )
 
-// Session is one client connection. Its methods never block, except Events, and take effect
-// in the order they are called. Each that takes a Request leads to one Reply.
+// Session is one client connection. Its methods wait for no other node and no other client,
+// except Events, and take effect in the order they are called. Each that takes a Request leads
+// to one Reply.
 type Session struct {
-	broker *Broker
-	identity
-	permissions
+	broker   *Broker
+	identity auth.Identity
+	may      auth.Permissions
 	// connection says that it counts against the connection limits.
 	connection bool
 	// ended is why it is over; nothing happens after that.
@@ -45,68 +43,18 @@ type Session struct {
 	clientID string
 }
 
-// Connect starts a session for a client connection.
-func (b *Broker) Connect(ctx context.Context, login auth.Login) (*Session, error) {
-	id, err := b.authenticate(ctx, login)
-	if err != nil {
-		return nil, err
-	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if refused := b.unready(electionGrace); refused != nil && (!login.Inspect || b.draining) {
-		return nil, refused
-	}
-	if refused := b.checkConnections(login.User); refused != nil {
-		return nil, refused
-	}
-	s, refused := b.newSession(id)
-	if refused != nil {
-		return nil, refused
-	}
-	s.connection = true
-	b.connections++
-	b.userConnections[login.User]++
-	return s, nil
-}
+// do runs one request under the lock, and replies for it if it is refused on the spot.
+func (s *Session) do(request Request, run func() *refusal.Error) { s.lookAndDo(request, nil, run) }
 
-func (b *Broker) checkConnections(user string) *refusal.Error {
-	refused := &refusal.Error{Code: refusal.Overloaded, Limit: "connections", RetryAfter: time.Second}
-	switch perUser := b.config.MaxUserConnections; {
-	case b.connections >= b.config.MaxConnections:
-		refused.Message = fmt.Sprintf("this node has its limit of %d connections; use another node, or raise --max-connections", b.config.MaxConnections)
-	case perUser > 0 && b.userConnections[user] >= perUser:
-		refused.Message = fmt.Sprintf("user %q has the limit of %d connections to this node; close some, or raise --max-user-connections", user, perUser)
-	default:
-		return nil
-	}
-	return refused
-}
-
-func (b *Broker) newSession(id identity) (*Session, *refusal.Error) {
-	rights, refused := b.rightsOf(&id)
-	if refused != nil {
-		return nil, refused
-	}
-	s := &Session{
-		broker:       b,
-		identity:     id,
-		permissions:  permissions{id.login.User, rights},
-		outbox:       outbox{wake: make(chan struct{}, 1)},
-		producers:    map[string]*producer{},
-		widestWindow: InitialWindow,
-		consumers:    map[ConsumerID]*consumer{},
-		cancels:      map[Request]func(){},
-		permits:      map[uint64]struct{}{},
-	}
-	b.sessions[s] = struct{}{}
-	return s, nil
-}
-
-// do runs one request under the mutex, and replies for it if it is refused on the spot.
-func (s *Session) do(request Request, run func() *refusal.Error) {
+// lookAndDo is for a request that reads records which may be only on disk. Look reads them first, so
+// that they are in memory for run.
+func (s *Session) lookAndDo(request Request, look func(fsm.View), run func() *refusal.Error) {
 	b := s.broker
-	b.mu.Lock()
-	defer b.mu.Unlock()
+	b.replica.Lock()
+	defer b.replica.Unlock()
+	if look != nil {
+		b.replica.Look(look)
+	}
 	if s.ended != nil {
 		return
 	}
@@ -114,9 +62,8 @@ func (s *Session) do(request Request, run func() *refusal.Error) {
 		s.end(refusal.New(refusal.WindowExceeded, "the client has more than %d requests unanswered or unread; read the replies before sending more", MaxRequests), true)
 		return
 	}
-	b.now = b.node.Now()
 	var refused *refusal.Error
-	if s.login.Inspect {
+	if s.identity.Inspect {
 		refused = b.unready(electionGrace)
 	}
 	if refused == nil {
@@ -137,14 +84,14 @@ func (s *Session) reply(r *Reply) {
 
 // replyWhenApplied proposes a command whose answer is all that the request needs.
 func (s *Session) replyWhenApplied(request Request, command fsm.Command) {
-	s.broker.propose(command, proposalFunc(func(a *fsm.Answer) { s.reply(&Reply{Request: request, Err: a.Refusal}) }))
+	s.broker.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) { s.reply(&Reply{Request: request, Err: a.Refusal}) }))
 }
 
 // Cancel withdraws a blocked publish or transaction, or a waiting Acquire. Its Reply is then
 // canceled, or its real outcome if that came first.
 func (s *Session) Cancel(request Request) {
-	s.broker.mu.Lock()
-	defer s.broker.mu.Unlock()
+	s.broker.replica.Lock()
+	defer s.broker.replica.Unlock()
 	if cancel := s.cancels[request]; cancel != nil && s.ended == nil {
 		cancel()
 	}
@@ -152,9 +99,9 @@ func (s *Session) Cancel(request Request) {
 
 // Close says that the connection is gone. Consumers that were not stopped are presumed dead.
 func (s *Session) Close() {
-	s.broker.mu.Lock()
-	defer s.broker.mu.Unlock()
-	s.end(refusal.New(refusal.Canceled, "the session is closed"), !s.broker.draining)
+	s.broker.replica.Lock()
+	defer s.broker.replica.Unlock()
+	s.end(refusal.New(refusal.Canceled, "the session is closed"), !s.broker.draining.Load())
 	s.broker.memory.repay(s)
 }
 
@@ -169,7 +116,7 @@ func (s *Session) end(cause *refusal.Error, blame bool) {
 		p.abandon()
 	}
 	for _, c := range s.consumers {
-		b.propose(c.detach(blame), nil)
+		b.proposals.Propose(c.detach(blame), nil)
 	}
 	for _, cancel := range s.cancels {
 		cancel()
@@ -177,24 +124,10 @@ func (s *Session) end(cause *refusal.Error, blame bool) {
 	for permit := range s.permits {
 		s.abandonPermit(permit)
 	}
-	s.vacate()
-	delete(b.sessions, s)
+	s.unregister()
+	b.sessions.remove(s)
 	delete(b.memory.starved, s)
-	if s.connection {
-		b.connections--
-		if b.userConnections[s.login.User]--; b.userConnections[s.login.User] == 0 {
-			delete(b.userConnections, s.login.User)
-		}
-	}
 	s.signal()
-}
-
-func (b *Broker) endSessions(cause *refusal.Error) {
-	for s := range b.sessions {
-		if !s.login.Inspect || b.draining || s.requests > 0 || s.number != 0 || len(s.consumers)+len(s.permits) > 0 {
-			s.end(cause, false)
-		}
-	}
 }
 
 func (s *Session) drain() {

@@ -10,23 +10,19 @@ import (
 
 // Commit stores a transaction's messages and acks its deliveries, all or none.
 func (s *Session) Commit(request Request, tx *Transaction) {
-	s.do(request, func() *refusal.Error {
-		from, refused := s.producer(&tx.Sequence)
-		if refused != nil {
-			return refused
-		}
-		pub := &publication{request: request}
-		for i := range tx.Messages {
-			pub.cost += int64(tx.Messages[i].Cost())
-		}
-		if invalid := cmp.Or(s.checkTransaction(tx, pub.cost), checkDurations(tx.FullTimeout, tx.Age)); invalid != nil {
-			from.refuseInvalid(request, &tx.Sequence, invalid)
-			return nil
-		}
-		s.fillTransaction(pub, tx)
-		from.submit(pub, &tx.Sequence, tx.WhenFull, tx.FullTimeout)
-		return nil
-	})
+	pub := &publication{request: request}
+	for i := range tx.Messages {
+		pub.cost += int64(tx.Messages[i].Cost())
+	}
+	if invalid := cmp.Or(s.checkTransaction(tx, pub.cost), checkDurations(tx.FullTimeout, tx.Age)); invalid != nil {
+		s.submit(pub, &tx.Sequence, tx.Patience, nil, invalid)
+		return
+	}
+	pub.command.Messages = make([]fsm.Message, len(tx.Messages))
+	for i := range tx.Messages {
+		pub.command.Messages[i] = fsm.NewMessage(&tx.Messages[i])
+	}
+	s.submit(pub, &tx.Sequence, tx.Patience, tx.Acks, nil)
 }
 
 func (s *Session) checkTransaction(tx *Transaction, cost int64) *refusal.Error {
@@ -42,11 +38,10 @@ func (s *Session) checkTransaction(tx *Transaction, cost int64) *refusal.Error {
 	return nil
 }
 
-func (s *Session) fillTransaction(pub *publication, tx *Transaction) {
-	for i := range tx.Messages {
-		pub.command.Messages = append(pub.command.Messages, tx.Messages[i].logged(&s.broker.coder))
-	}
-	for _, ack := range tx.Acks {
+// resolveAcks names a transaction's acks as the log knows them.
+func (s *Session) resolveAcks(pub *publication, acks []Ack) {
+	pub.acks, pub.command.Acks = pub.acks[:0], pub.command.Acks[:0]
+	for _, ack := range acks {
 		// An unknown consumer is left for the state machine to refuse: this may be the resend
 		// of a transaction that was committed through an earlier connection.
 		logged := fsm.Ack{Tag: ack.Tag}
@@ -74,7 +69,7 @@ type ackedLease struct {
 
 // takeAcked counts a transaction's acks as done from the moment it is proposed, so that any
 // credit proposed after it is right for the state it leaves.
-func (b *Broker) takeAcked(acks []localAck) (acked []ackedLease) {
+func takeAcked(acks []localAck) (acked []ackedLease) {
 	if len(acks) == 0 {
 		return nil
 	}
@@ -90,7 +85,7 @@ func (b *Broker) takeAcked(acks []localAck) (acked []ackedLease) {
 			acked = append(acked, ackedLease{c, h})
 		}
 		if len(ended) > 0 {
-			c.finished(ended, c.backlogged(), b.now, b.slack())
+			c.finished(ended, c.backlogged(), c.session.broker.replica.Now(), c.slack())
 		}
 		c.updateCredit()
 	}

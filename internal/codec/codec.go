@@ -26,19 +26,24 @@ type Coder struct {
 	buf     []byte
 	reading bool
 	err     error
+	// level is that of the bytes, and required the highest that a field has asked for.
+	level, required Level
 }
 
-// Append adds r's encoding to buf.
-func (c *Coder) Append(buf []byte, r Record) []byte {
+// Append adds r's encoding to buf, at the lowest level that can hold it.
+func (c *Coder) Append(buf []byte, r Record) ([]byte, Level) {
 	*c = Coder{buf: buf}
-	r.Code(c)
-	return c.buf
+	if r.Code(c); c.required > Original {
+		*c = Coder{buf: c.buf[:len(buf)], level: c.required}
+		r.Code(c)
+	}
+	return c.buf, c.level
 }
 
 // Decode fills r from the whole of data. Byte slices in r alias data. Its other slices are
 // overwritten in place, so decoding much the same record again allocates nothing.
-func (c *Coder) Decode(data []byte, r Record) error {
-	*c = Coder{buf: data, reading: true}
+func (c *Coder) Decode(level Level, data []byte, r Record) error {
+	*c = Coder{buf: data, reading: true, level: level}
 	r.Code(c)
 	if len(c.buf) > 0 {
 		c.fail()

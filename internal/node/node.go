@@ -14,6 +14,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/node/core"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
 )
 
@@ -25,7 +26,7 @@ const (
 	// removalGrace lets a node that was asked to remove itself give its answer.
 	removalGrace = time.Second
 	// stopTimeout bounds stopping, beyond the drain timeout. A write that the disk never
-	// finishes holds the broker's mutex, which every step of stopping needs.
+	// finishes keeps the state from being closed.
 	stopTimeout = 40 * time.Second
 )
 
@@ -40,8 +41,7 @@ type Config struct {
 	Cluster cluster.Config
 	Broker  broker.Config
 	Auth    auth.Config
-	// Halt ends the process when the state cannot be read or written, and must not return. The
-	// default logs the cause and exits.
+	// Halt is core.Config.Halt.
 	Halt func(cause error)
 	// Ports has the port of each protocol to serve, by name. Port 0 picks a free one.
 	Ports        map[string]int
@@ -56,7 +56,7 @@ type Config struct {
 
 // Node is a running broker with its listeners.
 type Node struct {
-	broker       *broker.Broker
+	core         *core.Core
 	api          http.Handler
 	logger       *slog.Logger
 	drainTimeout time.Duration
@@ -94,16 +94,14 @@ func Start(config Config) (*Node, error) {
 	// Ports come first, so that a node that cannot have them leaves no trace in the cluster.
 	err := n.listen(&config, cert)
 	if err == nil {
-		config.Broker.Cluster, config.Broker.Halt = config.Cluster, config.Halt
-		config.Broker.AllowAnonymous, config.Broker.AdminPassword = config.Auth.AllowAnonymous, config.Auth.AdminPassword
-		n.broker, err = broker.Open(config.Broker)
+		n.core, err = core.Open(core.Config{Cluster: config.Cluster, Broker: config.Broker, Auth: config.Auth, Halt: config.Halt})
 	}
 	if err != nil {
 		n.closeListeners()
 		return nil, err
 	}
 
-	n.api = sluicehttp.NewAPI(n.broker)
+	n.api = sluicehttp.NewAPI(n.core.Admin)
 	n.life, n.end = context.WithCancelCause(context.Background())
 	for _, p := range protocols {
 		if l, ok := n.listeners[p.Name]; ok {
@@ -117,14 +115,14 @@ func Start(config Config) (*Node, error) {
 		}
 	}
 	n.serving.Go(func() {
-		if err := n.broker.AwaitUsers(n.life); err != nil {
+		if err := n.core.Auth.AwaitUsers(n.life); err != nil {
 			n.end(err)
 		}
 	})
 	n.serving.Go(func() {
 		select {
-		case <-n.broker.Done():
-			n.end(cmp.Or(n.broker.Err(), errStopped))
+		case <-n.core.Replica.Host().Done():
+			n.end(cmp.Or(n.core.Replica.Host().Err(), errStopped))
 		case <-n.life.Done():
 		}
 	})
@@ -132,24 +130,24 @@ func Start(config Config) (*Node, error) {
 }
 
 // Broker is the node's broker.
-func (n *Node) Broker() *broker.Broker { return n.broker }
+func (n *Node) Broker() *broker.Broker { return n.core.Broker }
 
 // GossipAddr is what other nodes join this one by.
-func (n *Node) GossipAddr() string { return n.broker.Cluster().GossipAddr() }
+func (n *Node) GossipAddr() string { return n.core.Replica.Host().GossipAddr() }
 
 // Leader names the node that leads, if one does, and says how long that has been so.
-func (n *Node) Leader() (name string, since time.Duration) { return n.broker.Cluster().Leader() }
+func (n *Node) Leader() (name string, since time.Duration) { return n.core.Replica.Group().Leader() }
 
 // Ready returns nil if the node is in a cluster with a leader, caught up and not stopping.
-func (n *Node) Ready() error { return n.broker.Ready() }
+func (n *Node) Ready() error { return n.core.Broker.Ready() }
 
 // Err is the failure that stopped the node's part in the cluster, if any.
-func (n *Node) Err() error { return n.broker.Err() }
+func (n *Node) Err() error { return n.core.Replica.Host().Err() }
 
 // WaitReady waits until the node is in a cluster with a leader, and caught up.
 func (n *Node) WaitReady(ctx context.Context) error {
 	for {
-		notReady := n.broker.Ready()
+		notReady := n.core.Broker.Ready()
 		if notReady == nil {
 			return nil
 		}
@@ -175,7 +173,7 @@ func (n *Node) Close() (err error) {
 		select {
 		case err = <-stopped:
 		case <-time.After(n.drainTimeout + n.stopTimeout):
-			err = errors.Join(n.broker.Err(), errStuck)
+			err = errors.Join(n.core.Replica.Host().Err(), errStuck)
 		}
 	})
 	return err
@@ -187,7 +185,7 @@ func (n *Node) stop() error {
 	if errors.Is(cause, errStopped) {
 		n.drain()
 		n.closeServers()
-		return n.broker.Close()
+		return n.core.Close()
 	}
 	if errors.Is(cause, cluster.ErrRemoved) {
 		time.Sleep(removalGrace)
@@ -202,7 +200,7 @@ func (n *Node) Kill() { n.stopOnce.Do(n.kill) }
 // kill stops the broker first, or it would log the end of the sessions that the servers drop.
 func (n *Node) kill() {
 	n.end(errStopped)
-	n.broker.Kill()
+	n.core.Kill()
 	n.closeServers()
 }
 
@@ -215,7 +213,7 @@ func (n *Node) drain() {
 			draining.Go(func() { _ = d.Shutdown(ctx) }) // Close cuts off whoever is late
 		}
 	}
-	n.broker.Drain(ctx)
+	n.core.Broker.Drain(ctx)
 	draining.Wait()
 }
 

@@ -38,7 +38,7 @@ func TestCloseGivesUpOnANodeThatHangsWhileItApplies(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer n.broker.Kill()
+	defer n.core.Kill()
 	defer close(log.release)
 	if err := n.WaitReady(t.Context()); err != nil {
 		t.Fatal(err)

@@ -38,19 +38,19 @@ func Protocols() []Protocol { return protocols }
 
 var protocols = []Protocol{
 	{Name: Client, Help: "the client protocol", DefaultPort: 7400, newServer: func(n *Node) server {
-		return &tcp.Server{Broker: n.broker, API: n.api, Logger: n.logger}
+		return &tcp.Server{Broker: n.core.Broker, API: n.api, Logger: n.logger}
 	}},
 	{Name: HTTP, Help: "the HTTP API", DefaultPort: 7401, Optional: true, sessionless: true, newServer: func(n *Node) server {
 		return http.NewServer(n.web(), n.logger)
 	}},
 	{Name: "envoy", Help: "Envoy's rate limit service", DefaultPort: 7404, Optional: true, sessionless: true, alpn: []string{"h2"}, newServer: func(n *Node) server {
-		return envoy.NewServer(n.broker)
+		return envoy.NewServer(n.core.Admin)
 	}},
 	{Name: "stomp", Help: "STOMP", DefaultPort: 61613, Optional: true, newServer: func(n *Node) server {
-		return stomp.NewServer(n.broker, n.logger)
+		return stomp.NewServer(n.core.Broker, n.logger)
 	}},
 	{Name: "openwire", Help: "OpenWire (JMS)", DefaultPort: 61616, Optional: true, newServer: func(n *Node) server {
-		return openwire.NewServer(n.broker, n.logger)
+		return openwire.NewServer(n.core.Broker, n.logger)
 	}},
 }
 

@@ -12,11 +12,11 @@ import (
 func (n *Node) web() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", n.api)
-	pages := console.New(n.broker)
+	pages := console.New(n.core.Admin)
 	mux.Handle("/{$}", pages)
 	mux.Handle(console.Path, pages)
 	if n.pprof {
-		mux.Handle(sluicehttp.ProfilePath, sluicehttp.NewProfiler(n.broker))
+		mux.Handle(sluicehttp.ProfilePath, sluicehttp.NewProfiler(n.core.Admin))
 	}
 	return sluicehttp.GuardHost(mux, n.hosts)
 }

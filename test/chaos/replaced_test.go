@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/disk"
 	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
@@ -19,7 +20,7 @@ import (
 func (r *rig) replaceFile(path, with string) {
 	content, err := os.ReadFile(with)
 	testkit.Must(r.t, err)
-	testkit.Must(r.t, datadir.WriteFile(path, content))
+	testkit.Must(r.t, disk.FS{}.WriteFile(path, content))
 }
 
 func TestANodeNeverTakesAnothersIdentity(t *testing.T) {

@@ -111,7 +111,7 @@ func withMachine(t *testing.T, dir string, use func(*fsm.Machine)) {
 // addLogTail counts only the entries that the state lacks, since no node decodes the others.
 func (k kinds) addLogTail(t *testing.T, dir, logStore string) {
 	var applied uint64
-	withMachine(t, filepath.Join(dir, "state"), func(m *fsm.Machine) { applied = m.Applied().Index })
+	withMachine(t, filepath.Join(dir, "state"), func(m *fsm.Machine) { applied = m.View().Applied().Index })
 	log, err := raftlog.Open(raftlog.Config{Dir: filepath.Join(dir, "raft"), Kind: logStore, Failed: func(error) {}, Logger: hclog.NewNullLogger()})
 	must(t, err)
 	defer log.Close()
@@ -125,7 +125,7 @@ func (k kinds) addLogTail(t *testing.T, dir, logStore string) {
 	}
 }
 
-// addEntry reads format 1, which cluster/record.go describes.
+// addEntry reads format 1, which cluster/internal/ledger describes.
 func (k kinds) addEntry(entry []byte) {
 	const entryHeader, recordHeader, batchHeader, batch = 9, 5, 20, 1
 	for rest := entry[entryHeader:]; len(rest) > 0; {

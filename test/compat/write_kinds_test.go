@@ -9,13 +9,9 @@ import (
 	"go/types"
 	"os"
 	"path/filepath"
-	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/sluicemq/sluice/fsm"
 )
 
 // writeKinds lists every kind that this build can store, log or be asked, a line each: its
@@ -32,33 +28,14 @@ func writeKinds(t *testing.T, file string) {
 			}
 		}
 	}
-	add(tableClass, tables(t))
 	add(tableClass, constants(t, "fsm/store", "Prefix"))
 	add(timerClass, constants(t, "queue", "timerKind"))
 	add(choreClass, constants(t, "fsm", "choreKind"))
 	add(commandClass, constants(t, "fsm", "kind"))
-	add(logRecordClass, constants(t, "cluster", "recordKind"), "recordPulse") // which is never logged
+	add(logRecordClass, constants(t, "cluster/internal/ledger", "recordKind"), "recordKeepalive") // which is never logged
 	add(frameClass, constants(t, "transport/wire", "Op"), "OpPong", "OpRecall", "OpDraining", "OpClose")
 	slices.Sort(lines)
 	must(t, os.WriteFile(file, []byte(strings.Join(lines, "")), 0o644))
-}
-
-// tables names, by prefix, the record of each table and timeline that a new machine opens.
-func tables(t *testing.T) map[string]string {
-	recordType := regexp.MustCompile(`([\w.]+)\]+$`)
-	names := map[string]string{}
-	withMachine(t, t.TempDir(), func(m *fsm.Machine) {
-		for _, part := range reflect.ValueOf(m).Elem().FieldByName("store").Elem().FieldByName("parts").Seq2() {
-			if table := part.Elem().Elem(); table.FieldByName("prefix").IsValid() {
-				name := recordType.FindStringSubmatch(table.Type().Name())[1]
-				if strings.Contains(table.Type().Name(), "queue.Page[") {
-					name = "page of " + name
-				}
-				names[fmt.Sprint(table.FieldByName("prefix").Uint())] = name
-			}
-		}
-	})
-	return names
 }
 
 // constants names, by value, a package's constants of one type.

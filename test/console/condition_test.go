@@ -12,7 +12,8 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/node/core"
 	"github.com/sluicemq/sluice/transport/console"
 )
 
@@ -25,10 +26,10 @@ type stagedSite struct {
 func newStagedSite(t *testing.T, members ...cluster.Member) *stagedSite {
 	s := &stagedSite{site: &site{T: t}}
 	s.stage(members...)
-	b, err := broker.Open(broker.Config{Cluster: cluster.Config{Name: "n1", Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
+	b, err := core.Open(core.Config{Cluster: cluster.Config{Name: "n1", Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
 	s.check(err)
 	t.Cleanup(func() { s.check(b.Close()) })
-	server := httptest.NewServer(console.NewWithStatus(b, func(*broker.Caller, context.Context) (cluster.Status, error) {
+	server := httptest.NewServer(console.NewWithStatus(b.Admin, func(*admin.Caller, context.Context) (cluster.Status, error) {
 		return *s.status.Load(), nil
 	}))
 	t.Cleanup(server.Close)

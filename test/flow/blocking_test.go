@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/internal/testkit/clustertest"
@@ -267,7 +268,7 @@ func TestAProducerMayFillItsWindowAndIsCutOffBeyondIt(t *testing.T) {
 		p := dialPeer(f, f.Cluster.Addrs()[0])
 		fits := uint64(p.window / kib)
 		for seq := range fits {
-			p.publish(1+seq, make([]byte, kib-wire.MessageOverhead))
+			p.publish(1+seq, make([]byte, kib-message.Overhead))
 		}
 		p.expect(new(wire.Blocked))
 		p.send(new(wire.Ping))

@@ -4,6 +4,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/network"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/wire"
@@ -102,7 +103,7 @@ func (p *peer) publish(seq uint64, body []byte) {
 	p.send(&wire.Publish{
 		ID:       seq,
 		Sequence: wire.Sequence{Producer: p.f.Queue + p.conn.LocalAddr().String(), Seq: seq},
-		Message:  wire.Message{To: p.f.Queue, Body: body},
+		Message:  wire.Message{To: destination.Name(p.f.Queue), Body: body},
 	})
 }
 

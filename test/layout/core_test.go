@@ -11,7 +11,7 @@ import (
 )
 
 // core is the packages whose results must be the same on every replica.
-var core = []string{"limits", "queue", "internal/codec", "internal/refusal", "fsm", "fsm/access", "fsm/policy"}
+var core = []string{"limits", "queue", "internal/codec", "internal/refusal", "fsm", "fsm/access", "fsm/account", "fsm/route", "fsm/internal/agenda", "internal/destination", "internal/message", "fsm/policy"}
 
 var (
 	outsideWorld = []string{"os", "net", "syscall", "log", "math/rand", "crypto/rand", "hash/maphash"}

@@ -12,36 +12,37 @@ const module = "github.com/sluicemq/sluice/"
 
 // mayImport lists, for each folder, the others that its code may import. The longest match counts.
 var mayImport = map[string][]string{
-	"limits":            {},
-	"queue":             {"limits"},
-	"fsm":               {"queue", "limits"},
-	"cluster":           {},
-	"internal/replica":  {"cluster", "fsm", "queue", "limits", "internal/broker"},
-	"internal/auth":     {"internal/replica", "fsm", "queue"},
-	"internal/broker":   {"internal/auth", "internal/replica", "internal/observe", "cluster", "fsm", "queue", "limits"},
-	"internal/observe":  {"internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
-	"internal/admin":    {"internal/observe", "internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
-	"internal/activemq": {"fsm/policy", "queue", "limits"},
-	"transport":         {"internal/admin", "internal/observe", "internal/broker", "internal/auth", "cluster", "fsm", "queue", "limits"},
-	"transport/wire":    {},
-	"internal/node":     {"transport", "internal", "cluster"},
-	"client":            {"transport/wire"},
-	"client/middleware": {"client", "limits", "transport/wire"},
-	"sluicetest":        {"client", "internal", "cluster"},
-	"cmd":               {"client", "transport", "internal", "cluster", "fsm", "queue", "limits"},
-	"examples":          {"client"},
-	"internal/testkit":  {"client", "sluicetest", "internal", "cluster", "fsm"},
-	"test":              {"client", "sluicetest", "internal/testkit"},
+	"limits":                         {},
+	"queue":                          {"limits"},
+	"fsm":                            {"queue", "limits"},
+	"cluster":                        {},
+	"internal/replica":               {"cluster", "fsm", "queue", "limits"},
+	"internal/auth":                  {"internal/replica", "fsm", "queue"},
+	"internal/broker":                {"internal/auth", "internal/replica", "fsm", "queue", "limits"},
+	"internal/observe":               {"internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
+	"internal/admin":                 {"internal/observe", "internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
+	"internal/activemq":              {"fsm/policy", "queue", "limits"},
+	"transport":                      {"internal/admin", "internal/observe", "internal/broker", "internal/auth", "cluster", "fsm", "queue", "limits"},
+	"transport/internal/jms/jmstest": {"internal", "transport", "cluster", "fsm"},
+	"transport/wire":                 {},
+	"internal/node":                  {"transport", "internal", "cluster"},
+	"client":                         {"transport/wire"},
+	"client/middleware":              {"client", "limits", "transport/wire"},
+	"sluicetest":                     {"client", "internal", "cluster"},
+	"cmd":                            {"client", "transport", "internal", "cluster", "fsm", "queue", "limits"},
+	"examples":                       {"client"},
+	"internal/testkit":               {"client", "sluicetest", "internal", "cluster", "fsm"},
+	"test":                           {"client", "sluicetest", "internal/testkit"},
 }
 
 // leaves import nothing of ours but each other, so any folder may import them.
-var leaves = []string{"internal/codec", "internal/network", "internal/ports", "internal/ratelimit", "internal/refusal", "internal/selector"}
+var leaves = []string{"internal/codec", "internal/destination", "internal/message", "internal/periodic", "internal/network", "internal/ports", "internal/ratelimit", "internal/refusal", "internal/selector"}
 
 // libraryUsers lists the only folders that may import each of these libraries.
 var libraryUsers = map[string][]string{
 	"github.com/hashicorp/raft":       {"cluster"},
 	"github.com/hashicorp/memberlist": {"cluster/internal/gossip"},
-	"github.com/cockroachdb/pebble":   {"fsm/store", "internal/replica", "internal/broker", "internal/testkit", "sluicetest", "cluster"},
+	"github.com/cockroachdb/pebble":   {"fsm/store", "internal/replica", "internal/testkit", "sluicetest", "cluster"},
 }
 
 func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }

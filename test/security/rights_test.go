@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/wire"
 )
@@ -143,7 +144,7 @@ func TestOneUserCannotUseUpAnothersSequenceNumbers(t *testing.T) {
 	d := locked(t)
 	for _, name := range []string{"ann", "bob"} {
 		conn := d.greet(d.add(name, `{"publish": ["`+name+`"]}`))
-		d.exchange(conn, &wire.Publish{ID: 1, Sequence: wire.Sequence{Producer: "p", Seq: 1}, Message: wire.Message{To: name}}, wire.OpReply)
+		d.exchange(conn, &wire.Publish{ID: 1, Sequence: wire.Sequence{Producer: "p", Seq: 1}, Message: wire.Message{To: destination.Name(name)}}, wire.OpReply)
 		if queue := d.expect(http.StatusOK, admin, "GET /v1/queues/"+name, ""); !strings.Contains(queue, `"ready":1,`) {
 			t.Errorf("%s's message was taken for a resend: %s", name, queue)
 		}

@@ -8,7 +8,8 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 )
 
 // done sends the browser on to a page, so that reloading it repeats nothing. The page is told
@@ -52,8 +53,8 @@ func redrive(v *visit) error {
 
 func sendTest(v *visit) error {
 	body := strings.ReplaceAll(v.field("body"), "\r\n", "\n") // a form turns each line break into both
-	reply, err := v.caller.Publish(v.ctx, broker.Message{
-		Destination: v.name(), Key: v.field("key"), Body: []byte(body), Priority: broker.DefaultPriority,
+	reply, err := v.caller.Publish(v.ctx, message.Message{
+		To: destination.Name(v.name()), Key: v.field("key"), Body: []byte(body), Priority: message.DefaultPriority,
 	})
 	return v.done(queueURL(v.name()), "send", int64(reply.ID), err)
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
@@ -32,12 +32,12 @@ type line struct {
 // column is the part of a chart over which one moment's figures show as a tip.
 type column struct{ X, Width, Tip string }
 
-func depthChart(t broker.Trend) chart {
+func depthChart(t observe.Trend) chart {
 	spell := func(depth float64) string { return explain.Number(int64(math.Round(depth))) }
 	return draw("Depth", t.Step, spell, line{Name: "Messages", Class: "in", values: t.Depth})
 }
 
-func rateChart(title string, t broker.Trend, in, out string) chart {
+func rateChart(title string, t observe.Trend, in, out string) chart {
 	return draw(title, t.Step, explain.Rate, line{Name: in, Class: "in", values: t.In}, line{Name: out, Class: "out", values: t.Out})
 }
 

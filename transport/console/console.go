@@ -8,7 +8,7 @@ import (
 	"net/url"
 
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
 )
 
 // Path is where the console lives, apart from its overview at the root.
@@ -23,14 +23,14 @@ var (
 	pages = template.Must(template.New("").Funcs(formats).ParseFS(files, "pages/*.html"))
 )
 
-// New serves the console from b: the root, and all under Path.
-func New(b *broker.Broker) http.Handler { return NewWithStatus(b, (*broker.Caller).ClusterStatus) }
+// New serves the console from a node: the root, and all under Path.
+func New(node *admin.Service) http.Handler { return NewWithStatus(node, (*admin.Caller).ClusterStatus) }
 
 // StatusSource describes the nodes to a caller.
-type StatusSource func(*broker.Caller, context.Context) (cluster.Status, error)
+type StatusSource func(*admin.Caller, context.Context) (cluster.Status, error)
 
 // NewWithStatus is New for tests, which cannot hold a real node in a passing condition.
-func NewWithStatus(b *broker.Broker, status StatusSource) http.Handler {
+func NewWithStatus(node *admin.Service, status StatusSource) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit) error{
 		"GET /{$}":                    func(v *visit) error { return overview(v, status) },
@@ -47,7 +47,7 @@ func NewWithStatus(b *broker.Broker, status StatusSource) http.Handler {
 		"POST /console/quota":         editQuota,
 		"GET /console/":               notFound,
 	} {
-		mux.Handle(pattern, handler(b, serve))
+		mux.Handle(pattern, handler(node, serve))
 	}
 	mux.Handle("GET /console/{$}", http.RedirectHandler("/", http.StatusFound))
 	mux.Handle("GET /console/assets/{file}", http.StripPrefix(Path, http.FileServerFS(files)))

@@ -1,4 +1,4 @@
-// Package console is the web console: pages rendered on the node from [broker.Caller] calls, so
+// Package console is the web console: pages rendered on the node from [admin.Caller] calls, so
 // that logins and rights are the broker's, as on every other protocol.
 //
 // Every page works without script. The one script fetches the page again and swaps in the parts

@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
 )
 
 const pageLength = 50
@@ -64,14 +64,14 @@ func mostFirst[Row any, N cmp.Ordered](by func(Row) N) func(a, b Row) int {
 	return func(a, b Row) int { return cmp.Compare(by(b), by(a)) }
 }
 
-var queueOrders = map[string]func(a, b broker.QueueFlow) int{
-	"ready":     mostFirst(func(q broker.QueueFlow) int64 { return q.Ready }),
-	"delayed":   mostFirst(func(q broker.QueueFlow) int64 { return q.Delayed }),
-	"unacked":   mostFirst(func(q broker.QueueFlow) int64 { return q.Unacked }),
-	"in":        mostFirst(func(q broker.QueueFlow) float64 { return q.Recent.PerSecond(q.Recent.Published) }),
-	"out":       mostFirst(func(q broker.QueueFlow) float64 { return q.Recent.PerSecond(q.Recent.Acked) }),
-	"consumers": mostFirst(func(q broker.QueueFlow) int { return q.Consumers }),
-	"size":      mostFirst(func(q broker.QueueFlow) int64 { return q.Bytes }),
+var queueOrders = map[string]func(a, b admin.QueueFlow) int{
+	"ready":     mostFirst(func(q admin.QueueFlow) int64 { return q.Ready }),
+	"delayed":   mostFirst(func(q admin.QueueFlow) int64 { return q.Delayed }),
+	"unacked":   mostFirst(func(q admin.QueueFlow) int64 { return q.Unacked }),
+	"in":        mostFirst(func(q admin.QueueFlow) float64 { return q.Recent.PerSecond(q.Recent.Published) }),
+	"out":       mostFirst(func(q admin.QueueFlow) float64 { return q.Recent.PerSecond(q.Recent.Acked) }),
+	"consumers": mostFirst(func(q admin.QueueFlow) int { return q.Consumers }),
+	"size":      mostFirst(func(q admin.QueueFlow) int64 { return q.Bytes }),
 }
 
 func listQueues(v *visit) error {
@@ -81,14 +81,14 @@ func listQueues(v *visit) error {
 	}
 	return v.render(http.StatusOK, "queues.html", struct {
 		frame
-		listing[broker.QueueFlow]
-	}{v.frame("Queues", "queues"), list(v, queues, func(q broker.QueueFlow) string { return q.Name }, queueOrders)})
+		listing[admin.QueueFlow]
+	}{v.frame("Queues", "queues"), list(v, queues, func(q admin.QueueFlow) string { return q.Name }, queueOrders)})
 }
 
-var quotaOrders = map[string]func(a, b broker.QuotaInfo) int{
-	"admitted": mostFirst(func(q broker.QuotaInfo) int64 { return q.Admitted }),
-	"refused":  mostFirst(func(q broker.QuotaInfo) int64 { return q.Refused }),
-	"waiting":  mostFirst(func(q broker.QuotaInfo) int { return q.Waiting }),
+var quotaOrders = map[string]func(a, b admin.QuotaInfo) int{
+	"admitted": mostFirst(func(q admin.QuotaInfo) int64 { return q.Admitted }),
+	"refused":  mostFirst(func(q admin.QuotaInfo) int64 { return q.Refused }),
+	"waiting":  mostFirst(func(q admin.QuotaInfo) int { return q.Waiting }),
 }
 
 func listQuotas(v *visit) error {
@@ -98,6 +98,6 @@ func listQuotas(v *visit) error {
 	}
 	return v.render(http.StatusOK, "quotas.html", struct {
 		frame
-		listing[broker.QuotaInfo]
-	}{v.frame("Quotas", "quotas"), list(v, quotas, func(q broker.QuotaInfo) string { return q.Name }, quotaOrders)})
+		listing[admin.QuotaInfo]
+	}{v.frame("Quotas", "quotas"), list(v, quotas, func(q admin.QuotaInfo) string { return q.Name }, quotaOrders)})
 }

@@ -6,7 +6,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
@@ -20,7 +21,7 @@ type overviewPage struct {
 	frame
 	Cluster  cluster.Status
 	Node     string
-	Usage    broker.Usage
+	Usage    admin.Usage
 	Gauges   []gauge
 	Troubled []explain.Report
 	Chart    chart
@@ -33,7 +34,7 @@ type overviewPage struct {
 // gauge is a meter against its limit.
 type gauge struct {
 	Name, Scope string
-	broker.Meter
+	admin.Meter
 }
 
 func (g gauge) Percent() float64 { return percent(g.Used, g.Limit) }
@@ -47,7 +48,7 @@ func overview(v *visit, status StatusSource) error {
 		return err
 	}
 
-	var trend broker.Trend
+	var trend observe.Trend
 	var asking errgroup.Group // each may have to wait for a silent node
 	asking.Go(func() (err error) { page.Usage, err = v.caller.Usage(v.ctx); return err })
 	asking.Go(func() (err error) { trend, err = v.caller.Throughput(v.ctx); return err })

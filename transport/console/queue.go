@@ -7,7 +7,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -18,7 +19,7 @@ const firstMessages, mostMessages = 25, 400
 // queueFrame is what both of a queue's tabs start with.
 type queueFrame struct {
 	frame
-	Queue broker.QueueInfo
+	Queue admin.QueueInfo
 	Tab   string
 }
 
@@ -34,7 +35,7 @@ func showQueue(v *visit) error {
 		Depth, Rates chart
 		Settings     []setting
 	}
-	var trend broker.Trend
+	var trend observe.Trend
 	var missing error
 	var asking errgroup.Group
 	asking.Go(func() (err error) { page.Report, err = v.caller.Explain(v.ctx, v.name()); return err })
@@ -56,7 +57,7 @@ func showQueue(v *visit) error {
 func browseMessages(v *visit) (err error) {
 	var page struct {
 		queueFrame
-		Messages []broker.PeekedMessage
+		Messages []admin.PeekedMessage
 		// More is the limit that would show more, or 0.
 		More int
 	}

@@ -8,14 +8,15 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
 
 type quotaPage struct {
 	frame
-	Quota  broker.QuotaInfo
+	Quota  admin.QuotaInfo
 	Chart  chart
 	Fields []field
 	// Problem is why the form was not accepted.
@@ -46,7 +47,7 @@ func (f field) Usual() bool {
 
 func (v *visit) quotaPage() (*quotaPage, error) {
 	page := &quotaPage{frame: v.frame(v.name(), "quotas")}
-	var trend broker.Trend
+	var trend observe.Trend
 	var asking errgroup.Group
 	asking.Go(func() (err error) { page.Quota, err = v.caller.Quota(v.ctx, v.name()); return err })
 	asking.Go(func() (err error) { trend, err = v.caller.QuotaTrend(v.ctx, v.name()); return err })

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
-	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -21,17 +21,17 @@ type visit struct {
 	ctx     context.Context
 	w       http.ResponseWriter
 	request *http.Request
-	caller  *broker.Caller
+	caller  *admin.Caller
 	// user is who has logged in, if anyone.
 	user string
 }
 
-func handler(b *broker.Broker, serve func(*visit) error) http.HandlerFunc {
+func handler(node *admin.Service, serve func(*visit) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), visitTimeout)
 		defer cancel()
 		v := &visit{ctx: ctx, w: w, request: r}
-		err := v.begin(b)
+		err := v.begin(node)
 		if err == nil {
 			err = serve(v)
 		}
@@ -41,10 +41,10 @@ func handler(b *broker.Broker, serve func(*visit) error) http.HandlerFunc {
 	}
 }
 
-func (v *visit) begin(b *broker.Broker) (err error) {
+func (v *visit) begin(node *admin.Service) (err error) {
 	r := v.request
 	user, password, _ := r.BasicAuth()
-	if v.caller, err = b.As(v.ctx, auth.Login{User: user, Password: password, Protocol: "console", Remote: r.RemoteAddr}); err != nil {
+	if v.caller, err = node.As(v.ctx, auth.Login{User: user, Password: password, Protocol: "console", Remote: r.RemoteAddr}); err != nil {
 		return err
 	}
 	v.user, r.Body = user, http.MaxBytesReader(v.w, r.Body, maxFormBytes)

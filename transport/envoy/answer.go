@@ -14,8 +14,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/ratelimit"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
@@ -26,7 +26,7 @@ type answer struct {
 	quotas map[string]policy.Quota
 	// statuses has one for each descriptor, in the request's order.
 	statuses []*rls.RateLimitResponse_DescriptorStatus
-	tightest broker.Grant
+	tightest account.Grant
 }
 
 func newAnswer(descriptors int, quotas map[string]policy.Quota) *answer {
@@ -38,7 +38,7 @@ func newAnswer(descriptors int, quotas map[string]policy.Quota) *answer {
 }
 
 // note fills in the descriptors of the one quota that a grant describes.
-func (a *answer) note(s step, grant broker.Grant, code rls.RateLimitResponse_Code) {
+func (a *answer) note(s step, grant account.Grant, code rls.RateLimitResponse_Code) {
 	if grant.Limit > 0 && (a.tightest.Limit == 0 || grant.Remaining < a.tightest.Remaining) {
 		a.tightest = grant
 	}
@@ -67,7 +67,7 @@ func (a *answer) allow() *rls.RateLimitResponse {
 }
 
 // refuse gives Envoy's client the headers and the body that the HTTP API would.
-func (a *answer) refuse(s step, grant broker.Grant, refused *refusal.Error) (*rls.RateLimitResponse, error) {
+func (a *answer) refuse(s step, grant account.Grant, refused *refusal.Error) (*rls.RateLimitResponse, error) {
 	a.note(s, grant, rls.RateLimitResponse_OVER_LIMIT)
 	body, err := json.Marshal(ratelimit.NewRefusal(string(refused.Code), refused.Message, refused.Limit, refused.RetryAfter))
 	return &rls.RateLimitResponse{
@@ -78,7 +78,7 @@ func (a *answer) refuse(s step, grant broker.Grant, refused *refusal.Error) (*rl
 	}, err
 }
 
-func headers(header http.Header, grant broker.Grant, retryAfter time.Duration) (list []*core.HeaderValue) {
+func headers(header http.Header, grant account.Grant, retryAfter time.Duration) (list []*core.HeaderValue) {
 	ratelimit.Status{
 		Quota: grant.Quota, Limit: grant.Limit, Remaining: grant.Remaining, Reset: grant.Reset, RetryAfter: retryAfter,
 	}.SetHeaders(header)

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -21,14 +21,14 @@ type rules struct {
 	until  time.Time
 }
 
-func (r *rules) current(ctx context.Context, b *broker.Broker, caller *broker.Caller) (map[string]policy.Quota, error) {
+func (r *rules) current(ctx context.Context, node *admin.Service, caller *admin.Caller) (map[string]policy.Quota, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if time.Now().Before(r.until) {
 		return r.quotas, nil
 	}
 	// A node that has not caught up may lack quotas, and would let their descriptors pass.
-	if err := b.Ready(); err != nil && r.quotas == nil {
+	if err := node.Broker().Ready(); err != nil && r.quotas == nil {
 		return nil, refusal.New(refusal.Unavailable, "%v", err)
 	}
 	quotas, err := caller.QuotaRules(ctx)

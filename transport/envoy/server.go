@@ -16,8 +16,8 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
-	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -36,7 +36,7 @@ const (
 type Server struct{ grpc *grpc.Server }
 
 // NewServer returns a server that has no listener yet.
-func NewServer(b *broker.Broker) *Server {
+func NewServer(node *admin.Service) *Server {
 	s := grpc.NewServer(
 		grpc.MaxRecvMsgSize(maxRequest),
 		grpc.MaxHeaderListSize(maxMetadata),
@@ -45,7 +45,7 @@ func NewServer(b *broker.Broker) *Server {
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
 	)
-	rls.RegisterRateLimitServiceServer(s, &service{broker: b})
+	rls.RegisterRateLimitServiceServer(s, &service{node: node})
 	return &Server{s}
 }
 

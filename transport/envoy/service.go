@@ -6,6 +6,7 @@ import (
 
 	rls "github.com/envoyproxy/go-control-plane/envoy/service/ratelimit/v3"
 
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -15,8 +16,8 @@ const maxDescriptors = 64
 
 type service struct {
 	rls.UnimplementedRateLimitServiceServer
-	broker *broker.Broker
-	rules  rules
+	node  *admin.Service
+	rules rules
 }
 
 // ShouldRateLimit makes the request's charges step by step, and stops at the first refusal.
@@ -29,7 +30,7 @@ func (s *service) ShouldRateLimit(ctx context.Context, request *rls.RateLimitReq
 }
 
 func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*rls.RateLimitResponse, error) {
-	caller, err := s.broker.As(ctx, login(ctx))
+	caller, err := s.node.As(ctx, login(ctx))
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +39,7 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 		return nil, refusal.New(refusal.BadRequest, "the request has the domain %.40q and %d descriptors; give it a domain and 1 to %d",
 			request.GetDomain(), count, maxDescriptors)
 	}
-	quotas, err := s.rules.current(ctx, s.broker, caller)
+	quotas, err := s.rules.current(ctx, s.node, caller)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
@@ -21,9 +21,9 @@ type call struct {
 	w       http.ResponseWriter
 	request *http.Request
 	query   *query
-	broker  *broker.Broker
+	node    *admin.Service
 	// caller is nil on a public route.
-	caller *broker.Caller
+	caller *admin.Caller
 }
 
 // name is the queue, topic or quota in the path.
@@ -42,7 +42,7 @@ func (c *call) body(what string, limit int) ([]byte, error) {
 		expected = int64(limit)
 	}
 	if expected > smallBody {
-		release, err := c.broker.Reserve(c.ctx, int(expected))
+		release, err := c.node.Broker().AwaitMemory(c.ctx, int(expected))
 		if err != nil {
 			return nil, err
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
 )
 
 // maxLabelled bounds the queues, and the quotas, that have series of their own. Keys, users and
@@ -84,7 +84,7 @@ func bit(set bool) float64 {
 	return 0
 }
 
-func (s scrape) node(v broker.Vitals) {
+func (s scrape) node(v admin.Vitals) {
 	s.gauge("node_info", "This node's name and version.", "node", "version")(1, v.Node, v.Version)
 	s.gauge("node_ready", "Whether this node is in a cluster with a leader, and caught up.")(bit(v.Ready))
 	s.gauge("node_has_leader", "Whether this node knows of a leader.")(bit(v.HasLeader))
@@ -112,10 +112,10 @@ func (s scrape) integrity(i cluster.Integrity) {
 	s.gauge("node_scrub_age_seconds", "Time since this node's last scrub ended or, before the first, since it started.")(float64(i.ScrubAge))
 }
 
-func (s scrape) usage(u broker.Usage) {
+func (s scrape) usage(u admin.Usage) {
 	used := s.gauge("usage_bytes", "Bytes in use: store and temp in the cluster, memory on this node.", "meter")
 	limit := s.gauge("usage_limit_bytes", "The limit on sluice_usage_bytes; absent if there is none.", "meter")
-	for name, meter := range map[string]broker.Meter{
+	for name, meter := range map[string]admin.Meter{
 		"store": u.Store, "temp": u.Temp, "producer_memory": u.Memory.Producers, "consumer_memory": u.Memory.Consumers,
 	} {
 		if used(float64(meter.Used), name); meter.Limit > 0 {
@@ -126,7 +126,7 @@ func (s scrape) usage(u broker.Usage) {
 	s.gauge("node_disk_reserve_bytes", "The free space below which publishes are refused.")(float64(u.Disk.Reserve))
 }
 
-func (s scrape) queues(queues []broker.QueueInfo) {
+func (s scrape) queues(queues []admin.QueueInfo) {
 	var ready, delayed, unacked float64
 	for _, q := range queues {
 		ready, delayed, unacked = ready+float64(q.Ready), delayed+float64(q.Delayed), unacked+float64(q.Unacked)
@@ -138,8 +138,8 @@ func (s scrape) queues(queues []broker.QueueInfo) {
 	s.gauge("queues", "Queues and subscriptions, with or without series of their own.")(float64(len(queues)))
 
 	// A subscriber's name is new with each connection.
-	queues = slices.DeleteFunc(queues, func(q broker.QueueInfo) bool { return q.Kind == "subscriber" })
-	slices.SortStableFunc(queues, func(a, b broker.QueueInfo) int {
+	queues = slices.DeleteFunc(queues, func(q admin.QueueInfo) bool { return q.Kind == "subscriber" })
+	slices.SortStableFunc(queues, func(a, b admin.QueueInfo) int {
 		return cmp.Or(cmp.Compare(b.Held(), a.Held()), cmp.Compare(b.Published, a.Published))
 	})
 	queues = queues[:min(len(queues), maxLabelled)]
@@ -174,14 +174,14 @@ func (s scrape) queues(queues []broker.QueueInfo) {
 
 // quotas takes refusals from this node alone: a sum over the nodes would fall whenever one
 // restarted or missed a scrape, which Prometheus takes for a reset.
-func (s scrape) quotas(quotas []broker.QuotaInfo, refusals map[string]int64) {
+func (s scrape) quotas(quotas []admin.QuotaInfo, refusals map[string]int64) {
 	s.gauge("quotas", "Quotas, with or without series of their own.")(float64(len(quotas)))
-	slices.SortStableFunc(quotas, func(a, b broker.QuotaInfo) int { return cmp.Compare(b.Admitted+b.Refused, a.Admitted+a.Refused) })
+	slices.SortStableFunc(quotas, func(a, b admin.QuotaInfo) int { return cmp.Compare(b.Admitted+b.Refused, a.Admitted+a.Refused) })
 
 	admitted := s.counter("quota_admitted_total", "Requests that the quota admitted.", "quota")
 	wouldRefuse := s.counter("quota_would_refuse_total", "Requests that only shadow mode admitted.", "quota")
 	refused := s.counter("node_quota_refused_total", "Requests to this node that the quota refused.", "quota")
-	waiting := s.gauge("quota_waiting", "Callers in line for the quota.", "quota")
+	waiting := s.gauge("quota_waiting", "Callers who wait for the quota.", "quota")
 	open := s.gauge("quota_breaker_open", "Whether a breaker with one counter is open or half-open.", "quota")
 	for _, q := range quotas[:min(len(quotas), maxLabelled)] {
 		admitted(float64(q.Admitted), q.Name)

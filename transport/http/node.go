@@ -4,9 +4,9 @@ type statusDocument struct {
 	Status string `json:"status"`
 }
 
-func health(c *call) error { return c.answer(statusDocument{"alive"}, c.broker.Err()) }
+func health(c *call) error { return c.answer(statusDocument{"alive"}, c.node.Err()) }
 
-func readiness(c *call) error { return c.answer(statusDocument{"ready"}, c.broker.Ready()) }
+func readiness(c *call) error { return c.answer(statusDocument{"ready"}, c.node.Broker().Ready()) }
 
 func clusterStatus(c *call) error { return c.answer(c.caller.ClusterStatus(c.ctx)) }
 

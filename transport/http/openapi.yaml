@@ -74,7 +74,7 @@ paths:
           description: The digest
           content:
             application/json:
-              schema: {type: object, properties: {node: {type: string}, applied: {type: integer}, hash: {type: string}}}
+              schema: {type: object, properties: {node: {type: string}, applied: {type: integer}, level: {type: integer}, hash: {type: string}}}
         default: *refused
   /v1/replica/recount:
     get:
@@ -90,6 +90,7 @@ paths:
                 properties:
                   node: {type: string}
                   applied: {type: integer}
+                  level: {type: integer}
                   store: &counted {type: object, properties: {used: {type: integer}, counted: {type: integer}}}
                   temp: *counted
                   purging: {type: boolean, description: Purged messages are still being discarded; they are used and not counted}

@@ -4,14 +4,14 @@ import (
 	"net/http"
 	"net/http/pprof"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
 )
 
 // ProfilePath is where NewProfiler expects to be mounted.
 const ProfilePath = "/debug/pprof/"
 
 // NewProfiler serves Go's profiles to admins. It leaves out the command line, which may hold secrets.
-func NewProfiler(b *broker.Broker) http.Handler {
+func NewProfiler(node *admin.Service) http.Handler {
 	profiles := http.NewServeMux()
 	profiles.HandleFunc(ProfilePath, pprof.Index)
 	profiles.HandleFunc(ProfilePath+"profile", pprof.Profile)
@@ -22,5 +22,5 @@ func NewProfiler(b *broker.Broker) http.Handler {
 		}
 		profiles.ServeHTTP(c.w, c.request)
 		return nil
-	}}.handler(b)
+	}}.handler(node)
 }

@@ -5,7 +5,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -20,12 +21,12 @@ func publishToTopic(c *call) error { return publish(c, true) }
 
 func publish(c *call, topic bool) (err error) {
 	q := c.query
-	message := broker.Message{
-		Destination:   c.name(),
+	m := message.Message{
+		To:            destination.Name(c.name()),
 		Topic:         topic,
 		Key:           q.Get("key"),
 		Headers:       headers(q),
-		Priority:      int(q.integer("priority", broker.DefaultPriority, 0, 9)),
+		Priority:      int(q.integer("priority", message.DefaultPriority, 0, 9)),
 		Delay:         q.duration("delay", limits.MaxDuration),
 		TTL:           q.duration("ttl", limits.MaxDuration),
 		DedupID:       q.Get("dedup_id"),
@@ -34,10 +35,10 @@ func publish(c *call, topic bool) (err error) {
 	if q.err != nil {
 		return q.err
 	}
-	if message.Body, err = c.body("message", c.broker.MaxMessage()); err != nil {
+	if m.Body, err = c.body("message", c.node.Broker().MaxMessage()); err != nil {
 		return err
 	}
-	reply, err := c.caller.Publish(c.ctx, message)
+	reply, err := c.caller.Publish(c.ctx, m)
 	if err != nil {
 		return err
 	}
@@ -46,13 +47,13 @@ func publish(c *call, topic bool) (err error) {
 }
 
 // headers come in the query because HTTP's own lose the case of their names.
-func headers(q *query) (all []broker.Header) {
+func headers(q *query) (all []message.Header) {
 	for _, pair := range q.Values["header"] {
 		name, value, ok := strings.Cut(pair, "=")
 		if !ok || name == "" {
 			q.fail("header", fmt.Errorf("%.40q is not a name and a value; write header=NAME=VALUE", pair))
 		}
-		all = append(all, broker.Header{Name: name, Value: value})
+		all = append(all, message.Header{Name: name, Value: value})
 	}
 	return all
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/ratelimit"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -50,7 +51,7 @@ func (c *call) asked(key string) broker.Acquire {
 }
 
 // acquire asks the broker, and puts what it learns of the quota into the answer's headers.
-func (c *call) acquire(asked broker.Acquire) (broker.Grant, error) {
+func (c *call) acquire(asked broker.Acquire) (account.Grant, error) {
 	grant, err := c.caller.Acquire(c.ctx, asked)
 	status := ratelimit.Status{Quota: grant.Quota, Limit: grant.Limit, Remaining: grant.Remaining, Reset: grant.Reset}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {

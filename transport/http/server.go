@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
-	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -38,14 +38,14 @@ func NewServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	}
 }
 
-// NewAPI answers every route from b.
-func NewAPI(b *broker.Broker) http.Handler {
+// NewAPI answers every route from a node.
+func NewAPI(node *admin.Service) http.Handler {
 	mux := http.NewServeMux()
 	methods := map[string][]string{}
 	for _, route := range routes {
-		serve := route.handler(b)
+		serve := route.handler(node)
 		if route.path == metricsPath {
-			serve = newStallGuard(b.Cluster().Integrity, serve).serve
+			serve = newStallGuard(node.Integrity, serve).serve
 		}
 		mux.Handle(route.method+" "+route.path, serve)
 		methods[route.path] = append(methods[route.path], route.method)
@@ -74,11 +74,11 @@ func (respond responder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (rt route) handler(b *broker.Broker) responder {
+func (rt route) handler(node *admin.Service) responder {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		ctx, cancel := context.WithTimeout(r.Context(), callTimeout)
 		defer cancel()
-		return rt.run(&call{ctx: ctx, w: w, request: r, broker: b})
+		return rt.run(&call{ctx: ctx, w: w, request: r, node: node})
 	}
 }
 
@@ -89,7 +89,7 @@ func (rt route) run(c *call) (err error) {
 		}
 		user, password, _ := c.request.BasicAuth()
 		login := auth.Login{User: user, Password: password, Protocol: "http", Remote: c.request.RemoteAddr}
-		if c.caller, err = c.broker.As(c.ctx, login); err != nil {
+		if c.caller, err = c.node.As(c.ctx, login); err != nil {
 			return err
 		}
 	}

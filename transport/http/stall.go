@@ -20,8 +20,8 @@ const (
 	scraperMemory = 10 * time.Minute
 )
 
-// stallGuard lets a node whose disk hangs say so to Prometheus. A full scrape takes the broker's
-// mutex, which Apply holds while it writes, and so does the check of a login. So a stalled node
+// stallGuard lets a node whose disk hangs say so to Prometheus. A full scrape takes the replica's
+// lock, which Apply holds while it reads the disk, and so does the check of a login. So a stalled node
 // gives only the series that need no lock, to the logins that it last let in. A node that is
 // without its data has no users to check a login against, and gives those series to anyone.
 type stallGuard struct {

@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 
 	"github.com/sluicemq/sluice/fsm/access"
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -35,6 +35,6 @@ func setUser(c *call) error {
 		return refusal.New(refusal.BadRequest, `the user cannot be read; send JSON such as {"password": "...", "rights": {"publish": ["orders.>"]}}, `+
 			"where the rights are publish, consume, acquire, view and admin")
 	}
-	user := broker.UserInfo{Name: c.name(), Rights: settings.Rights}
+	user := admin.UserInfo{Name: c.name(), Rights: settings.Rights}
 	return c.answer(user, c.caller.SetUser(c.ctx, user, settings.Password))
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	sluicemessage "github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
@@ -144,7 +144,7 @@ func TestAFailoverEvictsTheOldConnectionAndStoresResendsOnce(t *testing.T) {
 
 func TestAConsumerRestoredWithoutPrefetchResumes(t *testing.T) {
 	n := start(t)
-	n.Publish(broker.Message{Destination: "jobs", Body: []byte("job")})
+	n.Publish(sluicemessage.Message{To: "jobs", Body: []byte("job")})
 	c := connect(t, n, connectionInfo{})
 	c.do(&consumerInfo{consumer: consumerID, from: jobs})
 	c.write(&consumerControl{consumer: consumerID, prefetch: 10})
@@ -236,14 +236,14 @@ func TestAPublishQuotaRefusesOrHoldsBackASender(t *testing.T) {
 
 func TestExplainSeesAConsumerAndWhatItHolds(t *testing.T) {
 	n := start(t)
-	n.Publish(broker.Message{Destination: "jobs"})
+	n.Publish(sluicemessage.Message{To: "jobs"})
 	c := connect(t, n, connectionInfo{clientID: "billing"})
 	c.do(&consumerInfo{consumer: consumerID, from: jobs, prefetch: 10, selector: "region = 'eu'"})
 	jmstest.Eventually(t, "its selector is blamed", func() bool {
 		return slices.ContainsFunc(n.Explain("jobs").Findings, func(f explain.Finding) bool { return strings.Contains(f.Evidence, "selector") })
 	})
 
-	n.Publish(broker.Message{Destination: "jobs", Headers: []broker.Header{{Name: "region", Value: "eu"}}})
+	n.Publish(sluicemessage.Message{To: "jobs", Headers: []sluicemessage.Header{{Name: "region", Value: "eu"}}})
 	c.receive()
 	seen := n.Explain("jobs").Consumers
 	if len(seen) != 1 || seen[0].Protocol != "openwire" || seen[0].Name != "billing" || seen[0].Prefetch != 10 || seen[0].Running != 1 {

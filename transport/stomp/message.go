@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
@@ -23,7 +23,7 @@ func (c *connection) toMessage(f *frame) (*jms.Message, *refusal.Error) {
 	c.sent++
 	m := &jms.Message{
 		ID:   jms.MessageID{Connection: c.link.ID, Session: -1, Producer: 1, Sequence: c.sent},
-		Form: jms.Text, Body: f.body, Priority: broker.DefaultPriority, Timestamp: time.Now().UnixMilli(),
+		Form: jms.Text, Body: f.body, Priority: message.DefaultPriority, Timestamp: time.Now().UnixMilli(),
 	}
 	_, counted := f.lookup("content-length")
 	if form := strings.ToLower(f.get(jms.FormHeader)); form == "bytes" || counted && form != "text" {

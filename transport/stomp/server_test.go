@@ -12,7 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/jmstest"
 )
@@ -165,7 +166,7 @@ func TestAPublishQuotaRefusesOrHoldsBackASender(t *testing.T) {
 func TestNackFollowsThePolicysDeadLetterQueueOrElseActiveMQs(t *testing.T) {
 	n := start(t, jms.DefaultTimeout)
 	for queue, dead := range map[string]string{"own": "own.failed", "plain": jms.DeadLetterQueue} {
-		n.Publish(broker.Message{Destination: queue})
+		n.Publish(message.Message{To: destination.Name(queue)})
 		c := connect(t, n)
 		c.do("SUBSCRIBE", "", "destination:/queue/"+queue, "id:s", "ack:client")
 		c.do("NACK", "", "id:"+c.expect("MESSAGE").get("ack"))
@@ -177,7 +178,7 @@ func TestNackFollowsThePolicysDeadLetterQueueOrElseActiveMQs(t *testing.T) {
 
 func TestAConnectedConsumerOutlastsTheAckTimeout(t *testing.T) {
 	n := start(t, jms.DefaultTimeout)
-	n.Publish(broker.Message{Destination: "hasty"})
+	n.Publish(message.Message{To: "hasty"})
 	c := connect(t, n)
 	c.do("SUBSCRIBE", "", "destination:/queue/hasty", "id:s", "ack:client")
 	f := c.expect("MESSAGE")
@@ -188,7 +189,7 @@ func TestAConnectedConsumerOutlastsTheAckTimeout(t *testing.T) {
 func TestAPolicysPrefetchOfZeroSendsOneAtATime(t *testing.T) {
 	n := start(t, jms.DefaultTimeout)
 	for range 3 {
-		n.Publish(broker.Message{Destination: "pulled"})
+		n.Publish(message.Message{To: "pulled"})
 	}
 	c := connect(t, n)
 	c.do("SUBSCRIBE", "", "destination:/queue/pulled", "id:s", "ack:client")
@@ -222,7 +223,7 @@ func TestASlowConsumerThatAcksOnReceiptHoldsLittle(t *testing.T) {
 
 func TestANativeHeaderCannotPoseAsOneOfOurs(t *testing.T) {
 	n := start(t, jms.DefaultTimeout)
-	n.Publish(broker.Message{Destination: "q", Body: []byte("a\x00b"), Headers: []broker.Header{
+	n.Publish(message.Message{To: "q", Body: []byte("a\x00b"), Headers: []message.Header{
 		{Name: "content-length", Value: "1"}, {Name: "destination", Value: "/queue/elsewhere"}, {Name: "trace", Value: "7"},
 	}})
 	c := connect(t, n)
@@ -271,7 +272,7 @@ func TestAClientThatNeverReadsIsDroppedAndItsMessagesReturn(t *testing.T) {
 	c := connect(t, n)
 	c.do("SUBSCRIBE", "", "destination:/queue/q", "id:s", "ack:client")
 	for range 100 {
-		n.Publish(broker.Message{Destination: "q", Body: make([]byte, jmstest.MaxMessage)})
+		n.Publish(message.Message{To: "q", Body: make([]byte, jmstest.MaxMessage)})
 	}
 	jmstest.Eventually(t, "it is dropped", func() bool {
 		q := n.Queue("q")

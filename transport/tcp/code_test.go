@@ -37,18 +37,14 @@ func read(t *testing.T, path string) string {
 }
 
 func TestTheWireAgreesWithTheBroker(t *testing.T) {
-	if ours, theirs := constants(t, "Code", "../wire/refusal.go"), constants(t, "Code", "../../fsm/refusal.go"); !maps.Equal(ours, theirs) {
-		t.Errorf("the wire has the codes %v and the broker %v", ours, theirs)
-	}
-	if wire.MessageOverhead != broker.MessageOverhead || wire.DefaultPriority != broker.DefaultPriority || wire.MaxItems < broker.MaxTransactionOps {
-		t.Error("the wire's numbers differ from the broker's")
+	if wire.MaxItems < broker.MaxTransactionOps {
+		t.Error("a frame cannot hold the largest transaction")
 	}
 }
 
-func TestTheProtocolPageNamesEveryFrameFieldAndCode(t *testing.T) {
+func TestTheProtocolPageNamesEveryFrameAndField(t *testing.T) {
 	page := read(t, "../../docs/protocol.md")
 	names := slices.Concat(
-		slices.Collect(maps.Values(constants(t, "Code", "../wire/refusal.go"))),
 		slices.Collect(maps.Values(constants(t, "Verdict", "../wire/consume.go"))),
 		slices.Collect(maps.Values(constants(t, "Op", "../wire/request.go", "../wire/event.go"))))
 	for _, file := range []string{"refusal", "request", "publish", "consume", "event"} {

@@ -49,19 +49,9 @@ func (f *eventFrames) add(out *wire.Buffer, event broker.Event) {
 		}
 		out.Add(&f.reply)
 	case *broker.Delivery:
-		headers := f.deliver.Headers[:0]
-		for _, h := range e.Headers {
-			headers = append(headers, wire.Header(h))
-		}
-		f.deliver = wire.Deliver{
-			Consumer: uint64(e.Consumer), Tag: e.Tag, MessageID: e.ID,
-			To: e.Destination, Topic: e.Topic, Key: e.Key, Headers: headers, Body: e.Body,
-			NonPersistent: e.NonPersistent, Priority: e.Priority, Published: e.Published, Expires: e.Expires,
-			Attempt: e.Attempt, Redelivered: e.Redelivered, Origin: e.Origin, Reason: e.Reason, Failures: e.Failures,
-		}
+		f.deliver = wire.Deliver{Consumer: uint64(e.Consumer), Tag: e.Tag, Delivery: e.Delivery}
 		out.Add(&f.deliver)
-		clear(headers)
-		f.deliver.Body = nil
+		f.deliver = wire.Deliver{} // or it would pin the body
 	case *broker.Blocked:
 		out.Add(&wire.Blocked{ID: uint64(e.Request), Refusal: refusalFrame(e.Cause)})
 	case *broker.Recall:

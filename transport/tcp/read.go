@@ -79,7 +79,7 @@ func (c *conn) readLarge(ctx context.Context, hot *hotFrames, size int64) error 
 
 	reserving, cancel := context.WithTimeout(ctx, largeTimeout)
 	defer cancel()
-	release, err := c.server.Broker.Reserve(reserving, int(size))
+	release, err := c.server.Broker.AwaitMemory(reserving, int(size))
 	if err != nil {
 		return &refusal.Error{
 			Code: refusal.Overloaded, RetryAfter: time.Second,

@@ -18,6 +18,7 @@ import (
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/node/core"
 	"github.com/sluicemq/sluice/transport/tcp"
 )
 
@@ -202,14 +203,15 @@ func TestAPlainConsumerNeedsOnlyToAck(t *testing.T) {
 // serve starts a one-node broker behind a server with the given API.
 func serve(t *testing.T, api http.HandlerFunc) string {
 	quiet := slog.New(slog.DiscardHandler)
-	b, err := broker.Open(broker.Config{Cluster: cluster.Config{
+	parts, err := core.Open(core.Config{Cluster: cluster.Config{
 		Name: "n1", Dir: t.TempDir(), Bind: netip.MustParseAddr("127.0.0.1"), Expect: 1,
 		Secret: bytes.Repeat([]byte("s"), 32), Logger: quiet,
 	}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(b.Kill)
+	t.Cleanup(parts.Kill)
+	b := parts.Broker
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -55,7 +56,7 @@ func (c *conn) translate(op wire.Op, hot *hotFrames) error {
 		})
 	case wire.OpUnsubscribe:
 		return perform(c, new(wire.Unsubscribe), func(s *broker.Session, f *wire.Unsubscribe) error {
-			s.Unsubscribe(broker.Request(f.ID), f.From, f.Durable)
+			s.Unsubscribe(broker.Request(f.ID), destination.Name(f.From), f.Durable)
 			return nil
 		})
 	default:
@@ -71,29 +72,19 @@ func perform[F wire.Frame](c *conn, frame F, call func(*broker.Session, F) error
 }
 
 func publish(s *broker.Session, f *wire.Publish) error {
-	whenFull, err := whenFullOf(f.WhenFull)
-	if err != nil {
-		return err
+	patience, err := patienceOf(f.Patience)
+	if err == nil {
+		s.Publish(broker.Request(f.ID), &broker.Publish{Sequence: broker.Sequence(f.Sequence), Message: f.Message, Patience: patience})
 	}
-	s.Publish(broker.Request(f.ID), &broker.Publish{
-		Sequence: broker.Sequence(f.Sequence), Message: messageOf(&f.Message),
-		WhenFull: whenFull, FullTimeout: f.FullTimeout,
-	})
-	return nil
+	return err
 }
 
 func commit(s *broker.Session, f *wire.Commit) error {
-	whenFull, err := whenFullOf(f.WhenFull)
+	patience, err := patienceOf(f.Patience)
 	if err != nil {
 		return err
 	}
-	tx := &broker.Transaction{
-		Sequence: broker.Sequence(f.Sequence), WhenFull: whenFull, FullTimeout: f.FullTimeout,
-		Messages: make([]broker.Message, len(f.Messages)), Acks: make([]broker.Ack, len(f.Acks)),
-	}
-	for i := range f.Messages {
-		tx.Messages[i] = messageOf(&f.Messages[i])
-	}
+	tx := &broker.Transaction{Sequence: broker.Sequence(f.Sequence), Messages: f.Messages, Acks: make([]broker.Ack, len(f.Acks)), Patience: patience}
 	for i, ack := range f.Acks {
 		tx.Acks[i] = broker.Ack{Consumer: broker.ConsumerID(ack.Consumer), Tag: ack.Tag}
 	}
@@ -101,36 +92,19 @@ func commit(s *broker.Session, f *wire.Commit) error {
 	return nil
 }
 
-func messageOf(m *wire.Message) broker.Message {
-	var headers []broker.Header
-	if len(m.Headers) > 0 {
-		headers = make([]broker.Header, len(m.Headers))
-	}
-	for i, h := range m.Headers {
-		headers[i] = broker.Header(h)
-	}
-	return broker.Message{
-		Destination: m.To, Topic: m.Topic, Key: m.Key, Headers: headers, Body: m.Body,
-		NonPersistent: m.NonPersistent, Priority: m.Priority, Delay: m.Delay, TTL: m.TTL, DedupID: m.DedupID,
-	}
-}
+var whenFull = map[wire.WhenFull]broker.WhenFull{wire.ByPolicy: broker.ByPolicy, wire.Block: broker.Block, wire.Fail: broker.Fail}
 
-func whenFullOf(choice wire.WhenFull) (broker.WhenFull, error) {
-	switch choice {
-	case wire.ByPolicy:
-		return broker.ByPolicy, nil
-	case wire.Block:
-		return broker.Block, nil
-	case wire.Fail:
-		return broker.Fail, nil
-	default:
-		return 0, fmt.Errorf("when_full is %.40q; use block or fail", choice)
+func patienceOf(p wire.Patience) (broker.Patience, error) {
+	choice, known := whenFull[p.WhenFull]
+	if !known {
+		return broker.Patience{}, fmt.Errorf("when_full is %.40q; use block or fail", p.WhenFull)
 	}
+	return broker.Patience{WhenFull: choice, FullTimeout: p.FullTimeout}, nil
 }
 
 func consume(s *broker.Session, f *wire.Consume) error {
 	sub := broker.Subscription{
-		Source: f.From, Topic: f.Topic, Durable: f.Durable, Prefetch: f.Prefetch, Paced: f.Paced, Idle: f.Idle,
+		Source: destination.Name(f.From), Topic: f.Topic, Durable: f.Durable, Prefetch: f.Prefetch, Paced: f.Paced, Idle: f.Idle,
 	}
 	if f.Prefetch == wire.Unset {
 		sub.Prefetch = broker.PrefetchByPolicy

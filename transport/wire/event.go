@@ -1,6 +1,10 @@
 package wire
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/internal/message"
+)
 
 // The frames that a node sends.
 const (
@@ -115,23 +119,9 @@ func (f *Blocked) fields(c *coder) {
 
 // Deliver is a message leased to a consumer.
 type Deliver struct {
-	Consumer      uint64
-	Tag           uint64
-	MessageID     uint64
-	To            string
-	Topic         bool
-	Key           string
-	Headers       []Header
-	Body          []byte
-	NonPersistent bool
-	Priority      int
-	Published     time.Time
-	Expires       time.Time
-	Attempt       int
-	Redelivered   bool
-	Origin        string
-	Reason        string
-	Failures      int
+	Consumer uint64
+	Tag      uint64
+	message.Delivery
 }
 
 // Op implements Frame.
@@ -140,14 +130,8 @@ func (*Deliver) Op() Op { return OpDeliver }
 func (f *Deliver) fields(c *coder) {
 	number(c, "consumer", &f.Consumer)
 	number(c, "tag", &f.Tag)
-	number(c, "message_id", &f.MessageID)
-	text(c, "to", &f.To)
-	flag(c, "topic", &f.Topic)
-	text(c, "key", &f.Key)
-	headers(c, "headers", &f.Headers)
-	blob(c, "body", &f.Body)
-	flag(c, "non_persistent", &f.NonPersistent)
-	numberOr(c, "priority", &f.Priority, DefaultPriority)
+	number(c, "message_id", &f.ID)
+	carriedFields(c, &f.Message)
 	instant(c, "published_ms", &f.Published)
 	instant(c, "expires_ms", &f.Expires)
 	numberOr(c, "attempt", &f.Attempt, 1)

@@ -22,7 +22,7 @@ type coder struct {
 }
 
 // find looks up a key of the map being read. Each entry is found once, so that the
-// search shrinks as it goes and costs nothing when only absent fields remain.
+// range shrinks as it goes and costs nothing when only absent fields remain.
 func (c *coder) find(key string) (value, bool) {
 	for i := c.found; i < len(c.entries); i++ {
 		if e := c.entries[i]; string(c.data[e.keyStart:e.keyEnd]) == key {

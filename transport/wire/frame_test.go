@@ -14,6 +14,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -22,7 +23,7 @@ func samples() []Frame {
 	headers := []Header{{"a", "1"}, {"", ""}, {"a", "again"}}
 	sequence := Sequence{Producer: "p", Seq: 9, Seen: 7, Resent: true, Age: time.Second}
 	patience := Patience{WhenFull: Fail, FullTimeout: time.Minute}
-	message := Message{
+	sent := Message{
 		To: "jobs", Topic: true, Key: "k", Headers: headers, Body: []byte{0, 0xff}, NonPersistent: true,
 		Priority: 0, Delay: time.Hour, TTL: time.Millisecond, DedupID: "d",
 	}
@@ -30,8 +31,8 @@ func samples() []Frame {
 	return []Frame{
 		&Hello{Version: 1, User: "u", Password: "s", Name: "n", Heartbeat: time.Second, Inspect: true},
 		&Ping{}, &Pong{}, &Draining{}, &Cancel{ID: 1}, &Renew{Consumer: 2}, &Recall{Consumer: 2}, &Stop{ID: 1, Consumer: 2},
-		&Publish{ID: math.MaxUint64, Sequence: sequence, Message: message, Patience: patience},
-		&Commit{ID: 1, Sequence: sequence, Messages: []Message{message, {To: "b"}}, Acks: []Ack{{1, 2}, {3, 4}}, Patience: patience},
+		&Publish{ID: math.MaxUint64, Sequence: sequence, Message: sent, Patience: patience},
+		&Commit{ID: 1, Sequence: sequence, Messages: []Message{sent, {To: "b"}}, Acks: []Ack{{1, 2}, {3, 4}}, Patience: patience},
 		&Consume{ID: 1, Consumer: 2, From: "a.>", Topic: true, Durable: "d", Prefetch: 0, Paced: true, Idle: 3},
 		&Settle{ID: 1, Consumer: 2, Verdict: Postponed, Tags: []uint64{1, 1 << 40}, UpTo: 3, Delay: time.Second, Reason: "r", Taken: 4},
 		&Unsubscribe{ID: 1, From: "a", Durable: "d"},
@@ -44,11 +45,11 @@ func samples() []Frame {
 			Grant: Grant{Permit: 5, Quota: "q", Capacity: 6, Remaining: 7, Reset: time.Second},
 		},
 		&Blocked{ID: 1, Refusal: refused}, &Stopped{Consumer: 1, Refusal: refused}, &Close{Refusal: refused},
-		&Deliver{
-			Consumer: 1, Tag: 2, MessageID: 3, To: "t", Topic: true, Key: "k", Headers: headers, Body: []byte("b"),
-			NonPersistent: true, Priority: 9, Published: time.UnixMilli(1e12), Expires: time.UnixMilli(2e12),
+		&Deliver{Consumer: 1, Tag: 2, Delivery: message.Delivery{
+			Message: Message{To: "t", Topic: true, Key: "k", Headers: headers, Body: []byte("b"), NonPersistent: true, Priority: 9},
+			ID:      3, Published: time.UnixMilli(1e12), Expires: time.UnixMilli(2e12),
 			Attempt: 2, Redelivered: true, Origin: "o", Reason: "r", Failures: 7,
-		},
+		}},
 	}
 }
 

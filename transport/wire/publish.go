@@ -1,54 +1,39 @@
 package wire
 
-import "time"
+import (
+	"time"
 
-const (
-	// DefaultPriority is the priority of a message that names none.
-	DefaultPriority = 4
-	// MessageOverhead is what a message costs in a window beyond its own bytes.
-	MessageOverhead = 256
+	"github.com/sluicemq/sluice/internal/message"
 )
 
-// Header is one of a message's named values.
-type Header struct{ Name, Value string }
-
-// Message is something to publish.
-type Message struct {
-	To            string
-	Topic         bool
-	Key           string
-	Headers       []Header
-	Body          []byte
-	NonPersistent bool
-	Priority      int
-	Delay         time.Duration
-	TTL           time.Duration
-	DedupID       string
-}
-
-// Cost is the room that m takes in its producer's window.
-func (m *Message) Cost() int {
-	cost := MessageOverhead + len(m.Body) + len(m.Key)
-	for _, h := range m.Headers {
-		cost += len(h.Name) + len(h.Value)
-	}
-	return cost
-}
+// Message and Header are the same in a frame as everywhere else. A frame has no field for an
+// Attachment or a DeadLetter.
+type (
+	Message = message.Message
+	Header  = message.Header
+)
 
 // Values is the most that m counts towards MaxValues in a Commit.
-func (m *Message) Values() int {
+func Values(m *Message) int {
 	const fields = 10
 	return 1 + 2*(fields+len(m.Headers))
 }
 
-func (m *Message) fields(c *coder) {
+// carriedFields are those that a consumer gets as the producer gave them.
+func carriedFields(c *coder, m *Message) {
 	text(c, "to", &m.To)
 	flag(c, "topic", &m.Topic)
 	text(c, "key", &m.Key)
 	headers(c, "headers", &m.Headers)
 	blob(c, "body", &m.Body)
 	flag(c, "non_persistent", &m.NonPersistent)
-	numberOr(c, "priority", &m.Priority, DefaultPriority)
+	numberOr(c, "priority", &m.Priority, message.DefaultPriority)
+}
+
+type messageRecord Message
+
+func (m *messageRecord) fields(c *coder) {
+	carriedFields(c, (*Message)(m))
 	duration(c, "delay_ms", &m.Delay)
 	duration(c, "ttl_ms", &m.TTL)
 	text(c, "dedup_id", &m.DedupID)
@@ -106,7 +91,7 @@ func (*Publish) Op() Op { return OpPublish }
 func (f *Publish) fields(c *coder) {
 	number(c, "id", &f.ID)
 	f.Sequence.fields(c)
-	f.Message.fields(c)
+	(*messageRecord)(&f.Message).fields(c)
 	f.Patience.fields(c)
 }
 
@@ -133,7 +118,9 @@ func (*Commit) Op() Op { return OpCommit }
 func (f *Commit) fields(c *coder) {
 	number(c, "id", &f.ID)
 	f.Sequence.fields(c)
-	list(c, "messages", &f.Messages, recordItem)
+	list(c, "messages", &f.Messages, func(c *coder, key string, v value, m *Message) int {
+		return recordItem(c, key, v, (*messageRecord)(m))
+	})
 	list(c, "acks", &f.Acks, recordItem)
 	f.Patience.fields(c)
 }

@@ -114,7 +114,7 @@ func (s *Storage) examine() (err error) {
 		return datadir.Damaged("%s", unsure.Cause)
 	}
 	if state >= newest.Holds { // or else it is restored from the snapshot, which is reported
-		s.stateFlaw = c.Examiner.Blemish(dir.Path(datadir.State))
+		s.stateFlaw = c.Examiner.TornWrite(dir.Path(datadir.State))
 	}
 	return s.Snapshots.Check()
 }

@@ -24,8 +24,8 @@ type Examiner interface {
 	snapshot.Examiner
 	// Files names those in a closed state's directory that make a checkpoint of it.
 	Files(dir string) ([]string, error)
-	// Blemish says what opening a closed state would drop without a word, if anything. The log replays it.
-	Blemish(dir string) error
+	// TornWrite says what opening a closed state would drop without a word, if anything. The log replays it.
+	TornWrite(dir string) error
 }
 
 // salvage is what can be saved of a stopped node: a state that is sound, and the entries that follow it.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue"
 )
 
 // The checks in this file find what stands in the way of messages, whoever consumes them.
@@ -62,7 +62,7 @@ func producersBlocked(e *Evidence) *Finding {
 		f.Remedy = "sluice usage set --" + worst.Setting + " " + twice
 	case "store_limit", "memory_limit":
 		f.Advice = "Get the queue drained, or let it hold more."
-		f.Remedy = command("queue set", queue.PolicyName(worst.Limit), "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
+		f.Remedy = command("queue set", destination.Name(worst.Limit).PolicyName(), "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
 	case "quota":
 		f.Advice = "Publish more slowly, or raise the quota if what it protects can take more."
 		f.Remedy = raiseQuota(&Quota{Name: worst.Limit, Rule: worst.Rule})
@@ -108,7 +108,7 @@ func breakerOpen(e *Evidence) *Finding {
 		Evidence: fmt.Sprintf("%s is %s, as too many attempts failed or were slow, with %s.%s", subject, b.State, e.backlog(), e.lastFailure()),
 		Advice: fmt.Sprintf("Mend what the handler calls. The breaker tries again every %s and closes by itself; this has it try sooner.",
 			b.OpenFor),
-		Remedy: command("queue set", queue.PolicyName(e.Queue), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
+		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/sluicemq/sluice/queue"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // The checks in this file find fault with the consumers.
@@ -125,7 +125,7 @@ func stuckConsumer(e *Evidence) *Finding {
 			worst.Client, worst.RunningFor, usually, count(worst.Running+worst.Buffered, "message"), likewise(len(stuck)-1)),
 		Advice: "Take a stack dump of that process and restart it; its messages come back at once. Give the handler a deadline, " +
 			"since an ack timeout only ends the attempts that a client does not renew.",
-		Remedy: command("queue set", queue.PolicyName(e.Queue), "--ack-timeout", fmt.Sprintf("%.0fs", math.Ceil(float64(3*limit)))),
+		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--ack-timeout", fmt.Sprintf("%.0fs", math.Ceil(float64(3*limit)))),
 	}
 }
 
@@ -144,7 +144,7 @@ func prefetchHoarding(e *Evidence) *Finding {
 		Evidence: fmt.Sprintf("Consumer %s has had %s in its buffer for up to %s, under a prefetch of %d, with nothing left for %s elsewhere.%s",
 			worst.Client, count(worst.Buffered, "unstarted message"), worst.BufferedFor, worst.Prefetch, count(idle, "idle worker"), likewise(len(hoarders)-1)),
 		Advice: "Lower the prefetch and reconnect that consumer. If it names a prefetch itself, lower it there.",
-		Remedy: command("queue set", queue.PolicyName(e.Queue), "--prefetch", strconv.Itoa(max(worst.Workers, 1))),
+		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--prefetch", strconv.Itoa(max(worst.Workers, 1))),
 	}
 }
 
@@ -152,10 +152,10 @@ func prefetchHoarding(e *Evidence) *Finding {
 // show that, as parallel workers drift into those too. What does is that an attempt lasts one
 // turn for each that is running, and about equally long each time.
 func (c Consumer) takesTurns() bool {
-	if !c.Paced || c.Running < minCrowd || c.Finished < minCrowd || c.Work < measurable || c.Turn <= 0 {
+	if !c.Paced || c.Running < minCrowd || c.Finished < minCrowd || c.Work < measurable || c.Serial <= 0 {
 		return false
 	}
-	turns, crowd := float64(c.Work/c.Turn), float64(c.Running)
+	turns, crowd := float64(c.Work/c.Serial), float64(c.Running)
 	return turns > max(crowd/4, 2.5) && turns < 2.5*crowd && c.Spread < 0.75*c.Work
 }
 
@@ -169,7 +169,7 @@ func serializedHandler(e *Evidence) *Finding {
 		Cause: SerializedHandler,
 		Evidence: fmt.Sprintf("Consumer %s runs %d handlers at once, but they finish one at a time: %s, as one worker would. "+
 			"An attempt takes %s alone and %s in that crowd.%s",
-			worst.Client, worst.Running, Rate(worst.PerSecond()), worst.Turn, worst.Work, likewise(len(serialized)-1)),
+			worst.Client, worst.Running, Rate(worst.PerSecond()), worst.Serial, worst.Work, likewise(len(serialized)-1)),
 		Advice: "More concurrency will not help. Look for a lock, or a pool of one connection, that the handlers share. " +
 			"Until that is gone, run more processes with one worker each.",
 		Remedy: ConsumeCommand(e.Queue, "--concurrency", "1"),

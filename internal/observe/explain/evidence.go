@@ -83,9 +83,9 @@ type Consumer struct {
 	// Usual is the average of Work since it subscribed, if it has EverFinished.
 	Usual        Seconds `json:"usual_seconds"`
 	EverFinished bool    `json:"ever_finished"`
-	// Turn is what an attempt took while few were running, divided by its place among them.
+	// Serial is what an attempt took while few were running, divided by its place among them.
 	// If they take turns, that is the length of one.
-	Turn Seconds `json:"turn_seconds"`
+	Serial Seconds `json:"turn_seconds"`
 
 	// Failures counts the attempts that have failed since its last ack.
 	Failures    int64  `json:"failures"`

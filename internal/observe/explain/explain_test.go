@@ -22,7 +22,7 @@ func crowd(work, spread, turn Seconds) Evidence {
 		Queue: "jobs", Ready: 100_000, Unacked: 100, Oldest: 60, OldestReady: 60, Recent: Flow{Window: 10, Acked: finished}, ConsumerCount: 1,
 		Consumers: []Consumer{{
 			Paced: true, Workers: 100, Running: 100, RunningFor: work, Window: 10, Finished: finished,
-			Work: work, Usual: work, EverFinished: true, Spread: spread, Turn: turn,
+			Work: work, Usual: work, EverFinished: true, Spread: spread, Serial: turn,
 		}},
 	}
 }

@@ -3,7 +3,7 @@ package explain
 import (
 	"fmt"
 
-	"github.com/sluicemq/sluice/queue"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // A key is hot with this share of the ready messages, if those are more than a few.
@@ -33,7 +33,7 @@ func hotKey(e *Evidence) *Finding {
 	case e.starvedByOrder():
 		f.Evidence += fmt.Sprintf(" The queue is ordered, so a key is worked on one message at a time, and %d of %s are idle.", idle, count(all, "worker"))
 		f.Advice = "More consumers will not help. Publish with finer keys or, if order does not matter, give it up."
-		f.Remedy = command("queue set", queue.PolicyName(e.Queue), "--ordered=false")
+		f.Remedy = command("queue set", destination.Name(e.Queue).PolicyName(), "--ordered=false")
 	case top.Key != "" && share >= hotShare && (e.Quota != nil || e.overloaded()):
 		f.Evidence += " Other keys still get their turns."
 		f.Advice = "Find out who publishes it. A publish quota with `--per key` would hold that producer alone back."

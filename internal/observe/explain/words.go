@@ -13,6 +13,8 @@ import (
 	"al.essio.dev/pkg/shellescape"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
+
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // Seconds is a span of time, as JSON carries it.
@@ -104,8 +106,8 @@ func command(verb, operand string, flags ...string) string {
 
 // ConsumeCommand spells `sluice consume` for a queue or a durable subscription, with a handler.
 func ConsumeCommand(name string, flags ...string) string {
-	if durable, topic, subscribed := strings.Cut(name, "@"); subscribed {
-		name, flags = topic, append(flags, "--topic", "--durable", durable)
+	if n := destination.Name(name); n.IsSubscription() {
+		name, flags = string(n.Source()), append(flags, "--topic", "--durable", string(n.Base()))
 	}
 	return command("consume", name, append(flags, "--exec", handler)...)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/selector"
 )
@@ -87,7 +88,7 @@ func (l *Link) translate(s *Subscription) (request broker.Subscription, err *ref
 		return request, err
 	}
 	request.Topic = members[0].IsTopic()
-	names := make([]string, len(members))
+	names := make([]destination.Name, len(members))
 	for i, member := range members {
 		switch names[i] = member.brokerName(); {
 		case member.IsTopic() != request.Topic:
@@ -106,7 +107,7 @@ func (l *Link) translate(s *Subscription) (request broker.Subscription, err *ref
 	if s.Prefetch = max(s.Prefetch, 0); s.Browse {
 		s.Prefetch = max(s.Prefetch, 1)
 	}
-	request.Source, request.Browse = strings.Join(names, ","), s.Browse
+	request.Source, request.Browse = destination.List(names...), s.Browse
 	request.Sticky = !request.Topic && !s.Browse
 	// A durable subscription has one consumer in JMS, so what its selector skips can be dropped.
 	request.Exclusive = s.Exclusive && request.Sticky || s.Durable != ""

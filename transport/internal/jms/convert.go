@@ -4,11 +4,11 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
@@ -30,7 +30,7 @@ const nativeConnection = "ID:sluice"
 // longestMillis stands in for any longer delay or lifetime, such as Long.MAX_VALUE.
 const longestMillis = int64(limits.MaxDuration / time.Millisecond)
 
-// attachment is what a broker.Message has no field for. Every property is a header too,
+// attachment is what a message.Message has no field for. Every property is a header too,
 // as text, so only those of other types are here.
 type attachment struct {
 	*Message
@@ -59,7 +59,7 @@ func (a *attachment) code(c *javaio.Coder) bool {
 }
 
 // toBroker makes a message for each member of m's destination.
-func (m *Message) toBroker(now time.Time) ([]broker.Message, *refusal.Error) {
+func (m *Message) toBroker(now time.Time) ([]message.Message, *refusal.Error) {
 	members, err := m.Destination.members()
 	if err != nil {
 		return nil, err
@@ -68,7 +68,7 @@ func (m *Message) toBroker(now time.Time) ([]broker.Message, *refusal.Error) {
 	if err != nil {
 		return nil, err
 	}
-	out := broker.Message{
+	out := message.Message{
 		Key: m.Group, Body: m.Body, NonPersistent: !m.Persistent, Priority: min(max(m.Priority, 0), 9),
 		Delay: millis(delay), DeadLetter: DeadLetterQueue,
 	}
@@ -87,12 +87,12 @@ func (m *Message) toBroker(now time.Time) ([]broker.Message, *refusal.Error) {
 		if p.Name == delayHeader {
 			continue
 		}
-		out.Headers = append(out.Headers, broker.Header{Name: p.Name, Value: p.String()})
+		out.Headers = append(out.Headers, message.Header{Name: p.Name, Value: p.String()})
 		if p.Type != javaio.String {
 			a.typed = append(a.typed, p)
 		}
 	}
-	for _, h := range []broker.Header{
+	for _, h := range []message.Header{
 		{Name: correlationHeader, Value: m.CorrelationID},
 		{Name: replyToHeader, Value: m.ReplyTo.String()},
 		{Name: typeHeader, Value: m.Type},
@@ -106,9 +106,9 @@ func (m *Message) toBroker(now time.Time) ([]broker.Message, *refusal.Error) {
 		return nil, refusal.New(refusal.BadRequest, "the message cannot be stored: %v", c.Err())
 	}
 	out.Attachment = c.Buffer()
-	copies := make([]broker.Message, len(members))
+	copies := make([]message.Message, len(members))
 	for i, member := range members {
-		out.Destination, out.Topic = member.brokerName(), member.IsTopic()
+		out.To, out.Topic = member.brokerName(), member.IsTopic()
 		copies[i] = out
 	}
 	return copies, nil
@@ -141,7 +141,7 @@ func fromBroker(d *broker.Delivery) *Message {
 		a = attachment{Message: fromNative(d)}
 	}
 	m := a.Message
-	if m.Destination = destinationOf(d.Destination, d.Topic); d.Queue != "" && !strings.Contains(d.Queue, "@") {
+	if m.Destination = destinationOf(d.To, d.Topic); d.Queue != "" && !d.Queue.IsSubscription() {
 		m.Destination = destinationOf(d.Queue, false) // it may have come by way of a virtual topic, or as a dead letter
 	}
 	m.Group, m.Persistent, m.Priority = d.Key, !d.NonPersistent, d.Priority
@@ -189,7 +189,7 @@ func fromNative(d *broker.Delivery) *Message {
 	if !d.Expires.IsZero() {
 		m.Expiration = d.Expires.UnixMilli()
 	}
-	if slices.Contains(d.Headers, broker.Header{Name: FormHeader, Value: "bytes"}) || !utf8.Valid(d.Body) {
+	if slices.Contains(d.Headers, message.Header{Name: FormHeader, Value: "bytes"}) || !utf8.Valid(d.Body) {
 		m.Form = Bytes
 	}
 	return m

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
@@ -48,7 +49,7 @@ func FuzzEveryDeliveryHasAJMSForm(f *testing.F) {
 	f.Add(out[0].Attachment)
 	f.Add([]byte("not ours"))
 	f.Fuzz(func(t *testing.T, attachment []byte) {
-		m := fromBroker(&broker.Delivery{Destination: "q", Attachment: attachment, Attempt: 1})
+		m := fromBroker(&broker.Delivery{Delivery: message.Delivery{Message: message.Message{To: "q", Attachment: attachment}, Attempt: 1}})
 		if m.Form < Empty || m.Form > Text || m.Destination.Name != "q" {
 			t.Fatalf("got %+v", m)
 		}

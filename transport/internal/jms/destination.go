@@ -3,9 +3,8 @@ package jms
 import (
 	"strings"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/queue"
 )
 
 // DeadLetterQueue is where messages go if no policy names another place.
@@ -66,7 +65,7 @@ func (d Destination) members() ([]Destination, *refusal.Error) {
 	var members []Destination
 	for name := range strings.SplitSeq(d.Name, ",") {
 		member := ParseDestination(strings.TrimSpace(name), d.Kind)
-		if err := queue.CheckPattern(member.brokerName()); err != nil {
+		if err := member.brokerName().CheckPattern(); err != nil {
 			return nil, refusal.New(BadDestination, "%v", err)
 		}
 		members = append(members, member)
@@ -74,16 +73,16 @@ func (d Destination) members() ([]Destination, *refusal.Error) {
 	return members, nil
 }
 
-func (d Destination) brokerName() string {
+func (d Destination) brokerName() destination.Name {
 	if d.IsTemporary() {
-		return broker.TemporaryPrefix + d.Name
+		return destination.Temporary(d.Name)
 	}
-	return d.Name
+	return destination.Name(d.Name)
 }
 
 // destinationOf is the inverse of brokerName.
-func destinationOf(name string, topic bool) Destination {
-	name, temporary := strings.CutPrefix(name, broker.TemporaryPrefix)
+func destinationOf(full destination.Name, topic bool) Destination {
+	name, temporary := full.CutTemporary()
 	switch {
 	case temporary && topic:
 		return Destination{TempTopic, name}

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -35,12 +36,8 @@ func (l *Link) Unsubscribe(name string) *refusal.Error {
 }
 
 // dropDurable deletes the subscriptions of a name, except the one to the topic keep.
-func (l *Link) dropDurable(durable, keep string) (dropped bool, _ *refusal.Error) {
-	caller, err := l.socket.server.broker.As(l.socket.ctx, l.client.Login)
-	if err != nil {
-		return false, refused(err)
-	}
-	queues, err := caller.Queues(l.socket.ctx)
+func (l *Link) dropDurable(durable string, keep destination.Name) (dropped bool, _ *refusal.Error) {
+	topics, err := l.session.DurableTopics(l.socket.ctx, durable)
 	if err != nil {
 		return false, refused(err)
 	}
@@ -51,8 +48,8 @@ func (l *Link) dropDurable(durable, keep string) (dropped bool, _ *refusal.Error
 			return false, refusal.New(refusal.InUse, "the durable subscription %.80q is in use; close its consumer first", c.Durable)
 		}
 	}
-	for _, q := range queues {
-		if topic, ok := strings.CutPrefix(q.Name, durable+"@"); ok && topic != keep {
+	for _, topic := range topics {
+		if topic != keep {
 			if err := l.call(func(r broker.Request) { l.session.Unsubscribe(r, topic, durable) }); err != nil {
 				return false, err
 			}

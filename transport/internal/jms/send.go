@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -41,13 +42,13 @@ type stream struct {
 type publish struct {
 	seq      uint64
 	resent   bool
-	messages []broker.Message
+	messages []message.Message
 	acks     []broker.Ack
 	cost     int
 	done     Done
 }
 
-func cost(messages []broker.Message) (n int) {
+func cost(messages []message.Message) (n int) {
 	for i := range messages {
 		n += messages[i].Cost()
 	}

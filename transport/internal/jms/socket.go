@@ -80,7 +80,7 @@ func (s *Socket) NextFrame() error {
 // Reserve waits until the node has memory for a frame of n bytes.
 func (s *Socket) Reserve(n int) (err error) {
 	if n > SmallFrame {
-		s.release, err = s.server.broker.Reserve(s.ctx, n)
+		s.release, err = s.server.broker.AwaitMemory(s.ctx, n)
 		s.progress = chunk
 	}
 	return err

@@ -2,6 +2,7 @@ package jms
 
 import (
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -10,7 +11,9 @@ import (
 func (l *Link) Temporary(d Destination, create bool) *refusal.Error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	return l.call(func(r broker.Request) { l.session.Temporary(r, d.brokerName(), d.IsTopic(), create) })
+	return l.call(func(r broker.Request) {
+		l.session.Temporary(r, destination.Destination{Name: d.brokerName(), Topic: d.IsTopic()}, create)
+	})
 }
 
 // WatchTemporaries tells watcher of every temporary destination in the cluster, and then of

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -16,7 +17,7 @@ const maxTransactions = 4096
 // A transaction is collected here and reaches the broker only when it is committed.
 type transaction struct {
 	first    Destination
-	messages []broker.Message
+	messages []message.Message
 	cost     int
 	acks     map[*held]AckKind
 	// failure dooms it. JMS clients await no answer inside a transaction, so Commit tells.

@@ -12,8 +12,11 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/node/core"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 )
@@ -29,23 +32,24 @@ type Node struct {
 	Broker *broker.Broker
 	Server *jms.Server
 	t      testing.TB
-	caller *broker.Caller
+	caller *admin.Caller
 	addr   string
 }
 
 // Start opens a broker with a policy, and serves it with the timeout.
 func Start(t testing.TB, newServer func(*broker.Broker, *slog.Logger) *jms.Server, yaml string, timeout time.Duration) *Node {
 	logger := slog.New(slog.DiscardHandler)
-	b, err := broker.Open(broker.Config{MaxMessage: MaxMessage, MemoryLimit: 16 << 20, Cluster: cluster.Config{
+	parts, err := core.Open(core.Config{Broker: broker.Config{MaxMessage: MaxMessage, MemoryLimit: 16 << 20}, Cluster: cluster.Config{
 		Name: "n1", Dir: t.TempDir(), Bind: netip.MustParseAddr("127.0.0.1"), Expect: 1,
 		Secret: []byte(strings.Repeat("s", 32)), Logger: logger,
 	}})
 	Must(t, err)
-	t.Cleanup(b.Kill)
+	t.Cleanup(parts.Kill)
+	b := parts.Broker
 	n := &Node{Broker: b, Server: newServer(b, logger), t: t}
 	Eventually(t, "the broker is ready", func() bool { return b.Ready() == nil })
 
-	n.caller, err = b.As(t.Context(), auth.Login{})
+	n.caller, err = parts.Admin.As(t.Context(), auth.Login{})
 	Must(t, err)
 	n.ChangePolicy(yaml)
 
@@ -71,13 +75,13 @@ func (n *Node) Dial() net.Conn {
 }
 
 // Publish sends a message as a native client would.
-func (n *Node) Publish(m broker.Message) {
+func (n *Node) Publish(m message.Message) {
 	_, err := n.caller.Publish(n.t.Context(), m)
 	Must(n.t, err)
 }
 
 // Queue describes a queue, which is empty if it does not exist.
-func (n *Node) Queue(name string) broker.QueueInfo {
+func (n *Node) Queue(name string) admin.QueueInfo {
 	info, _ := n.caller.Queue(n.t.Context(), name)
 	return info
 }

@@ -1,0 +1,94 @@
+package account
+
+import (
+	"cmp"
+
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/limits"
+)
+
+// breakerPrefix and a queue's name stand for its delivery breaker where a quota's name would.
+const breakerPrefix = "@"
+
+// CounterID names one counter of a quota. Key is empty unless it counts per key or per user.
+type CounterID struct{ Name, Key string }
+
+// Code lists the stored fields.
+func (id *CounterID) Code(c *codec.Coder) {
+	codec.String(c, &id.Name)
+	codec.String(c, &id.Key)
+}
+
+// BreakerID names the counter of a queue's delivery breaker, for one key or with none.
+func BreakerID(queue destination.Name, key string) CounterID {
+	return CounterID{breakerPrefix + string(queue), key}
+}
+
+func appendCounterID(buf []byte, id CounterID) []byte { return store.AppendPair(buf, id.Name, id.Key) }
+
+func compareCounterIDs(a, b CounterID) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key))
+}
+
+// quota is one entry of the policy, ready for use.
+type quota struct {
+	name string
+	policy.Quota
+	// common is the rule for keys with no override.
+	common limits.Rule
+}
+
+func (q *quota) ruleFor(key string) limits.Rule {
+	if _, overridden := q.Overrides[key]; overridden {
+		return q.Rule(key)
+	}
+	return q.common
+}
+
+func (q *quota) counterID(key, user string) CounterID {
+	switch {
+	case q.PerKey():
+		return CounterID{q.name, key}
+	case q.PerUser():
+		return CounterID{q.name, user}
+	}
+	return CounterID{Name: q.name}
+}
+
+// cost is what a message of a stored size is charged, when published and when delivered alike.
+func (q *quota) cost(size int64) int64 {
+	if q.CountsBytes() {
+		return max(size-StoredOverhead, 1)
+	}
+	return 1
+}
+
+// tally is a quota's own record.
+type tally struct {
+	quota string
+	// since is when its settings last changed.
+	since                 int64
+	admitted, wouldRefuse int64
+}
+
+func (t *tally) Code(c *codec.Coder) {
+	codec.String(c, &t.quota)
+	codec.Int(c, &t.since)
+	codec.Int(c, &t.admitted)
+	codec.Int(c, &t.wouldRefuse)
+}
+
+// counter is stored only while it differs from one that was never used.
+type counter struct {
+	limits.Counter
+	// watched says that a chore will come to see whether it can be forgotten.
+	watched bool
+}
+
+func (n *counter) Code(c *codec.Coder) {
+	codec.Binary(c, &n.Counter)
+	codec.Bool(c, &n.watched)
+}

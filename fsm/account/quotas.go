@@ -1,0 +1,192 @@
+package account
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/limits"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// anyDelay leaves a leaky bucket's wait to its own max_wait.
+const anyDelay = time.Duration(math.MaxInt64)
+
+// Quotas is the rules in force and their counters.
+type Quotas struct {
+	host     Host
+	rules    map[string]*quota
+	tallies  *store.Table[string, tally, *tally]
+	counters *store.Table[CounterID, counter, *counter]
+	// returned lists the counters that got room back during this entry.
+	returned []CounterID
+	claims   []Claim
+}
+
+func openQuotas(s *store.Store, host Host) *Quotas {
+	return &Quotas{
+		host:     host,
+		tallies:  store.Resident(s, store.Tallies, store.AppendString, func(t *tally) string { return t.quota }).Summed(),
+		counters: store.Paged[CounterID, counter](s, store.Counters, appendCounterID).Summed(),
+	}
+}
+
+// Retally starts, restamps or ends the tally of each quota that a new policy changes.
+func (qs *Quotas) Retally(doc *policy.Document, differences []policy.Difference) (changed bool) {
+	for _, d := range differences {
+		if d.Section != policy.QuotasSection {
+			continue
+		}
+		changed = true
+		switch _, exists := doc.Quotas[d.Name]; {
+		case !exists:
+			qs.tallies.Delete(d.Name)
+		case qs.tallies.Peek(d.Name) == nil:
+			qs.tallies.Put(d.Name, &tally{quota: d.Name, since: qs.host.Now()})
+		default:
+			qs.tallies.Edit(d.Name).since = qs.host.Now()
+		}
+	}
+	return changed
+}
+
+// rule returns the limit on a counter. Permits can outlast their quota, and come back to
+// the stand-in that it returns with false.
+func (qs *Quotas) rule(id CounterID) (limits.Rule, bool) {
+	if q := qs.rules[id.Name]; q != nil {
+		rule := q.ruleFor(id.Key)
+		rule.Since = qs.tallies.Peek(id.Name).since
+		return rule, true
+	}
+	if name, ok := strings.CutPrefix(id.Name, breakerPrefix); ok {
+		if breaker := qs.host.PolicyOf(destination.Name(name)).Breaker; breaker != nil {
+			return limits.Rule{Algorithm: limits.Breaker, Breaker: *breaker}, true
+		}
+	}
+	return limits.Rule{Algorithm: limits.Concurrency, Limit: limits.MaxCount, Since: qs.host.Now()}, false
+}
+
+func (qs *Quotas) peekCounter(id CounterID) *limits.Counter {
+	if n := qs.counters.Peek(id); n != nil {
+		return &n.Counter
+	}
+	return new(limits.Counter)
+}
+
+func (qs *Quotas) shadowed(name string) bool {
+	q := qs.rules[name]
+	return q != nil && q.Shadowed()
+}
+
+func (qs *Quotas) fits(s *Shortage, now int64) bool {
+	rule, exists := qs.rule(s.CounterID)
+	if !exists || qs.shadowed(s.Name) {
+		return true
+	}
+	n := qs.peekCounter(s.CounterID)
+	s.verdict = rule.Check(n, now, s.Amount, anyDelay)
+	s.Final, s.RetryAfter = s.verdict.Never, s.verdict.RetryAfter
+	// A leaky bucket and a breaker have no stock for what is ahead to use up.
+	hasStock := rule.Algorithm != limits.LeakyBucket && rule.Algorithm != limits.Breaker
+	if s.verdict.OK && hasStock && s.ahead > s.verdict.Remaining {
+		s.RetryAfter = rule.Check(n, now, min(s.Amount+s.ahead, s.verdict.Limit), anyDelay).RetryAfter
+		s.verdict.OK, s.verdict.Remaining = false, 0
+	}
+	return s.verdict.OK
+}
+
+// charge takes room that was found to be there, or that a quota in shadow mode lets pass.
+// It reports whether a permit is now out.
+func (qs *Quotas) charge(id CounterID, amount int64, patience time.Duration) (_ limits.Verdict, holds bool) {
+	rule, _ := qs.rule(id)
+	n := qs.counters.Edit(id)
+	if n == nil {
+		n = new(counter)
+		qs.counters.Put(id, n)
+	}
+	verdict := rule.Check(&n.Counter, qs.host.Now(), amount, patience)
+	if verdict.OK {
+		rule.Take(&n.Counter, qs.host.Now(), amount)
+	}
+	qs.watch(id, n, rule)
+	if q := qs.rules[id.Name]; q != nil {
+		t := qs.tallies.Edit(id.Name)
+		t.admitted++
+		if !verdict.OK {
+			t.wouldRefuse++
+		}
+		if q.Shadowed() {
+			verdict.Delay = 0
+		}
+		if q.PerKey() || q.PerUser() {
+			qs.host.Charged(id)
+		}
+	}
+	return verdict, verdict.OK && rule.Holds()
+}
+
+// Return gives back permits, with how the work went.
+func (qs *Quotas) Return(permits []queue.Permit, outcome limits.Outcome) {
+	for _, p := range permits {
+		id := CounterID{p.Quota, p.Key}
+		if n := qs.counters.Edit(id); n != nil {
+			rule, _ := qs.rule(id)
+			rule.Return(&n.Counter, qs.host.Now(), p.N, outcome)
+			qs.watch(id, n, rule)
+		}
+		if last := len(qs.returned) - 1; last < 0 || qs.returned[last] != id {
+			qs.returned = append(qs.returned, id)
+		}
+	}
+}
+
+func (qs *Quotas) watch(id CounterID, n *counter, rule limits.Rule) {
+	if n.watched {
+		return
+	}
+	if idleAt := rule.IdleAt(&n.Counter); idleAt != math.MaxInt64 {
+		n.watched = true
+		qs.host.ExpireCounterAt(max(idleAt, qs.host.Now()), id)
+	}
+}
+
+// ExpireCounter deletes a counter if it has refilled, or else arranges to look again.
+func (qs *Quotas) ExpireCounter(id CounterID) {
+	n := qs.counters.Edit(id)
+	n.watched = false
+	if rule, _ := qs.rule(id); rule.IdleAt(&n.Counter) > qs.host.Now() {
+		qs.watch(id, n, rule)
+		return
+	}
+	qs.counters.Delete(id)
+}
+
+func (qs *Quotas) refusal(s Shortage) *refusal.Error {
+	rule, _ := qs.rule(s.CounterID)
+	subject := fmt.Sprintf("quota %q", s.Name)
+	if s.Key != "" {
+		subject += fmt.Sprintf(" for %q", s.Key)
+	}
+	r := &refusal.Error{Code: refusal.QuotaExceeded, Limit: s.Name, RetryAfter: max(s.RetryAfter, time.Millisecond)}
+	retry := limits.FormatDuration((r.RetryAfter + time.Millisecond - 1).Truncate(time.Millisecond))
+	switch {
+	case s.Final:
+		r.Code, r.RetryAfter = refusal.OverBurst, 0
+		r.Message = fmt.Sprintf("%s can never grant %d at once, as its most is %d; ask for fewer or raise it with `sluice quota set`",
+			subject, s.Amount, s.verdict.Limit)
+	case rule.Algorithm == limits.Breaker:
+		r.Code = refusal.BreakerOpen
+		r.Message = fmt.Sprintf("%s is a breaker that has opened, as too many calls failed or were slow; retry in %s", subject, retry)
+	case rule.Algorithm == limits.Concurrency:
+		r.RetryAfter = fullRetry
+		r.Message = fmt.Sprintf("%s allows %d at once and has too few free; retry when a holder finishes, or wait for one", subject, rule.Limit)
+	default:
+		r.Message = fmt.Sprintf("%s allows %s and is used up; retry in %s", subject, rule.Rate, retry)
+	}
+	return r
+}

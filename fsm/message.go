@@ -1,0 +1,65 @@
+package fsm
+
+import (
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/message"
+)
+
+// Message is one message of a Publish. What no rule depends on is its content, which the proposing
+// node encodes once, and which Apply stores without reading.
+type Message struct {
+	// Message has no Headers, Attachment or Body. They are in the content.
+	message.Message
+	// Size is what it is charged to store or temp: its own bytes and account.StoredOverhead.
+	Size int64
+
+	// head and tail together are the content, at its own level. After decoding it is all in tail.
+	head, tail []byte
+	level      codec.Level
+}
+
+// NewMessage readies m for the log. It keeps m's body, and nothing else of it that could be altered.
+func NewMessage(m *message.Message) Message {
+	const framing = 8
+	size := m.Bytes()
+	logged := Message{Message: *m, Size: int64(size + account.StoredOverhead), tail: m.Body}
+	logged.head, logged.level = new(codec.Coder).Append(make([]byte, 0, size-len(m.Body)+len(m.To)+framing), (*content)(m))
+	logged.Headers, logged.Attachment, logged.Body = nil, nil, nil
+	return logged
+}
+
+// Code lists the fields that rules depend on.
+func (m *Message) Code(c *codec.Coder) {
+	codec.String(c, &m.To)
+	codec.Bool(c, &m.Topic)
+	codec.String(c, &m.Key)
+	codec.String(c, &m.DedupID)
+	codec.Bool(c, &m.NonPersistent)
+	codec.Int(c, &m.Priority)
+	codec.Int(c, &m.Delay)
+	codec.Int(c, &m.TTL)
+	codec.String(c, &m.DeadLetter)
+	codec.Int(c, &m.Size)
+	codec.Joined(c, &m.head, &m.tail)
+	c.Require(m.level)
+	codec.Added(c, codec.NoWording, &m.level, codeLevel)
+}
+
+// content is a message as it is stored, once however many queues hold it.
+type content message.Message
+
+// Code lists the fields that are only carried. The body is the rest, and is written apart so as
+// not to be copied.
+func (m *content) Code(c *codec.Coder) {
+	codec.String(c, &m.To)
+	codec.Bool(c, &m.Topic)
+	codec.Slice(c, &m.Headers, func(c *codec.Coder, h *message.Header) {
+		codec.String(c, &h.Name)
+		codec.String(c, &h.Value)
+	})
+	codec.Bytes(c, &m.Attachment)
+	if c.Reading() {
+		codec.Rest(c, &m.Body)
+	}
+}

@@ -1,0 +1,69 @@
+package store
+
+import (
+	"bytes"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/sluicemq/sluice/internal/codec"
+)
+
+// Body says where a content is. It stays good whatever the store does next.
+type Body struct {
+	id     uint64
+	onDisk bool
+	memory body
+}
+
+// Locate reads nothing from disk. Apply must not call it, since replicas may differ in what they find.
+func (b *Bodies) Locate(id uint64) Body {
+	if id >= b.firstFresh {
+		return Body{memory: b.fresh[id-b.firstFresh]}
+	}
+	return Body{id: id, onDisk: true}
+}
+
+// OnDisk reports whether reading the content takes a disk.
+func (b *Body) OnDisk() bool { return b.onDisk }
+
+// BodyReader reads contents that were located before its first Read. Rising ids are cheap, as each
+// steps on from the last. It is safe beside anything that the store does.
+type BodyReader struct {
+	Disk *Disk
+	iter *pebble.Iterator
+	key  []byte
+}
+
+// Read returns a content that must not be altered, or nil if it has been deleted or lies in a
+// damaged block. A deleted one may linger until the next write-back.
+func (r *BodyReader) Read(b *Body) (codec.Level, []byte) {
+	if !b.onDisk {
+		return b.memory.level, b.memory.content
+	}
+	if r.iter == nil {
+		var err error
+		r.iter, err = r.Disk.db.NewIter(&pebble.IterOptions{LowerBound: []byte{byte(bodyPrefix)}})
+		r.Disk.check(err)
+	}
+	r.key = appendBodyKey(r.key[:0], b.id)
+	if r.iter.SeekGE(r.key) && bytes.Equal(r.iter.Key(), r.key) {
+		if value := r.iter.Value(); r.iter.Error() == nil {
+			return r.Disk.unwrap(bytes.Clone(value))
+		}
+	}
+	if r.iter.Error() != nil {
+		r.Close()
+	}
+	return 0, nil
+}
+
+// Close lets go of the files that it was reading.
+func (r *BodyReader) Close() {
+	if r.iter == nil {
+		return
+	}
+	if err := r.iter.Close(); !pebble.IsCorruptionError(err) { // which Alarms.Damaged has heard of
+		r.Disk.check(err)
+	}
+	r.iter = nil
+}

@@ -1,0 +1,162 @@
+package store
+
+import "bytes"
+
+// Apply reads the disk as it goes. Other readers must not, or Apply would wait for them. With
+// MemoryOnly on, a read that needs the disk finds nothing and is noted as a miss. The reader then
+// lets go of the store, runs a Fetch, and reads again.
+//
+// A record that is not among the changes is on disk as it is, and stays so until a write-back ends.
+// So what a Fetch brings is right for as long as none has ended since the miss.
+
+const (
+	// fetchedBytes is how much of earlier fetches is kept beside the latest.
+	fetchedBytes = 4 << 20
+	// listedBytes bounds the records that are fetched unasked, along with their keys.
+	listedBytes = 1 << 20
+)
+
+// span is a request for the first keys of a range.
+type span struct {
+	lower, upper string
+	limit        int
+}
+
+// records is a part of the disk. A nil value stands for a record that is not there.
+type records struct {
+	values map[string][]byte
+	spans  map[span][]string
+	bytes  int
+}
+
+func (r *records) setValue(key string, value []byte) {
+	if r.values == nil {
+		r.values = map[string][]byte{}
+	}
+	r.values[key] = value
+	r.bytes += rowWeight + len(key) + len(value)
+}
+
+func (r *records) setSpan(s span, keys []string) {
+	if r.spans == nil {
+		r.spans = map[span][]string{}
+	}
+	r.spans[s] = keys
+	r.bytes += rowWeight
+	for _, key := range keys {
+		r.bytes += len(key)
+	}
+}
+
+// misses is what readers asked for and were denied.
+type misses struct {
+	keys  []string
+	spans []span
+}
+
+// fetched is all that a store's readers may see of the disk.
+type fetched struct {
+	records
+	only   bool
+	missed misses
+	// writeBacks counts those that have ended.
+	writeBacks uint64
+}
+
+func (f *fetched) get(key []byte, use func(value []byte)) bool {
+	value, known := f.values[string(key)]
+	if !known {
+		f.missed.keys = append(f.missed.keys, string(key))
+	}
+	if value != nil {
+		use(value)
+	}
+	return value != nil
+}
+
+func (f *fetched) keys(s span) []string {
+	keys, known := f.spans[s]
+	if !known {
+		f.missed.spans = append(f.missed.spans, s)
+	}
+	return keys
+}
+
+func (f *fetched) outdate() {
+	f.records = records{}
+	f.writeBacks++
+}
+
+// MemoryOnly keeps reads from the disk, or lets them reach it again. It returns the old setting.
+func (s *Store) MemoryOnly(on bool) (was bool) {
+	was, s.fetched.only = s.fetched.only, on
+	return was
+}
+
+// Missed reports whether a read has been denied since the last TakeMisses.
+func (s *Store) Missed() bool { return len(s.fetched.missed.keys)+len(s.fetched.missed.spans) > 0 }
+
+// Fetch collects what one reader needs from the disk, over as many rounds as it takes. So it gets
+// further with each, whatever other readers fetch meanwhile.
+type Fetch struct {
+	records
+	missed     misses
+	store      *Store
+	writeBacks uint64
+}
+
+// TakeMisses moves the misses to f, and reports whether there were any.
+func (s *Store) TakeMisses(f *Fetch) bool {
+	if !s.Missed() {
+		return false
+	}
+	if !s.current(f) {
+		*f = Fetch{store: s, writeBacks: s.fetched.writeBacks}
+	}
+	f.missed, s.fetched.missed = s.fetched.missed, misses{}
+	return true
+}
+
+func (s *Store) current(f *Fetch) bool { return f.store == s && f.writeBacks == s.fetched.writeBacks }
+
+// Run reads what was missed. It is safe beside anything that the store does.
+func (f *Fetch) Run(disk *Disk) {
+	for _, key := range f.missed.keys {
+		var value []byte
+		disk.get([]byte(key), func(lent []byte) { value = bytes.Clone(lent) })
+		f.setValue(key, value)
+	}
+	for _, s := range f.missed.spans {
+		var keys []string
+		room := listedBytes
+		disk.scan([]byte(s.lower), []byte(s.upper), func(key, value []byte) bool {
+			keys = append(keys, string(key))
+			if room -= len(value); room > 0 {
+				f.setValue(keys[len(keys)-1], bytes.Clone(value))
+			}
+			return len(keys) < s.limit
+		})
+		f.setSpan(s, keys)
+	}
+}
+
+// Keep lets readers see all that f has read. It reports false if that is out of date.
+func (s *Store) Keep(f *Fetch) bool {
+	if !s.current(f) {
+		return false
+	}
+	if s.fetched.bytes > fetchedBytes {
+		s.fetched.records = records{}
+	}
+	for key, value := range f.values {
+		if _, known := s.fetched.values[key]; !known {
+			s.fetched.setValue(key, value)
+		}
+	}
+	for span, keys := range f.spans {
+		if _, known := s.fetched.spans[span]; !known {
+			s.fetched.setSpan(span, keys)
+		}
+	}
+	return true
+}

@@ -1,0 +1,55 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// WriteBack is the changes on their way to the disk. It has three steps, so that readers need not
+// wait for the slow one. Nothing may change the store from the first to the last.
+type WriteBack struct {
+	store *Store
+	batch *pebble.Batch
+}
+
+// BeginWriteBack encodes the changed records.
+func (s *Store) BeginWriteBack() WriteBack {
+	batch := s.disk.db.NewBatchWithSize(s.bodies.pendingBytes() + max(s.weight, 0)/16)
+	for _, p := range s.parts {
+		p.addTo(batch)
+	}
+	return WriteBack{s, batch}
+}
+
+// Commit hands every change to the disk at once. It is safe beside the store's readers, who still
+// find all that has changed in memory.
+func (w WriteBack) Commit() error {
+	w.store.bodies.addTo(w.batch)
+	if err := errors.Join(w.batch.Commit(pebble.NoSync), w.batch.Close()); err != nil {
+		return fmt.Errorf("writing state to %s: %w", w.store.disk.dir, err)
+	}
+	return nil
+}
+
+// End empties the caches. Values from paged tables must not be used afterwards.
+func (w WriteBack) End() {
+	s := w.store
+	for _, p := range s.parts {
+		p.written()
+	}
+	s.bodies.written()
+	s.fetched.outdate()
+	s.weight = 0
+}
+
+// WriteBack takes all three steps.
+func (s *Store) WriteBack() error {
+	w := s.BeginWriteBack()
+	if err := w.Commit(); err != nil {
+		return err
+	}
+	w.End()
+	return nil
+}

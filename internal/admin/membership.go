@@ -1,0 +1,78 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/cluster/datadir"
+	"github.com/sluicemq/sluice/cluster/group"
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// membershipTimeout bounds a change of members or of leader.
+const membershipTimeout = 30 * time.Second
+
+// ClusterStatus describes the nodes. It needs no leader.
+func (c *Caller) ClusterStatus(ctx context.Context) (cluster.Status, error) {
+	if err := c.look(func(_ fsm.View, p *auth.Permissions) error { return p.NeedAny(access.View).OrNil() }); err != nil {
+		return cluster.Status{}, err
+	}
+	return c.replica.Host().Status(ctx), nil
+}
+
+// RemoveNode takes a node out of the cluster for good, unless that would break the quorum.
+func (c *Caller) RemoveNode(ctx context.Context, name string) error {
+	return c.changeMembers(ctx, "removed a node", name, c.replica.Group().Remove)
+}
+
+// TransferLeader makes the named voter the leader or, with no name, any other.
+func (c *Caller) TransferLeader(ctx context.Context, name string) error {
+	return c.changeMembers(ctx, "moved the leader", name, c.replica.Group().TransferLeader)
+}
+
+func (c *Caller) changeMembers(ctx context.Context, what, name string, change func(context.Context, string) error) error {
+	if err := c.requireAdminAndLeader(ctx); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
+	defer cancel()
+	switch err := change(ctx, name); {
+	case err == nil:
+		c.record(what, "node", name)
+		return nil
+	case errors.Is(err, group.ErrNoSuchNode):
+		return refusal.New(refusal.NotFound, "%v", err)
+	case ctx.Err() != nil || errors.Is(err, group.ErrNoLeader) || errors.Is(err, cluster.ErrClosed):
+		return refusal.New(refusal.OutcomeUnknown, "%v; `sluice cluster status` shows whether it took effect", err)
+	default:
+		return refusal.Invalid(err)
+	}
+}
+
+// Backup writes a consistent copy of the state, as group.Group.Backup does.
+func (c *Caller) Backup(ctx context.Context, w io.Writer) error {
+	if err := c.requireAdminAndLeader(ctx); err != nil {
+		return err
+	}
+	err := c.replica.Group().Backup(ctx, w)
+	if errors.Is(err, datadir.ErrDamaged) && c.replica.Host().Lone() {
+		return refusal.New(refusal.Damaged, "%v; this node's log says what can be saved", err)
+	}
+	if err == nil {
+		c.record("sent a backup", "node", c.replica.Name())
+	}
+	return err
+}
+
+func (c *Caller) requireAdminAndLeader(ctx context.Context) error {
+	if err := c.RequireAdmin(ctx); err != nil {
+		return err
+	}
+	return c.broker.Accepting()
+}

@@ -1,0 +1,59 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// Policy returns those of the cluster's settings that the caller may view, which must not be altered.
+func (c *Caller) Policy(ctx context.Context) (doc *policy.Document, err error) {
+	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		doc = p.Visible(state.Policy())
+		return p.NeedAny(access.View).OrNil()
+	})
+	return doc, err
+}
+
+// QuotaRules returns the rules of every quota, for a gateway that must work out which apply.
+// They must not be altered, or shown to its clients.
+func (c *Caller) QuotaRules(ctx context.Context) (rules map[string]policy.Quota, err error) {
+	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		refused := p.NeedAny(access.Acquire)
+		if refused == nil {
+			rules = state.Policy().Quotas
+		}
+		return refused.OrNil()
+	})
+	return rules, err
+}
+
+// ChangePolicy edits the settings, wholly or not at all, and says what that changed.
+func (c *Caller) ChangePolicy(ctx context.Context, change policy.Change, dryRun bool) ([]policy.Difference, error) {
+	var old *policy.Document
+	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		old = state.Policy()
+		return cmp.Or(p.NeedAny(access.Admin), p.NeedToChange(&change)).OrNil()
+	})
+	if err != nil {
+		return nil, err
+	}
+	changed, err := old.With(change)
+	if err != nil {
+		return nil, refusal.Invalid(err)
+	}
+	command, err := fsm.NewChangePolicy(change)
+	if err != nil {
+		return nil, refusal.Invalid(err)
+	}
+	if dryRun {
+		return policy.Diff(old, changed), nil
+	}
+	answer, err := c.command(ctx, command)
+	return answer.Differences, err
+}

@@ -1,0 +1,93 @@
+package admin
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/observe"
+)
+
+// QuotaInfo describes a quota.
+type QuotaInfo struct {
+	Name     string       `json:"name"`
+	Rule     policy.Quota `json:"rule"`
+	Admitted int64        `json:"admitted"`
+	// Refused counts since each node's start. WouldRefuse is what shadow mode let through.
+	Refused     int64 `json:"refused"`
+	WouldRefuse int64 `json:"would_refuse"`
+	Waiting     int   `json:"waiting"`
+	// A quota with one counter has Remaining, or State if it is a breaker.
+	Remaining *int64 `json:"remaining,omitempty"`
+	State     string `json:"state,omitempty"`
+	// Hottest is left out of a list of quotas.
+	Hottest []HotKey `json:"hottest,omitempty"`
+}
+
+// HotKey is one of a quota's busiest keys.
+type HotKey = observe.HotKey
+
+// Quotas lists by name the quotas that the caller may view.
+func (c *Caller) Quotas(ctx context.Context) ([]QuotaInfo, error) { return c.quotas(ctx, "") }
+
+// Quota describes one, with its hottest keys.
+func (c *Caller) Quota(ctx context.Context, name string) (QuotaInfo, error) {
+	if err := c.require(ctx, access.View, name); err != nil {
+		return QuotaInfo{}, err
+	}
+	infos, err := c.quotas(ctx, name)
+	if err != nil {
+		return QuotaInfo{}, err
+	}
+	if i := slices.IndexFunc(infos, func(info QuotaInfo) bool { return info.Name == name }); i >= 0 {
+		return infos[i], nil
+	}
+	return QuotaInfo{}, account.NoQuota(name)
+}
+
+func (c *Caller) quotas(ctx context.Context, withKeys string) ([]QuotaInfo, error) {
+	stats := c.observer.QuotaStats(ctx, withKeys)
+	var rules map[string]policy.Quota
+	var may *auth.Permissions
+	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		rules, may = state.Policy().Quotas, p
+		return nil
+	})
+	infos := []QuotaInfo{}
+	for _, name := range slices.Sorted(maps.Keys(rules)) {
+		if may.Allows(access.View, destination.Name(name)) {
+			infos = append(infos, QuotaInfo{Name: name, Rule: rules[name], Refused: stats.Refused(name), Hottest: stats.Hottest(name)})
+		}
+	}
+	for some := range slices.Chunk(infos, observe.QuotasPerLook) {
+		err = cmp.Or(err, c.replica.Read(func(state fsm.View) error {
+			for i := range some {
+				some[i].addCounts(state.Accounts(), c.replica.Now())
+			}
+			return nil
+		}))
+	}
+	return infos, err
+}
+
+func (info *QuotaInfo) addCounts(accounts account.View, now int64) {
+	totals := accounts.Totals(info.Name)
+	info.Admitted, info.WouldRefuse, info.Waiting = totals.Admitted, totals.WouldRefuse, accounts.Waiting(info.Name)
+	if !info.Rule.PerKey() && !info.Rule.PerUser() {
+		var remaining int64
+		if remaining, info.State = accounts.Remaining(account.CounterID{Name: info.Name}, now); info.State == "" {
+			info.Remaining = &remaining
+		}
+	}
+	for i := range info.Hottest {
+		hot := &info.Hottest[i]
+		hot.Remaining, hot.State = accounts.Remaining(account.CounterID{Name: info.Name, Key: hot.Key}, now)
+	}
+}

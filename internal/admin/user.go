@@ -1,0 +1,80 @@
+package admin
+
+import (
+	"context"
+	"regexp"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// userName has no colon, which would end it in HTTP's basic authentication.
+var userName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,127}$`)
+
+// UserInfo describes a user. Not even the hash of a password leaves the node.
+type UserInfo struct {
+	Name   string        `json:"name"`
+	Rights access.Rights `json:"rights"`
+}
+
+// Users lists them by name.
+func (c *Caller) Users(ctx context.Context) ([]UserInfo, error) {
+	infos := []UserInfo{}
+	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		if refused := p.NeedOver(access.Admin, access.Everything); refused != nil {
+			return refused
+		}
+		infos = infos[:0]
+		for _, user := range state.Users() {
+			infos = append(infos, UserInfo{Name: user.Name, Rights: user.Rights})
+		}
+		return nil
+	})
+	return infos, err
+}
+
+// SetUser adds or replaces a user. An empty password keeps the one that the user has.
+func (c *Caller) SetUser(ctx context.Context, user UserInfo, password string) (err error) {
+	if err := c.RequireAdmin(ctx); err != nil {
+		return err
+	}
+	if err := checkUserName(user.Name); err != nil {
+		return err
+	}
+	if err := user.Rights.Check(); err != nil {
+		return refusal.Invalid(err)
+	}
+	command := &fsm.SetUser{User: fsm.User{Name: user.Name, Rights: user.Rights}}
+	if password != "" {
+		if command.Hash, err = c.auth.Hash(ctx, password); err != nil {
+			return err
+		}
+	}
+	if _, err = c.command(ctx, command); err == nil {
+		c.record("set a user", "user", user.Name)
+	}
+	return err
+}
+
+// RemoveUser removes a user, which ends that user's connections on every node.
+func (c *Caller) RemoveUser(ctx context.Context, name string) (err error) {
+	if err := c.RequireAdmin(ctx); err != nil {
+		return err
+	}
+	if err := checkUserName(name); err != nil {
+		return err
+	}
+	if _, err = c.command(ctx, &fsm.RemoveUser{Name: name}); err == nil {
+		c.record("removed a user", "user", name)
+	}
+	return err
+}
+
+func checkUserName(name string) error {
+	if !userName.MatchString(name) {
+		return refusal.New(refusal.BadRequest, "%.140q cannot name a user; use up to 128 letters, digits and . _ @ -, starting with a letter or a digit", name)
+	}
+	return nil
+}

@@ -1,0 +1,114 @@
+package auth
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// Permissions is a user's rights, as the checks that requests must pass.
+type Permissions struct {
+	user   string
+	rights access.Rights
+}
+
+// Equal reports whether both grant the same.
+func (p *Permissions) Equal(other *Permissions) bool { return p.rights.Equal(&other.rights) }
+
+// Allows reports whether the right is granted over a destination, or a quota of that name.
+func (p *Permissions) Allows(right access.Right, name destination.Name) bool {
+	return p.rights.Allows(right, name)
+}
+
+// Need is Allows as a refusal.
+func (p *Permissions) Need(right access.Right, names ...destination.Name) *refusal.Error {
+	for _, name := range names {
+		if !p.rights.Allows(right, name) {
+			return refusal.New(refusal.PermissionDenied, "user %q lacks the %v right on %.300q; an admin can grant it with `sluice user add`", p.user, right, name)
+		}
+	}
+	return nil
+}
+
+// NeedOver is Need for the names in a policy: quotas, and the patterns of queues.
+func (p *Permissions) NeedOver(right access.Right, names ...string) *refusal.Error {
+	for _, name := range names {
+		if refused := p.Need(right, destination.Name(name)); refused != nil {
+			return refused
+		}
+	}
+	return nil
+}
+
+// NeedAny is for what has no name of its own: one of the rights, over anything, will do.
+func (p *Permissions) NeedAny(rights ...access.Right) *refusal.Error {
+	if slices.ContainsFunc(rights, p.rights.AllowsAny) {
+		return nil
+	}
+	return refusal.New(refusal.PermissionDenied, "user %q has no %v right at all; an admin can grant one with `sluice user add`", p.user, rights[0])
+}
+
+// NeedToRead checks a queue, a list of patterns or a subscription. A durable name needs the
+// right as well as its topics, or one reader of a topic could take another's messages.
+func (p *Permissions) NeedToRead(state fsm.View, name destination.Name) *refusal.Error {
+	if p.rights.RunCluster() {
+		return nil
+	}
+	for each := range name.Source().Members() {
+		if each.IsTemporary() && !state.HoldsTemporary(p.user, each) && !p.rights.Allows(access.Admin, each) {
+			return refusal.New(refusal.PermissionDenied, "user %q has no temporary destination %.300q; only the user who made one may read it", p.user, each)
+		}
+	}
+	if name.IsSubscription() {
+		return p.Need(access.Consume, name, name.Base())
+	}
+	return p.Need(access.Consume, name)
+}
+
+// Visible is the part of the policy that the user may view.
+func (p *Permissions) Visible(doc *policy.Document) *policy.Document {
+	if p.rights.Allows(access.View, access.Everything) {
+		return doc
+	}
+	part := &policy.Document{Usage: doc.Usage, Queues: maps.Clone(doc.Queues), Quotas: maps.Clone(doc.Quotas)}
+	maps.DeleteFunc(part.Queues, func(name string, _ policy.Queue) bool { return !p.rights.Allows(access.View, destination.Name(name)) })
+	maps.DeleteFunc(part.Quotas, func(name string, _ policy.Quota) bool { return !p.rights.Allows(access.View, destination.Name(name)) })
+	return part
+}
+
+// NeedToChange keeps an admin of some names from reaching others by way of the policy.
+func (p *Permissions) NeedToChange(change *policy.Change) *refusal.Error {
+	refused := cmp.Or(p.NeedOver(access.Admin, change.DeleteQueues...), p.NeedOver(access.Admin, change.DeleteQuotas...))
+	if change.Replace || change.Set.Usage != (policy.Usage{}) {
+		refused = p.NeedOver(access.Admin, access.Everything)
+	}
+	for _, place := range change.Unset {
+		if place.Section == policy.UsageSection {
+			place.Name = access.Everything
+		}
+		refused = cmp.Or(refused, p.NeedOver(access.Admin, place.Name))
+	}
+	for name := range change.Set.Quotas {
+		refused = cmp.Or(refused, p.NeedOver(access.Admin, name))
+	}
+	for name, q := range change.Set.Queues {
+		refused = cmp.Or(refused, p.NeedOver(access.Admin, name))
+		for _, target := range []*string{q.RetryQueue, q.DeadLetter} {
+			if target != nil && *target != "" {
+				refused = cmp.Or(refused, p.NeedOver(access.Publish, *target))
+			}
+		}
+		for _, quotas := range []*[]string{q.PublishQuota, q.DeliveryQuota} {
+			if quotas != nil {
+				refused = cmp.Or(refused, p.NeedOver(access.Acquire, *quotas...))
+			}
+		}
+	}
+	return refused
+}

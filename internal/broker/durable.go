@@ -1,0 +1,58 @@
+package broker
+
+import (
+	"context"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+// Unsubscribe deletes a durable subscription with its messages. With no topic it deletes
+// every one of that name.
+func (s *Session) Unsubscribe(request Request, topic destination.Name, durable string) {
+	s.do(request, func() *refusal.Error {
+		b := s.broker
+		if err := destination.Name(durable).Check(); err != nil {
+			return refusal.Invalid(err)
+		}
+		if refused := s.may.Need(access.Consume, destination.Name(durable)); refused != nil {
+			return refused
+		}
+		names := []destination.Name{destination.Subscription(durable, topic)}
+		if topic == "" {
+			names = b.replica.State().SubscriptionsOf(durable)
+		} else if _, refused := (&Subscription{Source: topic, Topic: true}).patterns(b.replica.State()); refused != nil {
+			return refused
+		}
+		if len(names) == 0 {
+			return refusal.New(refusal.NotFound, "there is no durable subscription %q; `sluice queue list` shows those there are", durable)
+		}
+		if refused := s.may.Need(access.Consume, names...); refused != nil {
+			return refused
+		}
+		for _, name := range names[1:] {
+			b.proposals.Propose(&fsm.Manage{Queue: name, Action: fsm.Delete}, nil)
+		}
+		s.replyWhenApplied(request, &fsm.Manage{Queue: names[0], Action: fsm.Delete})
+		return nil
+	})
+}
+
+// DurableTopics lists what a durable name is subscribed to, among all that the user may see. It
+// waits for this node to be current.
+func (s *Session) DurableTopics(ctx context.Context, durable string) (topics []destination.Name, err error) {
+	r := s.broker.replica
+	r.CatchUp(ctx)
+	err = r.Read(func(state fsm.View) error {
+		topics = nil
+		for _, name := range state.SubscriptionsOf(durable) {
+			if s.may.Allows(access.View, name) || s.may.NeedToRead(state, name) == nil {
+				topics = append(topics, name.Source())
+			}
+		}
+		return nil
+	})
+	return topics, err
+}

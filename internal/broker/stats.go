@@ -1,0 +1,106 @@
+package broker
+
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/limits"
+)
+
+// Stats is a copy of the node's own figures.
+type Stats struct {
+	Connections, Consumers, BlockedProducers int
+	// The two meters share Config.MemoryLimit.
+	ProducerMemory, ConsumerMemory limits.Meter
+}
+
+// Stats copies them.
+func (b *Broker) Stats() Stats {
+	b.replica.Lock()
+	defer b.replica.Unlock()
+	s := Stats{Connections: b.sessions.connections, Consumers: len(b.consumers), ProducerMemory: b.memory.producers, ConsumerMemory: b.memory.consumers}
+	for _, l := range b.admission.waitlists {
+		s.BlockedProducers += l.producers.Len()
+	}
+	return s
+}
+
+// ConsumerStats is one consumer as its node sees it.
+type ConsumerStats struct {
+	Login            *auth.Login
+	Paced, Selective bool
+	// For one that is not paced, Workers and Running are inferred from its acks.
+	Prefetch, Workers, Running, Buffered int
+	// RunningFor and BufferedFor are the longest that a message has now been in that state.
+	RunningFor, BufferedFor time.Duration
+	WorkStats
+}
+
+// ConsumersOf describes this node's consumers of a queue, up to limit of them.
+func (b *Broker) ConsumersOf(name destination.Name, limit int) (found []ConsumerStats) {
+	b.replica.Lock()
+	defer b.replica.Unlock()
+	for _, c := range b.consumers {
+		m, merged := c.feed.(*merge)
+		if reads := merged && m.reads(name) || c.feed == nil && c.queue == name; reads && len(found) < limit {
+			found = append(found, c.stats(b.replica.Now()))
+		}
+	}
+	return found
+}
+
+func (c *consumer) stats(now int64) ConsumerStats {
+	s := ConsumerStats{
+		Login: &c.session.identity.Login, Paced: c.paced, Selective: c.selective, Prefetch: c.prefetch,
+		Workers: c.takenCount + c.idle, Running: c.takenCount, WorkStats: c.work.stats(now),
+	}
+	var freeSince int64
+	if !c.paced {
+		// It can have started a message no earlier than it finished the one before.
+		s.Workers, freeSince = c.credit.Workers, c.finishedAt
+		s.Running = min(len(c.held), s.Workers)
+	}
+	s.Buffered = len(c.held) - s.Running - len(c.standby)
+	if s.Running > 0 && c.held[0].since != 0 {
+		s.RunningFor = time.Duration(max(now-max(c.held[0].since, freeSince), 0))
+	}
+	if s.Buffered > 0 && c.held[s.Running].since != 0 {
+		s.BufferedFor = time.Duration(max(now-c.held[s.Running].since, 0))
+	}
+	return s
+}
+
+// BlockedProducer is a producer that has found no room.
+type BlockedProducer struct {
+	Login *auth.Login
+	// To is where its first message goes. It has no name if there is none.
+	To    destination.Destination
+	Cause *refusal.Error
+	// Since is in log time, and Waiting counts the publications that wait.
+	Since   int64
+	Waiting int
+}
+
+// BlockedProducers lists those of this node that wait for room.
+func (b *Broker) BlockedProducers() (found []BlockedProducer) {
+	b.replica.Lock()
+	defer b.replica.Unlock()
+	for p := range b.admission.blocked {
+		if len(p.waiting) > 0 && len(p.waiting[0].command.Messages) > 0 {
+			blocked := p.waiting[0].blocked(p.waitlist.cause, p.waiting[0].firstSent)
+			blocked.Waiting = len(p.waiting)
+			found = append(found, blocked)
+		}
+	}
+	return found
+}
+
+func (pub *publication) blocked(cause *refusal.Error, since int64) BlockedProducer {
+	blocked := BlockedProducer{Login: &pub.producer.session.identity.Login, Cause: cause, Since: since}
+	if messages := pub.command.Messages; len(messages) > 0 {
+		blocked.To = messages[0].Destination()
+	}
+	return blocked
+}

@@ -1,0 +1,81 @@
+// Package message is a message as the client's frames, the broker and the log all hold it, so that
+// it passes between them without being copied field by field.
+//
+// A new field is declared here, and listed once for the wire, in transport/wire, and once for the
+// log, in fsm. What it means to a protocol or a rule is left to those.
+package message
+
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/internal/destination"
+)
+
+const (
+	// DefaultPriority is the priority of a message that names none, as in JMS.
+	DefaultPriority = 4
+	// Overhead is what a message costs a producer's window beyond its own bytes.
+	Overhead = 256
+)
+
+// Header is one of a message's named values.
+type Header struct{ Name, Value string }
+
+// Message is something to publish.
+type Message struct {
+	// To is a queue, or a topic if Topic is set.
+	To      destination.Name
+	Topic   bool
+	Key     string
+	Headers []Header
+	// Attachment carries what only one protocol understands, such as typed properties.
+	Attachment []byte
+	Body       []byte
+
+	NonPersistent bool
+	// Priority is from 0 to 9, and the highest goes first.
+	Priority int
+
+	// The rest says how to store the message. A Delivery does not have it.
+	Delay   time.Duration
+	TTL     time.Duration
+	DedupID string
+	// DeadLetter is where it goes when it expires or has no attempt left, if no policy says.
+	DeadLetter destination.Name
+}
+
+// Destination is where the message is published to.
+func (m *Message) Destination() destination.Destination {
+	return destination.Destination{Name: m.To, Topic: m.Topic}
+}
+
+// Bytes is the size of what the producer put in.
+func (m *Message) Bytes() int {
+	n := len(m.Body) + len(m.Key) + len(m.Attachment)
+	for _, h := range m.Headers {
+		n += len(h.Name) + len(h.Value)
+	}
+	return n
+}
+
+// Cost is what the message takes of its producer's window, and of a transaction's limit.
+func (m *Message) Cost() int { return m.Bytes() + Overhead }
+
+// Delivery is a stored message, with what has happened to it. Its slices must not be altered.
+type Delivery struct {
+	Message
+	// ID stays the same through redelivery, retry queues and dead-lettering.
+	ID        uint64
+	Published time.Time
+	// Expires is zero for a message with no TTL.
+	Expires time.Time
+	// Attempt is 1 plus the failed attempts so far.
+	Attempt int
+	// Redelivered says that an earlier consumer may have started it.
+	Redelivered bool
+	// Origin, Reason and Failures are set in a retry or dead-letter queue: where it came
+	// from, why, and after how many attempts.
+	Origin   destination.Name
+	Reason   string
+	Failures int
+}

@@ -1,0 +1,103 @@
+package observe
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+const (
+	clientsTopic = "clients"
+	blockedTopic = "blocked"
+	// reportedClients bounds the consumers, and the producers, that a node reports for a queue.
+	reportedClients = 1000
+)
+
+// clients is what only a queue's clients' own node knows of them.
+type clients struct {
+	Consumers []explain.Consumer `json:"consumers"`
+	Blocked   []explain.Blocked  `json:"blocked"`
+}
+
+func (o *Observer) clientsOf(name string) (found clients) {
+	for _, c := range o.broker.ConsumersOf(destination.Name(name), reportedClients) {
+		found.Consumers = append(found.Consumers, o.describeConsumer(&c))
+	}
+	for to, blocked := range o.blocked() {
+		if to.Feeds(destination.Name(name)) && len(found.Blocked) < reportedClients {
+			found.Blocked = append(found.Blocked, blocked)
+		}
+	}
+	return found
+}
+
+func (o *Observer) describeClient(login *auth.Login) explain.Client {
+	return explain.Client{Node: o.replica.Name(), Name: login.ClientName, User: login.User, Protocol: login.Protocol, Remote: login.Remote}
+}
+
+func (o *Observer) describeConsumer(c *broker.ConsumerStats) explain.Consumer {
+	in := func(d time.Duration) explain.Seconds { return seconds(int64(d)) }
+	return explain.Consumer{
+		Client: o.describeClient(c.Login), Paced: c.Paced, Selective: c.Selective, Prefetch: c.Prefetch,
+		Workers: c.Workers, Running: c.Running, Buffered: c.Buffered, RunningFor: in(c.RunningFor), BufferedFor: in(c.BufferedFor),
+		Window: in(c.Period), Finished: c.Finished, Work: in(c.Mean), Spread: in(c.Spread),
+		Usual: in(c.Usual), EverFinished: c.EverFinished, Serial: in(c.Serial), Failures: c.Failures, LastFailure: c.LastFailure,
+	}
+}
+
+// blocked yields the producers that wait for room, and the latest to be refused it.
+func (o *Observer) blocked() iter.Seq2[destination.Destination, explain.Blocked] {
+	now := o.replica.Group().Now()
+	runs := o.counters.refusalRuns(now)
+	var waiting []refusalRun
+	for _, p := range o.broker.BlockedProducers() {
+		waiting = append(waiting, refusalRun{latest: p})
+	}
+	return func(yield func(destination.Destination, explain.Blocked) bool) {
+		for _, run := range append(waiting, runs...) {
+			p := &run.latest
+			blocked := explain.Blocked{
+				Client: o.describeClient(p.Login), Code: string(p.Cause.Code), Limit: p.Cause.Limit, Message: p.Cause.Message,
+				For: age(p.Since, now), Waiting: p.Waiting, Refused: run.count,
+			}
+			if !yield(p.To, blocked) {
+				return
+			}
+		}
+	}
+}
+
+// blockedQueues names the queues whose producers this node holds back.
+func (o *Observer) blockedQueues(string) []string {
+	names := map[string]bool{}
+	for to, blocked := range o.blocked() {
+		name := string(to.Name)
+		if to.Topic && blocked.Code == string(refusal.QueueFull) {
+			name = cmp.Or(blocked.Limit, name) // the subscription that is full
+		}
+		if len(names) < reportedClients {
+			names[name] = true
+		}
+	}
+	return slices.Collect(maps.Keys(names))
+}
+
+// BlockedQueues is the set of queues whose producers any node holds back.
+func (o *Observer) BlockedQueues(ctx context.Context) map[string]bool {
+	blocked := map[string]bool{}
+	for _, names := range askAll[[]string](ctx, o, blockedTopic, "") {
+		for _, name := range names {
+			blocked[name] = true
+		}
+	}
+	return blocked
+}

@@ -1,0 +1,189 @@
+package observe
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
+	"github.com/sluicemq/sluice/limits"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// freshWait is how long after its time a delivery's wait still says why the queue stands.
+const freshWait = time.Second
+
+// Evidence gathers what every node knows of a queue, which need not exist.
+func (o *Observer) Evidence(ctx context.Context, name destination.Name) (*explain.Evidence, error) {
+	gathered := explain.Evidence{Queue: string(name), Outage: o.outage(ctx)}
+	for _, seen := range askAll[clients](ctx, o, clientsTopic, string(name)) {
+		gathered.Consumers = append(gathered.Consumers, seen.Consumers...)
+		gathered.Blocked = append(gathered.Blocked, seen.Blocked...)
+	}
+	lanes, err := o.surveyLanes(name)
+	if err != nil {
+		return nil, err
+	}
+	var e explain.Evidence
+	var stats queue.Stats
+	err = o.replica.Read(func(state fsm.View) error {
+		q, exists := state.Queue(name)
+		in := inquiry{state: state, name: name, queue: q, now: o.replica.Now()}
+		e, stats = gathered, queue.Stats{}
+		for i := range e.Blocked {
+			in.addLimit(&e.Blocked[i])
+		}
+		if exists {
+			stats = q.Stats()
+			in.addQueue(&e, &stats, lanes)
+		}
+		return nil
+	})
+	if stats.Name != "" {
+		e.Recent = o.Flow(&stats)
+	}
+	return &e, err
+}
+
+func (o *Observer) outage(ctx context.Context) *explain.Outage {
+	host := o.replica.Host()
+	leader, since := o.replica.Group().Leader()
+	if leader != "" {
+		return nil
+	}
+	outage := &explain.Outage{For: explain.Seconds(since.Seconds())}
+	ctx, cancel := context.WithTimeout(ctx, replica.CatchUpWait)
+	defer cancel()
+	answered := host.AskAll(ctx, clientsTopic, nil)
+	for _, member := range host.Status(ctx).Nodes {
+		if member.Role == cluster.RoleNonVoter || member.Role == cluster.RoleJoining {
+			continue
+		}
+		if outage.Voters++; answered[member.Name] == nil {
+			outage.Silent = append(outage.Silent, member.Name)
+		}
+	}
+	return outage
+}
+
+// age is the time since a moment of log time.
+func age(since, now int64) explain.Seconds { return seconds(max(now-since, 0)) }
+
+// inquiry reads what every node knows alike of one queue.
+type inquiry struct {
+	state fsm.View
+	name  destination.Name
+	queue queue.View
+	now   int64
+}
+
+func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneSurvey) {
+	e.Paused, e.Ordered, e.ConsumerCount = stats.Paused, in.queue.Policy().Ordered, stats.Consumers
+	e.Ready, e.Delayed, e.Unacked = stats.Ready, stats.Delayed, stats.Unacked
+	e.Exclusive = in.queue.HasExclusive()
+
+	store, temp := in.state.Accounts().Usage()
+	shared := explain.Limit{Setting: "the store limit", Used: store.Used, Limit: store.Limit}
+	if oldest := lanes.oldest; oldest != nil {
+		e.OldestReady, e.DeadLetters = age(oldest.Published, in.now), oldest.Note != nil && oldest.Note.Dead
+		if oldest.Is(queue.NonPersistent) {
+			shared = explain.Limit{Setting: "the temp limit", Used: temp.Used, Limit: temp.Limit}
+		}
+	}
+	own, setting := in.queue.Policy().Cap()
+	e.Limits = []explain.Limit{shared, {Setting: "its " + setting, Used: stats.Bytes, Limit: own}}
+
+	e.Oldest = e.OldestReady
+	for _, held := range in.queue.OldestLeases(lanesPerLook) {
+		e.Oldest = max(e.Oldest, age(held.Ref.Published, in.now))
+	}
+	for _, lane := range lanes.longest {
+		e.Keys = append(e.Keys, explain.Key{Key: string(lane.Key), Ready: lane.Length, Oldest: age(lane.Oldest.Published, in.now)})
+	}
+	e.Breaker, e.Quota = in.trippedBreaker(e.Keys), in.spentQuota(e.Keys)
+}
+
+// wait is what holds up the queue's deliveries, as far as the last try to deliver knows.
+func (in inquiry) wait() *queue.Wait {
+	if wait, waiting := in.queue.Waiting(); waiting && in.now-wait.Until <= int64(freshWait) {
+		return &wait
+	}
+	return nil
+}
+
+// addLimit looks up the limit that a producer has met, for the remedy to raise.
+func (in inquiry) addLimit(blocked *explain.Blocked) {
+	switch store, temp := in.state.Accounts().Usage(); refusal.Code(blocked.Code) {
+	case refusal.StoreFull:
+		blocked.Setting, blocked.Bytes = "store", store.Limit
+	case refusal.TempFull:
+		blocked.Setting, blocked.Bytes = "temp", temp.Limit
+	case refusal.QueueFull:
+		blocked.Bytes, blocked.Setting = in.state.PolicyOf(destination.Name(blocked.Limit)).Cap()
+	case refusal.QuotaExceeded, refusal.BreakerOpen:
+		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("")
+	case refusal.Overloaded:
+		blocked.Setting = "memory"
+	}
+}
+
+// trippedBreaker also fills in the state of each key's own breaker.
+func (in inquiry) trippedBreaker(keys []explain.Key) *explain.Breaker {
+	policy := in.queue.Policy()
+	if policy.Breaker == nil {
+		return nil
+	}
+	breaker := &explain.Breaker{State: breakerClosed, PerKey: policy.BreakerPerKey, OpenFor: seconds(int64(policy.Breaker.OpenFor))}
+	if !breaker.PerKey {
+		_, breaker.State = in.state.Accounts().Remaining(account.BreakerID(in.name, ""), in.now)
+	} else if wait := in.wait(); wait != nil && wait.Quota == "" {
+		breaker.State = breakerOpen
+	}
+	for i := 0; breaker.PerKey && i < len(keys); i++ {
+		key := &keys[i]
+		if _, key.Breaker = in.state.Accounts().Remaining(account.BreakerID(in.name, key.Key), in.now); key.Breaker != breakerClosed {
+			if breaker.Keys = append(breaker.Keys, key.Key); len(breaker.Keys) == 1 {
+				breaker.State = key.Breaker
+			}
+		}
+	}
+	if breaker.State == breakerClosed {
+		return nil
+	}
+	return breaker
+}
+
+const breakerClosed, breakerOpen = "closed", "open"
+
+// spentQuota asks the counters as well as the queue, which forgets one key's wait as soon as
+// another key is served.
+func (in inquiry) spentQuota(keys []explain.Key) *explain.Quota {
+	for _, name := range in.queue.Policy().DeliveryQuotas {
+		quota := in.state.Policy().Quotas[name]
+		if quota.Shadowed() {
+			continue
+		}
+		spent := func(key string) bool {
+			remaining, state := in.state.Accounts().Remaining(account.CounterID{Name: name, Key: key}, in.now)
+			return remaining == 0 && state != breakerClosed
+		}
+		found := &explain.Quota{Name: name, Rule: quota.Rule(""), PerKey: quota.PerKey()}
+		if i := slices.IndexFunc(keys, func(k explain.Key) bool { return found.PerKey && spent(k.Key) }); i >= 0 {
+			found.Key, found.Rule = keys[i].Key, quota.Rule(keys[i].Key)
+			_, found.Overridden = quota.Overrides[found.Key]
+			return found
+		}
+		// Permits that are all out hold nothing up if the workers are all busy too.
+		byTime := found.Rule.Algorithm != limits.Concurrency
+		if wait := in.wait(); wait != nil && wait.Quota == name || byTime && !found.PerKey && spent("") {
+			return found
+		}
+	}
+	return nil
+}

@@ -1,0 +1,101 @@
+package observe
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/internal/periodic"
+	"github.com/sluicemq/sluice/internal/replica"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// Observer answers for the whole cluster, by asking the other nodes' observers.
+type Observer struct {
+	replica  *replica.Replica
+	broker   *broker.Broker
+	counters *Counters
+	history  *history
+}
+
+// New returns the observer of a node, which then answers its peers. It comes before the replica's Start.
+func New(r *replica.Replica, b *broker.Broker, counters *Counters) *Observer {
+	o := &Observer{replica: r, broker: b, counters: counters, history: newHistory()}
+	r.Watch(replica.Hooks{AfterAnswers: func(effects *fsm.Effects) { counters.applied(effects, r.State()) }})
+	host := r.Host()
+	host.Handle(clientsTopic, answerWith(o.clientsOf))
+	host.Handle(blockedTopic, answerWith(o.blockedQueues))
+	host.Handle(historyTopic, answerWith(o.history.curve))
+	host.Handle(quotaStatsTopic, answerWith(counters.quotaStats))
+	return o
+}
+
+// Run keeps the history until ctx ends.
+func (o *Observer) Run(ctx context.Context) { periodic.Run(ctx, sampleEvery, o.sampler()) }
+
+// sampler returns the work of each sampleEvery.
+func (o *Observer) sampler() func() {
+	var queues, quotas []namedReading
+	return func() {
+		o.counters.forgetRefusals(o.replica.Group().Now())
+		if o.replica.Proposals().Owner() == 0 { // while a node catches up, its counters race through the past
+			return
+		}
+		o.replica.Lock()
+		all, rules := o.replica.State().Queues(), o.replica.State().Policy().Quotas
+		o.replica.Unlock()
+
+		queues, quotas = queues[:0], quotas[:0]
+		for q := range all {
+			queues = append(queues, namedReading{string(q.Name), readQueue(&q)})
+		}
+		refused := o.counters.QuotaRefusals()
+		for names := range slices.Chunk(slices.Collect(maps.Keys(rules)), QuotasPerLook) {
+			o.replica.Lock()
+			for _, name := range names {
+				quotas = append(quotas, namedReading{name, reading{in: o.replica.State().Accounts().Totals(name).Admitted, out: refused[name]}})
+			}
+			o.replica.Unlock()
+		}
+		o.history.record(time.Since(o.history.began), queues, quotas)
+	}
+}
+
+// QuotasPerLook is how many quotas are read in one hold of the replica's lock.
+const QuotasPerLook = 64
+
+// Flow is what has lately happened to a queue that now has these figures.
+func (o *Observer) Flow(q *queue.Stats) explain.Flow {
+	return o.history.flow(string(q.Name), readQueue(q))
+}
+
+// Counters are this node's own.
+func (o *Observer) Counters() *Counters { return o.counters }
+
+// askAll returns the answers of the nodes that give one in time, in the order of their names.
+func askAll[Answer any](ctx context.Context, o *Observer, topic, request string) (answers []Answer) {
+	ctx, cancel := context.WithTimeout(ctx, replica.CatchUpWait)
+	defer cancel()
+	replies := o.replica.Host().AskAll(ctx, topic, []byte(request))
+	for _, node := range slices.Sorted(maps.Keys(replies)) {
+		var answer Answer
+		if json.Unmarshal(replies[node], &answer) == nil {
+			answers = append(answers, answer)
+		}
+	}
+	return answers
+}
+
+// answerWith makes a node's side of askAll.
+func answerWith[Answer any](answer func(request string) Answer) func(context.Context, []byte) ([]byte, error) {
+	return func(_ context.Context, request []byte) ([]byte, error) { return json.Marshal(answer(string(request))) }
+}
+
+func seconds(nanoseconds int64) explain.Seconds {
+	return explain.Seconds(time.Duration(nanoseconds).Seconds())
+}

@@ -1,0 +1,44 @@
+package replica
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/store"
+)
+
+// Audit runs examine on a copy of the state, because reading all of the replica itself would hold up Apply.
+func (r *Replica) Audit(ctx context.Context, examine func(*fsm.Machine, *store.Disk) error) (err error) {
+	f := r.files
+	if err := r.writeBackBetweenEntries(); err != nil {
+		return err
+	}
+	select {
+	case f.auditing <- struct{}{}:
+		defer func() { <-f.auditing }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	dir := filepath.Join(f.dir, "audit")
+	if err := f.fs.RemoveAll(dir); err != nil { // which a crash may have left
+		return err
+	}
+	defer func() { err = errors.Join(err, f.fs.RemoveAll(dir)) }()
+	if !f.disk.use(func(disk *store.Disk) { err = disk.Checkpoint(dir) }) {
+		return errStopped
+	} else if err != nil {
+		return err
+	}
+	disk, err := store.Open(f.fs, dir, f.logger, store.Alarms{Halt: f.halt})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, disk.Close()) }()
+	machine, err := fsm.Open(disk)
+	if err != nil {
+		return err
+	}
+	return examine(machine, disk)
+}

@@ -1,0 +1,164 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/limits"
+)
+
+const (
+	measureEvery = 200 * time.Millisecond
+	// maxReserve is the free space at which publishing stops, or a quarter of a small disk. It
+	// leaves the log room for the acks that will free more.
+	maxReserve = 512 << 20
+	// The default store and temp are these fractions of the free space at first start. Until it
+	// is compacted the state can take twice what it holds.
+	storeFraction, tempFraction = 3, 12
+
+	reclaimEvery = 2 * time.Second
+	// wasteAllowance is the dead space that is not worth a compaction, beyond as much as is live.
+	wasteAllowance = 32 << 20
+)
+
+// Space is what the node knows of its own disk.
+type Space struct {
+	Free, Reserve int64
+	// Warnings says what is wrong between the limits and the disks.
+	Warnings []string
+}
+
+// Space needs the lock.
+func (r *Replica) Space() Space { return Space{r.space.free, r.space.reserve, r.space.warnings()} }
+
+// space tells the cluster how much room this node's disk has, and frees what it can.
+type space struct {
+	replica *Replica
+
+	// These are under the replica's lock.
+	free, reserve int64
+	reportedLow   bool
+	// fresh says that this is the node's first start, when it offers default limits.
+	fresh bool
+	// checked is the policy that the log has had any warnings about.
+	checked *policy.Document
+
+	// compactedSize and compactedLive are how things stood after the last compaction. Only reclaim uses them.
+	compactedSize, compactedLive int64
+}
+
+func (s *space) measure() {
+	r := s.replica
+	usage, err := r.files.fs.GetDiskUsage(r.files.dir)
+	if err != nil {
+		r.logger.Warn("cannot measure the free space of the data directory", "error", err)
+		return
+	}
+	free, reserve := int64(usage.AvailBytes), min(maxReserve, int64(usage.TotalBytes/4))
+	r.host.NoteFreeSpace(max(free-reserve, 0), free < 2*reserve)
+	s.update(func() { s.free, s.reserve = free, reserve })
+}
+
+// begin has a new incarnation report afresh. A node that joins later must not lower the limits that
+// the others' clients live by.
+func (s *space) begin(founder bool) {
+	s.reportedLow = false
+	s.fresh = s.fresh && (founder || !s.replica.State().Accounts().HasDefaults())
+}
+
+// update makes a change under the lock, and tells the cluster and the log what follows from it.
+func (s *space) update(change func()) {
+	r := s.replica
+	r.Lock()
+	change()
+	wasLow := s.reportedLow
+	var warnings []string
+	if r.proposals.Owner() != 0 {
+		s.report()
+		if doc := r.State().Policy(); doc != s.checked {
+			s.checked, warnings = doc, s.warnings()
+		}
+	}
+	free, reserve, low := s.free, s.reserve, s.reportedLow
+	r.Unlock()
+
+	if low != wasLow {
+		r.logger.Warn("free space crossed the reserve; publishes are refused while it is below",
+			"free", limits.Size(free).Approx(), "reserve", limits.Size(reserve).Approx(), "below", low)
+	}
+	for _, warning := range warnings {
+		r.logger.Warn(warning)
+	}
+}
+
+func (s *space) report() {
+	threshold := s.reserve
+	if s.reportedLow {
+		threshold += threshold / 4 // so that publishing does not flap at the edge
+	}
+	report := &fsm.ReportDisk{Node: s.replica.name, Low: s.free < threshold}
+	if s.fresh {
+		room := max(s.free-s.reserve, s.reserve)
+		report.Store, report.Temp = room/storeFraction>>20<<20, room/tempFraction>>20<<20
+	}
+	if report.Low != s.reportedLow || s.fresh {
+		s.reportedLow, s.fresh = report.Low, false
+		s.replica.proposals.Propose(report, nil)
+	}
+}
+
+func (s *space) warnings() (warnings []string) {
+	accounts := s.replica.State().Accounts()
+	store, temp := accounts.Usage()
+	room := s.free - s.reserve + store.Used + temp.Used
+	if store.Limit+temp.Limit > room || store.Limit == 0 && accounts.HasDefaults() {
+		warnings = append(warnings, fmt.Sprintf("the store and temp limits allow more than the %s that the disk of node %q has room for, "+
+			"so publishes may be refused before they are reached; lower them with `sluice usage set`",
+			limits.Size(max(room, 0)).Approx(), s.replica.name))
+	}
+	for _, node := range accounts.LowDisks() {
+		warnings = append(warnings, fmt.Sprintf("the disk of node %q is nearly full, so publishes are refused; "+
+			"consume or purge messages, or give it more space", node))
+	}
+	return warnings
+}
+
+// reclaim compacts the state when most of it is dead, and renews the snapshot, whose hard
+// links would otherwise keep the old files.
+func (s *space) reclaim(ctx context.Context) {
+	compacted, err := s.compact(ctx)
+	if compacted && err == nil {
+		err = s.replica.group.Snapshot()
+	}
+	if err != nil && ctx.Err() == nil {
+		s.replica.logger.Warn("cannot free the space of consumed messages; will try again", "error", err)
+	}
+}
+
+func (s *space) compact(ctx context.Context) (compacted bool, err error) {
+	r := s.replica
+	var size int64
+	r.files.disk.use(func(disk *store.Disk) { size = disk.Size() })
+	r.Lock()
+	stored, temp := r.State().Accounts().Usage()
+	r.Unlock()
+	live := stored.Used + temp.Used
+	// Keys and dedup ids take space that is not charged, so size alone would ask for ever.
+	changed := size > 2*s.compactedSize || live < s.compactedLive/2
+	if size < 2*live+wasteAllowance || !changed {
+		s.compactedSize, s.compactedLive = min(s.compactedSize, size), max(s.compactedLive, live)
+		return false, nil
+	}
+	if err := r.writeBackBetweenEntries(); err != nil {
+		return false, err
+	}
+	compacted = r.files.disk.use(func(disk *store.Disk) {
+		err = disk.Compact(ctx)
+		s.compactedSize, s.compactedLive = disk.Size(), live
+	})
+	return compacted, err
+}

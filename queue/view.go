@@ -1,0 +1,138 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/sluicemq/sluice/internal/destination"
+)
+
+// View is a queue for those who only read it. It is good until the queue next changes.
+type View struct {
+	q   *Queue
+	env *Env
+}
+
+// View returns the queue's view.
+func (q *Queue) View(env *Env) View { return View{q, env} }
+
+// Stats is a copy of a queue's figures.
+type Stats struct {
+	Name                           destination.Name
+	Kind                           Kind
+	Paused                         bool
+	Consumers                      int
+	Ready, Delayed, Unacked, Bytes int64
+	Counts                         Counts
+}
+
+// Held counts the messages in any state.
+func (s *Stats) Held() int64 { return s.Ready + s.Delayed + s.Unacked }
+
+// Missed reports whether something that was asked of the view is only on disk, and must be fetched first.
+func (v View) Missed() bool { return v.env.Missed() }
+
+// Stats copies its figures.
+func (v View) Stats() Stats {
+	q := v.q
+	return Stats{
+		Name: q.Name, Kind: q.Kind, Paused: q.Paused, Consumers: len(q.consumers),
+		Ready: q.Ready(), Delayed: q.Delayed(), Unacked: q.Unacked(), Bytes: q.Bytes(), Counts: q.Counts,
+	}
+}
+
+// Policy returns the settings in force, which must not be altered.
+func (v View) Policy() *Policy { return &v.q.policy }
+
+// Ready counts the messages in lanes.
+func (v View) Ready() int64 { return v.q.Ready() }
+
+// LastPlace is the place of the latest message to become ready.
+func (v View) LastPlace() uint64 { return v.q.lastPlace }
+
+// Interruptions is Queue.Interruptions.
+func (v View) Interruptions() uint64 { return v.q.Interruptions }
+
+// Waiting returns what last held up a delivery, unless one has gone through since.
+func (v View) Waiting() (Wait, bool) {
+	if v.q.Waiting == nil {
+		return Wait{}, false
+	}
+	return *v.q.Waiting, true
+}
+
+// IsReady reports whether a message that was ready still is.
+func (v View) IsReady(key Key, ref *Ref) bool {
+	refs, _ := v.lane(key).existingFIFO(ref.Priority).read(v.env, ref.Place, ref.Place)
+	return len(refs) == 1 && refs[0].ID == ref.ID
+}
+
+// HasConsumer reports whether the consumer reads this queue.
+func (v View) HasConsumer(id ConsumerID) bool { return v.q.consumers[id] != nil }
+
+// HasExclusive reports whether one consumer has the queue to itself.
+func (v View) HasExclusive() bool { return v.q.exclusive != nil }
+
+// HasIdleConsumer reports whether a consumer other than the given one has a worker with
+// nothing to do.
+func (v View) HasIdleConsumer(other ConsumerID) (found bool) {
+	v.q.willing.Ascend(func(c *Consumer) bool {
+		found = c.ID != other && c.idle()
+		return c.ID == other
+	})
+	return found
+}
+
+// Awaits reports whether messages are being kept from others until the node of a selective
+// consumer has looked at them.
+func (v View) Awaits(id ConsumerID) bool { return v.q.awaits(id) }
+
+// PicksBefore counts the picks that one of its consumers would be given before one with this
+// priority and place.
+func (v View) PicksBefore(id ConsumerID, priority uint8, place uint64) int {
+	at, _ := slices.BinarySearchFunc(v.q.consumers[id].picks, Spot{Priority: priority, Place: place}, compareSpots)
+	return at
+}
+
+// OldestLeases returns the oldest of each consumer's leases, no more than limit in all.
+func (v View) OldestLeases(limit int) (held []Held) {
+	consumers := v.q.Consumers()
+	consumers = consumers[:min(len(consumers), limit)]
+	for _, c := range consumers {
+		left := limit / len(consumers)
+		for lease := range c.Leases() {
+			if left--; left < 0 {
+				break
+			}
+			held = append(held, Held{Key: lease.Key, Ref: lease.Ref, State: Unacked})
+		}
+	}
+	return held
+}
+
+// LaneStats describes the ready messages of one key.
+type LaneStats struct {
+	Key    Key
+	Length int64
+	// Oldest is the earliest published of the messages at the head of each priority.
+	Oldest Ref
+}
+
+// Keys lists the keys from the given one on, up to limit of them. Some may have no messages.
+func (v View) Keys(from Key, limit int) []Key {
+	return v.env.LaneKeys(LaneID{v.q.backlog.id, from}, limit)
+}
+
+// Lane describes the lane of a key.
+func (v View) Lane(key Key) LaneStats {
+	stats, lane := LaneStats{Key: key}, v.lane(key)
+	for i := 0; lane != nil && i < len(lane.fifos); i++ {
+		refs := &lane.fifos[i].refs
+		if !refs.empty() && (stats.Length == 0 || refs.head().Published < stats.Oldest.Published) {
+			stats.Oldest = *refs.head()
+		}
+		stats.Length += int64(len(refs.front) + refs.paged + len(refs.back))
+	}
+	return stats
+}
+
+func (v View) lane(key Key) *Lane { return v.env.Lanes.Peek(LaneID{v.q.backlog.id, key}) }
