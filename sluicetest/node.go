@@ -6,6 +6,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/internal/broker"
@@ -17,6 +19,7 @@ import (
 type Node struct {
 	cluster   *Cluster
 	name, dir string
+	files     vfs.FS
 	network   network.Network
 	// addrs has an address for each protocol, by name.
 	addrs map[string]netip.AddrPort
@@ -29,7 +32,7 @@ func (c *Cluster) addNode(name string) error {
 	if err != nil {
 		return fmt.Errorf("reserving a port for %s: %w", name, err)
 	}
-	n := &Node{cluster: c, name: name, dir: filepath.Join(c.dir, name), network: on, addrs: map[string]netip.AddrPort{}}
+	n := &Node{cluster: c, name: name, dir: filepath.Join(c.dir, name), files: c.options.newFiles(), network: on, addrs: map[string]netip.AddrPort{}}
 	for i, p := range node.Protocols() {
 		n.addrs[p.Name] = addrs[i]
 	}
@@ -56,6 +59,7 @@ func (n *Node) start() error {
 		Cluster: cluster.Config{
 			Name:     n.name,
 			Dir:      n.dir,
+			Files:    n.files,
 			Network:  n.network,
 			Bind:     n.addrs[node.Client].Addr(),
 			Join:     join,

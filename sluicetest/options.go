@@ -19,7 +19,8 @@ type options struct {
 func Nodes(count int) Option { return func(o *options) { o.nodes = count } }
 
 // InMemory is for a test inside synctest.Test. It puts the nodes on a network in memory, so that
-// they run on the test's fake clock. Only the cluster's own Dial, DialContext and HTTPClient reach them.
+// they run on the test's fake clock. Only the cluster's own Dial, DialContext and HTTPClient reach
+// them. Their files are in memory too, unless the LogStore is "bolt".
 func InMemory() Option { return func(o *options) { o.inMemory = true } }
 
 // MemoryLimit is each node's --memory-limit.
