@@ -46,7 +46,7 @@ func TestTheClientPullsInNoServerCode(t *testing.T) {
 	ours := slices.DeleteFunc(strings.Fields(string(out)), func(path string) bool {
 		return strings.HasPrefix(path, "github.com/vmihailenco/")
 	})
-	if want := []string{module + "internal/destination", "internal/message", "internal/refusal", module + "transport/wire", module + "client"}; !slices.Equal(ours, want) {
+	if want := []string{module + "internal/destination", module + "internal/message", module + "internal/refusal", module + "transport/wire", module + "client"}; !slices.Equal(ours, want) {
 		t.Errorf("beside msgpack, the client is built from %v", ours)
 	}
 }

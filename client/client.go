@@ -34,8 +34,8 @@ type Client struct {
 	// link takes new work, and is nil while there is none. links adds those that drain.
 	link  *link
 	links map[*link]struct{}
-	// search is the hunt for another node, while there is one.
-	search *search
+	// dialing is set while it tries to reach another node.
+	dialing *dialing
 	// down is why calls fail at once: the client is closed, or has given up waiting.
 	down *Error
 	// changed is closed and replaced whenever link or down is set.
@@ -162,7 +162,7 @@ func (c *Client) Close() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.down = errClosed
-	c.endSearch()
+	c.endDialing()
 	for l := range c.links {
 		l.fail(errClosed)
 	}

@@ -65,7 +65,7 @@ func (l *link) check(step time.Duration) time.Duration {
 	if l.heard.Swap(false) {
 		l.quiet, l.pinged, l.unanswered = 0, false, 0
 		if c.link == l && !l.draining {
-			c.endSearch()
+			c.endDialing()
 		}
 	} else if l.quiet += step; l.pinged {
 		l.unanswered += step

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/sluicetest"
@@ -31,4 +34,17 @@ func ExampleStart() {
 		fmt.Println(err)
 	}
 	// Output: hello
+}
+
+func TestAReminderComesAMinuteLater(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, began := sluicetest.New(t, sluicetest.InMemory()).Dial(), time.Now()
+		if _, err := c.Publish(t.Context(), "reminders", nil, client.Delay(time.Minute)); err != nil {
+			t.Fatal(err)
+		}
+		done := func(context.Context, *client.Message) error { return nil }
+		if err := c.Consume(t.Context(), "reminders", done, client.MaxMessages(1)); err != nil || time.Since(began) < time.Minute {
+			t.Fatalf("got %v after %v", err, time.Since(began))
+		}
+	})
 }

@@ -29,7 +29,7 @@ has no leader. Nothing is changed.`,
 func explanationText(r explain.Report) string {
 	t := newTable("queue", r.Queue)
 	t.row("holds", fmt.Sprintf("%s ready, %s delayed, %s unacked", explain.Number(r.Ready), explain.Number(r.Delayed), explain.Number(r.Unacked)))
-	t.row("rates", fmt.Sprintf("%s in, %s out, %s failing, over the last %s", explain.Rate(r.In), explain.Rate(r.Out), explain.Rate(r.Failed), r.Window))
+	t.row("rates", fmt.Sprintf("%s in, %s out, %s failing, over the last %s", explain.Rate(r.In), explain.Rate(r.Out), explain.Rate(r.Failed), r.Period))
 	t.row("consumers", r.ConsumerCount)
 	if r.Ready+r.Unacked > 0 {
 		t.row("oldest", r.Oldest)

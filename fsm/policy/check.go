@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue"
 )
 
 // Every node holds the document in memory, and stores all of it at each change.
@@ -182,8 +182,8 @@ func (q Quota) check(place Place) error {
 		switch {
 		case !q.PerKey() && !q.PerUser():
 			return place.override(key).errorf("the quota has one counter for everyone; set per to key or user, or remove the override")
-		case key == "" || len(key) > queue.MaxNameLength || !utf8.ValidString(key):
-			return place.override(key).errorf("an override needs a key or user of 1 to %d bytes of UTF-8", queue.MaxNameLength)
+		case key == "" || len(key) > destination.MaxLength || !utf8.ValidString(key):
+			return place.override(key).errorf("an override needs a key or user of 1 to %d bytes of UTF-8", destination.MaxLength)
 		}
 		if err := overrideKeys.checkFor(algorithm, place.override(key), &override); err != nil {
 			return err

@@ -1,6 +1,6 @@
 package policy
 
-import "github.com/sluicemq/sluice/queue"
+import "github.com/sluicemq/sluice/internal/destination"
 
 // Check reports the first name in c that no queue, pattern or quota may have. What is allowed
 // follows the Unicode tables of the build, so a node asks before it logs c, and Apply never does.
@@ -9,7 +9,7 @@ func (c *Change) Check() error {
 		if place.Section != QueuesSection {
 			continue
 		}
-		if err := queue.CheckPattern(place.Name); err != nil {
+		if err := destination.Name(place.Name).CheckPattern(); err != nil {
 			return &problem{Place{Section: QueuesSection, Name: place.Name}, err}
 		}
 	}
@@ -18,13 +18,13 @@ func (c *Change) Check() error {
 
 func (d *Document) checkNames() error {
 	for name := range sorted(d.Quotas) {
-		if err := queue.CheckName(name); err != nil {
+		if err := destination.Name(name).Check(); err != nil {
 			return &problem{Place{Section: QuotasSection, Name: name}, err}
 		}
 	}
 	for name, q := range sorted(d.Queues) {
 		place := Place{Section: QueuesSection, Name: name}
-		if err := queue.CheckPattern(name); err != nil {
+		if err := destination.Name(name).CheckPattern(); err != nil {
 			return &problem{place, err}
 		}
 		for _, k := range queueKeys {

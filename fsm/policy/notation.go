@@ -8,8 +8,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/queue"
 )
 
 // notation is how one kind of value is typed and written. Its parse is also its range check.
@@ -63,7 +63,7 @@ func parseQueueName(text string) (string, error) {
 	if text == "" {
 		return "", nil
 	}
-	return text, queue.CheckName(text)
+	return text, destination.Name(text).Check()
 }
 
 func separatesNames(r rune) bool { return r == ',' || unicode.IsSpace(r) }
@@ -71,7 +71,7 @@ func separatesNames(r rune) bool { return r == ',' || unicode.IsSpace(r) }
 func parseNames(text string) ([]string, error) {
 	names := []string{}
 	for name := range strings.FieldsFuncSeq(text, separatesNames) {
-		if err := queue.CheckName(name); err != nil {
+		if err := destination.Name(name).Check(); err != nil {
 			return nil, err
 		}
 		if slices.Contains(names, name) {

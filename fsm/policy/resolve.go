@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -18,7 +19,7 @@ func (d *Document) Resolve(name string) queue.Policy {
 	}
 	var merged, entry Queue
 	for _, pattern := range patterns {
-		if queue.Match(pattern, name) {
+		if destination.Name(pattern).Matches(destination.Name(name)) {
 			entry = d.Queues[pattern]
 			queueKeys.overlay(&merged, &entry)
 		}

@@ -49,7 +49,7 @@ func (o *Observer) describeConsumer(c *broker.ConsumerStats) explain.Consumer {
 	return explain.Consumer{
 		Client: o.describeClient(c.Login), Paced: c.Paced, Selective: c.Selective, Prefetch: c.Prefetch,
 		Workers: c.Workers, Running: c.Running, Buffered: c.Buffered, RunningFor: in(c.RunningFor), BufferedFor: in(c.BufferedFor),
-		Window: in(c.Period), Finished: c.Finished, Work: in(c.Mean), Spread: in(c.Spread),
+		Period: in(c.Period), Finished: c.Finished, Work: in(c.Mean), Spread: in(c.Spread),
 		Usual: in(c.Usual), EverFinished: c.EverFinished, Serial: in(c.Serial), Failures: c.Failures, LastFailure: c.LastFailure,
 	}
 }

@@ -138,7 +138,7 @@ func (h *history) flow(name string, now reading) explain.Flow {
 		before, since = t.marks[0], max(h.marked[0], h.sampled-t.series.span())
 	}
 	return explain.Flow{
-		Window:    seconds(int64(max(time.Since(h.began)-since, sampleEvery))),
+		Period:    seconds(int64(max(time.Since(h.began)-since, sampleEvery))),
 		Published: now.in - before.in, Acked: now.out - before.out, Failed: now.failed - before.failed,
 		Growth: now.depth - before.depth, ByteGrowth: now.bytes - before.bytes,
 	}

@@ -10,17 +10,18 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
 func gunzip(t *testing.T, file string) []byte {
 	t.Helper()
 	packed, err := os.ReadFile(file)
-	must(t, err)
+	testkit.Must(t, err)
 	r, err := gzip.NewReader(bytes.NewReader(packed))
-	must(t, err)
+	testkit.Must(t, err)
 	content, err := io.ReadAll(r)
-	must(t, err)
+	testkit.Must(t, err)
 	return content
 }
 
@@ -30,22 +31,22 @@ func unpack(t *testing.T, file, dir string) {
 	content := gunzip(t, file)
 	if filepath.Base(file) == backupFile {
 		backup := filepath.Join(t.TempDir(), "backup")
-		must(t, os.WriteFile(backup, content, 0o600))
+		testkit.Must(t, os.WriteFile(backup, content, 0o600))
 		proc.Command{Args: []string{"restore", backup, "--data", dir}}.Output(t)
 		return
 	}
 	root, err := os.OpenRoot(dir)
-	must(t, err)
+	testkit.Must(t, err)
 	defer root.Close()
 	for archive := tar.NewReader(bytes.NewReader(content)); ; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
 			return
 		}
-		must(t, err)
+		testkit.Must(t, err)
 		content, err := io.ReadAll(archive)
-		must(t, err)
-		must(t, root.MkdirAll(filepath.Dir(header.Name), 0o700))
-		must(t, root.WriteFile(header.Name, content, 0o600))
+		testkit.Must(t, err)
+		testkit.Must(t, root.MkdirAll(filepath.Dir(header.Name), 0o700))
+		testkit.Must(t, root.WriteFile(header.Name, content, 0o600))
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -42,13 +43,13 @@ func asNumber(value any) uint64 {
 func encode(t *testing.T, f frame) []byte {
 	t.Helper()
 	payload, err := msgpack.Marshal(f)
-	must(t, err)
+	testkit.Must(t, err)
 	return append(binary.BigEndian.AppendUint32(nil, uint32(len(payload))), payload...)
 }
 
 func decode(t *testing.T, raw []byte) (f frame) {
 	t.Helper()
-	must(t, msgpack.Unmarshal(raw[lengthBytes:], &f))
+	testkit.Must(t, msgpack.Unmarshal(raw[lengthBytes:], &f))
 	return f
 }
 
@@ -65,10 +66,10 @@ func readFrame(r io.Reader) ([]byte, error) {
 
 func connect(t *testing.T, address string) net.Conn {
 	t.Helper()
-	socket, err := net.DialTimeout("tcp", address, proc.Patience)
-	must(t, err)
+	socket, err := net.DialTimeout("tcp", address, testkit.Patience)
+	testkit.Must(t, err)
 	t.Cleanup(func() { socket.Close() })
-	must(t, socket.SetDeadline(time.Now().Add(proc.Patience)))
+	testkit.Must(t, socket.SetDeadline(time.Now().Add(testkit.Patience)))
 	return socket
 }
 
@@ -94,7 +95,7 @@ func greet(t *testing.T, n *proc.Node) *conn {
 func (c *conn) write(raw []byte) {
 	c.t.Helper()
 	_, err := c.socket.Write(raw)
-	must(c.t, err)
+	testkit.Must(c.t, err)
 }
 
 // await returns the first frame of an op that has the given number under key.
@@ -167,7 +168,7 @@ func dialSTOMP(t *testing.T, n *proc.Node, clientID string) *stomp {
 func (s *stomp) send(command, body string, headers ...string) {
 	s.t.Helper()
 	_, err := io.WriteString(s.socket, command+"\n"+strings.Join(headers, "\n")+"\n\n"+body+"\x00")
-	must(s.t, err)
+	testkit.Must(s.t, err)
 }
 
 // call waits for a receipt.
@@ -181,7 +182,7 @@ func (s *stomp) call(command, body string, headers ...string) {
 func (s *stomp) expect(lines ...string) {
 	s.t.Helper()
 	text, err := s.reader.ReadString(0)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	got := strings.Split(strings.TrimSuffix(text, "\x00"), "\n")
 	for _, line := range lines {
 		if !slices.Contains(got, line) {

@@ -19,6 +19,7 @@ import (
 	"github.com/sluicemq/sluice/cluster/raftlog"
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // The classes in a release's list of kinds.
@@ -35,7 +36,7 @@ func TestTheFixturesHoldEveryKindOfTheirRelease(t *testing.T) { eachRelease(t, c
 
 func checkKinds(t *testing.T, release string) {
 	listed, err := os.ReadFile(filepath.Join(release, kindsFile))
-	must(t, err)
+	testkit.Must(t, err)
 	require := func(where string, found kinds, classes ...string) {
 		for line := range strings.Lines(string(listed)) {
 			if fields := strings.Fields(line); slices.Contains(classes, fields[0]) && !found[kind{fields[0], fields[1]}] {
@@ -78,9 +79,9 @@ func (k kinds) add(class string, code byte) { k[kind{class, fmt.Sprint(code)}] =
 func kindsInState(t *testing.T, dir string) kinds {
 	const choreTable, timerTable = 'n', 'q'
 	db, err := pebble.Open(dir, &pebble.Options{ReadOnly: true, Logger: quietLogger{pebble.DefaultLogger}})
-	must(t, err)
+	testkit.Must(t, err)
 	records, err := db.NewIter(nil)
-	must(t, err)
+	testkit.Must(t, err)
 	found := kinds{}
 	for records.First(); records.Valid(); records.Next() {
 		found.add(tableClass, records.Key()[0])
@@ -91,7 +92,7 @@ func kindsInState(t *testing.T, dir string) kinds {
 			found.add(timerClass, records.Value()[1])
 		}
 	}
-	must(t, errors.Join(records.Close(), db.Close()))
+	testkit.Must(t, errors.Join(records.Close(), db.Close()))
 	return found
 }
 
@@ -101,11 +102,11 @@ func (quietLogger) Infof(string, ...any) {}
 
 func withMachine(t *testing.T, dir string, use func(*fsm.Machine)) {
 	disk, err := store.Open(vfs.Default, dir, slog.New(slog.DiscardHandler), store.Alarms{Halt: func(err error) { panic(err) }})
-	must(t, err)
+	testkit.Must(t, err)
 	m, err := fsm.Open(disk)
-	must(t, err)
+	testkit.Must(t, err)
 	use(m)
-	must(t, disk.Close())
+	testkit.Must(t, disk.Close())
 }
 
 // addLogTail counts only the entries that the state lacks, since no node decodes the others.
@@ -113,13 +114,13 @@ func (k kinds) addLogTail(t *testing.T, dir, logStore string) {
 	var applied uint64
 	withMachine(t, filepath.Join(dir, "state"), func(m *fsm.Machine) { applied = m.View().Applied().Index })
 	log, err := raftlog.Open(raftlog.Config{Dir: filepath.Join(dir, "raft"), Kind: logStore, Failed: func(error) {}, Logger: hclog.NewNullLogger()})
-	must(t, err)
+	testkit.Must(t, err)
 	defer log.Close()
 	last, err := log.LastIndex()
-	must(t, err)
+	testkit.Must(t, err)
 	for index := applied + 1; index <= last; index++ {
 		var entry raft.Log
-		if must(t, log.GetLog(index, &entry)); entry.Type == raft.LogCommand {
+		if testkit.Must(t, log.GetLog(index, &entry)); entry.Type == raft.LogCommand {
 			k.addEntry(entry.Data)
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -37,18 +38,11 @@ func settledFile(logStore string) string { return "settled-" + logStore + ".tar.
 // youngFile is one whose node died before its first snapshot.
 func youngFile(logStore string) string { return "young-" + logStore + ".tar.gz" }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // eachRelease waits for the serial tests, so it sees what TestWriteFixtures has just added.
 func eachRelease(t *testing.T, test func(t *testing.T, release string)) {
 	t.Parallel()
 	releases, err := filepath.Glob("testdata/v*")
-	must(t, err)
+	testkit.Must(t, err)
 	if len(releases) == 0 {
 		t.Fatal("testdata holds no release")
 	}
@@ -60,7 +54,7 @@ func eachRelease(t *testing.T, test func(t *testing.T, release string)) {
 // setClock has the node start with its wall clock at the given time.
 func setClock(t *testing.T, n *proc.Node, to time.Time) {
 	plan := filepath.Join(t.TempDir(), "faults.json")
-	must(t, os.WriteFile(plan, fmt.Appendf(nil, `{"clock_steps": {%q: %d}}`, n.Name, time.Until(to)), 0o600))
+	testkit.Must(t, os.WriteFile(plan, fmt.Appendf(nil, `{"clock_steps": {%q: %d}}`, n.Name, time.Until(to)), 0o600))
 	n.Env = append(n.Env, "SLUICE_FAULTS="+plan)
 }
 
@@ -68,12 +62,12 @@ func setClock(t *testing.T, n *proc.Node, to time.Time) {
 func request(t *testing.T, n *proc.Node, method, path, body string) []byte {
 	t.Helper()
 	r, err := http.NewRequestWithContext(t.Context(), method, n.URL()+path, strings.NewReader(body))
-	must(t, err)
-	response, err := (&http.Client{Timeout: proc.Patience}).Do(r)
-	must(t, err)
+	testkit.Must(t, err)
+	response, err := (&http.Client{Timeout: testkit.Patience}).Do(r)
+	testkit.Must(t, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
-	must(t, err)
+	testkit.Must(t, err)
 	if response.StatusCode >= http.StatusMultipleChoices {
 		t.Fatalf("%s %s: %s: %s", method, path, response.Status, answer)
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -24,11 +25,11 @@ const clientSpeaks, nodeSpeaks = "client", "node"
 
 func readConversation(t *testing.T, file string) (lines []line) {
 	text, err := os.ReadFile(file)
-	must(t, err)
+	testkit.Must(t, err)
 	for each := range strings.Lines(string(text)) {
 		if speaker, digits, _ := strings.Cut(strings.TrimSpace(each), " "); speaker != "#" {
 			raw, err := hex.DecodeString(digits)
-			must(t, err)
+			testkit.Must(t, err)
 			lines = append(lines, line{speaker, raw})
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -96,7 +97,7 @@ func eachTelling(t *testing.T, downtime time.Duration, check func(telling)) {
 				t.Parallel()
 				n := serve(t, filepath.Join(release, file), downtime)
 				// A restored node is a new member. It releases what the old one's clients held just after it is ready.
-				proc.Eventually(t, func() error {
+				testkit.Eventually(t, func() error {
 					return covers(request(t, n, http.MethodGet, "/v1/queues/"+early+".held", ""), []byte(`{"consumers": 0}`))
 				})
 				for _, word := range words {
@@ -135,7 +136,7 @@ func TestStoredTimersFallDue(t *testing.T) {
 		s.takes("~.flaky", `{"body": "behind the breaker"}`)
 		s.takes("~.mail.dead", `{"body": "with everything", "reason": "expired"}`)
 		var jms []struct{ Origin, Body string }
-		must(s.t, json.Unmarshal(s.request(http.MethodGet, "/v1/queues/ActiveMQ.DLQ/messages", ""), &jms))
+		testkit.Must(s.t, json.Unmarshal(s.request(http.MethodGet, "/v1/queues/ActiveMQ.DLQ/messages", ""), &jms))
 		if !bytes.Contains(asJSON(jms), []byte(s.own(`{"Origin":"~.jms","Body":"from JMS"}`))) {
 			s.t.Errorf("the expired JMS message is not among %v", jms)
 		}
@@ -201,7 +202,7 @@ type peeked struct {
 
 func (s telling) peek(queue string) (messages []peeked) {
 	s.t.Helper()
-	must(s.t, json.Unmarshal(s.request(http.MethodGet, "/v1/queues/"+queue+"/messages", ""), &messages))
+	testkit.Must(s.t, json.Unmarshal(s.request(http.MethodGet, "/v1/queues/"+queue+"/messages", ""), &messages))
 	if len(messages) == 0 {
 		s.t.Fatalf("%s is empty", s.own(queue))
 	}
@@ -308,15 +309,15 @@ func (s telling) checkUsers() {
 		s.t.Errorf("a wrong password gave %v", err)
 	}
 	c, err := client.Dial(ctx, s.node.Addr(), client.Credentials(name, "shop password"))
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	defer c.Close()
 	_, err = c.Publish(ctx, "orders.new", nil)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	if _, err := c.Publish(ctx, "invoices.new", nil); !errors.Is(err, client.ErrPermissionDenied) {
 		s.t.Errorf("a publish without the right gave %v", err)
 	}
 	var users []json.RawMessage
-	must(s.t, json.Unmarshal(s.request(http.MethodGet, "/v1/users", ""), &users))
+	testkit.Must(s.t, json.Unmarshal(s.request(http.MethodGet, "/v1/users", ""), &users))
 	for _, user := range users {
 		if covers(user, fmt.Appendf(nil, `{"name": %q, "rights": %s}`, name, shopRights)) == nil {
 			return

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -48,7 +49,7 @@ func (r *recorder) heard() []line {
 }
 
 func (r *recorder) awaitOp(op string) {
-	proc.Eventually(r.t, func() error {
+	testkit.Eventually(r.t, func() error {
 		if !slices.ContainsFunc(r.heard(), func(l line) bool { return decode(r.t, l.raw).text("op") == op }) {
 			return fmt.Errorf("nobody has sent %s", op)
 		}
@@ -60,7 +61,7 @@ func recordConversation(t *testing.T, file string) {
 	r := &recorder{t: t}
 	node := connect(t, proc.Start(t, 1).Nodes[0].Addr())
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	testkit.Must(t, err)
 	defer listener.Close()
 	go func() {
 		if caller, err := listener.Accept(); err == nil {
@@ -69,7 +70,7 @@ func recordConversation(t *testing.T, file string) {
 		}
 	}()
 	c, err := client.Dial(t.Context(), listener.Addr().String(), client.Name("compat"), client.Credentials("ann", "secret"))
-	must(t, err)
+	testkit.Must(t, err)
 	s := script{r, c}
 	s.administer()
 	s.publishAndSettle()
@@ -77,7 +78,7 @@ func recordConversation(t *testing.T, file string) {
 	s.subscribe()
 	s.meetALimit()
 	s.useQuotas()
-	must(t, c.Close())
+	testkit.Must(t, c.Close())
 
 	var text []byte
 	for _, l := range r.heard() {
@@ -87,7 +88,7 @@ func recordConversation(t *testing.T, file string) {
 		}
 		text = fmt.Appendf(text, "# %s\n%s %x\n", asJSON(f), l.speaker, l.raw)
 	}
-	must(t, os.WriteFile(file, text, 0o644))
+	testkit.Must(t, os.WriteFile(file, text, 0o644))
 }
 
 // script takes one step at a time, so that the answers do not depend on the timing.
@@ -106,19 +107,19 @@ func (s script) refused(err, want error) {
 func (s script) do(method, path, body string) {
 	s.t.Helper()
 	_, err := s.Do(s.t.Context(), method, path, []byte(body))
-	must(s.t, err)
+	testkit.Must(s.t, err)
 }
 
 func (s script) publish(queue, body string, options ...client.PublishOption) {
 	s.t.Helper()
 	_, err := s.Publish(s.t.Context(), queue, []byte(body), options...)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 }
 
 func (s script) confirmed(c *client.Confirm) {
 	s.t.Helper()
 	_, err := c.Wait(s.t.Context())
-	must(s.t, err)
+	testkit.Must(s.t, err)
 }
 
 // consume keeps each message in its handler until it is taken from the channel.
@@ -165,7 +166,7 @@ func (s script) publishAndSettle() {
 	}
 	s.publish("jobs", "fleeting", client.NonPersistent())
 	s.confirmed((<-jobs).AckThrough())
-	must(s.t, stop())
+	testkit.Must(s.t, stop())
 
 	dead, stop := s.consume("jobs.dead")
 	s.confirmed((<-dead).Ack())
@@ -181,8 +182,8 @@ func (s script) transact() {
 	tx.Ack(<-input)
 	tx.Publish("output", []byte("one"), client.Key("k"))
 	tx.Publish("output", []byte("two"), client.Header("step", "2"))
-	must(s.t, tx.Commit(s.t.Context()))
-	must(s.t, stop())
+	testkit.Must(s.t, tx.Commit(s.t.Context()))
+	testkit.Must(s.t, stop())
 	s.do(http.MethodDelete, "/v1/queues/output/messages", "")
 }
 
@@ -190,8 +191,8 @@ func (s script) subscribe() {
 	news, stop := s.consume("news.>", client.Topic(), client.Durable("audit"))
 	s.publish("news.world", "to all", client.Topic())
 	s.confirmed((<-news).Ack())
-	must(s.t, stop())
-	must(s.t, s.Unsubscribe(s.t.Context(), "news.>", "audit"))
+	testkit.Must(s.t, stop())
+	testkit.Must(s.t, s.Unsubscribe(s.t.Context(), "news.>", "audit"))
 	s.refused(s.Unsubscribe(s.t.Context(), "news.>", "audit"), client.ErrNotFound)
 }
 
@@ -212,16 +213,16 @@ func (s script) meetALimit() {
 
 func (s script) useQuotas() {
 	ctx, key := s.t.Context(), client.QuotaKey("ann")
-	must(s.t, s.Acquire(ctx, "api", 4, key))
+	testkit.Must(s.t, s.Acquire(ctx, "api", 4, key))
 	_, err := s.TryAcquire(ctx, "api", 2, key)
 	s.refused(err, client.ErrQuotaExceeded)
 	s.refused(s.Acquire(ctx, "api", 6, key), client.ErrOverBurst)
 
 	permit, err := s.Hold(ctx, "pool", 1)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	permit.Abandon()
 	permit, err = s.Hold(ctx, "pool,fuse", 1)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	permit.Release(errors.New("the call failed"))
 	s.publish("fence", "") // a release has no answer to wait for
 	_, err = s.TryAcquire(ctx, "fuse", 1)

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // writeKinds lists every kind that this build can store, log or be asked, a line each: its
@@ -35,18 +37,18 @@ func writeKinds(t *testing.T, file string) {
 	add(logRecordClass, constants(t, "cluster/internal/ledger", "recordKind"), "recordKeepalive") // which is never logged
 	add(frameClass, constants(t, "transport/wire", "Op"), "OpPong", "OpRecall", "OpDraining", "OpClose")
 	slices.Sort(lines)
-	must(t, os.WriteFile(file, []byte(strings.Join(lines, "")), 0o644))
+	testkit.Must(t, os.WriteFile(file, []byte(strings.Join(lines, "")), 0o644))
 }
 
 // constants names, by value, a package's constants of one type.
 func constants(t *testing.T, folder, typeName string) map[string]string {
 	source, err := build.ImportDir(filepath.Join("../..", folder), 0)
-	must(t, err)
+	testkit.Must(t, err)
 	positions := token.NewFileSet()
 	var files []*ast.File
 	for _, name := range source.GoFiles {
 		file, err := parser.ParseFile(positions, filepath.Join(source.Dir, name), nil, 0)
-		must(t, err)
+		testkit.Must(t, err)
 		files = append(files, file)
 	}
 	// The imports are not loaded, which is an error for much but not for these constants.

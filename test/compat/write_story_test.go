@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // story leaves what stored_test.go looks for. Its connections stay open until the node is killed.
@@ -147,7 +147,7 @@ func (s story) spendQuotas() {
 }
 
 func (s story) awaitDocument(path, want string) {
-	proc.Eventually(s.conn.t, func() error { return covers(s.request(http.MethodGet, path, ""), []byte(want)) })
+	testkit.Eventually(s.conn.t, func() error { return covers(s.request(http.MethodGet, path, ""), []byte(want)) })
 }
 
 func (s story) speakJMS() {

@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -43,8 +44,8 @@ func TestWriteFixtures(t *testing.T) {
 	if checkKinds(t, draft); t.Failed() {
 		t.Fatal("nothing was written; add what is missing to the story, or try again if the machine was busy")
 	}
-	must(t, os.RemoveAll(target))
-	must(t, os.CopyFS(target, os.DirFS(draft)))
+	testkit.Must(t, os.RemoveAll(target))
+	testkit.Must(t, os.CopyFS(target, os.DirFS(draft)))
 }
 
 func startWriter(t *testing.T, logStore string) (*proc.Cluster, *proc.Node) {
@@ -80,7 +81,7 @@ func writeYoung(t *testing.T, release, logStore string) {
 		messages = append(messages, frame{"to": "large", "body": largeBody(i)})
 	}
 	greet(t, n).call("commit", frame{"messages": messages})
-	proc.Eventually(t, func() error {
+	testkit.Eventually(t, func() error {
 		identity, err := os.ReadFile(filepath.Join(n.Dir, "node.json"))
 		if bytes.Contains(identity, []byte(visitor.IP)) {
 			return errors.New("the node remembers where its visitor was")
@@ -95,17 +96,17 @@ func writeYoung(t *testing.T, release, logStore string) {
 func archive(t *testing.T, dir string) []byte {
 	var all bytes.Buffer
 	w := tar.NewWriter(&all)
-	must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	testkit.Must(t, fs.WalkDir(os.DirFS(dir), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err != nil || entry.IsDir() {
 			return err
 		}
 		content, err := os.ReadFile(filepath.Join(dir, name))
-		must(t, err)
-		must(t, w.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}))
+		testkit.Must(t, err)
+		testkit.Must(t, w.WriteHeader(&tar.Header{Name: name, Mode: 0o600, Size: int64(len(content))}))
 		_, err = w.Write(content)
 		return err
 	}))
-	must(t, w.Close())
+	testkit.Must(t, w.Close())
 	return all.Bytes()
 }
 
@@ -114,9 +115,9 @@ func save(t *testing.T, n *proc.Node, file string, content []byte) {
 	// A shorter host name would turn up by chance.
 	const telltaleLength = 8
 	host, err := os.Hostname()
-	must(t, err)
+	testkit.Must(t, err)
 	source, err := os.Getwd()
-	must(t, err)
+	testkit.Must(t, err)
 	for _, private := range []string{host, source, filepath.Dir(n.Dir), n.IP} {
 		if len(private) >= telltaleLength && bytes.Contains(content, []byte(private)) {
 			t.Fatalf("%s would hold %q", filepath.Base(file), private)
@@ -124,8 +125,8 @@ func save(t *testing.T, n *proc.Node, file string, content []byte) {
 	}
 	var packed bytes.Buffer
 	w, err := gzip.NewWriterLevel(&packed, gzip.BestCompression)
-	must(t, err)
+	testkit.Must(t, err)
 	_, err = w.Write(content)
-	must(t, errors.Join(err, w.Close()))
-	must(t, os.WriteFile(file, packed.Bytes(), 0o644))
+	testkit.Must(t, errors.Join(err, w.Close()))
+	testkit.Must(t, os.WriteFile(file, packed.Bytes(), 0o644))
 }

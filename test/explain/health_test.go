@@ -23,7 +23,7 @@ func TestAHealthyQueueGetsNoFindings(t *testing.T) {
 			if len(r.Findings) > 0 {
 				t.Fatalf("%+v", r)
 			}
-			return len(r.Consumers) == 2 && r.Consumers[0].Finished > 0 && r.Consumers[1].Window > 4
+			return len(r.Consumers) == 2 && r.Consumers[0].Finished > 0 && r.Consumers[1].Period > 4
 		})
 		if report.In <= 0 || report.Out <= 0 {
 			t.Errorf("%v in and %v out a second", report.In, report.Out)
@@ -38,8 +38,8 @@ func TestAShrinkingBacklogSaysWhenItWillBeGone(t *testing.T) {
 		s.consume("worker", taking(50*time.Millisecond))
 		report := s.await("draining", func(r explain.Report) bool { return r.DrainsIn != nil && r.In == 0 })
 		// No more than 20 a second leave.
-		if least := explain.Seconds(report.Ready / 25); *report.DrainsIn < least || report.Oldest < report.Window-1 {
-			t.Errorf("drains in %v, want at least %v; oldest %v, window %v", *report.DrainsIn, least, report.Oldest, report.Window)
+		if least := explain.Seconds(report.Ready / 25); *report.DrainsIn < least || report.Oldest < report.Period-1 {
+			t.Errorf("drains in %v, want at least %v; oldest %v, window %v", *report.DrainsIn, least, report.Oldest, report.Period)
 		}
 	})
 }

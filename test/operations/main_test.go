@@ -22,8 +22,6 @@ func TestMain(m *testing.M) {
 	proc.Main(m)
 }
 
-var must = testkit.Must
-
 // fails requires exit status 1, and these words on standard error.
 func fails(t *testing.T, c proc.Command, words ...string) {
 	t.Helper()

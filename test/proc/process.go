@@ -18,15 +18,6 @@ import (
 	"github.com/sluicemq/sluice/internal/testkit"
 )
 
-// Patience is testkit.Patience.
-const Patience = testkit.Patience
-
-// Eventually is testkit.Eventually.
-func Eventually(t testing.TB, check func() error) {
-	t.Helper()
-	testkit.Eventually(t, check)
-}
-
 // Command is one run of the binary.
 type Command struct {
 	// Program is by default the one under test.

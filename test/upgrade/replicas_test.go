@@ -4,6 +4,7 @@ package upgrade
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluicemq/sluice/internal/testkit"
@@ -14,6 +15,8 @@ import (
 type state struct {
 	Applied uint64
 	Hash    string
+	// Level is the one that the cluster has logged. A released node leaves it out.
+	Level int
 }
 
 // sighting is the state that a node had at some index.
@@ -23,9 +26,12 @@ type sighting struct {
 }
 
 // replicasAgree pauses the load until the running nodes are seen at one index. Any two that are
-// ever seen at the same index, then or at an earlier stage, must have the same state.
+// ever seen at the same index, then or at an earlier stage, must have the same state. The level
+// must stay 0 while any member is of the release, even one that is down, and must then rise.
 func (r *rig) replicasAgree() {
 	r.t.Helper()
+	const todaysLevel = 1
+	mixed := slices.ContainsFunc(r.Nodes, isReleased)
 	r.load.paused(func() {
 		testkit.Eventually(r.t, func() error {
 			indexes := map[uint64][]string{}
@@ -36,6 +42,11 @@ func (r *rig) replicasAgree() {
 				}
 				if earlier, ok := r.sightings[seen.Applied]; seen.Hash == "" || ok && earlier.Hash != seen.Hash {
 					r.t.Fatalf("the replicas differ:\n%+v\n%+v", earlier, seen)
+				}
+				if mixed && seen.Level != 0 {
+					r.t.Fatalf("%s has level %d, which a member cannot apply", seen.node, seen.Level)
+				} else if !mixed && seen.Level != todaysLevel {
+					return fmt.Errorf("%s has level %d, want %d", seen.node, seen.Level, todaysLevel)
 				}
 				r.sightings[seen.Applied] = seen
 				indexes[seen.Applied] = append(indexes[seen.Applied], seen.node)

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
@@ -60,6 +61,8 @@ func upgradeCluster(t *testing.T, logStore string) {
 	})
 	r.stage("the last released node is down", func() {
 		r.kill(last)
+		// Each node looks for a higher level once a second, so this is time enough to raise it wrongly.
+		time.Sleep(3 * time.Second)
 	})
 	r.stage("the last node is upgraded", func() {
 		r.upgrade(last)

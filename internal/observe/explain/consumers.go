@@ -75,7 +75,7 @@ func failingHandlers(e *Evidence) *Finding {
 	switch {
 	case failed >= minFailures && float64(failed) >= failingShare*float64(attempts):
 		measured = fmt.Sprintf("%s of %s failed in the last %s (%.0f%%)",
-			Number(failed), count(attempts, "attempt"), e.Recent.Window, 100*float64(failed)/float64(attempts))
+			Number(failed), count(attempts, "attempt"), e.Recent.Period, 100*float64(failed)/float64(attempts))
 	case streak >= minFailures && e.Recent.Acked == 0 && e.Delayed > 0: // the backoff outlasts the window
 		measured = fmt.Sprintf("The last %s failed", count(streak, "attempt"))
 	default:

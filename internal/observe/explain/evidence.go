@@ -33,16 +33,16 @@ type Evidence struct {
 	Breaker *Breaker
 }
 
-// Flow is what happened to a queue within Window.
+// Flow is what happened to a queue within Period.
 type Flow struct {
-	Window                   Seconds
+	Period                   Seconds
 	Published, Acked, Failed int64
 	// Growth and ByteGrowth are the change in all that it holds.
 	Growth, ByteGrowth int64
 }
 
 // PerSecond turns one of the flow's counts into a rate.
-func (f Flow) PerSecond(count int64) float64 { return ratio(float64(count), float64(f.Window)) }
+func (f Flow) PerSecond(count int64) float64 { return ratio(float64(count), float64(f.Period)) }
 
 // Limit is a meter of bytes, under the name of the setting that bounds it.
 type Limit struct {
@@ -74,9 +74,9 @@ type Consumer struct {
 	RunningFor  Seconds `json:"running_seconds"`
 	BufferedFor Seconds `json:"buffered_seconds"`
 
-	// Finished counts the attempts that ended within Window. They took Work on average, with a
+	// Finished counts the attempts that ended within Period. They took Work on average, with a
 	// standard deviation of Spread.
-	Window   Seconds `json:"window_seconds"`
+	Period   Seconds `json:"window_seconds"`
 	Finished int64   `json:"finished"`
 	Work     Seconds `json:"work_seconds"`
 	Spread   Seconds `json:"spread_seconds"`
@@ -93,7 +93,7 @@ type Consumer struct {
 }
 
 // PerSecond is how many attempts it has lately finished in a second.
-func (c Consumer) PerSecond() float64 { return ratio(float64(c.Finished), float64(c.Window)) }
+func (c Consumer) PerSecond() float64 { return ratio(float64(c.Finished), float64(c.Period)) }
 
 func (c Consumer) idle() int { return max(c.Workers-c.Running, 0) }
 

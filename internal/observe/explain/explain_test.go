@@ -19,9 +19,9 @@ func causes(e Evidence) (found []Cause) {
 func crowd(work, spread, turn Seconds) Evidence {
 	finished := int64(10 * 100 / work)
 	return Evidence{
-		Queue: "jobs", Ready: 100_000, Unacked: 100, Oldest: 60, OldestReady: 60, Recent: Flow{Window: 10, Acked: finished}, ConsumerCount: 1,
+		Queue: "jobs", Ready: 100_000, Unacked: 100, Oldest: 60, OldestReady: 60, Recent: Flow{Period: 10, Acked: finished}, ConsumerCount: 1,
 		Consumers: []Consumer{{
-			Paced: true, Workers: 100, Running: 100, RunningFor: work, Window: 10, Finished: finished,
+			Paced: true, Workers: 100, Running: 100, RunningFor: work, Period: 10, Finished: finished,
 			Work: work, Usual: work, EverFinished: true, Spread: spread, Serial: turn,
 		}},
 	}
@@ -46,7 +46,7 @@ func TestLookalikesAreToldApart(t *testing.T) {
 		"a few failures among many acks":    {with(crowd(2, 0.1, 0.3), func(e *Evidence, _ *Consumer) { e.Ready, e.Recent.Failed = 0, 10 }), nil},
 		"a buffer that nobody else wants":   {with(crowd(2, 0.1, 0.3), func(e *Evidence, c *Consumer) { e.Ready, c.Buffered, c.BufferedFor = 0, 500, 9 }), nil},
 		"failures that wait out a backoff": {
-			Evidence{Delayed: 4, ConsumerCount: 1, Consumers: []Consumer{{Failures: 12}}, Recent: Flow{Window: 10}}, []Cause{FailingHandlers},
+			Evidence{Delayed: 4, ConsumerCount: 1, Consumers: []Consumer{{Failures: 12}}, Recent: Flow{Period: 10}}, []Cause{FailingHandlers},
 		},
 		"messages that were published with a delay": {Evidence{Delayed: 4}, nil},
 	} {
@@ -68,8 +68,8 @@ func TestEnoughConsumersKeepUpAndClearTheBacklog(t *testing.T) {
 func TestTheForecastNamesTheLimitThatComesFirst(t *testing.T) {
 	e := Evidence{Ready: 600, Limits: []Limit{{"the store limit", 0, 90_000}, {"its store_limit", 1000, 13_000}, {"none", 5, 0}}}
 	for want, flow := range map[string]Flow{
-		"reaches its store_limit in 2m": {Window: 10, Growth: 10, ByteGrowth: 1000},
-		"drains in 1m 40s":              {Window: 10, Growth: -60, ByteGrowth: -1000},
+		"reaches its store_limit in 2m": {Period: 10, Growth: 10, ByteGrowth: 1000},
+		"drains in 1m 40s":              {Period: 10, Growth: -60, ByteGrowth: -1000},
 		"not draining":                  {},
 	} {
 		e.Recent = flow

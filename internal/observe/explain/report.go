@@ -47,8 +47,8 @@ type Report struct {
 	Delayed int64  `json:"delayed"`
 	Unacked int64  `json:"unacked"`
 
-	// The rates are averages over Window.
-	Window Seconds `json:"window_seconds"`
+	// The rates are averages over Period.
+	Period Seconds `json:"window_seconds"`
 	In     float64 `json:"in_per_sec"`
 	Out    float64 `json:"out_per_sec"`
 	Failed float64 `json:"failed_per_sec"`
@@ -79,7 +79,7 @@ func Explain(e *Evidence) Report {
 	flow := e.Recent
 	r := Report{
 		Queue: e.Queue, Ready: e.Ready, Delayed: e.Delayed, Unacked: e.Unacked, Oldest: e.Oldest,
-		Window: flow.Window, In: flow.PerSecond(flow.Published), Out: flow.PerSecond(flow.Acked), Failed: flow.PerSecond(flow.Failed),
+		Period: flow.Period, In: flow.PerSecond(flow.Published), Out: flow.PerSecond(flow.Acked), Failed: flow.PerSecond(flow.Failed),
 		Findings: []Finding{}, ConsumerCount: e.ConsumerCount, Keys: append([]Key{}, e.Keys...),
 		Consumers: first(e.Consumers, func(a, b Consumer) int { return cmp.Compare(b.Running+b.Buffered, a.Running+a.Buffered) }),
 		Blocked:   first(e.Blocked, longestBlocked),

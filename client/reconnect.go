@@ -21,9 +21,9 @@ const (
 	minLifetime = 50 * time.Millisecond
 )
 
-// search tries the nodes until one accepts. Each has a goroutine of its own, so that a
+// dialing tries the nodes until one accepts. Each has a goroutine of its own, so that a
 // frozen one delays no other.
-type search struct {
+type dialing struct {
 	client *Client
 	cancel context.CancelFunc
 	// giveUp runs while there is no link at all.
@@ -33,16 +33,16 @@ type search struct {
 	failures []error // the latest, by node
 }
 
-func (c *Client) newSearch(ctx context.Context) (context.Context, *search) {
+func (c *Client) newDialing(ctx context.Context) (context.Context, *dialing) {
 	ctx, cancel := context.WithCancel(ctx)
-	return ctx, &search{client: c, cancel: cancel, failures: make([]error, len(c.addresses))}
+	return ctx, &dialing{client: c, cancel: cancel, failures: make([]error, len(c.addresses))}
 }
 
 // run returns a link, or nil once ctx ends or hopeless says so after a failure.
-func (s *search) run(ctx context.Context, first int, hopeless func() bool) *link {
+func (d *dialing) run(ctx context.Context, first int, hopeless func() bool) *link {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	nodes := len(s.failures)
+	nodes := len(d.failures)
 	found, failed := make(chan *link), make(chan struct{})
 	next := time.NewTimer(0)
 	defer next.Stop()
@@ -59,7 +59,7 @@ func (s *search) run(ctx context.Context, first int, hopeless func() bool) *link
 		case <-next.C:
 		}
 		if started < nodes {
-			go s.try(ctx, (first+started)%nodes, found, failed)
+			go d.try(ctx, (first+started)%nodes, found, failed)
 			started++
 			next.Reset(headStart)
 		}
@@ -68,9 +68,9 @@ func (s *search) run(ctx context.Context, first int, hopeless func() bool) *link
 
 // try dials one node again and again. The pause is a fraction of the time spent so far,
 // so a short outage such as an election ends almost as soon as it could.
-func (s *search) try(ctx context.Context, node int, found chan<- *link, failed chan<- struct{}) {
+func (d *dialing) try(ctx context.Context, node int, found chan<- *link, failed chan<- struct{}) {
 	for began := time.Now(); ; {
-		l, err := s.client.handshake(ctx, node)
+		l, err := d.client.handshake(ctx, node)
 		if err == nil {
 			select {
 			case found <- l:
@@ -82,9 +82,9 @@ func (s *search) try(ctx context.Context, node int, found chan<- *link, failed c
 		if ctx.Err() != nil {
 			return
 		}
-		s.mu.Lock()
-		s.failures[node] = err
-		s.mu.Unlock()
+		d.mu.Lock()
+		d.failures[node] = err
+		d.mu.Unlock()
 		select {
 		case failed <- struct{}{}:
 		case <-ctx.Done():
@@ -97,10 +97,10 @@ func (s *search) try(ctx context.Context, node int, found chan<- *link, failed c
 }
 
 // allRefused reports whether every node has failed, and none because it is not ready yet.
-func (s *search) allRefused() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, err := range s.failures {
+func (d *dialing) allRefused() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, err := range d.failures {
 		if err == nil || errors.Is(err, ErrUnavailable) {
 			return false
 		}
@@ -110,18 +110,18 @@ func (s *search) allRefused() bool {
 
 // explain says why no node accepted. A node's own refusal, as of a wrong password, says more
 // than that others could not be reached.
-func (s *search) explain() *Error {
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (d *dialing) explain() *Error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
 	var reasons []string
-	for node, err := range s.failures {
+	for node, err := range d.failures {
 		if refused, ok := errors.AsType[*Error](err); ok && !refused.has(refusal.Unavailable) {
 			return refused
 		}
 		if err == nil {
 			err = errors.New("no answer")
 		}
-		reasons = append(reasons, fmt.Sprintf("%s: %v", s.client.addresses[node], err))
+		reasons = append(reasons, fmt.Sprintf("%s: %v", d.client.addresses[node], err))
 	}
 	return refuse(refusal.Unavailable, "no node can be reached (%s); check the addresses, and that most of the nodes are running",
 		strings.Join(reasons, "; "))
@@ -130,47 +130,47 @@ func (s *search) explain() *Error {
 func (c *Client) dialFirst(ctx context.Context) (*link, error) {
 	bounded, cancel := context.WithTimeout(ctx, c.giveUpAfter)
 	defer cancel()
-	searching, s := c.newSearch(bounded)
-	defer s.cancel()
-	if l := s.run(searching, 0, s.allRefused); l != nil {
+	dialing, d := c.newDialing(bounded)
+	defer d.cancel()
+	if l := d.run(dialing, 0, d.allRefused); l != nil {
 		return l, nil
 	}
-	return nil, s.explain().because(ctx.Err())
+	return nil, d.explain().because(ctx.Err())
 }
 
 // seekSuccessor looks for a link to take over from old, which is dead, draining or silent.
 func (c *Client) seekSuccessor(old *link) {
-	if c.search != nil {
+	if c.dialing != nil {
 		return
 	}
-	ctx, s := c.newSearch(context.Background())
-	c.search = s
+	ctx, d := c.newDialing(context.Background())
+	c.dialing = d
 	go func() {
 		_ = sleep(ctx, minLifetime-time.Since(old.born))
-		l := s.run(ctx, old.node+1, func() bool { return false })
+		l := d.run(ctx, old.node+1, func() bool { return false })
 		if l == nil {
 			return
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		falseAlarm := c.link != nil && !c.link.draining && c.link.heard.Load()
-		if c.search == s && !falseAlarm {
+		if c.dialing == d && !falseAlarm {
 			c.adopt(l)
 			return
 		}
-		if c.search == s {
-			c.endSearch()
+		if c.dialing == d {
+			c.endDialing()
 		}
 		go func() { _ = l.conn.Close() }()
 	}()
 }
 
-func (c *Client) endSearch() {
-	if s := c.search; s != nil {
-		c.search = nil
-		s.cancel()
-		if s.giveUp != nil {
-			s.giveUp.Stop()
+func (c *Client) endDialing() {
+	if d := c.dialing; d != nil {
+		c.dialing = nil
+		d.cancel()
+		if d.giveUp != nil {
+			d.giveUp.Stop()
 		}
 	}
 }
@@ -182,12 +182,12 @@ func (c *Client) lose(l *link) {
 		return
 	}
 	c.seekSuccessor(l)
-	s := c.search
-	s.giveUp = time.AfterFunc(c.giveUpAfter-l.unanswered, func() {
+	d := c.dialing
+	d.giveUp = time.AfterFunc(c.giveUpAfter-l.unanswered, func() {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if c.search == s {
-			c.down = s.explain()
+		if c.dialing == d {
+			c.down = d.explain()
 			c.report(c.down)
 			c.failAll()
 		}
@@ -196,7 +196,7 @@ func (c *Client) lose(l *link) {
 
 // adopt makes l the link for new work.
 func (c *Client) adopt(l *link) {
-	c.endSearch()
+	c.endDialing()
 	old := c.link
 	c.link, c.links[l], c.down = l, struct{}{}, nil
 	l.start()
