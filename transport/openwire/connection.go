@@ -13,6 +13,7 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
 const (
@@ -26,8 +27,8 @@ const (
 
 // NewServer makes a server for OpenWire clients.
 func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
-	return jms.NewServer(b, logger, func(socket *jms.Socket) error {
-		c := connection{socket: socket, version: newestVersion}
+	return jms.NewServer(b, logger, func(s *jms.Socket) error {
+		c := connection{socket: s, version: newestVersion}
 		return c.serve()
 	})
 }
@@ -108,7 +109,7 @@ func (c *connection) greet() error {
 		}
 	}
 	// ActiveMQ looks once a period for a whole silent period, so it too allows up to two.
-	c.socket.AllowSilence(2 * inactivity)
+	c.socket.In.AllowSilence(2 * inactivity)
 	if inactivity > 0 {
 		beat, err := appendFrame(nil, c.version, &bare{of: kindKeepAlive})
 		if err != nil {
@@ -122,14 +123,14 @@ func (c *connection) greet() error {
 
 // read returns the next command. With a refusal, only its first fields could be read.
 func (c *connection) read() (command, *refusal.Error, error) {
-	if err := c.socket.NextFrame(); err != nil {
+	if err := c.socket.In.NextFrame(); err != nil {
 		return nil, nil, err
 	}
 	var length uint32
 	if err := binary.Read(c.socket.In, binary.BigEndian, &length); err != nil {
 		return nil, nil, err
 	}
-	limit, skippable := jms.SmallFrame, jms.SmallFrame
+	limit, skippable := socket.SmallFrame, socket.SmallFrame
 	if c.link != nil {
 		limit += c.socket.MaxMessage()
 		skippable = max(limit, maxSkipped)
@@ -139,12 +140,12 @@ func (c *connection) read() (command, *refusal.Error, error) {
 	}
 	kept := int(length)
 	if kept > limit {
-		kept = jms.SmallFrame
+		kept = socket.SmallFrame
 	}
-	if err := c.socket.Reserve(kept); err != nil {
+	if err := c.socket.AwaitMemory(kept); err != nil {
 		return nil, nil, err
 	}
-	defer c.socket.Release()
+	defer c.socket.ReleaseMemory()
 	frame := make([]byte, kept)
 	if _, err := io.ReadFull(c.socket.In, frame); err != nil {
 		return nil, nil, err

@@ -4,7 +4,7 @@
 // acks to package jms. We turned down the tight encoding and the object cache: clients
 // agree to do without them, and one encoding is half the parser.
 //
-// A frame has at most the broker's largest message plus jms.SmallFrame, and before a login
-// just jms.SmallFrame. No command can contain itself, so only properties nest, and package
+// A frame has at most the broker's largest message plus socket.SmallFrame, and before a login
+// just socket.SmallFrame. No command can contain itself, so only properties nest, and package
 // javaio bounds those.
 package openwire

@@ -40,8 +40,8 @@ func (c *connection) handle(cmd command) error {
 	}
 	switch cmd := cmd.(type) {
 	case *message:
-		refused := cmd.unpack(c.socket.MaxMessage(), c.socket.Reserve)
-		c.socket.Release()
+		refused := cmd.unpack(c.socket.MaxMessage(), c.socket.AwaitMemory)
+		c.socket.ReleaseMemory()
 		c.send(cmd, refused)
 	case *ack:
 		c.ack(cmd, done)

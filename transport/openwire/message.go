@@ -97,7 +97,7 @@ func pack(m *jms.Message, serial int64) *message {
 
 // unpack makes a text or bytes body what other protocols expect: plain, and at most limit
 // bytes. Other bodies stay as they are.
-func (m *message) unpack(limit int, reserve func(int) error) *refusal.Error {
+func (m *message) unpack(limit int, awaitMemory func(int) error) *refusal.Error {
 	if m.kind() == kindBlobMessage {
 		return refusal.New(refusal.BadRequest, "BlobMessage is not supported; send the blob's URL in a TextMessage")
 	}
@@ -108,7 +108,7 @@ func (m *message) unpack(limit int, reserve func(int) error) *refusal.Error {
 		return nil
 	}
 	if m.Compressed {
-		if err := m.inflate(limit, reserve); err != nil {
+		if err := m.inflate(limit, awaitMemory); err != nil {
 			return err
 		}
 	}
@@ -130,7 +130,7 @@ func (m *message) unpack(limit int, reserve func(int) error) *refusal.Error {
 // inflate reads just as much as the body's length says, since the Java client deflates the
 // unused end of its buffer too. A bytes body has that length before the deflated part, and a
 // text body inside it.
-func (m *message) inflate(limit int, reserve func(int) error) *refusal.Error {
+func (m *message) inflate(limit int, awaitMemory func(int) error) *refusal.Error {
 	unreadable := func(err error) *refusal.Error {
 		return refusal.New(refusal.BadRequest, "the compressed body cannot be read: %v", err)
 	}
@@ -150,7 +150,7 @@ func (m *message) inflate(limit int, reserve func(int) error) *refusal.Error {
 	if int(length) > limit {
 		return refusal.New(refusal.TooLarge, "the body inflates to %d bytes; send at most %d", length, limit)
 	}
-	if err := reserve(int(length)); err != nil {
+	if err := awaitMemory(int(length)); err != nil {
 		return unreadable(err)
 	}
 	plain := make([]byte, lengthSize+max(length, 0))

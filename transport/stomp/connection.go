@@ -14,6 +14,7 @@ import (
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
 // minHeartbeat is the shortest interval that we keep or expect.
@@ -21,11 +22,11 @@ const minHeartbeat = 100 * time.Millisecond
 
 // NewServer makes a server for STOMP clients.
 func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
-	return jms.NewServer(b, logger, func(socket *jms.Socket) error {
+	return jms.NewServer(b, logger, func(s *jms.Socket) error {
 		c := connection{
-			socket: socket,
+			socket: s,
 			// CONNECT and CONNECTED are in the first version's form, whichever they agree on.
-			reader:      reader{in: socket.In, version: v10, maxBody: jms.SmallFrame, reserve: socket.Reserve},
+			reader:      reader{in: s.In.Reader, version: v10, maxBody: socket.SmallFrame, awaitMemory: s.AwaitMemory},
 			temporaries: map[jms.Destination]bool{},
 		}
 		return c.serve()
@@ -66,9 +67,9 @@ func (c *connection) serve() error {
 
 // next returns the next frame. One that cannot be read is answered, and ends the connection.
 func (c *connection) next() (*frame, error) {
-	defer c.socket.Release()
+	defer c.socket.ReleaseMemory()
 	for {
-		if err := c.socket.NextFrame(); err != nil {
+		if err := c.socket.In.NextFrame(); err != nil {
 			return nil, err
 		}
 		f, err := c.read()
@@ -148,7 +149,7 @@ func (c *connection) login(f *frame) *refusal.Error {
 		{"heart-beat", fmt.Sprintf("%d,%d", ours.Milliseconds(), theirs.Milliseconds())},
 	}})
 	c.version, c.maxBody = agreed, c.socket.MaxMessage()
-	c.socket.AllowSilence(3 * theirs) // a beat may be late or lost
+	c.socket.In.AllowSilence(3 * theirs) // a beat may be late or lost
 	if ours > 0 {
 		c.socket.Heartbeat(ours/2, []byte("\n"))
 	}

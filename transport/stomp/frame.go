@@ -10,14 +10,14 @@ import (
 	"strings"
 
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
 // Bounds on the command and headers of a frame.
 const (
 	maxHeaders  = javaio.MaxEntries
-	maxHeadSize = jms.SmallFrame
+	maxHeadSize = socket.SmallFrame
 )
 
 type version string
@@ -79,25 +79,25 @@ func (f *frame) appendTo(out []byte, v version) []byte {
 	return append(append(append(out, '\n'), f.body...), 0)
 }
 
-// reader parses frames. An error that is a *broker.Error is the client's mistake.
+// reader parses frames. An error that is a *refusal.Error is the client's mistake.
 type reader struct {
 	in      *bufio.Reader
 	version version
 	maxBody int
-	// reserve waits for the memory to read a body of n bytes.
-	reserve func(n int) error
+	// awaitMemory waits for the memory to read a body of n bytes.
+	awaitMemory func(n int) error
 }
 
 // read returns the next frame, whose command is empty for a heart-beat. With an error it
 // returns as much as it had read.
 func (r *reader) read() (*frame, error) {
 	f, room := new(frame), maxHeadSize
-	line, err := r.line(&room)
+	line, err := r.readLine(&room)
 	if f.command = strings.TrimSuffix(line, "\r"); err != nil || f.command == "" {
 		return f, err
 	}
 	for {
-		if line, err = r.line(&room); err != nil {
+		if line, err = r.readLine(&room); err != nil {
 			return f, err
 		}
 		if line == "" {
@@ -125,8 +125,8 @@ func (r *reader) until(text []byte, delimiter byte, limit int) ([]byte, error) {
 		if _, err := r.in.Peek(1); err != nil {
 			return nil, err
 		}
-		window, _ := r.in.Peek(min(r.in.Buffered(), limit+1-len(text)))
-		part, _, found := bytes.Cut(window, []byte{delimiter})
+		buffered, _ := r.in.Peek(min(r.in.Buffered(), limit+1-len(text)))
+		part, _, found := bytes.Cut(buffered, []byte{delimiter})
 		text = append(text, part...)
 		if found {
 			_, err := r.in.Discard(len(part) + 1)
@@ -139,7 +139,7 @@ func (r *reader) until(text []byte, delimiter byte, limit int) ([]byte, error) {
 	return text, errNotFound
 }
 
-func (r *reader) line(room *int) (string, error) {
+func (r *reader) readLine(room *int) (string, error) {
 	line, err := r.until(nil, '\n', *room)
 	if errors.Is(err, errNotFound) {
 		return "", refusal.New(refusal.TooLarge, "the frame's headers have more than %d bytes; send fewer", maxHeadSize)
@@ -154,9 +154,9 @@ func (r *reader) line(room *int) (string, error) {
 func (r *reader) body(f *frame) (err error) {
 	length, counted := f.lookup("content-length")
 	if !counted {
-		f.body, err = r.until([]byte{}, 0, min(r.maxBody, jms.SmallFrame))
+		f.body, err = r.until([]byte{}, 0, min(r.maxBody, socket.SmallFrame))
 		if errors.Is(err, errNotFound) {
-			if err = r.reserve(r.maxBody); err == nil {
+			if err = r.awaitMemory(r.maxBody); err == nil {
 				f.body, err = r.until(f.body, 0, r.maxBody)
 			}
 		}
@@ -172,7 +172,7 @@ func (r *reader) body(f *frame) (err error) {
 	case n > r.maxBody:
 		return r.tooLarge()
 	}
-	if err := r.reserve(n); err != nil {
+	if err := r.awaitMemory(n); err != nil {
 		return err
 	}
 	body := make([]byte, n+1)

@@ -11,7 +11,7 @@ import (
 const testMaxBody = 100_000
 
 func parse(wire []byte, v version) (*frame, error) {
-	r := reader{in: bufio.NewReader(bytes.NewReader(wire)), version: v, maxBody: testMaxBody, reserve: func(int) error { return nil }}
+	r := reader{in: bufio.NewReader(bytes.NewReader(wire)), version: v, maxBody: testMaxBody, awaitMemory: func(int) error { return nil }}
 	return r.read()
 }
 

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -24,28 +25,29 @@ const (
 	requestPause    = 10 * time.Millisecond
 )
 
-// request starts the loaded request frame, and calls release when it is done with it.
-func (c *conn) request(ctx context.Context, release func()) error {
-	id, r, err := c.admitRequest(ctx)
+// request starts the loaded request frame.
+func (c *conn) request() error {
+	id, r, err := c.admitRequest()
 	if err != nil {
-		release()
 		return err
 	}
-	c.server.group.Go(func() {
+	release := c.socket.DetachMemory()
+	c.server.sockets.Go(func() {
 		reply := c.server.callAPI(r)
 		release()
 		reply.ID = id
-		c.writing.Lock()
-		defer c.writing.Unlock()
-		<-c.requests // before the client can see the reply and ask again
 		out := wire.NewBuffer()
-		out.Add(reply)
-		_ = c.write(out) // a failure closes the socket, which the reader sees
+		defer out.Free()
+		_ = c.socket.WriteFunc(func() []byte { // a failure hangs up, which the reader sees
+			<-c.requests // before the client can see the reply and ask again
+			out.Add(reply)
+			return out.Bytes()
+		})
 	})
 	return nil
 }
 
-func (c *conn) admitRequest(ctx context.Context) (uint64, *http.Request, error) {
+func (c *conn) admitRequest() (uint64, *http.Request, error) {
 	var f wire.Request
 	if err := c.reader.Decode(&f); err != nil {
 		return 0, nil, err
@@ -56,7 +58,7 @@ func (c *conn) admitRequest(ctx context.Context) (uint64, *http.Request, error) 
 	if !strings.HasPrefix(f.Path, "/") {
 		return 0, nil, fmt.Errorf("the path is %.40q; start it with a slash, as in /v1/queues", f.Path)
 	}
-	r, err := http.NewRequestWithContext(ctx, f.Method, "http://localhost"+f.Path, bytes.NewReader(f.Body))
+	r, err := http.NewRequestWithContext(c.socket.Context(), f.Method, "http://localhost"+f.Path, bytes.NewReader(f.Body))
 	if err != nil {
 		return 0, nil, errors.New("the method or the path is not valid HTTP; percent-encode names in the path")
 	}
@@ -78,8 +80,8 @@ func (c *conn) admitRequest(ctx context.Context) (uint64, *http.Request, error) 
 
 // finishRequests gives the request frames a moment to be answered after the session has ended,
 // which one of them may have caused by changing its own user or removing this node.
-func (c *conn) finishRequests(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, farewellTimeout)
+func (c *conn) finishRequests() {
+	ctx, cancel := context.WithTimeout(c.socket.Context(), socket.FarewellTimeout)
 	defer cancel()
 	for range maxConnRequests {
 		select {
@@ -91,7 +93,7 @@ func (c *conn) finishRequests(ctx context.Context) {
 }
 
 func (s *Server) callAPI(r *http.Request) (reply *wire.Reply) {
-	// One that waits in a quota's line does no work meanwhile, and must not keep operators out.
+	// One that waits for a quota does no work meanwhile, and must not keep operators out.
 	if waits := strings.HasSuffix(r.URL.Path, "/acquire") && r.URL.Query().Has("wait"); !waits {
 		select {
 		case s.apiSlots <- struct{}{}:

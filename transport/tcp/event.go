@@ -1,33 +1,27 @@
 package tcp
 
 import (
-	"context"
-
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
 // writeEvents sends each batch of the session's events in as few writes as it can.
-func (c *conn) writeEvents(ctx context.Context) error {
-	var events []broker.Event
+func (c *conn) writeEvents() error {
+	defer c.finishRequests()
 	var frames eventFrames
-	for {
-		var err error
-		if events, err = c.session.Events(ctx, events); err != nil {
-			c.finishRequests(ctx)
-			return err
-		}
-		for rest := events; len(rest) > 0; {
+	return socket.Pump(c.socket.Context(), c.session, func(batch []broker.Event) (err error) {
+		for len(batch) > 0 && err == nil {
 			out := wire.NewBuffer()
-			for ; len(rest) > 0 && len(out.Bytes()) < writeChunk; rest = rest[1:] {
-				frames.add(out, rest[0])
+			for ; len(batch) > 0 && len(out.Bytes()) < socket.Chunk; batch = batch[1:] {
+				frames.add(out, batch[0])
 			}
-			if err := c.flush(out); err != nil {
-				return err
-			}
+			err = c.socket.Write(out.Bytes())
+			out.Free()
 		}
-	}
+		return err
+	})
 }
 
 // eventFrames is reused, so that the common events allocate nothing.

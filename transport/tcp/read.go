@@ -1,11 +1,11 @@
 package tcp
 
 import (
-	"context"
 	"errors"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -20,17 +20,19 @@ const (
 	maxDiscard = 256 << 20
 )
 
-func (c *conn) readFrames(ctx context.Context) error {
+var pong = encode(&wire.Pong{})
+
+func (c *conn) readFrames() error {
 	// Publishes and settles are decoded in place, which spares most of their strings.
 	var hot hotFrames
 	for {
 		size, err := c.reader.Next()
 		switch {
 		case err != nil:
-		case size <= wire.SmallFrame:
-			err = c.readFrame(ctx, &hot, func() {})
+		case size <= socket.SmallFrame:
+			err = c.readFrame(&hot)
 		default:
-			err = c.readLarge(ctx, &hot, size)
+			err = c.readLarge(&hot, size)
 		}
 		if err != nil {
 			return err
@@ -38,22 +40,21 @@ func (c *conn) readFrames(ctx context.Context) error {
 	}
 }
 
-// readFrame calls release once the frame's bytes are in other hands.
-func (c *conn) readFrame(ctx context.Context, hot *hotFrames, release func()) error {
+func (c *conn) readFrame(hot *hotFrames) error {
 	op, err := c.reader.Load()
 	switch {
 	case err != nil:
-		release()
+		c.socket.ReleaseMemory()
 		return err
 	case op == wire.OpPing:
-		release()
-		return c.pong()
+		c.socket.ReleaseMemory()
+		return c.socket.Beat(pong)
 	case op == wire.OpRequest:
-		err = c.request(ctx, release)
+		err = c.request()
 	default:
 		err = c.translate(op, hot)
-		release()
 	}
+	c.socket.ReleaseMemory()
 	if err == nil {
 		return nil
 	}
@@ -68,26 +69,29 @@ func (c *conn) refuse(id uint64, refused *refusal.Error) error {
 	return c.send(&wire.Reply{ID: id, Refusal: refusalFrame(refused)})
 }
 
-func (c *conn) readLarge(ctx context.Context, hot *hotFrames, size int64) error {
-	defer c.reassure(ctx)()
-	defer func() { c.deadline = time.Time{} }()
+func (c *conn) readLarge(hot *hotFrames, size int64) error {
+	defer c.socket.Heartbeat(reassurePeriod, pong)()
+	defer c.socket.SetReadLimit(socket.ReadLimit{Silence: c.timeout})
 	allowed := largeTimeout + time.Duration(size/minLargeRate)*time.Second
 	if size > int64(c.server.maxFrame()) {
-		c.deadline = time.Now().Add(allowed)
+		c.allow(allowed)
 		return c.refuseOversize(size)
 	}
 
-	reserving, cancel := context.WithTimeout(ctx, largeTimeout)
-	defer cancel()
-	release, err := c.server.Broker.AwaitMemory(reserving, int(size))
-	if err != nil {
+	c.allow(largeTimeout)
+	if c.socket.AwaitMemory(int(size)) != nil {
 		return &refusal.Error{
 			Code: refusal.Overloaded, RetryAfter: time.Second,
 			Message: "the node has had no memory for a large frame for " + largeTimeout.String() + "; send it again later or to another node",
 		}
 	}
-	c.deadline = time.Now().Add(allowed)
-	return c.readFrame(ctx, hot, release)
+	c.allow(allowed)
+	return c.readFrame(hot)
+}
+
+// allow gives the next step of a large frame a deadline.
+func (c *conn) allow(d time.Duration) {
+	c.socket.SetReadLimit(socket.ReadLimit{Silence: c.timeout, Deadline: time.Now().Add(d)})
 }
 
 // refuseOversize refuses a frame without reading it into memory. If the frame does not start
@@ -109,22 +113,4 @@ func (c *conn) refuseOversize(size int64) error {
 		return err
 	}
 	return c.reader.Discard()
-}
-
-// reassure sends pongs until the function that it returns is called.
-func (c *conn) reassure(ctx context.Context) (stop func()) {
-	ctx, stop = context.WithCancel(ctx)
-	c.server.group.Go(func() {
-		ticker := time.NewTicker(reassurePeriod)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ticker.C:
-				_ = c.pong() // a failure closes the socket, which the reader sees
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
-	return stop
 }

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluicemq/sluice/internal/broker"
-	"github.com/sluicemq/sluice/transport/internal/accept"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
 // maxStrangers bounds the connections that have no session yet.
@@ -21,16 +21,15 @@ type Server struct {
 	API    http.Handler
 	Logger *slog.Logger
 
-	once  sync.Once
-	group *accept.Group
-	lobby accept.Lobby
+	once    sync.Once
+	sockets *socket.Server
 	// apiSlots has a token for each request frame that is in the API.
 	apiSlots chan struct{}
 }
 
 func (s *Server) init() {
 	s.once.Do(func() {
-		s.group, s.lobby.Limit = accept.NewGroup(s.log()), maxStrangers
+		s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Memory: s.Broker, Logger: s.log()})
 		s.apiSlots = make(chan struct{}, maxNodeRequests)
 	})
 }
@@ -41,14 +40,14 @@ func (s *Server) log() *slog.Logger { return cmp.Or(s.Logger, slog.Default()) }
 // listener. It closes the listener.
 func (s *Server) Serve(listener net.Listener) error {
 	s.init()
-	return s.group.Serve(listener, s.serve)
+	return s.sockets.Serve(listener)
 }
 
 // Close ends the listeners and connections at once, and waits for their goroutines.
 // To let clients move first, drain the broker.
 func (s *Server) Close() error {
 	s.init()
-	s.group.Close()
+	s.sockets.Close()
 	return nil
 }
 

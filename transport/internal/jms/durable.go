@@ -37,7 +37,7 @@ func (l *Link) Unsubscribe(name string) *refusal.Error {
 
 // dropDurable deletes the subscriptions of a name, except the one to the topic keep.
 func (l *Link) dropDurable(durable string, keep destination.Name) (dropped bool, _ *refusal.Error) {
-	topics, err := l.session.DurableTopics(l.socket.ctx, durable)
+	topics, err := l.session.DurableTopics(l.socket.Context(), durable)
 	if err != nil {
 		return false, refused(err)
 	}

@@ -73,12 +73,12 @@ type request struct {
 
 // Open logs a client in.
 func (s *Socket) Open(client Client) (*Link, *refusal.Error) {
-	client.Login.Remote, client.Login.ClientName = s.conn.RemoteAddr().String(), client.ID
-	session, err := s.server.broker.Connect(s.ctx, client.Login)
+	client.Login.Remote, client.Login.ClientName = s.RemoteAddr().String(), client.ID
+	session, err := s.server.broker.Connect(s.Context(), client.Login)
 	if err != nil {
 		return nil, refused(err)
 	}
-	ctx, stop := context.WithCancel(s.server.group.Context())
+	ctx, stop := context.WithCancel(s.server.sockets.Context())
 	l := &Link{
 		ID: "ID:" + rand.Text(), socket: s, client: client, session: session, stop: stop, pumped: make(chan struct{}),
 		requests: map[broker.Request]request{}, streams: map[string]*stream{}, transactions: map[string]*transaction{},
@@ -87,12 +87,12 @@ func (s *Socket) Open(client Client) (*Link, *refusal.Error) {
 		lastSerial: time.Now().UnixMicro(),
 	}
 	l.changed.L = &l.mu
-	l.unwatch = context.AfterFunc(s.ctx, func() {
+	l.unwatch = context.AfterFunc(s.Context(), func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.changed.Broadcast()
 	})
-	s.server.lobby.Leave(&s.stranger)
+	s.LoggedIn()
 	go l.pump(ctx)
 	if err := l.claim(); err != nil {
 		_ = l.Close() // nothing was sent
@@ -134,7 +134,7 @@ func (l *Link) Close() (err *refusal.Error) {
 	l.unwatch()
 	l.stop()
 	<-l.pumped
-	l.socket.server.lobby.Enter(&l.socket.stranger)
+	l.socket.LoggedOut()
 	return err
 }
 

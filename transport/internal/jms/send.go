@@ -112,7 +112,7 @@ func (l *Link) enqueue(name string, p *publish) {
 	s.waiting = append(s.waiting, p)
 	l.advance(s)
 	l.await(func() bool {
-		return len(s.waiting) == 0 || (s.blocked || s.paused) && !l.overBuffer() || l.socket.ctx.Err() != nil
+		return len(s.waiting) == 0 || (s.blocked || s.paused) && !l.overBuffer() || l.socket.Context().Err() != nil
 	})
 }
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
-	"github.com/sluicemq/sluice/transport/internal/accept"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
 const (
@@ -26,38 +26,34 @@ type Server struct {
 	// Timeout may be changed before Serve.
 	Timeout time.Duration
 
-	broker *broker.Broker
-	logger *slog.Logger
-	handle func(*Socket) error
-	group  *accept.Group
-	lobby  accept.Lobby
+	broker  *broker.Broker
+	logger  *slog.Logger
+	handle  func(*Socket) error
+	sockets *socket.Server
 	// buffered is the sum of what the links hold: see Link.charge.
 	buffered atomic.Int64
 }
 
 // NewServer makes a server that calls handle for each connection, and then closes it.
 func NewServer(b *broker.Broker, logger *slog.Logger, handle func(*Socket) error) *Server {
-	return &Server{
-		Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle,
-		group: accept.NewGroup(logger), lobby: accept.Lobby{Limit: maxStrangers},
-	}
+	s := &Server{Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle}
+	s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Memory: b, Logger: logger})
+	return s
 }
 
 // Serve accepts connections until the server or the listener is closed.
-func (s *Server) Serve(listener net.Listener) error { return s.group.Serve(listener, s.serve) }
+func (s *Server) Serve(listener net.Listener) error { return s.sockets.Serve(listener) }
 
 // Close drops every connection and waits for their handlers.
 func (s *Server) Close() error {
-	s.group.Close()
+	s.sockets.Close()
 	return nil
 }
 
-func (s *Server) serve(conn net.Conn) {
-	socket := newSocket(s, conn)
-	s.lobby.Enter(&socket.stranger)
-	if err := s.handle(socket); err != nil && !errors.Is(err, io.EOF) && socket.ctx.Err() == nil {
+func (s *Server) serve(conn *socket.Conn) {
+	conn.SetWriteTimeout(s.Timeout)
+	err := s.handle(&Socket{Conn: conn, In: socket.NewFrameReader(conn, s.Timeout), server: s})
+	if err != nil && !errors.Is(err, io.EOF) && conn.Context().Err() == nil {
 		s.logger.Info("dropped a client", "listener", conn.LocalAddr(), "remote", conn.RemoteAddr(), "error", err)
 	}
-	socket.close()
-	s.lobby.Leave(&socket.stranger)
 }

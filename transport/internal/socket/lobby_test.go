@@ -1,4 +1,4 @@
-package accept
+package socket
 
 import (
 	"slices"
@@ -6,18 +6,18 @@ import (
 )
 
 func TestTheOldestStrangerMakesWay(t *testing.T) {
-	lobby := Lobby{Limit: 2}
+	l := lobby{limit: 2}
 	var evicted []string
-	enter := func(name string) *Stranger {
-		s := &Stranger{Evict: func() { evicted = append(evicted, name) }}
-		lobby.Enter(s)
+	enter := func(name string) *stranger {
+		s := &stranger{evict: func() { evicted = append(evicted, name) }}
+		l.enter(s)
 		return s
 	}
 	loggedIn, silent := enter("logged in"), enter("silent")
-	lobby.Leave(loggedIn)
+	l.leave(loggedIn)
 	enter("third")
 	enter("fourth")
-	lobby.Leave(silent) // as its handler does on returning; that frees no second place
+	l.leave(silent) // as its handler does on returning; that frees no second place
 	enter("fifth")
 	if want := []string{"silent", "third"}; !slices.Equal(evicted, want) {
 		t.Errorf("evicted %q, want %q", evicted, want)

@@ -1,0 +1,23 @@
+package socket
+
+import (
+	"context"
+
+	"github.com/sluicemq/sluice/internal/broker"
+)
+
+// Pump passes a session's events to write, a batch at a time. It asks for more only when write
+// has returned, so the backlog of a client that reads slowly stays with the broker. Its error is
+// write's, ctx's, or the refusal that ended the session.
+func Pump(ctx context.Context, session *broker.Session, write func([]broker.Event) error) error {
+	var batch []broker.Event
+	for {
+		var err error
+		if batch, err = session.Events(ctx, batch); err != nil {
+			return err
+		}
+		if err := write(batch); err != nil {
+			return err
+		}
+	}
+}
