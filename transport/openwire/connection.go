@@ -13,6 +13,7 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
@@ -205,7 +206,7 @@ func (c *connection) fail(err *refusal.Error) error {
 }
 
 // answer is the function that tells the client how a command ended.
-func (c *connection) answer(cmd command, class string) jms.Done {
+func (c *connection) answer(cmd command, class string) request.Done {
 	h, failsOver := *cmd.head(), c.failsOver
 	return func(err *refusal.Error) {
 		switch {

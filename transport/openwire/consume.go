@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/request"
 )
 
 const (
@@ -14,7 +15,7 @@ const (
 	longestPull = 365 * 24 * time.Hour
 )
 
-func (c *connection) subscribe(info *consumerInfo, done jms.Done) {
+func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 	consumer := info.consumer
 	if info.from == (jms.Destination{Kind: jms.Topic, Name: temporaryAdvice}) {
 		c.adviser = consumer
@@ -36,13 +37,13 @@ func (c *connection) subscribe(info *consumerInfo, done jms.Done) {
 	if info.noLocal && info.from.IsTopic() {
 		s.NotFrom = consumer.connection
 	}
-	c.link.Subscribe(consumer.String(), s, done)
+	c.link.Consumers.Subscribe(consumer.String(), s, done)
 }
 
 // advise tells the client of temporary destinations. It refuses to send to any other.
-func (c *connection) advise(consumer id, done jms.Done) {
+func (c *connection) advise(consumer id, done request.Done) {
 	messageID := jms.MessageID{Connection: c.link.ID}
-	c.link.WatchTemporaries(func(d jms.Destination, gone bool) {
+	c.link.Temporaries.Watch(func(d jms.Destination, gone bool) {
 		messageID.Sequence++
 		m := pack(&jms.Message{
 			ID: messageID, Form: jms.Empty, Destination: jms.Destination{Kind: jms.Topic, Name: temporaryAdvice},
@@ -60,7 +61,7 @@ func (p *pull) wait() time.Duration {
 	return time.Duration(min(max(p.timeout, 0), longestPull.Milliseconds())) * time.Millisecond
 }
 
-func (c *connection) ack(a *ack, done jms.Done) {
+func (c *connection) ack(a *ack, done request.Done) {
 	translated := jms.Ack{
 		Consumer: a.consumer.String(), Transaction: a.transaction.String(),
 		First: a.first.String(), Last: a.last.String(), Count: int(a.count),
@@ -84,9 +85,9 @@ func (c *connection) ack(a *ack, done jms.Done) {
 	}
 	// An ack from before a failover names a message that will be delivered again. That is
 	// harmless, except that its transaction must not commit without it.
-	if err := c.link.Ack(&translated, done); err != nil {
+	if err := c.link.Consumers.Ack(&translated, done); err != nil {
 		if translated.Kind == jms.Consumed {
-			c.link.Doom(translated.Transaction, err)
+			c.link.Transactions.Doom(translated.Transaction, err)
 		}
 		c.answer(a, plainException)(nil)
 	}

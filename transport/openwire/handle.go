@@ -9,6 +9,7 @@ import (
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/request"
 )
 
 // reconnectPause slows a failover client, which otherwise tries again at once.
@@ -46,7 +47,7 @@ func (c *connection) handle(cmd command) error {
 	case *ack:
 		c.ack(cmd, done)
 	case *pull:
-		c.link.Pull(cmd.consumer.String(), cmd.wait())
+		c.link.Consumers.Pull(cmd.consumer.String(), cmd.wait())
 		done(nil)
 	case *transactionInfo:
 		c.transact(cmd, done)
@@ -55,12 +56,12 @@ func (c *connection) handle(cmd command) error {
 	case *consumerInfo:
 		c.subscribe(cmd, done)
 	case *consumerControl:
-		c.link.Resume(cmd.consumer.String(), int(cmd.prefetch))
+		c.link.Consumers.Resume(cmd.consumer.String(), int(cmd.prefetch))
 		done(nil)
 	case *destinationInfo:
 		done(c.changeDestination(cmd))
 	case *unsubscribe:
-		done(c.link.Unsubscribe(cmd.durable))
+		done(c.link.Consumers.Unsubscribe(cmd.durable))
 	case *remove:
 		c.remove(cmd, done)
 	case *bare:
@@ -114,16 +115,16 @@ func noXA() *refusal.Error {
 	return refusal.New(refusal.BadRequest, "XA transactions are not supported; use a transacted session")
 }
 
-func (c *connection) transact(info *transactionInfo, done jms.Done) {
+func (c *connection) transact(info *transactionInfo, done request.Done) {
 	switch name := info.transaction.String(); {
 	case info.transaction.kind != kindLocalTransaction:
 		done(noXA())
 	case info.step == begin:
-		done(c.link.Begin(name))
+		done(c.link.Transactions.Begin(name))
 	case info.step == commit:
-		c.link.Commit(name, c.answer(info, rollbackException))
+		c.link.Transactions.Commit(name, c.answer(info, rollbackException))
 	case info.step == rollback:
-		_ = c.link.Rollback(name) // after a failover it rolls back what this node never saw
+		_ = c.link.Transactions.Rollback(name) // after a failover it rolls back what this node never saw
 		done(nil)
 	default:
 		done(noXA())
@@ -132,29 +133,31 @@ func (c *connection) transact(info *transactionInfo, done jms.Done) {
 
 func (c *connection) changeDestination(info *destinationInfo) *refusal.Error {
 	switch {
+	case info.destination.IsTemporary() && info.remove:
+		return c.link.Temporaries.Delete(info.destination)
 	case info.destination.IsTemporary():
-		return c.link.Temporary(info.destination, !info.remove)
+		return c.link.Temporaries.Create(info.destination)
 	case info.remove:
 		return refusal.New(refusal.BadRequest, "destroyDestination is not supported; use sluice queue delete")
 	}
 	return nil // a queue exists from its first use
 }
 
-func (c *connection) remove(r *remove, done jms.Done) {
+func (c *connection) remove(r *remove, done request.Done) {
 	name, stopping := r.object.String(), false
 	switch r.object.kind {
 	case kindConsumerID:
 		if r.object == c.adviser {
-			c.link.WatchTemporaries(nil)
+			c.link.Temporaries.Watch(nil)
 		}
-		stopping = c.link.Stop(func(consumer string) bool { return consumer == name }, r.lastSeen, done)
+		stopping = c.link.Consumers.Stop(func(consumer string) bool { return consumer == name }, r.lastSeen, done)
 	case kindProducerID:
 		delete(c.windowed, r.object)
 	case kindSessionID:
 		maps.DeleteFunc(c.windowed, func(producer id, _ bool) bool { return producer.session == r.object.session })
-		stopping = c.link.Stop(func(consumer string) bool { return strings.HasPrefix(consumer, name) }, r.lastSeen, done)
+		stopping = c.link.Consumers.Stop(func(consumer string) bool { return strings.HasPrefix(consumer, name) }, r.lastSeen, done)
 	case kindConnectionID:
-		c.link.Stop(func(string) bool { return true }, r.lastSeen, nil)
+		c.link.Consumers.StopAll(r.lastSeen)
 		c.loggedOut = true
 		done(c.closeLink())
 		return

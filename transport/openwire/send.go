@@ -34,14 +34,14 @@ func (c *connection) send(m *message, refused *refusal.Error) {
 	case m.transaction.kind == kindXATransaction:
 		done(noXA())
 	case transaction == "" && refused == nil:
-		c.link.Send(&m.Message, done)
+		c.link.Producer.Send(&m.Message, done)
 	case transaction == "":
 		done(refused)
 	default:
 		if refused != nil {
-			c.link.Doom(transaction, refused)
+			c.link.Transactions.Doom(transaction, refused)
 		} else {
-			refused = c.link.SendIn(transaction, &m.Message)
+			refused = c.link.Transactions.Send(transaction, &m.Message)
 		}
 		if !m.wantsAnswer {
 			refused = nil // the commit will say

@@ -14,6 +14,7 @@ import (
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
@@ -60,7 +61,7 @@ func (c *connection) serve() error {
 		_ = c.link.Close() // nobody is left to tell
 		return err
 	}
-	c.link.Stop(func(string) bool { return true }, jms.UnknownSerial, nil)
+	c.link.Consumers.StopAll(jms.UnknownSerial)
 	c.answer(f)(c.link.Close())
 	return io.EOF
 }
@@ -87,7 +88,7 @@ func (c *connection) queue(f *frame) {
 }
 
 // answer is the function that tells the client how a frame ended.
-func (c *connection) answer(f *frame) jms.Done {
+func (c *connection) answer(f *frame) request.Done {
 	receipt, wanted := f.lookup("receipt")
 	return func(err *refusal.Error) {
 		answer := &frame{command: "RECEIPT"}

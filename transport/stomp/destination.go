@@ -24,7 +24,7 @@ func (c *connection) destination(paths string) (jms.Destination, *refusal.Error)
 	for path := range strings.SplitSeq(paths, ",") {
 		d, own := c.member(strings.TrimSpace(path))
 		if own && !c.temporaries[d] {
-			if err := c.link.Temporary(d, true); err != nil {
+			if err := c.link.Temporaries.Create(d); err != nil {
 				return d, err
 			}
 			c.temporaries[d] = true

@@ -9,6 +9,7 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/selector"
 	"github.com/sluicemq/sluice/transport/internal/jms"
+	"github.com/sluicemq/sluice/transport/internal/request"
 )
 
 type ackMode string
@@ -27,7 +28,7 @@ const (
 )
 
 // handle carries out a frame. It either refuses it or sees that done is called.
-func (c *connection) handle(f *frame, done jms.Done) *refusal.Error {
+func (c *connection) handle(f *frame, done request.Done) *refusal.Error {
 	switch f.command {
 	case "SEND":
 		return c.send(f, done)
@@ -49,29 +50,29 @@ func missing(f *frame, name string) *refusal.Error {
 	return refusal.New(refusal.BadRequest, "%s has no %s header; add one", f.command, name)
 }
 
-func (c *connection) send(f *frame, done jms.Done) *refusal.Error {
+func (c *connection) send(f *frame, done request.Done) *refusal.Error {
 	m, err := c.toMessage(f)
 	switch transaction := f.get("transaction"); {
 	case err != nil:
-		c.link.Doom(transaction, err)
+		c.link.Transactions.Doom(transaction, err)
 	case transaction != "":
-		done(c.link.SendIn(transaction, m))
+		done(c.link.Transactions.Send(transaction, m))
 	default:
-		c.link.Send(m, done)
+		c.link.Producer.Send(m, done)
 	}
 	return err
 }
 
-func (c *connection) transact(f *frame, done jms.Done) *refusal.Error {
+func (c *connection) transact(f *frame, done request.Done) *refusal.Error {
 	switch name := f.get("transaction"); {
 	case name == "":
 		return missing(f, "transaction")
 	case f.command == "BEGIN":
-		done(c.link.Begin(name))
+		done(c.link.Transactions.Begin(name))
 	case f.command == "ABORT":
-		done(c.link.Rollback(name))
+		done(c.link.Transactions.Rollback(name))
 	default:
-		c.link.Commit(name, done)
+		c.link.Transactions.Commit(name, done)
 	}
 	return nil
 }
@@ -84,7 +85,7 @@ func (c *connection) subscriptionName(f *frame) string {
 	return f.get("id")
 }
 
-func (c *connection) subscribe(f *frame, done jms.Done) *refusal.Error {
+func (c *connection) subscribe(f *frame, done request.Done) *refusal.Error {
 	name, mode := c.subscriptionName(f), cmp.Or(ackMode(f.get("ack")), auto)
 	switch {
 	case f.get("destination") == "":
@@ -125,7 +126,7 @@ func (c *connection) subscribe(f *frame, done jms.Done) *refusal.Error {
 		}
 		c.queue(out)
 	}
-	c.link.Subscribe(name, s, done)
+	c.link.Consumers.Subscribe(name, s, done)
 	return nil
 }
 
@@ -147,19 +148,19 @@ func prefetch(f *frame, s *jms.Subscription) (int, *refusal.Error) {
 	return jms.QueuePrefetch, nil
 }
 
-func (c *connection) unsubscribe(f *frame, done jms.Done) *refusal.Error {
+func (c *connection) unsubscribe(f *frame, done request.Done) *refusal.Error {
 	name := c.subscriptionName(f)
 	match := func(candidate string) bool { return candidate == name }
 	if durable := f.get("activemq.subscriptionName"); durable != "" {
-		c.link.Stop(match, jms.UnknownSerial, nil)
-		done(c.link.Unsubscribe(durable))
-	} else if !c.link.Stop(match, jms.UnknownSerial, done) {
+		c.link.Consumers.Stop(match, jms.UnknownSerial, nil)
+		done(c.link.Consumers.Unsubscribe(durable))
+	} else if !c.link.Consumers.Stop(match, jms.UnknownSerial, done) {
 		return refusal.New(refusal.NotFound, "there is no subscription %.80q; give the id that SUBSCRIBE had", name)
 	}
 	return nil
 }
 
-func (c *connection) ack(f *frame, done jms.Done) *refusal.Error {
+func (c *connection) ack(f *frame, done request.Done) *refusal.Error {
 	ack := jms.Ack{Consumer: f.get("subscription"), Last: f.get("message-id"), Transaction: f.get("transaction")}
 	if id := f.get("id"); strings.Contains(id, "/") {
 		ack.Consumer, ack.Last, _ = strings.Cut(id, "/")
@@ -171,7 +172,7 @@ func (c *connection) ack(f *frame, done jms.Done) *refusal.Error {
 		return missing(f, "id or message-id")
 	}
 	if ack.Consumer == "" {
-		ack.Consumer = c.link.Holder(ack.Last)
+		ack.Consumer = c.link.Consumers.Holder(ack.Last)
 	}
 	if f.command == "NACK" {
 		ack.Kind, ack.Count, ack.Reason = jms.Rejected, 1, "the consumer sent NACK"
@@ -179,9 +180,9 @@ func (c *connection) ack(f *frame, done jms.Done) *refusal.Error {
 	if _, wanted := f.lookup("receipt"); !wanted {
 		done = nil
 	}
-	err := c.link.Ack(&ack, done)
+	err := c.link.Consumers.Ack(&ack, done)
 	if err != nil {
-		c.link.Doom(ack.Transaction, err)
+		c.link.Transactions.Doom(ack.Transaction, err)
 	}
 	return err
 }

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/destination"
-	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/jmstest"

@@ -1,10 +1,13 @@
 package jms
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/request"
 )
 
 // AckKind is what an ack says of its messages.
@@ -29,24 +32,11 @@ type Ack struct {
 	Transaction string
 }
 
-// held is a message that a client has been sent and has not acked.
-type held struct {
-	consumer *consumer
-	id       string
-	tag      uint64
-	serial   int64
-	settled  bool
-}
-
-func (c *consumer) find(id string) int {
-	return slices.IndexFunc(c.held, func(h *held) bool { return h.id == id })
-}
-
 // Holder names a consumer that holds the message, if any does.
-func (l *Link) Holder(id string) string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for name, c := range l.named {
+func (cs *Consumers) Holder(id string) string {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for name, c := range cs.byName {
 		if c.find(id) >= 0 {
 			return name
 		}
@@ -56,91 +46,80 @@ func (l *Link) Holder(id string) string {
 
 // Ack applies an ack. Unless it is refused at once, done hears when it has taken effect;
 // done may be nil.
-func (l *Link) Ack(ack *Ack, done Done) *refusal.Error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	c, last := l.named[ack.Consumer], -1
+func (cs *Consumers) Ack(ack *Ack, done request.Done) *refusal.Error {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.byName[ack.Consumer]
+	var first int
+	var run []*held
 	if c != nil {
-		last = c.find(ack.Last)
+		first, run = c.findRun(ack)
 	}
-	if last < 0 {
+	switch {
+	case len(run) == 0:
 		return refusal.New(refusal.LeaseExpired, "the message %.80q is not held by this consumer; "+
 			"it was acked already, or will be delivered again", ack.Last)
-	}
-	first := slices.IndexFunc(c.held[:last+1], func(h *held) bool { return h.id == ack.First })
-	if first = max(first, 0); c.AcksSingly {
-		first = last
-	} else if ack.Count > 0 {
-		first = max(first, last+1-ack.Count)
-	}
-	run := c.held[first : last+1]
-	switch tx := l.transactions[ack.Transaction]; {
 	case ack.Kind == Started:
-		l.started(c, run[len(run)-1].tag, done)
+		c.started(run, done)
 	case c.Browse: // nothing is leased, and the browse may have ended: this only asks for more
-		l.settle(c, run, &Ack{Kind: Consumed}, nil)
-		c.held = without(c.held, first, len(run))
+		c.settle(run, &Ack{Kind: Consumed}, nil)
+		c.drop(first, len(run))
 		if done != nil {
 			done(nil)
 		}
 	case ack.Transaction == "":
-		l.settle(c, run, ack, done)
-		c.held = without(c.held, first, len(run))
-	case tx == nil:
-		return notBegun(ack.Transaction)
+		c.settle(run, ack, done)
+		c.drop(first, len(run))
 	default:
-		for _, h := range run {
-			tx.acks[h] = ack.Kind
+		tx, err := cs.transactions.Find(ack.Transaction)
+		if err != nil {
+			return err
 		}
-		l.started(c, run[len(run)-1].tag, done)
+		for _, h := range run {
+			tx.State.acks[h] = ack.Kind
+		}
+		c.started(run, done)
 	}
 	return nil
 }
 
-func (l *Link) started(c *consumer, tag uint64, done Done) {
-	settlement := &broker.Settlement{Consumer: c.id}
-	if !c.pulls() {
-		c.taken = max(c.taken, tag)
-		settlement.Progress = &broker.Progress{Taken: c.taken, Idle: 1}
-	}
-	l.session.Settle(l.ask(done), settlement)
-}
-
-func (l *Link) settle(c *consumer, run []*held, ack *Ack, done Done) {
-	settlement := &broker.Settlement{Consumer: c.id, Verdict: broker.Done, Tags: tags(run)}
-	if ack.Kind == Rejected {
-		settlement.Verdict, settlement.DeadLetter, settlement.Reason = broker.Hopeless, DeadLetterQueue, ack.Reason
-	}
-	for _, h := range run {
-		h.settled = true
-	}
-	l.session.Settle(l.ask(done), settlement)
-}
-
-func tags(run []*held) []uint64 {
-	tags := make([]uint64, len(run))
-	for i, h := range run {
-		tags[i] = h.tag
-	}
-	return tags
-}
-
-// ackWritten acks the deliveries among events whose consumers never ack.
-func (l *Link) ackWritten(events []broker.Event) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, event := range events {
+// ackWritten acks the deliveries of a batch whose consumers never ack.
+func (cs *Consumers) ackWritten(batch []broker.Event) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, event := range batch {
 		if d, ok := event.(*broker.Delivery); ok {
-			if c := l.consumers[d.Consumer]; c != nil {
-				l.autoAck(c)
+			if c := cs.byID[d.Consumer]; c != nil {
+				c.autoAck()
 			}
 		}
 	}
 }
 
-func (l *Link) autoAck(c *consumer) {
-	if c.AutoAck && len(c.held) > 0 {
-		l.settle(c, c.held, &Ack{Kind: Consumed}, nil)
-		c.held = nil
+// consumed lists those of a transaction's acks that go with its commit, in the order of delivery.
+func (cs *Consumers) consumed(acks map[*held]AckKind) (consumed []broker.Ack) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, h := range slices.SortedFunc(maps.Keys(acks), func(a, b *held) int { return cmp.Compare(a.serial, b.serial) }) {
+		if acks[h] == Consumed && !h.settled {
+			consumed = append(consumed, broker.Ack{Consumer: h.consumer.id, Tag: h.tag})
+		}
+	}
+	return consumed
+}
+
+// committed forgets what a transaction has acked, and only now dead-letters what it rejected.
+func (cs *Consumers) committed(acks map[*held]AckKind) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	consumers := map[*consumer]bool{}
+	for h, kind := range acks {
+		if kind == Rejected && !h.settled {
+			h.consumer.settle([]*held{h}, &Ack{Kind: Rejected, Reason: "rejected in a transaction"}, nil)
+		}
+		h.settled, consumers[h.consumer] = true, true
+	}
+	for c := range consumers {
+		c.held = slices.DeleteFunc(c.held, func(h *held) bool { return h.settled })
 	}
 }

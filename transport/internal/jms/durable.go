@@ -13,22 +13,16 @@ import (
 func Word(text string) string { return strings.ReplaceAll(url.QueryEscape(text), ".", "%2E") }
 
 // durableName is the broker's name for one of this client's durable subscriptions.
-func (l *Link) durableName(name string) string {
-	if l.client.ID == "" {
+func (c *Client) durableName(name string) string {
+	if c.ID == "" {
 		return Word(name)
 	}
-	return Word(l.client.ID) + "." + Word(name)
-}
-
-// prepareDurable drops a subscription of the same name to another topic, as JMS requires.
-func (l *Link) prepareDurable(request *broker.Subscription) *refusal.Error {
-	_, err := l.dropDurable(request.Durable, request.Source)
-	return err
+	return Word(c.ID) + "." + Word(name)
 }
 
 // Unsubscribe deletes a durable subscription and its messages.
-func (l *Link) Unsubscribe(name string) *refusal.Error {
-	dropped, err := l.dropDurable(l.durableName(name), "")
+func (cs *Consumers) Unsubscribe(name string) *refusal.Error {
+	dropped, err := cs.dropDurable(cs.session.client.durableName(name), "")
 	if err == nil && !dropped {
 		return refusal.New(refusal.NotFound, "this client id has no durable subscription %.80q", name)
 	}
@@ -36,25 +30,33 @@ func (l *Link) Unsubscribe(name string) *refusal.Error {
 }
 
 // dropDurable deletes the subscriptions of a name, except the one to the topic keep.
-func (l *Link) dropDurable(durable string, keep destination.Name) (dropped bool, _ *refusal.Error) {
-	topics, err := l.session.DurableTopics(l.socket.Context(), durable)
+func (cs *Consumers) dropDurable(durable string, keep destination.Name) (dropped bool, _ *refusal.Error) {
+	s := cs.session
+	topics, err := s.DurableTopics(s.socket.Context(), durable)
 	if err != nil {
 		return false, refused(err)
 	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for _, c := range l.consumers {
-		if c.request.Durable == durable {
-			return false, refusal.New(refusal.InUse, "the durable subscription %.80q is in use; close its consumer first", c.Durable)
-		}
+	if err := cs.checkUnused(durable); err != nil {
+		return false, err
 	}
 	for _, topic := range topics {
 		if topic != keep {
-			if err := l.call(func(r broker.Request) { l.session.Unsubscribe(r, topic, durable) }); err != nil {
+			if err := s.requests.Call(func(r broker.Request) { s.Unsubscribe(r, topic, durable) }); err != nil {
 				return false, err
 			}
 			dropped = true
 		}
 	}
 	return dropped, nil
+}
+
+func (cs *Consumers) checkUnused(durable string) *refusal.Error {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.byID {
+		if c.terms.Durable == durable {
+			return refusal.New(refusal.InUse, "the durable subscription %.80q is in use; close its consumer first", c.Durable)
+		}
+	}
+	return nil
 }

@@ -7,7 +7,8 @@ import (
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
-// filter is the broker's test for the messages that s wants, or nil if it wants all.
+// filter is the broker's test for the messages that s wants, or nil if it wants all. It
+// changes nothing that its calls share, as the broker may make several at once.
 func (s *Subscription) filter() (func(*broker.Delivery) bool, *refusal.Error) {
 	var condition *selector.Selector
 	if s.Selector != "" {

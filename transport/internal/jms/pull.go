@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/request"
 )
 
 // Forever is the wait of a pull that never gives up.
@@ -14,33 +15,40 @@ const Forever time.Duration = -1
 type pull struct{ timer *time.Timer }
 
 // Pull delivers one message, or nil if there is none within wait.
-func (l *Link) Pull(name string, wait time.Duration) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	c := l.named[name]
+func (cs *Consumers) Pull(name string, wait time.Duration) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.byName[name]
 	if c == nil || !c.pulls() {
 		return
 	}
 	c.endPull()
 	p := new(pull)
 	c.pull = p
-	// The wait starts only once the broker has looked, so even a wait of 0 finds what is there.
-	l.offer(c, 1, func(*refusal.Error) {
-		if c.pull != p || wait == Forever {
-			return
+	giveUp := func() {
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		if c.pull == p {
+			c.endPull()
+			c.offer(0, nil)
+			c.Deliver(nil, 0)
 		}
-		p.timer = l.after(wait, func() {
-			if c.pull == p {
-				c.endPull()
-				l.offer(c, 0, nil)
-				c.Deliver(nil, 0)
-			}
-		})
+	}
+	// The wait starts only once the broker has looked, so even a wait of 0 finds what is there.
+	c.offer(1, func(*refusal.Error) {
+		cs.mu.Lock()
+		defer cs.mu.Unlock()
+		if c.pull == p && wait != Forever {
+			p.timer = cs.session.after(wait, giveUp)
+		}
 	})
 }
 
-func (l *Link) offer(c *consumer, idle int, done Done) {
-	l.session.Settle(l.ask(done), &broker.Settlement{Consumer: c.id, Progress: &broker.Progress{Taken: c.taken, Idle: idle}})
+func (c *consumer) pulls() bool { return c.Prefetch == 0 }
+
+// offer tells the broker how many messages a consumer that pulls is waiting for.
+func (c *consumer) offer(idle int, done request.Done) {
+	c.session.Settle(c.session.requests.Ask(done), &broker.Settlement{Consumer: c.id, Progress: &broker.Progress{Taken: c.taken, Idle: idle}})
 }
 
 func (c *consumer) endPull() {
@@ -51,32 +59,32 @@ func (c *consumer) endPull() {
 }
 
 // pulled reports whether a delivery is still wanted. One that comes too late goes back.
-func (l *Link) pulled(c *consumer, tag uint64) bool {
+func (c *consumer) pulled(tag uint64) bool {
 	if c.pull == nil {
-		l.session.Settle(0, &broker.Settlement{Consumer: c.id, Verdict: broker.Released, Tags: []uint64{tag}})
+		c.session.Settle(0, &broker.Settlement{Consumer: c.id, Verdict: broker.Released, Tags: []uint64{tag}})
 		return false
 	}
 	c.endPull()
 	c.taken = tag
-	l.offer(c, 0, nil)
+	c.offer(0, nil)
 	return true
 }
 
 // Resume gives a prefetch to a consumer that had none, which is how a client that has
 // failed over restarts a busy one.
-func (l *Link) Resume(name string, prefetch int) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	old := l.named[name]
+func (cs *Consumers) Resume(name string, prefetch int) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	old := cs.byName[name]
 	if old == nil || !old.pulls() || prefetch <= 0 {
 		return
 	}
-	l.stopConsumer(old, UnknownSerial, nil)
-	c := &consumer{Subscription: old.Subscription, name: name, request: old.request}
+	cs.stop(old, UnknownSerial, nil)
+	c := &consumer{Subscription: old.Subscription, name: name, terms: old.terms}
 	c.Prefetch, c.ByPolicy = prefetch, prefetch == QueuePrefetch
-	l.start(c, func(err *refusal.Error) {
+	cs.start(c, func(err *refusal.Error) {
 		if err != nil {
-			l.fail(err)
+			cs.session.fail(err)
 		}
 	})
 }

@@ -13,10 +13,17 @@ const (
 	BadClientID    refusal.Code = "in_use: client id"
 )
 
+// MaxName bounds a client's name for a consumer, a producer or a transaction.
+const MaxName = 1024
+
+func nameTooLong(name string) *refusal.Error {
+	return refusal.New(refusal.TooLarge, "the name %.40q... has %d bytes; use at most %d", name, len(name), MaxName)
+}
+
 // Describe is a refusal for a protocol that has no field for its code.
 func Describe(err *refusal.Error) string { return string(err.Code) + ": " + err.Message }
 
-// refusal is the broker's error as a refusal. Any other comes from a cancelled context.
+// refused is the broker's error as a refusal. Any other comes from a cancelled context.
 func refused(err error) *refusal.Error {
 	if err == nil {
 		return nil

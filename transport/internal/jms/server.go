@@ -5,10 +5,10 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"sync/atomic"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/transport/internal/send"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
@@ -30,13 +30,12 @@ type Server struct {
 	logger  *slog.Logger
 	handle  func(*Socket) error
 	sockets *socket.Server
-	// buffered is the sum of what the links hold: see Link.charge.
-	buffered atomic.Int64
+	pool    *send.Pool
 }
 
 // NewServer makes a server that calls handle for each connection, and then closes it.
 func NewServer(b *broker.Broker, logger *slog.Logger, handle func(*Socket) error) *Server {
-	s := &Server{Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle}
+	s := &Server{Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle, pool: send.NewPool()}
 	s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Memory: b, Logger: logger})
 	return s
 }

@@ -1,27 +1,48 @@
 package jms
 
 import (
+	"sync"
+
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-// Temporary creates or deletes a temporary destination, which otherwise ends with the link.
-// It waits, so that a message naming the destination cannot arrive anywhere before it exists.
-func (l *Link) Temporary(d Destination, create bool) *refusal.Error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.call(func(r broker.Request) {
-		l.session.Temporary(r, destination.Destination{Name: d.brokerName(), Topic: d.IsTopic()}, create)
+// Temporaries makes a link's temporary destinations, and tells it of everyone's.
+type Temporaries struct {
+	session *session
+
+	mu      sync.Mutex
+	watcher func(d Destination, gone bool)
+}
+
+// Create makes a destination that ends with the link. It waits, so that a message naming the
+// destination cannot arrive anywhere before it exists.
+func (ts *Temporaries) Create(d Destination) *refusal.Error { return ts.change(d, true) }
+
+// Delete ends a destination before its link does.
+func (ts *Temporaries) Delete(d Destination) *refusal.Error { return ts.change(d, false) }
+
+func (ts *Temporaries) change(d Destination, create bool) *refusal.Error {
+	return ts.session.requests.Call(func(r broker.Request) {
+		ts.session.Temporary(r, destination.Destination{Name: d.brokerName(), Topic: d.IsTopic()}, create)
 	})
 }
 
-// WatchTemporaries tells watcher of every temporary destination in the cluster, and then of
-// each change. A nil watcher stops that.
-func (l *Link) WatchTemporaries(watcher func(d Destination, gone bool)) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.watcher = watcher; watcher != nil {
-		l.session.WatchTemporaries()
+// Watch tells watcher of every temporary destination in the cluster, and then of each change.
+// A nil watcher stops that.
+func (ts *Temporaries) Watch(watcher func(d Destination, gone bool)) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.watcher = watcher; watcher != nil {
+		ts.session.WatchTemporaries()
+	}
+}
+
+func (ts *Temporaries) changed(e *broker.Temporary) {
+	ts.mu.Lock()
+	defer ts.mu.Unlock()
+	if ts.watcher != nil {
+		ts.watcher(destinationOf(e.Name, e.Topic), e.Gone)
 	}
 }

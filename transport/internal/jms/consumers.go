@@ -1,0 +1,195 @@
+package jms
+
+import (
+	"sync"
+	"time"
+
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/transport/internal/request"
+	"github.com/sluicemq/sluice/transport/internal/transaction"
+)
+
+// renewEvery keeps a connected client's messages from timing out: JMS has no ack timeout.
+const renewEvery = 250 * time.Millisecond
+
+// UnknownSerial stands for the last message seen when a client does not say.
+const UnknownSerial = -2
+
+// Consumers is a link's consumers, each under a name that the protocol chooses.
+type Consumers struct {
+	session      *session
+	transactions *transaction.Table[uncommitted]
+
+	// mu is held across calls of the session, so that the broker hears of changes in their order.
+	// None of those calls reads the disk or waits.
+	mu         sync.Mutex
+	byID       map[broker.ConsumerID]*consumer
+	byName     map[string]*consumer
+	lastID     broker.ConsumerID
+	lastSerial int64
+	// renewal is nil once it has found that no consumer holds anything.
+	renewal *time.Timer
+	closing bool
+}
+
+func newConsumers(s *session, transactions *transaction.Table[uncommitted]) *Consumers {
+	return &Consumers{
+		session: s, transactions: transactions, byID: map[broker.ConsumerID]*consumer{}, byName: map[string]*consumer{},
+		// Serials from before a failover are lower than any given after it.
+		lastSerial: time.Now().UnixMicro(),
+	}
+}
+
+// Subscribe starts a consumer under a name that is unique in the link.
+func (cs *Consumers) Subscribe(name string, s Subscription, done request.Done) {
+	terms, err := s.translate(&cs.session.client)
+	if err == nil && s.Durable != "" {
+		// JMS has it replace a subscription of the same name to another topic.
+		_, err = cs.dropDurable(terms.Durable, terms.Source)
+	}
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	switch {
+	case err != nil:
+		done(err)
+	case len(name) > MaxName:
+		done(nameTooLong(name))
+	case cs.byName[name] != nil:
+		done(refusal.New(refusal.BadRequest, "the subscription %.80q exists already; use another id", name))
+	default:
+		cs.start(&consumer{Subscription: s, name: name, terms: terms}, done)
+	}
+}
+
+func (cs *Consumers) start(c *consumer, done request.Done) {
+	cs.lastID++
+	c.id, c.session = cs.lastID, cs.session
+	// Whatever a policy says, a consumer that does not pull needs one message at a time.
+	c.terms.Prefetch, c.terms.Paced, c.terms.Idle = c.Prefetch, c.pulls(), min(c.Prefetch, 1)
+	if c.ByPolicy && !c.terms.Topic && !c.Browse {
+		c.terms.Prefetch = broker.PrefetchByPolicy
+	}
+	cs.byID[c.id], cs.byName[c.name] = c, c
+	cs.session.Consume(cs.session.requests.Ask(func(err *refusal.Error) {
+		if err != nil {
+			cs.mu.Lock()
+			cs.forget(c)
+			cs.mu.Unlock()
+		}
+		done(err)
+	}), c.id, c.terms)
+}
+
+func (cs *Consumers) forget(c *consumer) {
+	c.endPull()
+	delete(cs.byID, c.id)
+	if cs.byName[c.name] == c {
+		delete(cs.byName, c.name)
+	}
+}
+
+func (cs *Consumers) deliver(d *broker.Delivery) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	c := cs.byID[d.Consumer]
+	if c == nil || cs.closing || c.pulls() && !c.pulled(d.Tag) {
+		return
+	}
+	m := fromBroker(d)
+	cs.lastSerial++
+	c.held = append(c.held, &held{consumer: c, id: m.ID.String(), tag: d.Tag, serial: cs.lastSerial})
+	c.Deliver(m, cs.lastSerial)
+	if cs.renewal == nil {
+		cs.renewal = time.AfterFunc(renewEvery, cs.renew)
+	}
+}
+
+func (cs *Consumers) renew() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	holding := false
+	for _, c := range cs.byID {
+		if len(c.held) > 0 {
+			holding = true
+			cs.session.Renew(c.id)
+		}
+	}
+	if holding {
+		cs.renewal.Reset(renewEvery)
+	} else {
+		cs.renewal = nil
+	}
+}
+
+// holding reports whether the client may have a message that it has not acked.
+func (cs *Consumers) holding() bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	return cs.renewal != nil
+}
+
+func (cs *Consumers) stopped(e *broker.Stopped) {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	switch c := cs.byID[e.Consumer]; {
+	case c == nil:
+	case e.Cause == nil:
+		c.Deliver(nil, 0)
+	default:
+		// Neither protocol can end one consumer. A client that reconnects subscribes afresh.
+		cs.session.fail(e.Cause)
+	}
+}
+
+// Stop ends the consumers whose names match, and reports whether there were any. Their
+// messages go back at once, and those up to the serial seen count as delivered.
+func (cs *Consumers) Stop(match func(name string) bool, seen int64, done request.Done) bool {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	var stopping []*consumer
+	for name, c := range cs.byName {
+		if match(name) {
+			stopping = append(stopping, c)
+		}
+	}
+	for i, c := range stopping {
+		if i < len(stopping)-1 {
+			cs.stop(c, seen, nil)
+		} else {
+			cs.stop(c, seen, done)
+		}
+	}
+	return len(stopping) > 0
+}
+
+// StopAll is Stop for a client that leaves in good order.
+func (cs *Consumers) StopAll(seen int64) { cs.Stop(func(string) bool { return true }, seen, nil) }
+
+func (cs *Consumers) stop(c *consumer, seen int64, done request.Done) {
+	c.autoAck()
+	c.giveBack(seen)
+	cs.forget(c)
+	// Even with no done the reply is asked for, so that Link.Close waits for it.
+	cs.session.Stop(cs.session.requests.Ask(func(*refusal.Error) {
+		if done != nil {
+			done(nil) // a consumer that the broker had ended already is stopped too
+		}
+	}), c.id)
+}
+
+// stopDelivering drops all later deliveries, which go back when the session ends.
+func (cs *Consumers) stopDelivering() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	cs.closing = true
+}
+
+// close forgets the consumers without a word to the broker, which ends the renewals.
+func (cs *Consumers) close() {
+	cs.mu.Lock()
+	defer cs.mu.Unlock()
+	for _, c := range cs.byID {
+		cs.forget(c)
+	}
+}

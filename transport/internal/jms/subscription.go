@@ -1,0 +1,69 @@
+package jms
+
+import (
+	"strings"
+
+	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/selector"
+)
+
+// QueuePrefetch is what ActiveMQ's clients ask of a queue unless they are told otherwise.
+const QueuePrefetch = 1000
+
+// Subscription is what a consumer wants to read, and how.
+type Subscription struct {
+	From     Destination
+	Durable  string
+	Selector string
+	Typing   selector.Typing
+	// NotFrom is a connection whose messages are left out.
+	NotFrom string
+	// Prefetch is 0 for a consumer that pulls.
+	Prefetch int
+	// ByPolicy lets a queue's policy replace Prefetch, which the client left at its default.
+	ByPolicy          bool
+	Exclusive, Browse bool
+	// AutoAck acks each message once it is written to the socket.
+	AutoAck bool
+	// AcksSingly makes every ack name just its last message.
+	AcksSingly bool
+	// Deliver sends a message. The serial grows with each one that the link delivers.
+	// A nil message ends a browse, or a pull that found nothing.
+	Deliver func(m *Message, serial int64)
+}
+
+// translate checks s, and words it for the broker. It brings s.Prefetch into range.
+func (s *Subscription) translate(client *Client) (terms broker.Subscription, err *refusal.Error) {
+	members, err := s.From.members()
+	if err != nil {
+		return terms, err
+	}
+	terms.Topic = members[0].IsTopic()
+	names := make([]destination.Name, len(members))
+	for i, member := range members {
+		switch names[i] = member.brokerName(); {
+		case member.IsTopic() != terms.Topic:
+			return terms, refusal.New(BadDestination, "%.80q has both queues and topics; use a consumer for each kind", s.From)
+		case terms.Topic && strings.HasPrefix(member.Name, "ActiveMQ.Advisory."):
+			return terms, refusal.New(BadDestination, "there are no advisory topics such as %q; use /metrics or the HTTP API",
+				member.Name)
+		}
+	}
+	if s.Durable != "" {
+		if !terms.Topic {
+			return terms, refusal.New(BadDestination, "%.80q is a queue; only a topic has durable subscriptions", s.From)
+		}
+		terms.Durable = client.durableName(s.Durable)
+	}
+	if s.Prefetch = max(s.Prefetch, 0); s.Browse {
+		s.Prefetch = max(s.Prefetch, 1)
+	}
+	terms.Source, terms.Browse = destination.List(names...), s.Browse
+	terms.Sticky = !terms.Topic && !s.Browse
+	// A durable subscription has one consumer in JMS, so what its selector skips can be dropped.
+	terms.Exclusive = s.Exclusive && terms.Sticky || s.Durable != ""
+	terms.Filter, err = s.filter()
+	return terms, err
+}
