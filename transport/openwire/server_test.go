@@ -12,6 +12,7 @@ import (
 
 	sluicemessage "github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 	"github.com/sluicemq/sluice/transport/internal/jms/jmstest"
@@ -19,6 +20,8 @@ import (
 
 // The tests in test/activemq check the wire against the real client. These cover what that
 // client does only by chance, or never.
+
+var usual = jmstest.Setup{NewServer: NewServer, Policy: "queues: {jobs: {store_limit: 8KiB, when_full: fail}}"}
 
 var (
 	jobs       = jms.Destination{Name: "jobs"}
@@ -38,11 +41,6 @@ type client struct {
 	conn net.Conn
 }
 
-func start(t *testing.T) *jmstest.Node {
-	t.Parallel()
-	return jmstest.Start(t, NewServer, "queues: {jobs: {store_limit: 8KiB, when_full: fail}}", jms.DefaultTimeout)
-}
-
 func greet(t *testing.T, n *jmstest.Node, greeting *wireFormat) *client {
 	c := &client{t, n.Dial()}
 	c.write(greeting)
@@ -60,19 +58,19 @@ func connect(t *testing.T, n *jmstest.Node, info connectionInfo) *client {
 func (c *client) write(cmd command) {
 	c.t.Helper()
 	frame, err := appendFrame(nil, newestVersion, cmd)
-	jmstest.Must(c.t, err)
+	testkit.Must(c.t, err)
 	_, err = c.conn.Write(frame)
-	jmstest.Must(c.t, err)
+	testkit.Must(c.t, err)
 }
 
 // expect reads the next frame into cmd.
 func (c *client) expect(cmd command) {
 	c.t.Helper()
 	var length uint32
-	jmstest.Must(c.t, binary.Read(c.conn, binary.BigEndian, &length))
+	testkit.Must(c.t, binary.Read(c.conn, binary.BigEndian, &length))
 	frame := make([]byte, length)
 	_, err := io.ReadFull(c.conn, frame)
-	jmstest.Must(c.t, err)
+	testkit.Must(c.t, err)
 	in := coder{javaio.NewReader(frame[1:]), newestVersion}
 	if cmd.code(&in); frame[0] != cmd.kind() || in.Err() != nil {
 		c.t.Fatalf("got %.200q, want a %T", frame, cmd)
@@ -127,7 +125,7 @@ func (c *client) beginWith(m *message) id {
 }
 
 func TestAFailoverEvictsTheOldConnectionAndStoresResendsOnce(t *testing.T) {
-	n := start(t)
+	n := usual.OnSockets(t)
 	old := connect(t, n, connectionInfo{clientID: "app", failsOver: true})
 	for sequence := range int64(3) {
 		old.do(text(sequence+1, "job"))
@@ -143,131 +141,140 @@ func TestAFailoverEvictsTheOldConnectionAndStoresResendsOnce(t *testing.T) {
 }
 
 func TestAConsumerRestoredWithoutPrefetchResumes(t *testing.T) {
-	n := start(t)
-	n.Publish(sluicemessage.Message{To: "jobs", Body: []byte("job")})
-	c := connect(t, n, connectionInfo{})
-	c.do(&consumerInfo{consumer: consumerID, from: jobs})
-	c.write(&consumerControl{consumer: consumerID, prefetch: 10})
-	if m := c.receive(); m.Redeliveries != 0 || m.Form != jms.Text {
-		t.Fatalf("got %+v", m)
-	}
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		n.Publish(sluicemessage.Message{To: "jobs", Body: []byte("job")})
+		c := connect(t, n, connectionInfo{})
+		c.do(&consumerInfo{consumer: consumerID, from: jobs})
+		c.write(&consumerControl{consumer: consumerID, prefetch: 10})
+		if m := c.receive(); m.Redeliveries != 0 || m.Form != jms.Text {
+			t.Fatalf("got %+v", m)
+		}
+	})
 }
 
 func TestAPullIsAnsweredWithOneMessageOrNone(t *testing.T) {
-	n := start(t)
-	c := connect(t, n, connectionInfo{})
-	c.do(&consumerInfo{consumer: consumerID, from: jobs})
-	if c.write(&pull{consumer: consumerID, timeout: -1}); c.receive() != nil {
-		t.Fatal("an empty queue gave a message")
-	}
-	c.do(text(1, "a"))
-	c.do(text(2, "b"))
-	if c.write(&pull{consumer: consumerID, timeout: -1}); c.receive().ID.Sequence != 1 {
-		t.Fatal("that was not the first")
-	}
-	if got := n.Queue("jobs").Ready; got != 1 {
-		t.Fatalf("%d are left for others, want 1", got)
-	}
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c := connect(t, n, connectionInfo{})
+		c.do(&consumerInfo{consumer: consumerID, from: jobs})
+		if c.write(&pull{consumer: consumerID, timeout: -1}); c.receive() != nil {
+			t.Fatal("an empty queue gave a message")
+		}
+		c.do(text(1, "a"))
+		c.do(text(2, "b"))
+		if c.write(&pull{consumer: consumerID, timeout: -1}); c.receive().ID.Sequence != 1 {
+			t.Fatal("that was not the first")
+		}
+		if got := n.Queue("jobs").Ready; got != 1 {
+			t.Fatalf("%d are left for others, want 1", got)
+		}
+	})
 }
 
 func TestACommitWithAnAckFromBeforeAFailoverRollsBack(t *testing.T) {
-	n := start(t)
-	c, m := connect(t, n, connectionInfo{}), text(1, "result")
-	tx := c.beginWith(m)
-	c.write(&ack{transaction: tx, consumer: consumerID, meaning: ackStandard, last: m.ID, count: 1})
-	c.refused(&transactionInfo{transaction: tx, step: commit}, rollbackException)
-	if got := n.Queue("jobs").Ready; got != 0 {
-		t.Fatalf("%d were stored", got)
-	}
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c, m := connect(t, n, connectionInfo{}), text(1, "result")
+		tx := c.beginWith(m)
+		c.write(&ack{transaction: tx, consumer: consumerID, meaning: ackStandard, last: m.ID, count: 1})
+		c.refused(&transactionInfo{transaction: tx, step: commit}, rollbackException)
+		if got := n.Queue("jobs").Ready; got != 0 {
+			t.Fatalf("%d were stored", got)
+		}
+	})
 }
 
 // One thread of a client may commit while another closes their connection.
 func TestACommitAfterTheCloseIsNotBlamedOnTheLogin(t *testing.T) {
-	n := start(t)
-	c, m := connect(t, n, connectionInfo{}), text(1, "result")
-	tx := c.beginWith(m)
-	c.do(&remove{object: id{kind: kindConnectionID, connection: "ID:c"}})
-	c.refused(&transactionInfo{transaction: tx, step: commit}, plainException)
-	c.write(text(2, "late"))
-	c.expectError("after the connection was closed")
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c, m := connect(t, n, connectionInfo{}), text(1, "result")
+		tx := c.beginWith(m)
+		c.do(&remove{object: id{kind: kindConnectionID, connection: "ID:c"}})
+		c.refused(&transactionInfo{transaction: tx, step: commit}, plainException)
+		c.write(text(2, "late"))
+		c.expectError("after the connection was closed")
 
-	c.do(&connectionInfo{})
-	c.do(text(3, "kept"))
-	if got := n.Queue("jobs").Ready; got != 1 {
-		t.Fatalf("%d are stored, want 1", got)
-	}
+		c.do(&connectionInfo{})
+		c.do(text(3, "kept"))
+		if got := n.Queue("jobs").Ready; got != 1 {
+			t.Fatalf("%d are stored, want 1", got)
+		}
+	})
 }
 
 func TestARefusedSendFreesItsWindow(t *testing.T) {
-	c := connect(t, start(t), connectionInfo{})
-	c.do(&producerInfo{producer: producerID, window: 1 << 20})
-	c.do(text(1, strings.Repeat("x", 5000)))
-	c.write(text(2, strings.Repeat("x", 5000)))
-	c.expectError("queue_full")
-	var credit producerAck
-	if c.expect(&credit); credit.size != messageOverhead+4+5000 {
-		t.Fatalf("%d bytes came back", credit.size)
-	}
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c := connect(t, n, connectionInfo{})
+		c.do(&producerInfo{producer: producerID, window: 1 << 20})
+		c.do(text(1, strings.Repeat("x", 5000)))
+		c.write(text(2, strings.Repeat("x", 5000)))
+		c.expectError("queue_full")
+		var credit producerAck
+		if c.expect(&credit); credit.size != messageOverhead+4+5000 {
+			t.Fatalf("%d bytes came back", credit.size)
+		}
+	})
 }
 
 func TestAPublishQuotaRefusesOrHoldsBackASender(t *testing.T) {
-	n := start(t)
-	n.ChangePolicy(`{quotas: {ingest: {rate: 2/h}}, queues: {jobs: {publish_quota: ingest}}}`)
-	c := connect(t, n, connectionInfo{})
-	c.do(text(1, "a"))
-	c.do(text(2, "b"))
-	c.refused(text(3, "c"), "ResourceAllocationException")
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		n.ChangePolicy(`{quotas: {ingest: {rate: 2/h}}, queues: {jobs: {publish_quota: ingest}}}`)
+		c := connect(t, n, connectionInfo{})
+		c.do(text(1, "a"))
+		c.do(text(2, "b"))
+		c.refused(text(3, "c"), "ResourceAllocationException")
 
-	n.ChangePolicy(`queues: {jobs: {when_full: block}}`)
-	held := text(4, "d")
-	held.wantsAnswer = true
-	c.write(held)
-	jmstest.Eventually(t, "the sender is blocked", func() bool {
-		return slices.ContainsFunc(n.Explain("jobs").Blocked, func(b explain.Blocked) bool { return b.Waiting == 1 && b.Limit == "ingest" })
+		n.ChangePolicy(`queues: {jobs: {when_full: block}}`)
+		held := text(4, "d")
+		held.wantsAnswer = true
+		c.write(held)
+		testkit.Until(t, "the sender is blocked", func() bool {
+			return slices.ContainsFunc(n.Explain("jobs").Blocked, func(b explain.Blocked) bool { return b.Waiting == 1 && b.Limit == "ingest" })
+		})
+		if stored := n.Queue("jobs").Ready; stored != 2 {
+			t.Fatalf("%d are stored under a quota of 2", stored)
+		}
+		n.ChangePolicy(`quotas: {ingest: {rate: 100/s}}`)
+		if c.expect(new(response)); n.Queue("jobs").Ready != 3 {
+			t.Fatalf("%d are stored, want 3", n.Queue("jobs").Ready)
+		}
 	})
-	if stored := n.Queue("jobs").Ready; stored != 2 {
-		t.Fatalf("%d are stored under a quota of 2", stored)
-	}
-	n.ChangePolicy(`quotas: {ingest: {rate: 100/s}}`)
-	if c.expect(new(response)); n.Queue("jobs").Ready != 3 {
-		t.Fatalf("%d are stored, want 3", n.Queue("jobs").Ready)
-	}
 }
 
 func TestExplainSeesAConsumerAndWhatItHolds(t *testing.T) {
-	n := start(t)
-	n.Publish(sluicemessage.Message{To: "jobs"})
-	c := connect(t, n, connectionInfo{clientID: "billing"})
-	c.do(&consumerInfo{consumer: consumerID, from: jobs, prefetch: 10, selector: "region = 'eu'"})
-	jmstest.Eventually(t, "its selector is blamed", func() bool {
-		return slices.ContainsFunc(n.Explain("jobs").Findings, func(f explain.Finding) bool { return strings.Contains(f.Evidence, "selector") })
-	})
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		n.Publish(sluicemessage.Message{To: "jobs"})
+		c := connect(t, n, connectionInfo{clientID: "billing"})
+		c.do(&consumerInfo{consumer: consumerID, from: jobs, prefetch: 10, selector: "region = 'eu'"})
+		testkit.Until(t, "its selector is blamed", func() bool {
+			return slices.ContainsFunc(n.Explain("jobs").Findings, func(f explain.Finding) bool { return strings.Contains(f.Evidence, "selector") })
+		})
 
-	n.Publish(sluicemessage.Message{To: "jobs", Headers: []sluicemessage.Header{{Name: "region", Value: "eu"}}})
-	c.receive()
-	seen := n.Explain("jobs").Consumers
-	if len(seen) != 1 || seen[0].Protocol != "openwire" || seen[0].Name != "billing" || seen[0].Prefetch != 10 || seen[0].Running != 1 {
-		t.Fatalf("got %#v", seen)
-	}
+		n.Publish(sluicemessage.Message{To: "jobs", Headers: []sluicemessage.Header{{Name: "region", Value: "eu"}}})
+		c.receive()
+		seen := n.Explain("jobs").Consumers
+		if len(seen) != 1 || seen[0].Protocol != "openwire" || seen[0].Name != "billing" || seen[0].Prefetch != 10 || seen[0].Running != 1 {
+			t.Fatalf("got %#v", seen)
+		}
+	})
 }
 
 func TestWhatIsNotSupportedIsRefusedAndTheConnectionLasts(t *testing.T) {
-	n := start(t)
-	stranger := greet(t, n, &wireFormat{version: newestVersion})
-	stranger.expect(new(brokerInfo))
-	stranger.refused(text(1, "a"), "JMSSecurityException")
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		stranger := greet(t, n, &wireFormat{version: newestVersion})
+		stranger.expect(new(brokerInfo))
+		stranger.refused(text(1, "a"), "JMSSecurityException")
 
-	c := connect(t, n, connectionInfo{})
-	c.refused(&bare{of: 99}, plainException)
-	c.refused(&transactionInfo{transaction: id{kind: kindXATransaction}}, plainException)
-	c.refused(&consumerInfo{consumer: consumerID, from: jobs, selector: "XPATH '//a'"}, "InvalidSelectorException")
-	c.refused(&consumerInfo{consumer: consumerID}, "InvalidDestinationException")
-	c.refused(text(1, strings.Repeat("x", 2*jmstest.MaxMessage)), plainException)
-	c.do(text(2, "fine"))
+		c := connect(t, n, connectionInfo{})
+		c.refused(&bare{of: 99}, plainException)
+		c.refused(&transactionInfo{transaction: id{kind: kindXATransaction}}, plainException)
+		c.refused(&consumerInfo{consumer: consumerID, from: jobs, selector: "XPATH '//a'"}, "InvalidSelectorException")
+		c.refused(&consumerInfo{consumer: consumerID}, "InvalidDestinationException")
+		c.refused(text(1, strings.Repeat("x", 2*jmstest.MaxMessage)), plainException)
+		c.do(text(2, "fine"))
+	})
 }
 
 func TestBadGreetingsAndFramesEndTheConnectionWithAReason(t *testing.T) {
-	n := start(t)
+	n := usual.OnSockets(t)
 	ancient := greet(t, n, &wireFormat{version: oldestVersion - 1})
 	ancient.expectError("too old")
 	ancient.expectHangup()
@@ -276,15 +283,17 @@ func TestBadGreetingsAndFramesEndTheConnectionWithAReason(t *testing.T) {
 	} {
 		c := connect(t, n, connectionInfo{})
 		_, err := io.WriteString(c.conn, wire)
-		jmstest.Must(t, err)
+		testkit.Must(t, err)
 		c.expectError(words)
 		c.expectHangup()
 	}
 }
 
 func TestASilentClientGetsKeepAlivesAndThenIsDropped(t *testing.T) {
-	c := greet(t, start(t), &wireFormat{version: newestVersion, options: []javaio.Entry{long("MaxInactivityDuration", 1000)}})
-	c.expect(new(brokerInfo))
-	c.expect(&bare{of: kindKeepAlive})
-	c.expectHangup()
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c := greet(t, n, &wireFormat{version: newestVersion, options: []javaio.Entry{long("MaxInactivityDuration", 1000)}})
+		c.expect(new(brokerInfo))
+		c.expect(&bare{of: kindKeepAlive})
+		c.expectHangup()
+	})
 }

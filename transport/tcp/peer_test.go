@@ -1,6 +1,7 @@
 package tcp_test
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -14,11 +15,13 @@ import (
 
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
-const patience = time.Minute
+const patience = testkit.Patience
 
+// shared is on real sockets. A test that mostly waits has a cluster of its own, on fake time.
 var shared *sluicetest.Cluster
 
 func TestMain(m *testing.M) {
@@ -58,22 +61,24 @@ type (
 	}
 )
 
-func connect(t *testing.T, addr string) peer {
+// node is where a test's server listens.
+type node interface {
+	Addr() string
+	DialContext(ctx context.Context, network, address string) (net.Conn, error)
+}
+
+func connect(t *testing.T, n node) peer {
 	t.Helper()
-	conn, err := net.Dial("tcp", addr)
-	if err != nil {
-		t.Fatal(err)
-	}
+	conn, err := n.DialContext(t.Context(), "tcp", n.Addr())
+	testkit.Must(t, err)
 	t.Cleanup(func() { conn.Close() })
-	if err := conn.SetDeadline(time.Now().Add(patience)); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, conn.SetDeadline(time.Now().Add(patience)))
 	return peer{t, conn}
 }
 
-func greeted(t *testing.T, addr string, heartbeat time.Duration) peer {
+func greeted(t *testing.T, n node, heartbeat time.Duration) peer {
 	t.Helper()
-	p := connect(t, addr)
+	p := connect(t, n)
 	p.send(request{"op": "hello", "version": 1, "heartbeat_ms": heartbeat.Milliseconds()})
 	p.expect("welcome", "")
 	return p
@@ -86,17 +91,14 @@ func prefixed(payload string) []byte {
 func (p peer) encode(frame any) []byte {
 	p.Helper()
 	payload, err := msgpack.Marshal(frame)
-	if err != nil {
-		p.Fatal(err)
-	}
+	testkit.Must(p, err)
 	return prefixed(string(payload))
 }
 
 func (p peer) write(data []byte) {
 	p.Helper()
-	if _, err := p.Write(data); err != nil {
-		p.Fatal(err)
-	}
+	_, err := p.Write(data)
+	testkit.Must(p, err)
 }
 
 func (p peer) send(frame any) {
@@ -107,14 +109,10 @@ func (p peer) send(frame any) {
 func (p peer) next() (frame reply) {
 	p.Helper()
 	var size uint32
-	if err := binary.Read(p, binary.BigEndian, &size); err != nil {
-		p.Fatal(err)
-	}
+	testkit.Must(p, binary.Read(p, binary.BigEndian, &size))
 	payload := make([]byte, size)
 	_, err := io.ReadFull(p, payload)
-	if err := errors.Join(err, msgpack.Unmarshal(payload, &frame)); err != nil {
-		p.Fatal(err)
-	}
+	testkit.Must(p, errors.Join(err, msgpack.Unmarshal(payload, &frame)))
 	return frame
 }
 

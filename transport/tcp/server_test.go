@@ -19,19 +19,21 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/node/core"
+	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/sluicetest"
 	"github.com/sluicemq/sluice/transport/tcp"
 )
 
 func TestTheFirstFrameMustBeAGoodHello(t *testing.T) {
 	t.Parallel()
-	p := connect(t, shared.Addr())
+	p := connect(t, shared)
 	for _, first := range [][]byte{
 		[]byte("GET / HTTP/1.1\r\n\r\n"),
 		p.encode(request{"op": "ping"}),
 		p.encode(request{"op": "hello"}),
 		p.encode(request{"op": "hello", "version": "one"}),
 	} {
-		p := connect(t, shared.Addr())
+		p := connect(t, shared)
 		p.write(first)
 		p.expectClose("bad_request")
 	}
@@ -44,7 +46,7 @@ func TestTheFirstFrameMustBeAGoodHello(t *testing.T) {
 
 func TestAMalformedFrameEndsOnlyItsOwnConnection(t *testing.T) {
 	t.Parallel()
-	bystander := greeted(t, shared.Addr(), patience)
+	bystander := greeted(t, shared, patience)
 	for payload, hint := range map[string]string{
 		"":                              "past its end",
 		"\x93\x01\x02\x03":              "map",
@@ -53,7 +55,7 @@ func TestAMalformedFrameEndsOnlyItsOwnConnection(t *testing.T) {
 		"\x81\xa1x\xdd\xff\xff\xff\xff": "too many",
 		"\x81\xa1x" + strings.Repeat("\x91", 4<<20): "deeply",
 	} {
-		p := greeted(t, shared.Addr(), patience)
+		p := greeted(t, shared, patience)
 		p.write(prefixed(payload))
 		if got := p.expectClose("bad_request"); !strings.Contains(got.Message, hint) {
 			t.Errorf("%.20q: got %q", payload, got.Message)
@@ -64,7 +66,7 @@ func TestAMalformedFrameEndsOnlyItsOwnConnection(t *testing.T) {
 
 func TestABadFieldCostsOnlyItsOwnFrame(t *testing.T) {
 	t.Parallel()
-	p := greeted(t, shared.Addr(), patience)
+	p := greeted(t, shared, patience)
 	for _, frame := range []request{
 		{"op": "dance"},
 		{"op": "hello", "version": 1},
@@ -97,7 +99,7 @@ func TestAnOversizedFrameIsRefusedBeforeItHasArrived(t *testing.T) {
 		To   string `msgpack:"to"`
 		Body []byte `msgpack:"body"`
 	}
-	p := connect(t, shared.Addr())
+	p := connect(t, shared)
 	p.send(request{"op": "hello", "version": 1})
 	frame := p.encode(publish{"publish", 3, "q", make([]byte, p.expect("welcome", "").MaxFrame)})
 	p.write(frame[:2048])
@@ -113,62 +115,66 @@ func TestAnOversizedFrameIsRefusedBeforeItHasArrived(t *testing.T) {
 	p.expectClose("too_large")
 }
 
+func onFakeTime(t *testing.T, test func(*testing.T, *sluicetest.Cluster)) {
+	testkit.FakeTime(t, func(t *testing.T) { test(t, sluicetest.New(t, sluicetest.Nodes(1), sluicetest.InMemory())) })
+}
+
 func TestASlowUploadIsReassured(t *testing.T) {
-	t.Parallel()
-	p := greeted(t, shared.Addr(), patience)
-	frame := p.encode(request{"op": "publish", "id": 1, "to": unique("plain"), "body": make([]byte, 1<<20)})
-	p.write(frame[:1000])
-	p.expect("pong", "")
-	p.write(frame[1000:])
-	p.expect("reply", "")
+	onFakeTime(t, func(t *testing.T, n *sluicetest.Cluster) {
+		p := greeted(t, n, patience)
+		frame := p.encode(request{"op": "publish", "id": 1, "to": unique("plain"), "body": make([]byte, 1<<20)})
+		p.write(frame[:1000])
+		p.expect("pong", "")
+		p.write(frame[1000:])
+		p.expect("reply", "")
+	})
 }
 
 func TestSilentClientsAreTimedOut(t *testing.T) {
-	t.Parallel()
-	stranger, silent, midFrame := connect(t, shared.Addr()), greeted(t, shared.Addr(), time.Second), greeted(t, shared.Addr(), time.Second)
-	midFrame.write([]byte{0, 0x10, 0, 0, 0x81})
-	pinging := greeted(t, shared.Addr(), time.Second)
-	for range 40 {
-		pinging.send(request{"op": "ping"})
-		pinging.expect("pong", "")
-		time.Sleep(100 * time.Millisecond)
-	}
-	pinging.works()
-	for _, p := range []peer{stranger, silent, midFrame} {
-		p.expectClose("bad_request")
-	}
+	onFakeTime(t, func(t *testing.T, n *sluicetest.Cluster) {
+		stranger, silent, midFrame := connect(t, n), greeted(t, n, time.Second), greeted(t, n, time.Second)
+		midFrame.write([]byte{0, 0x10, 0, 0, 0x81})
+		pinging := greeted(t, n, time.Second)
+		for range 40 {
+			pinging.send(request{"op": "ping"})
+			pinging.expect("pong", "")
+			time.Sleep(100 * time.Millisecond)
+		}
+		pinging.works()
+		for _, p := range []peer{stranger, silent, midFrame} {
+			p.expectClose("bad_request")
+		}
+	})
 }
 
 func TestAClientThatNeverReadsIsCutOffAndItsMessagesMoveOn(t *testing.T) {
-	t.Parallel()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	c, queue := shared.Dial(), unique("plain")
-	const total = 8
-	for range total {
-		if _, err := c.Publish(ctx, queue, make([]byte, 3<<20)); err != nil {
-			t.Fatal(err)
+	onFakeTime(t, func(t *testing.T, n *sluicetest.Cluster) {
+		ctx, cancel := context.WithTimeout(t.Context(), patience)
+		defer cancel()
+		c, queue := n.Dial(), unique("plain")
+		const total = 8
+		for range total {
+			_, err := c.Publish(ctx, queue, make([]byte, 3<<20))
+			testkit.Must(t, err)
 		}
-	}
-	p := greeted(t, shared.Addr(), 300*time.Millisecond)
-	p.send(request{"op": "consume", "id": 1, "consumer": 1, "from": queue, "paced": true, "idle": total})
-	p.expect("reply", "")
-	for ping := p.encode(request{"op": "ping"}); ; time.Sleep(20 * time.Millisecond) {
-		if _, err := p.Write(ping); errors.Is(err, os.ErrDeadlineExceeded) {
-			t.Fatal("the connection lives on")
-		} else if err != nil {
-			break
+		p := greeted(t, n, 300*time.Millisecond)
+		p.send(request{"op": "consume", "id": 1, "consumer": 1, "from": queue, "paced": true, "idle": total})
+		p.expect("reply", "")
+		for ping := p.encode(request{"op": "ping"}); ; time.Sleep(20 * time.Millisecond) {
+			if _, err := p.Write(ping); errors.Is(err, os.ErrDeadlineExceeded) {
+				t.Fatal("the connection lives on")
+			} else if err != nil {
+				break
+			}
 		}
-	}
-	err := c.Consume(ctx, queue, func(context.Context, *client.Message) error { return nil }, client.MaxMessages(total))
-	if err := errors.Join(err, ctx.Err()); err != nil {
-		t.Fatal(err)
-	}
+		err := c.Consume(ctx, queue, func(context.Context, *client.Message) error { return nil }, client.MaxMessages(total))
+		testkit.Must(t, errors.Join(err, ctx.Err()))
+	})
 }
 
 func TestAProducerThatIgnoresItsWindowIsCutOff(t *testing.T) {
 	t.Parallel()
-	p, queue := greeted(t, shared.Addr(), patience), unique("small")
+	p, queue := greeted(t, shared, patience), unique("small")
 	var flood []byte
 	for seq := 1; seq < 2000; seq++ {
 		flood = append(flood, p.encode(request{"op": "publish", "id": seq, "producer": queue, "seq": seq, "to": queue, "body": make([]byte, 1000)})...)
@@ -185,7 +191,7 @@ func TestAProducerThatIgnoresItsWindowIsCutOff(t *testing.T) {
 
 func TestAPlainConsumerNeedsOnlyToAck(t *testing.T) {
 	t.Parallel()
-	p, queue := greeted(t, shared.Addr(), patience), unique("plain")
+	p, queue := greeted(t, shared, patience), unique("plain")
 	for _, body := range []string{"a", "b", "c"} {
 		p.send(request{"op": "publish", "to": queue, "body": body}) // no id, so no reply
 	}
@@ -200,22 +206,26 @@ func TestAPlainConsumerNeedsOnlyToAck(t *testing.T) {
 	}
 }
 
+// listening is a server on the machine's own network.
+type listening struct {
+	net.Dialer
+	addr string
+}
+
+func (l *listening) Addr() string { return l.addr }
+
 // serve starts a one-node broker behind a server with the given API.
-func serve(t *testing.T, api http.HandlerFunc) string {
+func serve(t *testing.T, api http.HandlerFunc) node {
 	quiet := slog.New(slog.DiscardHandler)
 	parts, err := core.Open(core.Config{Cluster: cluster.Config{
 		Name: "n1", Dir: t.TempDir(), Bind: netip.MustParseAddr("127.0.0.1"), Expect: 1,
 		Secret: bytes.Repeat([]byte("s"), 32), Logger: quiet,
 	}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(parts.Kill)
 	b := parts.Broker
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	server, served := &tcp.Server{Broker: b, API: api, Logger: quiet}, make(chan error)
 	go func() { served <- server.Serve(listener) }()
 	t.Cleanup(func() {
@@ -223,10 +233,8 @@ func serve(t *testing.T, api http.HandlerFunc) string {
 			t.Error(err)
 		}
 	})
-	for deadline := time.Now().Add(patience); b.Ready() != nil && time.Now().Before(deadline); {
-		time.Sleep(10 * time.Millisecond)
-	}
-	return listener.Addr().String()
+	testkit.Until(t, "the broker is ready", func() bool { return b.Ready() == nil })
+	return &listening{addr: listener.Addr().String()}
 }
 
 func TestRequestFramesAreBoundedAndHoldUpNothingElse(t *testing.T) {

@@ -3,6 +3,7 @@
 package jmstest
 
 import (
+	"cmp"
 	"log/slog"
 	"net"
 	"net/netip"
@@ -10,74 +11,103 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2/vfs"
+
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/network"
+	"github.com/sluicemq/sluice/internal/network/memnet"
 	"github.com/sluicemq/sluice/internal/node/core"
 	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
-// patience bounds every wait. It is long because a busy machine must not fail a test.
-const patience = time.Minute
+// lastTimeout is longer than any timeout that outlives a node. The clock of a bubble stops when
+// its test returns, so those would never end.
+const lastTimeout = time.Minute
+
+var loopback = netip.MustParseAddr("127.0.0.1")
 
 // MaxMessage is the broker's bound on a body.
 const MaxMessage = 256 << 10
 
+// Setup is how a test's node is served.
+type Setup struct {
+	NewServer func(*broker.Broker, *slog.Logger) *jms.Server
+	// Policy is in YAML.
+	Policy string
+	// Timeout, unless 0, replaces the server's.
+	Timeout time.Duration
+}
+
+// OnFakeTime runs test beside others, with a node whose network and files are in memory.
+func (s Setup) OnFakeTime(t *testing.T, test func(*testing.T, *Node)) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		t.Cleanup(func() { time.Sleep(lastTimeout) })
+		test(t, s.start(t, cluster.Config{Dir: "/n1", Files: vfs.NewMem(), Network: new(memnet.Fabric).Host(loopback)}))
+	})
+}
+
+// OnSockets lets the test run beside others, and starts a node on the machine's own network and files.
+func (s Setup) OnSockets(t *testing.T) *Node {
+	t.Parallel()
+	return s.start(t, cluster.Config{Dir: t.TempDir(), Network: network.System{}})
+}
+
 // Node is a cluster of one.
 type Node struct {
 	Broker *broker.Broker
-	Server *jms.Server
-	t      testing.TB
-	caller *admin.Caller
-	addr   string
+
+	t       *testing.T
+	caller  *admin.Caller
+	network network.Network
+	addr    string
 }
 
-// Start opens a broker with a policy, and serves it with the timeout.
-func Start(t testing.TB, newServer func(*broker.Broker, *slog.Logger) *jms.Server, yaml string, timeout time.Duration) *Node {
-	logger := slog.New(slog.DiscardHandler)
-	parts, err := core.Open(core.Config{Broker: broker.Config{MaxMessage: MaxMessage, MemoryLimit: 16 << 20}, Cluster: cluster.Config{
-		Name: "n1", Dir: t.TempDir(), Bind: netip.MustParseAddr("127.0.0.1"), Expect: 1,
-		Secret: []byte(strings.Repeat("s", 32)), Logger: logger,
-	}})
-	Must(t, err)
+func (s Setup) start(t *testing.T, config cluster.Config) *Node {
+	config.Name, config.Bind, config.Expect = "n1", loopback, 1
+	config.Secret, config.Logger = []byte(strings.Repeat("s", 32)), slog.New(slog.DiscardHandler)
+	parts, err := core.Open(core.Config{Broker: broker.Config{MaxMessage: MaxMessage, MemoryLimit: 16 << 20}, Cluster: config})
+	testkit.Must(t, err)
 	t.Cleanup(parts.Kill)
-	b := parts.Broker
-	n := &Node{Broker: b, Server: newServer(b, logger), t: t}
-	Eventually(t, "the broker is ready", func() bool { return b.Ready() == nil })
+	n := &Node{Broker: parts.Broker, t: t, network: config.Network}
+	testkit.Until(t, "the broker is ready", func() bool { return n.Broker.Ready() == nil })
 
 	n.caller, err = parts.Admin.As(t.Context(), auth.Login{})
-	Must(t, err)
-	n.ChangePolicy(yaml)
+	testkit.Must(t, err)
+	n.ChangePolicy(s.Policy)
 
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	Must(t, err)
-	n.addr, n.Server.Timeout = listener.Addr().String(), timeout
+	listener, err := n.network.Listen(netip.AddrPortFrom(loopback, 0))
+	testkit.Must(t, err)
+	server := s.NewServer(n.Broker, config.Logger)
+	n.addr, server.Timeout = listener.Addr().String(), cmp.Or(s.Timeout, server.Timeout)
 	served := make(chan error)
-	go func() { served <- n.Server.Serve(listener) }()
+	go func() { served <- server.Serve(listener) }()
 	t.Cleanup(func() {
-		Must(t, n.Server.Close())
-		Must(t, <-served)
+		testkit.Must(t, server.Close())
+		testkit.Must(t, <-served)
 	})
 	return n
 }
 
 // Dial connects to the server.
 func (n *Node) Dial() net.Conn {
-	conn, err := net.Dial("tcp", n.addr)
-	Must(n.t, err)
+	conn, err := n.network.DialContext(n.t.Context(), "tcp", n.addr)
+	testkit.Must(n.t, err)
 	n.t.Cleanup(func() { conn.Close() })
-	Must(n.t, conn.SetDeadline(time.Now().Add(patience)))
+	testkit.Must(n.t, conn.SetDeadline(time.Now().Add(testkit.Patience)))
 	return conn
 }
 
 // Publish sends a message as a native client would.
 func (n *Node) Publish(m message.Message) {
 	_, err := n.caller.Publish(n.t.Context(), m)
-	Must(n.t, err)
+	testkit.Must(n.t, err)
 }
 
 // Queue describes a queue, which is empty if it does not exist.
@@ -89,32 +119,14 @@ func (n *Node) Queue(name string) admin.QueueInfo {
 // Explain says how a queue is doing.
 func (n *Node) Explain(name string) explain.Report {
 	report, err := n.caller.Explain(n.t.Context(), name)
-	Must(n.t, err)
+	testkit.Must(n.t, err)
 	return report
 }
 
 // ChangePolicy lays a policy over the one that the node has.
 func (n *Node) ChangePolicy(yaml string) {
 	document, err := policy.Parse([]byte(yaml))
-	Must(n.t, err)
+	testkit.Must(n.t, err)
 	_, err = n.caller.ChangePolicy(n.t.Context(), policy.Change{Set: *document}, false)
-	Must(n.t, err)
-}
-
-// Must ends the test on an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-// Eventually waits until condition holds.
-func Eventually(t testing.TB, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never happened: %s", what)
-		}
-	}
+	testkit.Must(n.t, err)
 }
