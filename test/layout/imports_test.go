@@ -42,7 +42,7 @@ var leaves = []string{"internal/codec", "internal/destination", "internal/messag
 var libraryUsers = map[string][]string{
 	"github.com/hashicorp/raft":       {"cluster"},
 	"github.com/hashicorp/memberlist": {"cluster/internal/gossip"},
-	"github.com/cockroachdb/pebble":   {"fsm/store", "internal/replica", "internal/testkit", "sluicetest", "cluster"},
+	"github.com/cockroachdb/pebble":   {"fsm/store", "internal/replica", "internal/testkit", "transport/internal/jms/jmstest", "sluicetest", "cluster"},
 }
 
 func within(pkg, folder string) bool { return pkg == folder || strings.HasPrefix(pkg, folder+"/") }

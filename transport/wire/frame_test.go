@@ -272,7 +272,7 @@ func BenchmarkHotFrames(b *testing.B) {
 	for _, f := range []Frame{
 		&Publish{ID: 1e5, Sequence: Sequence{Producer: "ABCDEFGHIJKLMNOP.1", Seq: 1e5, Seen: 9e4}, Message: Message{To: "jobs", Body: body, Priority: 4}},
 		&Reply{ID: 1e5, MessageID: 1e6, Window: 1 << 20},
-		&Deliver{Consumer: 1, Tag: 1e5, MessageID: 1e6, To: "jobs", Body: body, Priority: 4, Published: time.Now(), Attempt: 1},
+		&Deliver{Consumer: 1, Tag: 1e5, Delivery: message.Delivery{ID: 1e6, Message: Message{To: "jobs", Body: body, Priority: 4}, Published: time.Now(), Attempt: 1}},
 	} {
 		b.Run("write/"+string(f.Op()), func(b *testing.B) {
 			b.ReportAllocs()
