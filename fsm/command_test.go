@@ -14,7 +14,7 @@ func FuzzACommandThatWasReadCanBeWrittenAndReadAgain(f *testing.F) {
 		f.Add(byte(k), codectest.Encode(newCommand(k)))
 	}
 	f.Add(byte(kindPublish), codectest.Encode(&Publish{
-		Stream: Stream{Producer: "p", Seq: 300}, Messages: []Message{NewMessage(&message.Message{To: "jobs", Body: []byte("body")})}, Acks: []Ack{{}},
+		Stream: Stream{Producer: "p", Seq: 300}, Messages: []Message{{Message: message.Message{To: "jobs"}, tail: []byte("body")}}, Acks: []Ack{{}},
 	}))
 	f.Add(byte(kindAcquire), codectest.Encode(&Acquire{Quotas: []string{"site", "user"}, N: -1}))
 	f.Fuzz(func(t *testing.T, k byte, data []byte) {

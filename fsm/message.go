@@ -19,14 +19,13 @@ type Message struct {
 	level      codec.Level
 }
 
-// NewMessage readies m for the log. It keeps m's body, and nothing else of it that could be altered.
-func NewMessage(m *message.Message) Message {
+// Set readies a message for the log. It keeps the body, and nothing else that could be altered.
+func (m *Message) Set(given *message.Message) {
 	const framing = 8
-	size := m.Bytes()
-	logged := Message{Message: *m, Size: int64(size + account.StoredOverhead), tail: m.Body}
-	logged.head, logged.level = new(codec.Coder).Append(make([]byte, 0, size-len(m.Body)+len(m.To)+framing), (*content)(m))
-	logged.Headers, logged.Attachment, logged.Body = nil, nil, nil
-	return logged
+	size := given.Bytes()
+	*m = Message{Message: *given, Size: int64(size + account.StoredOverhead), tail: given.Body}
+	m.head, m.level = new(codec.Coder).Append(make([]byte, 0, size-len(m.Body)+len(m.To)+framing), (*content)(&m.Message))
+	m.Headers, m.Attachment, m.Body = nil, nil, nil
 }
 
 // Code lists the fields that rules depend on.

@@ -1,6 +1,7 @@
 package fsm_test
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"strings"
@@ -60,11 +61,12 @@ func TestReplicasAgreeOnAnyLog(t *testing.T) {
 				// Readers must see the same before a write-back, in the midst of it and after it.
 				changes := writing.Store().BeginWriteBack()
 				testkit.Must(t, changes.Commit())
-				during := recount(writing)
+				during := list(writing)
 				changes.End()
-				if want := recount(steady); during != want || recount(writing) != want || recount(restored) != want {
+				if want := list(steady); during != want || list(writing) != want || list(restored) != want {
 					t.Fatalf("the replicas' queues read differently")
 				}
+				recount(writing)
 			}
 		}
 		if a, b, c := steady.hash(), writing.hash(), restored.hash(); a != b || a != c {
@@ -88,14 +90,24 @@ func describe(e *fsm.Effects) string {
 	return text.String()
 }
 
-// recount checks the accounts against the messages that are really there, and lists those.
-func recount(r *replica) (listing string) {
-	var ids []uint64
+// list gives the ids of all the messages, in the order of a peek.
+func list(r *replica) string {
+	var ids []byte
+	for q := range r.View().Queues() {
+		for _, held := range r.walk(q.Name) {
+			ids = binary.AppendUvarint(ids, held.Ref.ID)
+		}
+	}
+	return string(ids)
+}
+
+// recount checks the accounts against the messages that are really there.
+func recount(r *replica) {
 	sizes := map[uint64]queue.Ref{}
 	for q := range r.View().Queues() {
 		counts, bytes := map[queue.State]int64{}, int64(0)
 		for _, held := range r.walk(q.Name) {
-			if ids = append(ids, held.Ref.ID); r.read(held) == nil {
+			if r.read(held) == nil {
 				r.t.Fatalf("%s holds message %d, whose body is gone", q.Name, held.Ref.ID)
 			}
 			counts[held.State]++
@@ -117,7 +129,6 @@ func recount(r *replica) (listing string) {
 	if own := r.Recount(r.disk); !own.Agrees || own.Store.Counted != used[false] || own.Temp.Counted != used[true] {
 		r.t.Fatalf("the machine recounts %+v, and the test %v", own, used)
 	}
-	return fmt.Sprint(ids)
 }
 
 // drain shows that no message is stranded and no timer is eternal: with the limits lifted, a

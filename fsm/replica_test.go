@@ -123,8 +123,8 @@ func (r *replica) read(held queue.Held) *message.Delivery {
 	return d
 }
 
-func newMessage[Name ~string](to Name, body string) fsm.Message {
-	m := fsm.NewMessage(&message.Message{To: destination.Name(to), Priority: 4, Body: []byte(body)})
+func newMessage[Name ~string](to Name, body string) (m fsm.Message) {
+	m.Set(&message.Message{To: destination.Name(to), Priority: 4, Body: []byte(body)})
 	m.Size = int64(len(body))
 	return m
 }

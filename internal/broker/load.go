@@ -2,6 +2,7 @@ package broker
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
@@ -20,6 +21,9 @@ type loads struct {
 	each    []load
 	located []fsm.Located
 }
+
+// spareLoads keeps idle sessions from each holding the arrays of their largest batch.
+var spareLoads = sync.Pool{New: func() any { return new(loads) }}
 
 type load struct {
 	consumer *consumer
@@ -40,7 +44,6 @@ func (ls *loads) fill(r *replica.Replica, events []Event) []Event {
 	if len(ls.each) == 0 {
 		return events
 	}
-	defer ls.reset()
 	deliveries, filled := make([]Delivery, len(ls.each)), 0
 	err := r.Load(ls.located, func(i int, stored *message.Delivery) {
 		l, d := &ls.each[i], &deliveries[i]
@@ -91,12 +94,9 @@ func (ls *loads) discard(r *replica.Replica, events []Event) {
 	ls.each[0].consumer.session.signal() // the batch may be empty, with more to come and memory to repay
 }
 
-// reset keeps the arrays only if they are small, as most sessions are idle most of the time.
-func (ls *loads) reset() {
-	const kept = 256
+func (ls *loads) free() {
 	clear(ls.each)
 	clear(ls.located)
-	if ls.each, ls.located = ls.each[:0], ls.located[:0]; cap(ls.each) > kept {
-		*ls = loads{}
-	}
+	ls.each, ls.located = ls.each[:0], ls.located[:0]
+	spareLoads.Put(ls)
 }

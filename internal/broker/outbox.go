@@ -21,8 +21,6 @@ type outbox struct {
 	wake    chan struct{}
 	// borrowed is the consumer memory that the last batch took.
 	borrowed int64
-	// loads belongs to the goroutine that calls Events.
-	loads loads
 }
 
 // notice is an event, or else a lease that is to become a Delivery.
@@ -73,17 +71,18 @@ func (s *Session) Events(ctx context.Context, buf []Event) ([]Event, error) {
 }
 
 func (s *Session) collect(events []Event) ([]Event, *refusal.Error) {
-	b := s.broker
+	b, deliveries := s.broker, spareLoads.Get().(*loads)
+	defer deliveries.free()
 	b.replica.Lock()
 	b.memory.repay(s)
-	events, ended := s.takeNotices(events), s.ended
+	events, ended := s.takeNotices(events, deliveries), s.ended
 	b.replica.Unlock()
-	return s.loads.fill(b.replica, events), ended
+	return deliveries.fill(b.replica, events), ended
 }
 
 // takeNotices fills a batch, in which a delivery is as yet a nil. Deliveries that find no memory keep
 // their order, and the other events pass them.
-func (s *Session) takeNotices(events []Event) []Event {
+func (s *Session) takeNotices(events []Event, deliveries *loads) []Event {
 	b := s.broker
 	var kept []notice
 	next := 0
@@ -98,7 +97,7 @@ func (s *Session) takeNotices(events []Event) []Event {
 		case kept != nil || !b.memory.lend(s, n.ref.Size):
 			kept = append(kept, *n)
 		default:
-			s.loads.add(b.replica.State(), n, len(events))
+			deliveries.add(b.replica.State(), n, len(events))
 			events = append(events, nil)
 			n.consumer.sent(n.tag)
 		}

@@ -15,7 +15,7 @@ func (s *Session) Publish(request Request, p *Publish) {
 	pub := &publication{request: request, cost: int64(p.Cost())}
 	invalid := cmp.Or(s.checkMessage(&p.Message), checkDurations(p.FullTimeout, p.Age))
 	if invalid == nil {
-		pub.one[0] = fsm.NewMessage(&p.Message)
+		pub.one[0].Set(&p.Message)
 		pub.command.Messages = pub.one[:]
 	}
 	s.submit(pub, &p.Sequence, p.Patience, nil, invalid)

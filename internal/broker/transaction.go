@@ -20,7 +20,7 @@ func (s *Session) Commit(request Request, tx *Transaction) {
 	}
 	pub.command.Messages = make([]fsm.Message, len(tx.Messages))
 	for i := range tx.Messages {
-		pub.command.Messages[i] = fsm.NewMessage(&tx.Messages[i])
+		pub.command.Messages[i].Set(&tx.Messages[i])
 	}
 	s.submit(pub, &tx.Sequence, tx.Patience, tx.Acks, nil)
 }
