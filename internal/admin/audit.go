@@ -29,7 +29,7 @@ type Recount struct {
 }
 
 // Hash digests this node's replica.
-func (c *Caller) Hash(ctx context.Context) (h StateHash, err error) {
+func (c Cluster) Hash(ctx context.Context) (h StateHash, err error) {
 	h.Audited, err = c.audit(ctx, func(m *fsm.Machine, _ *store.Disk) (err error) {
 		h.Hash, err = m.Store().Hash()
 		return err
@@ -38,7 +38,7 @@ func (c *Caller) Hash(ctx context.Context) (h StateHash, err error) {
 }
 
 // Recount checks this node's accounts against its messages.
-func (c *Caller) Recount(ctx context.Context) (r Recount, err error) {
+func (c Cluster) Recount(ctx context.Context) (r Recount, err error) {
 	r.Audited, err = c.audit(ctx, func(m *fsm.Machine, disk *store.Disk) error {
 		r.Recount = m.Recount(disk)
 		return nil
@@ -46,7 +46,7 @@ func (c *Caller) Recount(ctx context.Context) (r Recount, err error) {
 	return r, err
 }
 
-func (c *Caller) audit(ctx context.Context, examine func(*fsm.Machine, *store.Disk) error) (audited Audited, err error) {
+func (c Cluster) audit(ctx context.Context, examine func(*fsm.Machine, *store.Disk) error) (audited Audited, err error) {
 	if err := c.RequireAdmin(ctx); err != nil {
 		return audited, err
 	}

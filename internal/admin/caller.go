@@ -56,6 +56,30 @@ func (s *Service) As(ctx context.Context, login auth.Login) (*Caller, error) {
 	return &Caller{(*service)(s), id}, nil
 }
 
+// A caller's requests go by what they are about, as the command line's do.
+type (
+	Queues  struct{ *Caller }
+	Quotas  struct{ *Caller }
+	Policy  struct{ *Caller }
+	Users   struct{ *Caller }
+	Cluster struct{ *Caller }
+)
+
+// Queues lists, looks into, explains and manages queues.
+func (c *Caller) Queues() Queues { return Queues{c} }
+
+// Quotas describes quotas, and takes room in them.
+func (c *Caller) Quotas() Quotas { return Quotas{c} }
+
+// Policy reads and changes the settings.
+func (c *Caller) Policy() Policy { return Policy{c} }
+
+// Users manages who may log in.
+func (c *Caller) Users() Users { return Users{c} }
+
+// Cluster is the members, their usage and their replicas.
+func (c *Caller) Cluster() Cluster { return Cluster{c} }
+
 // read runs look on the replica, once that has caught up if it can.
 func (c *Caller) read(ctx context.Context, look func(fsm.View, *auth.Permissions) error) error {
 	if host := c.replica.Host(); host.Sidelined() { // its replica is an empty stand-in

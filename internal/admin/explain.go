@@ -14,8 +14,8 @@ import (
 
 // Explain says how a queue is doing and why, from what every node knows. It needs no leader,
 // and writes nothing to the log.
-func (c *Caller) Explain(ctx context.Context, name string) (explain.Report, error) {
-	_, missing := c.Queue(ctx, name) // for the right to view it, and to catch up
+func (c Queues) Explain(ctx context.Context, name string) (explain.Report, error) {
+	_, missing := c.Get(ctx, name) // for the right to view it, and to catch up
 	if missing != nil && refusal.CodeOf(missing) != refusal.NotFound {
 		return explain.Report{}, missing
 	}
@@ -32,7 +32,7 @@ func (c *Caller) Explain(ctx context.Context, name string) (explain.Report, erro
 
 // Troubled explains those of the queues that look worst, and returns at most so many reports
 // that have findings.
-func (c *Caller) Troubled(ctx context.Context, queues []QueueFlow, most int) (reports []explain.Report) {
+func (c Queues) Troubled(ctx context.Context, queues []QueueFlow, most int) (reports []explain.Report) {
 	blocked := c.observer.BlockedQueues(ctx)
 	suspects := slices.DeleteFunc(slices.Clone(queues), func(q QueueFlow) bool {
 		// One that turns over all it holds within a window is keeping up.
@@ -55,7 +55,7 @@ func (c *Caller) Troubled(ctx context.Context, queues []QueueFlow, most int) (re
 }
 
 // explainAll asks side by side, or a silent node would be waited for once for each.
-func (c *Caller) explainAll(ctx context.Context, names []string) []explain.Report {
+func (c Queues) explainAll(ctx context.Context, names []string) []explain.Report {
 	reports := make([]explain.Report, len(names))
 	var asking sync.WaitGroup
 	for i, name := range names {

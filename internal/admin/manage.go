@@ -13,13 +13,13 @@ import (
 const redriveBatch = 4096
 
 // Purge discards a queue's ready and delayed messages, and counts them.
-func (c *Caller) Purge(ctx context.Context, name string) (int64, error) {
+func (c Queues) Purge(ctx context.Context, name string) (int64, error) {
 	answer, err := c.manage(ctx, &fsm.Manage{Queue: destination.Name(name), Action: fsm.Purge})
 	return answer.Moved, err
 }
 
 // Pause stops or resumes a queue's deliveries. Publishing goes on.
-func (c *Caller) Pause(ctx context.Context, name string, paused bool) error {
+func (c Queues) Pause(ctx context.Context, name string, paused bool) error {
 	command := &fsm.Manage{Queue: destination.Name(name), Action: fsm.Resume}
 	if paused {
 		command.Action = fsm.Pause
@@ -28,18 +28,18 @@ func (c *Caller) Pause(ctx context.Context, name string, paused bool) error {
 	return err
 }
 
-// DeleteQueue removes a queue or a subscription with its messages, and stops its consumers.
-func (c *Caller) DeleteQueue(ctx context.Context, name string) error {
+// Delete removes a queue or a subscription with its messages, and stops its consumers.
+func (c Queues) Delete(ctx context.Context, name string) error {
 	_, err := c.manage(ctx, &fsm.Manage{Queue: destination.Name(name), Action: fsm.Delete})
 	return err
 }
 
 // Redrive sends the messages now ready in a dead-letter queue back to where they came from.
-func (c *Caller) Redrive(ctx context.Context, name string) (moved int64, err error) {
+func (c Queues) Redrive(ctx context.Context, name string) (moved int64, err error) {
 	if err := c.require(ctx, access.Admin, name); err != nil {
 		return 0, err
 	}
-	info, err := c.Queue(ctx, name)
+	info, err := c.Get(ctx, name)
 	for seen := int64(0); err == nil && moved < info.Ready; {
 		var answer fsm.Answer
 		answer, err = c.manage(ctx, &fsm.Manage{Queue: destination.Name(name), Action: fsm.Redrive, Limit: min(info.Ready-moved, redriveBatch)})
@@ -52,7 +52,7 @@ func (c *Caller) Redrive(ctx context.Context, name string) (moved int64, err err
 	return moved, err
 }
 
-func (c *Caller) manage(ctx context.Context, command *fsm.Manage) (fsm.Answer, error) {
+func (c Queues) manage(ctx context.Context, command *fsm.Manage) (fsm.Answer, error) {
 	if len(command.Queue) > 4*destination.MaxLength {
 		return fsm.Answer{}, refusal.Invalid(command.Queue.Check())
 	}

@@ -18,8 +18,8 @@ import (
 // membershipTimeout bounds a change of members or of leader.
 const membershipTimeout = 30 * time.Second
 
-// ClusterStatus describes the nodes. It needs no leader.
-func (c *Caller) ClusterStatus(ctx context.Context) (cluster.Status, error) {
+// Status describes the nodes. It needs no leader.
+func (c Cluster) Status(ctx context.Context) (cluster.Status, error) {
 	if err := c.look(func(_ fsm.View, p *auth.Permissions) error { return p.NeedAny(access.View).OrNil() }); err != nil {
 		return cluster.Status{}, err
 	}
@@ -27,16 +27,16 @@ func (c *Caller) ClusterStatus(ctx context.Context) (cluster.Status, error) {
 }
 
 // RemoveNode takes a node out of the cluster for good, unless that would break the quorum.
-func (c *Caller) RemoveNode(ctx context.Context, name string) error {
+func (c Cluster) RemoveNode(ctx context.Context, name string) error {
 	return c.changeMembers(ctx, "removed a node", name, c.replica.Group().Remove)
 }
 
 // TransferLeader makes the named voter the leader or, with no name, any other.
-func (c *Caller) TransferLeader(ctx context.Context, name string) error {
+func (c Cluster) TransferLeader(ctx context.Context, name string) error {
 	return c.changeMembers(ctx, "moved the leader", name, c.replica.Group().TransferLeader)
 }
 
-func (c *Caller) changeMembers(ctx context.Context, what, name string, change func(context.Context, string) error) error {
+func (c Cluster) changeMembers(ctx context.Context, what, name string, change func(context.Context, string) error) error {
 	if err := c.requireAdminAndLeader(ctx); err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func (c *Caller) changeMembers(ctx context.Context, what, name string, change fu
 }
 
 // Backup writes a consistent copy of the state, as group.Group.Backup does.
-func (c *Caller) Backup(ctx context.Context, w io.Writer) error {
+func (c Cluster) Backup(ctx context.Context, w io.Writer) error {
 	if err := c.requireAdminAndLeader(ctx); err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (c *Caller) Backup(ctx context.Context, w io.Writer) error {
 	return err
 }
 
-func (c *Caller) requireAdminAndLeader(ctx context.Context) error {
+func (c Cluster) requireAdminAndLeader(ctx context.Context) error {
 	if err := c.RequireAdmin(ctx); err != nil {
 		return err
 	}

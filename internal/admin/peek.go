@@ -48,7 +48,7 @@ type PeekedMessage struct {
 }
 
 // Peek returns a queue's first messages: the ready ones key by key, then delayed and unacked.
-func (c *Caller) Peek(ctx context.Context, name string, limit int) ([]PeekedMessage, error) {
+func (c Queues) Peek(ctx context.Context, name string, limit int) ([]PeekedMessage, error) {
 	queueName := destination.Name(name)
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error { return p.NeedToRead(state, queueName).OrNil() })
 	if err != nil {
@@ -69,7 +69,7 @@ func (c *Caller) Peek(ctx context.Context, name string, limit int) ([]PeekedMess
 }
 
 // peek also lists the messages that had no content.
-func (c *Caller) peek(name destination.Name, limit int) (peeked []PeekedMessage, missing []uint64, err error) {
+func (c Queues) peek(name destination.Name, limit int) (peeked []PeekedMessage, missing []uint64, err error) {
 	peeked = []PeekedMessage{}
 	seen, room := map[uint64]bool{}, int64(peekBytes)
 	for walk := queue.NewWalk(); err == nil && !walk.Done() && len(peeked) < limit && room >= 0; {
@@ -96,7 +96,7 @@ func (c *Caller) peek(name destination.Name, limit int) (peeked []PeekedMessage,
 }
 
 // locate takes a few steps of a walk.
-func (c *Caller) locate(name destination.Name, walk *queue.Walk) (located []fsm.Located, err error) {
+func (c Queues) locate(name destination.Name, walk *queue.Walk) (located []fsm.Located, err error) {
 	err = c.replica.Read(func(state fsm.View) error {
 		q, exists := state.Queue(name)
 		if !exists {

@@ -11,8 +11,8 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-// Policy returns those of the cluster's settings that the caller may view, which must not be altered.
-func (c *Caller) Policy(ctx context.Context) (doc *policy.Document, err error) {
+// Get returns those of the cluster's settings that the caller may view, which must not be altered.
+func (c Policy) Get(ctx context.Context) (doc *policy.Document, err error) {
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		doc = p.Visible(state.Policy())
 		return p.NeedAny(access.View).OrNil()
@@ -20,9 +20,9 @@ func (c *Caller) Policy(ctx context.Context) (doc *policy.Document, err error) {
 	return doc, err
 }
 
-// QuotaRules returns the rules of every quota, for a gateway that must work out which apply.
+// Rules returns the rules of every quota, for a gateway that must work out which apply.
 // They must not be altered, or shown to its clients.
-func (c *Caller) QuotaRules(ctx context.Context) (rules map[string]policy.Quota, err error) {
+func (c Quotas) Rules(ctx context.Context) (rules map[string]policy.Quota, err error) {
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		refused := p.NeedAny(access.Acquire)
 		if refused == nil {
@@ -33,8 +33,8 @@ func (c *Caller) QuotaRules(ctx context.Context) (rules map[string]policy.Quota,
 	return rules, err
 }
 
-// ChangePolicy edits the settings, wholly or not at all, and says what that changed.
-func (c *Caller) ChangePolicy(ctx context.Context, change policy.Change, dryRun bool) ([]policy.Difference, error) {
+// Change edits the settings, wholly or not at all, and says what that changed.
+func (c Policy) Change(ctx context.Context, change policy.Change, dryRun bool) ([]policy.Difference, error) {
 	var old *policy.Document
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		old = state.Policy()

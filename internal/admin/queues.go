@@ -58,16 +58,16 @@ func describeQueue(q *queue.Stats) QueueInfo {
 	return info
 }
 
-// Queues lists by name the queues and subscriptions that the caller may view.
-func (c *Caller) Queues(ctx context.Context) ([]QueueInfo, error) {
+// List lists by name the queues and subscriptions that the caller may view.
+func (c Queues) List(ctx context.Context) ([]QueueInfo, error) {
 	infos := []QueueInfo{}
-	err := c.eachQueue(ctx, func(q *queue.Stats) { infos = append(infos, describeQueue(q)) })
+	err := c.each(ctx, func(q *queue.Stats) { infos = append(infos, describeQueue(q)) })
 	return infos, err
 }
 
-// eachQueue visits a copy of the list, so Apply does not wait for it. Users see their own durable
+// each visits a copy of the list, so Apply does not wait for it. Users see their own durable
 // subscriptions without the right to view.
-func (c *Caller) eachQueue(ctx context.Context, visit func(*queue.Stats)) error {
+func (c Queues) each(ctx context.Context, visit func(*queue.Stats)) error {
 	var all iter.Seq[queue.Stats]
 	var may *auth.Permissions
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
@@ -88,8 +88,8 @@ func (c *Caller) eachQueue(ctx context.Context, visit func(*queue.Stats)) error 
 	return nil
 }
 
-// Queue describes one. A name that has settings of its own counts as an empty queue.
-func (c *Caller) Queue(ctx context.Context, name string) (info QueueInfo, err error) {
+// Get describes one queue. A name that has settings of its own counts as an empty queue.
+func (c Queues) Get(ctx context.Context, name string) (info QueueInfo, err error) {
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		stats := queue.Stats{Name: destination.Name(name)}
 		if refused := p.Need(access.View, stats.Name); refused != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/observe"
 )
@@ -34,15 +35,15 @@ type QuotaInfo struct {
 // HotKey is one of a quota's busiest keys.
 type HotKey = observe.HotKey
 
-// Quotas lists by name the quotas that the caller may view.
-func (c *Caller) Quotas(ctx context.Context) ([]QuotaInfo, error) { return c.quotas(ctx, "") }
+// List lists by name the quotas that the caller may view.
+func (c Quotas) List(ctx context.Context) ([]QuotaInfo, error) { return c.describe(ctx, "") }
 
-// Quota describes one, with its hottest keys.
-func (c *Caller) Quota(ctx context.Context, name string) (QuotaInfo, error) {
+// Get describes one quota, with its hottest keys.
+func (c Quotas) Get(ctx context.Context, name string) (QuotaInfo, error) {
 	if err := c.require(ctx, access.View, name); err != nil {
 		return QuotaInfo{}, err
 	}
-	infos, err := c.quotas(ctx, name)
+	infos, err := c.describe(ctx, name)
 	if err != nil {
 		return QuotaInfo{}, err
 	}
@@ -52,7 +53,7 @@ func (c *Caller) Quota(ctx context.Context, name string) (QuotaInfo, error) {
 	return QuotaInfo{}, account.NoQuota(name)
 }
 
-func (c *Caller) quotas(ctx context.Context, withKeys string) ([]QuotaInfo, error) {
+func (c Quotas) describe(ctx context.Context, withKeys string) ([]QuotaInfo, error) {
 	stats := c.observer.QuotaStats(ctx, withKeys)
 	var rules map[string]policy.Quota
 	var may *auth.Permissions
@@ -90,4 +91,25 @@ func (info *QuotaInfo) addCounts(accounts account.View, now int64) {
 		hot := &info.Hottest[i]
 		hot.Remaining, hot.State = accounts.Remaining(account.CounterID{Name: info.Name, Key: hot.Key}, now)
 	}
+}
+
+// Trend is the trend of one quota.
+func (c Quotas) Trend(ctx context.Context, name string) (observe.Trend, error) {
+	if _, err := c.Get(ctx, name); err != nil {
+		return observe.Trend{}, err
+	}
+	return c.observer.QuotaTrend(ctx, name), nil
+}
+
+// Acquire takes room in quotas. A permit lasts until it is released or its time is up.
+func (c Quotas) Acquire(ctx context.Context, ask broker.Acquire) (account.Grant, error) {
+	ask.Detached = true
+	reply, err := c.broker.Call(ctx, c.identity, func(s *broker.Session, r broker.Request) { s.Acquire(r, &ask) })
+	return reply.Grant, err
+}
+
+// Release gives back a permit.
+func (c Quotas) Release(ctx context.Context, release broker.Release) error {
+	_, err := c.broker.Call(ctx, c.identity, func(s *broker.Session, r broker.Request) { s.Release(r, release) })
+	return err
 }

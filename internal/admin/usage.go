@@ -7,6 +7,7 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -34,7 +35,7 @@ type Usage struct {
 }
 
 // Usage reads the meters.
-func (c *Caller) Usage(ctx context.Context) (u Usage, err error) {
+func (c Cluster) Usage(ctx context.Context) (u Usage, err error) {
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		store, temp := state.Accounts().Usage()
 		space := c.replica.Space()
@@ -67,8 +68,8 @@ type Vitals struct {
 	Integrity cluster.Integrity
 }
 
-// Vitals reads them.
-func (c *Caller) Vitals(ctx context.Context) (v Vitals, err error) {
+// Vitals reads those of this node.
+func (c Cluster) Vitals(ctx context.Context) (v Vitals, err error) {
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		v.Applied, v.RoundTrip = state.Applied().Index, explain.Seconds(c.replica.Proposals().RoundTrip().Seconds())
 		return p.NeedAny(access.View).OrNil()
@@ -83,4 +84,12 @@ func (c *Caller) Vitals(ctx context.Context) (v Vitals, err error) {
 	v.Connections, v.Consumers, v.BlockedProducers = stats.Connections, stats.Consumers, stats.BlockedProducers
 	v.RefusedPublishes, v.QuotaRefusals = counters.RefusedPublishes(), counters.QuotaRefusals()
 	return v, nil
+}
+
+// Throughput is the trend of all queues together.
+func (c Cluster) Throughput(ctx context.Context) (observe.Trend, error) {
+	if err := c.requireView(ctx); err != nil {
+		return observe.Trend{}, err
+	}
+	return c.observer.Throughput(ctx), nil
 }

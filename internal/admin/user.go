@@ -19,8 +19,8 @@ type UserInfo struct {
 	Rights access.Rights `json:"rights"`
 }
 
-// Users lists them by name.
-func (c *Caller) Users(ctx context.Context) ([]UserInfo, error) {
+// List lists the users by name.
+func (c Users) List(ctx context.Context) ([]UserInfo, error) {
 	infos := []UserInfo{}
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		if refused := p.NeedOver(access.Admin, access.Everything); refused != nil {
@@ -35,8 +35,8 @@ func (c *Caller) Users(ctx context.Context) ([]UserInfo, error) {
 	return infos, err
 }
 
-// SetUser adds or replaces a user. An empty password keeps the one that the user has.
-func (c *Caller) SetUser(ctx context.Context, user UserInfo, password string) (err error) {
+// Set adds or replaces a user. An empty password keeps the one that the user has.
+func (c Users) Set(ctx context.Context, user UserInfo, password string) (err error) {
 	if err := c.RequireAdmin(ctx); err != nil {
 		return err
 	}
@@ -58,8 +58,8 @@ func (c *Caller) SetUser(ctx context.Context, user UserInfo, password string) (e
 	return err
 }
 
-// RemoveUser removes a user, which ends that user's connections on every node.
-func (c *Caller) RemoveUser(ctx context.Context, name string) (err error) {
+// Remove removes a user, which ends that user's connections on every node.
+func (c Users) Remove(ctx context.Context, name string) (err error) {
 	if err := c.RequireAdmin(ctx); err != nil {
 		return err
 	}

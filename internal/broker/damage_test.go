@@ -53,7 +53,7 @@ func TestAMessageWithoutAReadableBodyIsDamageAndIsNeverAcked(t *testing.T) {
 				t.Errorf("it delivered %q", d.Body)
 			}
 			testkit.Until(t, "the message is put back", func() bool {
-				q, err := l.caller.Queue(t.Context(), "jobs")
+				q, err := l.caller.Queues().Get(t.Context(), "jobs")
 				return err == nil && q.Delayed == 1 && q.Acked == 0 && q.Failed == 0
 			})
 			if got := b.Replica.Host().Integrity(); got.Condition != cluster.Damaged || !strings.Contains(got.Detail, "message 1 ") {
@@ -68,14 +68,14 @@ func TestANodeThatJoinsWithLessRoomLeavesTheDefaultLimitsAlone(t *testing.T) {
 	founder := openNode(t, cluster.Config{Name: "n1", Dir: t.TempDir()})
 	l := linkTo(t, founder)
 	l.store("jobs", 1, 1, nil) // which follows its offer of limits
-	before, err := l.caller.Usage(t.Context())
+	before, err := l.caller.Cluster().Usage(t.Context())
 	testkit.Must(t, err)
 
 	dir := t.TempDir()
 	testkit.Must(t, os.WriteFile(filepath.Join(dir, "ballast"), make([]byte, 64<<20), 0o600))
 	l = linkTo(t, openNode(t, cluster.Config{Name: "n2", Dir: dir, Join: []string{founder.Replica.Host().GossipAddr()}}))
 	l.store("jobs", 2, 1, nil)
-	if after, err := l.caller.Usage(t.Context()); err != nil || before.Store.Limit == 0 || after.Store.Limit != before.Store.Limit {
+	if after, err := l.caller.Cluster().Usage(t.Context()); err != nil || before.Store.Limit == 0 || after.Store.Limit != before.Store.Limit {
 		t.Errorf("the store limit went from %d to %d (%v)", before.Store.Limit, after.Store.Limit, err)
 	}
 }

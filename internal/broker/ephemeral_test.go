@@ -44,7 +44,7 @@ func TestATemporaryEndsWithItsSessionOrItsNodeAndStaysGone(t *testing.T) {
 			other.Publish(r, &broker.Publish{Message: message.Message{To: replies}})
 		})
 		other.expect(refusal.NotFound, func(r broker.Request) { other.Consume(r, 1, broker.Subscription{Source: replies}) })
-		if queues, err := other.caller.Queues(t.Context()); err != nil || len(queues) > 0 {
+		if queues, err := other.caller.Queues().List(t.Context()); err != nil || len(queues) > 0 {
 			t.Errorf("the queues are %v, %v; want none", queues, err)
 		}
 
@@ -89,8 +89,8 @@ func TestAVirtualTopicReachesItsQueuesAndIsStoredOnce(t *testing.T) {
 		l.awaitCounts("Consumer.B.VirtualTopic.X", 3, 0)
 		l.awaitCounts("Consumer.A.VirtualTopic.Y", 0, 0)
 		l.subscribe(1, broker.Subscription{Source: "Consumer.A.VirtualTopic.X", Prefetch: 5})
-		info, err := l.caller.Queue(t.Context(), "Consumer.B.VirtualTopic.X")
-		usage, usageErr := l.caller.Usage(t.Context())
+		info, err := l.caller.Queues().Get(t.Context(), "Consumer.B.VirtualTopic.X")
+		usage, usageErr := l.caller.Cluster().Usage(t.Context())
 		if err != nil || usageErr != nil || usage.Store.Used != info.Bytes {
 			t.Errorf("the store holds %d bytes and one queue %d: %v, %v", usage.Store.Used, info.Bytes, err, usageErr)
 		}

@@ -43,7 +43,7 @@ func TestAPatternReadsEveryQueueItCoversNowAndLater(t *testing.T) {
 		wantBodies(t, got, numbers(600, anyNumber)...)
 		l.awaitCounts("orders.us", 0, 0)
 
-		if err := producer.caller.DeleteQueue(t.Context(), "orders.us"); err != nil {
+		if err := producer.caller.Queues().Delete(t.Context(), "orders.us"); err != nil {
 			t.Fatal(err)
 		}
 		producer.store("orders.us", 0, 2, nil)

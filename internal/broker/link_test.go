@@ -162,7 +162,7 @@ func (l *link) take(id broker.ConsumerID, n int) (bodies []int) {
 func (l *link) awaitCounts(name string, ready, unacked int64) {
 	l.t.Helper()
 	testkit.Until(l.t, fmt.Sprintf("%s has %d ready and %d unacked", name, ready, unacked), func() bool {
-		info, err := l.caller.Queue(l.t.Context(), name)
+		info, err := l.caller.Queues().Get(l.t.Context(), name)
 		return err == nil && info.Ready == ready && info.Unacked == unacked
 	})
 }

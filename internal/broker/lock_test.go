@@ -76,7 +76,7 @@ func TestEntriesAreAppliedWhileAReaderIsStuck(t *testing.T) {
 		"delivery": consume(broker.Subscription{Source: "large", Prefetch: 1}),
 		"selector": consume(broker.Subscription{Source: "large", Prefetch: 1, Filter: all}),
 		"browser":  consume(broker.Subscription{Source: "large", Prefetch: 1, Filter: all, Browse: true}),
-		"peek":     func(l *link, _ *gate) { _, _ = l.caller.Peek(l.t.Context(), "large", 1) },
+		"peek":     func(l *link, _ *gate) { _, _ = l.caller.Queues().Peek(l.t.Context(), "large", 1) },
 		"filter": func(l *link, g *gate) {
 			consume(broker.Subscription{Source: "small", Prefetch: 1, Filter: func(*broker.Delivery) bool { g.pass(); return true }})(l, g)
 		},
@@ -106,7 +106,7 @@ func TestAPublishThatWaitsOutAWriteBackIsStillKnownForADuplicate(t *testing.T) {
 	b := openNode(t, cluster.Config{Name: "n1", Dir: t.TempDir()})
 	l := linkTo(t, b)
 	limit := policy.Queue{StoreLimit: new(limits.Size(1500))}
-	_, err := l.caller.ChangePolicy(t.Context(), policy.Change{Set: policy.Document{Queues: map[string]policy.Queue{"q": limit}}}, false)
+	_, err := l.caller.Policy().Change(t.Context(), policy.Change{Set: policy.Document{Queues: map[string]policy.Queue{"q": limit}}}, false)
 	testkit.Must(t, err)
 	for seq, id := range []string{"first", "second", "first"} {
 		l.Publish(broker.Request(100+seq), &broker.Publish{

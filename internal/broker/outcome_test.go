@@ -15,7 +15,7 @@ func TestACumulativeAckOverATimedOutDeliveryIsNotConfirmed(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
 		l := linkTo(t, openBrokers(t, 1)[0])
 		settings := policy.Queue{AckTimeout: new(policy.Duration(50 * time.Millisecond)), Backoff: new(policy.Duration(time.Minute))}
-		if _, err := l.caller.ChangePolicy(t.Context(), policy.Change{Set: policy.Document{Queues: map[string]policy.Queue{"q": settings}}}, false); err != nil {
+		if _, err := l.caller.Policy().Change(t.Context(), policy.Change{Set: policy.Document{Queues: map[string]policy.Queue{"q": settings}}}, false); err != nil {
 			t.Fatal(err)
 		}
 		l.store("q", 0, 1, nil)

@@ -126,12 +126,12 @@ func TestAFilterObeysPauseAndOrder(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
 		l := linkTo(t, openBrokers(t, 1)[0])
 		ordered := policy.Change{Set: policy.Document{Queues: map[string]policy.Queue{"q": {Ordered: new(true)}}}}
-		if _, err := l.caller.ChangePolicy(t.Context(), ordered, false); err != nil {
+		if _, err := l.caller.Policy().Change(t.Context(), ordered, false); err != nil {
 			t.Fatal(err)
 		}
 		l.store("q", 0, 4, func(i int, m *message.Message) { m.Key = strconv.Itoa(i % 2) })
 		pause := func(paused bool) {
-			if err := l.caller.Pause(t.Context(), "q", paused); err != nil {
+			if err := l.caller.Queues().Pause(t.Context(), "q", paused); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -29,7 +29,7 @@ func newStagedSite(t *testing.T, members ...cluster.Member) *stagedSite {
 	b, err := core.Open(core.Config{Cluster: cluster.Config{Name: "n1", Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
 	s.check(err)
 	t.Cleanup(func() { s.check(b.Close()) })
-	server := httptest.NewServer(console.NewWithStatus(b.Admin, func(*admin.Caller, context.Context) (cluster.Status, error) {
+	server := httptest.NewServer(console.NewWithStatus(b.Admin, func(admin.Cluster, context.Context) (cluster.Status, error) {
 		return *s.status.Load(), nil
 	}))
 	t.Cleanup(server.Close)

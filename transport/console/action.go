@@ -34,20 +34,20 @@ func (v *visit) notice() string {
 }
 
 func pause(v *visit) error {
-	return v.done(queueURL(v.name()), "pause", 0, v.caller.Pause(v.ctx, v.name(), true))
+	return v.done(queueURL(v.name()), "pause", 0, v.caller.Queues().Pause(v.ctx, v.name(), true))
 }
 
 func resume(v *visit) error {
-	return v.done(queueURL(v.name()), "resume", 0, v.caller.Pause(v.ctx, v.name(), false))
+	return v.done(queueURL(v.name()), "resume", 0, v.caller.Queues().Pause(v.ctx, v.name(), false))
 }
 
 func purge(v *visit) error {
-	purged, err := v.caller.Purge(v.ctx, v.name())
+	purged, err := v.caller.Queues().Purge(v.ctx, v.name())
 	return v.done(queueURL(v.name()), "purge", purged, err)
 }
 
 func redrive(v *visit) error {
-	moved, err := v.caller.Redrive(v.ctx, v.name())
+	moved, err := v.caller.Queues().Redrive(v.ctx, v.name())
 	return v.done(queueURL(v.name()), "redrive", moved, err)
 }
 

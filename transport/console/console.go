@@ -24,10 +24,10 @@ var (
 )
 
 // New serves the console from a node: the root, and all under Path.
-func New(node *admin.Service) http.Handler { return NewWithStatus(node, (*admin.Caller).ClusterStatus) }
+func New(node *admin.Service) http.Handler { return NewWithStatus(node, admin.Cluster.Status) }
 
 // StatusSource describes the nodes to a caller.
-type StatusSource func(*admin.Caller, context.Context) (cluster.Status, error)
+type StatusSource func(admin.Cluster, context.Context) (cluster.Status, error)
 
 // NewWithStatus is New for tests, which cannot hold a real node in a passing condition.
 func NewWithStatus(node *admin.Service, status StatusSource) http.Handler {

@@ -75,7 +75,7 @@ var queueOrders = map[string]func(a, b admin.QueueFlow) int{
 }
 
 func listQueues(v *visit) error {
-	queues, err := v.caller.Flows(v.ctx)
+	queues, err := v.caller.Queues().Flows(v.ctx)
 	if err != nil {
 		return err
 	}
@@ -92,7 +92,7 @@ var quotaOrders = map[string]func(a, b admin.QuotaInfo) int{
 }
 
 func listQuotas(v *visit) error {
-	quotas, err := v.caller.Quotas(v.ctx)
+	quotas, err := v.caller.Quotas().List(v.ctx)
 	if err != nil {
 		return err
 	}

@@ -43,16 +43,16 @@ func (g gauge) NearlyFull() bool { return g.Percent() >= 100*nearlyFull }
 
 func overview(v *visit, status StatusSource) error {
 	page := &overviewPage{frame: v.frame("Overview", "overview")}
-	vitals, err := v.caller.Vitals(v.ctx)
+	vitals, err := v.caller.Cluster().Vitals(v.ctx)
 	if err != nil {
 		return err
 	}
 
 	var trend observe.Trend
 	var asking errgroup.Group // each may have to wait for a silent node
-	asking.Go(func() (err error) { page.Usage, err = v.caller.Usage(v.ctx); return err })
-	asking.Go(func() (err error) { trend, err = v.caller.Throughput(v.ctx); return err })
-	asking.Go(func() (err error) { page.Cluster, err = status(v.caller, v.ctx); return err })
+	asking.Go(func() (err error) { page.Usage, err = v.caller.Cluster().Usage(v.ctx); return err })
+	asking.Go(func() (err error) { trend, err = v.caller.Cluster().Throughput(v.ctx); return err })
+	asking.Go(func() (err error) { page.Cluster, err = status(v.caller.Cluster(), v.ctx); return err })
 	asking.Go(func() error { return page.addQueues(v) })
 	if err := asking.Wait(); err != nil {
 		return err
@@ -66,11 +66,11 @@ func overview(v *visit, status StatusSource) error {
 }
 
 func (p *overviewPage) addQueues(v *visit) error {
-	queues, err := v.caller.Flows(v.ctx)
+	queues, err := v.caller.Queues().Flows(v.ctx)
 	if err != nil {
 		return err
 	}
-	p.Queues, p.Troubled = len(queues), v.caller.Troubled(v.ctx, queues, troubledShown)
+	p.Queues, p.Troubled = len(queues), v.caller.Queues().Troubled(v.ctx, queues, troubledShown)
 	for _, q := range queues {
 		p.Consumers, p.Held = p.Consumers+q.Consumers, p.Held+q.Held()
 		p.In, p.Out = p.In+q.Recent.PerSecond(q.Recent.Published), p.Out+q.Recent.PerSecond(q.Recent.Acked)

@@ -24,7 +24,7 @@ type queueFrame struct {
 }
 
 func (v *visit) queueFrame(tab string) (queueFrame, error) {
-	q, err := v.caller.Queue(v.ctx, v.name())
+	q, err := v.caller.Queues().Get(v.ctx, v.name())
 	return queueFrame{v.frame(q.Name, "queues"), q, tab}, err
 }
 
@@ -38,9 +38,9 @@ func showQueue(v *visit) error {
 	var trend observe.Trend
 	var missing error
 	var asking errgroup.Group
-	asking.Go(func() (err error) { page.Report, err = v.caller.Explain(v.ctx, v.name()); return err })
+	asking.Go(func() (err error) { page.Report, err = v.caller.Queues().Explain(v.ctx, v.name()); return err })
 	asking.Go(func() error { page.queueFrame, missing = v.queueFrame("health"); return nil })
-	asking.Go(func() error { trend, _ = v.caller.QueueTrend(v.ctx, v.name()); return nil }) // it fails as the others do
+	asking.Go(func() error { trend, _ = v.caller.Queues().Trend(v.ctx, v.name()); return nil }) // it fails as the others do
 	if err := asking.Wait(); err != nil {
 		return err
 	}
@@ -67,7 +67,7 @@ func browseMessages(v *visit) (err error) {
 	limit, _ := strconv.Atoi(v.field("limit")) // anything else means the least
 	limit = min(max(limit, firstMessages), mostMessages)
 	// A queue that has only settings so far is not found, and has no messages.
-	if page.Messages, err = v.caller.Peek(v.ctx, v.name(), limit); err != nil && refusal.From(err).Code != refusal.NotFound {
+	if page.Messages, err = v.caller.Queues().Peek(v.ctx, v.name(), limit); err != nil && refusal.From(err).Code != refusal.NotFound {
 		return err
 	}
 	if len(page.Messages) == limit && limit < mostMessages && page.Queue.Held() > int64(limit) {

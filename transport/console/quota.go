@@ -49,8 +49,8 @@ func (v *visit) quotaPage() (*quotaPage, error) {
 	page := &quotaPage{frame: v.frame(v.name(), "quotas")}
 	var trend observe.Trend
 	var asking errgroup.Group
-	asking.Go(func() (err error) { page.Quota, err = v.caller.Quota(v.ctx, v.name()); return err })
-	asking.Go(func() (err error) { trend, err = v.caller.QuotaTrend(v.ctx, v.name()); return err })
+	asking.Go(func() (err error) { page.Quota, err = v.caller.Quotas().Get(v.ctx, v.name()); return err })
+	asking.Go(func() (err error) { trend, err = v.caller.Quotas().Trend(v.ctx, v.name()); return err })
 	if err := asking.Wait(); err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func editQuota(v *visit) error {
 	var changes []policy.Difference
 	change, err := changeOf(v.name(), page.Fields)
 	if err == nil {
-		changes, err = v.caller.ChangePolicy(v.ctx, change, false)
+		changes, err = v.caller.Policy().Change(v.ctx, change, false)
 	}
 	if err != nil && refusal.From(err).Code == refusal.BadRequest {
 		page.Problem = refusal.From(err).Message

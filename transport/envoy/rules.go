@@ -31,7 +31,7 @@ func (r *rules) current(ctx context.Context, node *admin.Service, caller *admin.
 	if err := node.Broker().Ready(); err != nil && r.quotas == nil {
 		return nil, refusal.New(refusal.Unavailable, "%v", err)
 	}
-	quotas, err := caller.QuotaRules(ctx)
+	quotas, err := caller.Quotas().Rules(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -46,7 +46,7 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 
 	a := newAnswer(count, quotas)
 	for _, step := range plan(request, quotas) {
-		grant, err := caller.Acquire(ctx, step.acquire())
+		grant, err := caller.Quotas().Acquire(ctx, step.acquire())
 		if refused, ok := errors.AsType[*refusal.Error](err); ok && overLimit(refused) {
 			return a.refuse(step, grant, refused)
 		}
@@ -55,7 +55,7 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 		}
 		if grant.Permit != 0 {
 			// Envoy will not say when its request ends. If this fails, permit_ttl ends the permit.
-			_ = caller.Release(ctx, broker.Release{Permit: grant.Permit, Abandoned: true})
+			_ = caller.Quotas().Release(ctx, broker.Release{Permit: grant.Permit, Abandoned: true})
 		}
 		a.note(step, grant, rls.RateLimitResponse_OK)
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-func backup(c *call) error { return stream(c.w, c.request, c.caller.Backup) }
+func backup(c *call) error { return stream(c.w, c.request, c.caller.Cluster().Backup) }
 
 // stream may take hours, so each write has a deadline in place of one for the whole answer. It
 // returns an error only if nothing was sent.

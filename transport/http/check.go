@@ -34,7 +34,7 @@ func check(c *call) error {
 	}
 	if grant.Permit != 0 {
 		// The proxy will not say when its request ends. If this fails, permit_ttl ends the permit.
-		_ = c.caller.Release(c.ctx, broker.Release{Permit: grant.Permit, Abandoned: true})
+		_ = c.caller.Quotas().Release(c.ctx, broker.Release{Permit: grant.Permit, Abandoned: true})
 	}
 	c.w.Header().Set("Cache-Control", "no-store")
 	c.w.WriteHeader(http.StatusNoContent)

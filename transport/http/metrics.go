@@ -20,19 +20,19 @@ const maxLabelled = 500
 // metrics reads the broker at each scrape, in the scraper's name. So rights apply, and no
 // message pays for a counter of Prometheus's.
 func metrics(c *call) error {
-	vitals, err := c.caller.Vitals(c.ctx)
+	vitals, err := c.caller.Cluster().Vitals(c.ctx)
 	if err != nil {
 		return err
 	}
-	usage, err := c.caller.Usage(c.ctx)
+	usage, err := c.caller.Cluster().Usage(c.ctx)
 	if err != nil {
 		return err
 	}
-	queues, err := c.caller.Queues(c.ctx)
+	queues, err := c.caller.Queues().List(c.ctx)
 	if err != nil {
 		return err
 	}
-	quotas, err := c.caller.Quotas(c.ctx)
+	quotas, err := c.caller.Quotas().List(c.ctx)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ type PolicyChanges struct {
 }
 
 func showPolicy(c *call) error {
-	document, err := c.caller.Policy(c.ctx)
+	document, err := c.caller.Policy().Get(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -68,13 +68,13 @@ func commit(c *call, change policy.Change) error {
 	if c.query.err != nil {
 		return c.query.err
 	}
-	changes, err := c.caller.ChangePolicy(c.ctx, change, dryRun)
+	changes, err := c.caller.Policy().Change(c.ctx, change, dryRun)
 	if err != nil {
 		return err
 	}
 	answer := PolicyChanges{Changes: append([]policy.Difference{}, changes...), DryRun: dryRun}
 	if !dryRun && change.Set.Usage != (policy.Usage{}) {
-		usage, _ := c.caller.Usage(c.ctx) // the change is made, so it must not be reported as failed
+		usage, _ := c.caller.Cluster().Usage(c.ctx) // the change is made, so it must not be reported as failed
 		answer.Warnings = usage.Warnings
 	}
 	return c.answer(answer, nil)

@@ -22,9 +22,9 @@ type Grant struct {
 	Permit uint64 `json:"permit,omitempty"`
 }
 
-func listQuotas(c *call) error { return c.answer(c.caller.Quotas(c.ctx)) }
+func listQuotas(c *call) error { return c.answer(c.caller.Quotas().List(c.ctx)) }
 
-func showQuota(c *call) error { return c.answer(c.caller.Quota(c.ctx, c.name())) }
+func showQuota(c *call) error { return c.answer(c.caller.Quotas().Get(c.ctx, c.name())) }
 
 func acquire(c *call) error {
 	asked := c.asked(c.query.Get("key"))
@@ -52,7 +52,7 @@ func (c *call) asked(key string) broker.Acquire {
 
 // acquire asks the broker, and puts what it learns of the quota into the answer's headers.
 func (c *call) acquire(asked broker.Acquire) (account.Grant, error) {
-	grant, err := c.caller.Acquire(c.ctx, asked)
+	grant, err := c.caller.Quotas().Acquire(c.ctx, asked)
 	status := ratelimit.Status{Quota: grant.Quota, Limit: grant.Limit, Remaining: grant.Remaining, Reset: grant.Reset}
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		status.RetryAfter = refused.RetryAfter
@@ -71,5 +71,5 @@ func release(c *call) error {
 	if c.query.err != nil {
 		return c.query.err
 	}
-	return c.done(c.caller.Release(c.ctx, returned))
+	return c.done(c.caller.Quotas().Release(c.ctx, returned))
 }

@@ -18,9 +18,9 @@ type UserSettings struct {
 	Rights   access.Rights `json:"rights"`
 }
 
-func listUsers(c *call) error { return c.answer(c.caller.Users(c.ctx)) }
+func listUsers(c *call) error { return c.answer(c.caller.Users().List(c.ctx)) }
 
-func removeUser(c *call) error { return c.done(c.caller.RemoveUser(c.ctx, c.name())) }
+func removeUser(c *call) error { return c.done(c.caller.Users().Remove(c.ctx, c.name())) }
 
 func setUser(c *call) error {
 	body, err := c.body("user", maxUserBytes)
@@ -36,5 +36,5 @@ func setUser(c *call) error {
 			"where the rights are publish, consume, acquire, view and admin")
 	}
 	user := admin.UserInfo{Name: c.name(), Rights: settings.Rights}
-	return c.answer(user, c.caller.SetUser(c.ctx, user, settings.Password))
+	return c.answer(user, c.caller.Users().Set(c.ctx, user, settings.Password))
 }

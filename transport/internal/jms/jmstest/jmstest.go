@@ -112,13 +112,13 @@ func (n *Node) Publish(m message.Message) {
 
 // Queue describes a queue, which is empty if it does not exist.
 func (n *Node) Queue(name string) admin.QueueInfo {
-	info, _ := n.caller.Queue(n.t.Context(), name)
+	info, _ := n.caller.Queues().Get(n.t.Context(), name)
 	return info
 }
 
 // Explain says how a queue is doing.
 func (n *Node) Explain(name string) explain.Report {
-	report, err := n.caller.Explain(n.t.Context(), name)
+	report, err := n.caller.Queues().Explain(n.t.Context(), name)
 	testkit.Must(n.t, err)
 	return report
 }
@@ -127,6 +127,6 @@ func (n *Node) Explain(name string) explain.Report {
 func (n *Node) ChangePolicy(yaml string) {
 	document, err := policy.Parse([]byte(yaml))
 	testkit.Must(n.t, err)
-	_, err = n.caller.ChangePolicy(n.t.Context(), policy.Change{Set: *document}, false)
+	_, err = n.caller.Policy().Change(n.t.Context(), policy.Change{Set: *document}, false)
 	testkit.Must(n.t, err)
 }
