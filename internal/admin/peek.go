@@ -71,17 +71,16 @@ func (c Queues) Peek(ctx context.Context, name string, limit int) ([]PeekedMessa
 // peek also lists the messages that had no content.
 func (c Queues) peek(name destination.Name, limit int) (peeked []PeekedMessage, missing []uint64, err error) {
 	peeked = []PeekedMessage{}
-	seen, room := map[uint64]bool{}, int64(peekBytes)
+	seen, room := sightings{}, int64(peekBytes)
 	for walk := queue.NewWalk(); err == nil && !walk.Done() && len(peeked) < limit && room >= 0; {
 		var located []fsm.Located
 		if located, err = c.locate(name, walk); err != nil {
 			break
 		}
-		located = slices.DeleteFunc(located, func(l fsm.Located) bool { return seen[l.Ref.ID] })
+		located = slices.DeleteFunc(located, seen.repeats)
 		// One at a time, as any may be the one that uses up the room.
 		for i := 0; err == nil && i < len(located) && len(peeked) < limit && room >= 0; i++ {
 			held := &located[i].Held
-			seen[held.Ref.ID] = true
 			err = c.replica.Load(located[i:i+1], func(_ int, d *message.Delivery) {
 				if d == nil {
 					missing = append(missing, held.Ref.ID)
@@ -93,6 +92,26 @@ func (c Queues) peek(name destination.Name, limit int) (peeked []PeekedMessage, 
 		}
 	}
 	return peeked, missing, err
+}
+
+// sightings keeps a message from being shown twice, when it was leased or put off between two steps.
+type sightings map[sighting]queue.State
+
+// sighting tells apart the copies of a topic's message, which share its id and may meet in one queue.
+type sighting struct {
+	id, place uint64
+	origin    destination.Name
+}
+
+func (seen sightings) repeats(l fsm.Located) bool {
+	s := sighting{id: l.Ref.ID, place: l.Ref.Place}
+	if l.Ref.Note != nil {
+		s.origin = l.Ref.Note.Origin
+	}
+	if seen[s] == "" {
+		seen[s] = l.State
+	}
+	return seen[s] != l.State
 }
 
 // locate takes a few steps of a walk.

@@ -60,7 +60,7 @@ func (ls *loads) fill(r *replica.Replica, events []Event) []Event {
 	if filled == len(ls.each) {
 		return events
 	}
-	if err == nil { // or else the node has stopped, and the session with it
+	if err == nil { // or else the session has ended with the node's incarnation
 		ls.discard(r, events)
 	}
 	return slices.DeleteFunc(events, func(e Event) bool { return e == nil })

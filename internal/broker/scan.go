@@ -112,13 +112,16 @@ func (cs *candidates) wanted(r *replica.Replica) (wanted []queue.Held) {
 	r.Unlock()
 	defer r.Lock()
 	d := Delivery{Queue: cs.queue}
-	_ = r.Load(cs.located, func(i int, stored *message.Delivery) { // a node that has stopped wants none
+	err := r.Load(cs.located, func(i int, stored *message.Delivery) {
 		if stored == nil {
 			missing = append(missing, cs.located[i].Held)
 		} else if d.Delivery = *stored; cs.filter(&d) {
 			wanted = append(wanted, cs.located[i].Held)
 		}
 	})
+	if err != nil { // the consumer has ended with the node's incarnation
+		return nil
+	}
 	for _, held := range missing {
 		// Most likely another consumer has had it since it was found.
 		var ready bool

@@ -109,14 +109,15 @@ func (m stateMachine) Restore(dir string) error {
 	r.writer <- struct{}{}
 	defer func() { <-r.writer }()
 	r.Lock()
-	r.restoring = true
+	r.restoring.Store(true)
 	r.Unlock()
 
 	machine, err := r.files.restore(dir)
 
 	r.Lock()
 	defer r.Unlock()
-	if r.restoring, r.closed = false, err != nil; err == nil {
+	r.restoring.Store(false)
+	if r.closed = err != nil; err == nil {
 		r.machine = machine
 		r.perform(&fsm.Effects{UsersChanged: true, PolicyChanged: true})
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -35,7 +36,7 @@ func (r *Replica) CatchUp(ctx context.Context) {
 // may have changed by the time Look returns.
 func (r *Replica) Look(look func(fsm.View)) {
 	var fetch store.Fetch
-	for outdated := 0; outdated < maxOutdated || r.restoring; {
+	for outdated := 0; outdated < maxOutdated || r.restoring.Load(); {
 		if look(r.State()); !r.machine.Store().TakeMisses(&fetch) || r.closed {
 			return
 		}
@@ -69,6 +70,7 @@ func (r *Replica) Read(look func(fsm.View) error) (err error) {
 // Load reads located messages, and calls visit for each with its index. That is lent the message, or
 // nil if it has gone since or is damaged. The lock must not be held.
 func (r *Replica) Load(located []fsm.Located, visit func(i int, d *message.Delivery)) error {
+	missing := false
 	load := func(disk *store.Disk) {
 		reader := fsm.Reader{BodyReader: store.BodyReader{Disk: disk}}
 		defer reader.Close()
@@ -77,6 +79,7 @@ func (r *Replica) Load(located []fsm.Located, visit func(i int, d *message.Deliv
 			if d = (message.Delivery{}); reader.Read(&located[i], &d) {
 				visit(i, &d)
 			} else {
+				missing = true
 				visit(i, nil)
 			}
 		}
@@ -85,6 +88,9 @@ func (r *Replica) Load(located []fsm.Located, visit func(i int, d *message.Deliv
 		load(nil)
 	} else if !r.files.disk.use(load) {
 		return errStopped
+	}
+	if missing && r.restoring.Load() { // the disk may be ahead of the machine, so that proves nothing
+		return refusal.NotNow("this node is loading a snapshot; retry shortly")
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
@@ -43,8 +44,9 @@ type Replica struct {
 
 	mu sync.Mutex
 	// machine stays readable, from memory, while its disk is being replaced and after that is closed.
-	machine           *fsm.Machine
-	restoring, closed bool
+	machine   *fsm.Machine
+	closed    bool
+	restoring atomic.Bool
 	// now is log time as of the latest Lock; reading it anew for every message would cost more than
 	// the precision is worth.
 	now       int64
