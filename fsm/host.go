@@ -89,6 +89,6 @@ func (h host) Prompt(c *queue.Consumer, afresh bool) {
 	h.m.queues.consumers.Edit(c.ID)
 	prompts, prompt := h.m.effects.Prompts, Prompt{c.ID, afresh}
 	if !slices.Contains(prompts[max(len(prompts)-1, 0):], prompt) {
-		h.m.effects.Prompts = append(prompts, prompt)
+		h.m.effects.Prompts = append(h.m.effects.Prompts, prompt)
 	}
 }

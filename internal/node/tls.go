@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -22,8 +22,9 @@ type certificate struct {
 	certFile, keyFile string
 	logger            *slog.Logger
 
-	mu      sync.Mutex
-	pair    *tls.Certificate
+	pair atomic.Pointer[tls.Certificate]
+	// Whoever sets looking has the rest to itself. Other clients go on with the pair as it is.
+	looking atomic.Bool
 	readAt  time.Time
 	failing bool
 }
@@ -40,17 +41,18 @@ func (c *certificate) read() error {
 		return fmt.Errorf("the certificate %q with the key %q cannot be used: %w; give --tls-cert and --tls-key a matching pair of PEM files",
 			c.certFile, c.keyFile, err)
 	}
-	if c.pair == nil || !c.pair.Leaf.Equal(pair.Leaf) {
+	if old := c.pair.Swap(&pair); old == nil || !old.Leaf.Equal(pair.Leaf) {
 		c.logger.Info("serving a certificate", "file", c.certFile, "expires", pair.Leaf.NotAfter)
 	}
-	c.pair = &pair
 	return nil
 }
 
 // current keeps the last good pair while the files are bad, as when only one is replaced yet.
 func (c *certificate) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	if !c.looking.CompareAndSwap(false, true) {
+		return c.pair.Load(), nil
+	}
+	defer c.looking.Store(false)
 	if time.Since(c.readAt) >= certificateLife {
 		err := c.read()
 		if err != nil && !c.failing {
@@ -58,7 +60,7 @@ func (c *certificate) current(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 		}
 		c.failing = err != nil
 	}
-	return c.pair, nil
+	return c.pair.Load(), nil
 }
 
 // secure makes l speak TLS.

@@ -26,7 +26,7 @@ func hostNames(config *Config, cert *certificate) []string {
 	machine, _ := os.Hostname() // it is only one more name
 	names := append([]string{machine, config.Cluster.Name, config.Cluster.Advertise}, config.Hosts...)
 	if cert != nil {
-		names = append(names, cert.pair.Leaf.DNSNames...)
+		names = append(names, cert.pair.Load().Leaf.DNSNames...)
 	}
 	return names
 }

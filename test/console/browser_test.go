@@ -63,7 +63,7 @@ func (s *site) open() browser {
 
 func (b browser) run(steps ...chromedp.Action[chromedp.Void]) {
 	b.Helper()
-	b.check(chromedp.Do(b.ctx, steps...))
+	testkit.Must(b, chromedp.Do(b.ctx, steps...))
 }
 
 func (b browser) visit(path string) {
@@ -75,13 +75,13 @@ func (b browser) visit(path string) {
 func (b browser) follow(steps ...chromedp.Action[chromedp.Void]) {
 	b.Helper()
 	_, err := chromedp.RunResponse(b.ctx, steps...)
-	b.check(err)
+	testkit.Must(b, err)
 }
 
 func (b browser) evaluate(expression string) string {
 	b.Helper()
 	value, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+expression+")"))
-	b.check(err)
+	testkit.Must(b, err)
 	return value
 }
 
@@ -98,15 +98,15 @@ func (b browser) prefer(scheme string) {
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}},
 	})
-	b.check(err)
+	testkit.Must(b, err)
 }
 
 func (b browser) shoot(name string) {
 	b.Helper()
 	if *screenshots != "" {
 		image, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-		b.check(err)
-		b.check(os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644))
+		testkit.Must(b, err)
+		testkit.Must(b, os.WriteFile(filepath.Join(*screenshots, name+".png"), image, 0o644))
 	}
 }
 
@@ -196,7 +196,7 @@ func TestTheKeyboardAloneFindsAndManagesAQueue(t *testing.T) {
 	b.follow(enter)
 	// KeyEvent would type the slash even after the page has taken it as a shortcut.
 	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: input.DispatchKeyEventTypeKeyDown, Key: "/", Text: "/"})
-	b.check(err)
+	testkit.Must(b, err)
 	b.follow(chromedp.KeyEvent("job"), enter)
 	b.awaitText(".pager", "1–1 of 1")
 	b.tabTo("jobs")
@@ -236,7 +236,7 @@ func TestALoginLastsThroughUpdatesAndARefusalIsPlain(t *testing.T) {
 	t.Parallel()
 	b := newSiteOnSockets(t).lock().open()
 	address, err := url.Parse(b.cluster.URL() + "/console/queue?name=shop.orders")
-	b.check(err)
+	testkit.Must(b, err)
 	address.User = url.UserPassword("ann", password)
 	b.run(chromedp.Navigate(address.String()))
 	b.awaitText(".user", "ann")

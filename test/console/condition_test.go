@@ -14,6 +14,7 @@ import (
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/node/core"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/console"
 )
 
@@ -27,8 +28,8 @@ func newStagedSite(t *testing.T, members ...cluster.Member) *stagedSite {
 	s := &stagedSite{site: &site{T: t}}
 	s.stage(members...)
 	b, err := core.Open(core.Config{Cluster: cluster.Config{Name: "n1", Dir: t.TempDir(), Logger: slog.New(slog.DiscardHandler)}})
-	s.check(err)
-	t.Cleanup(func() { s.check(b.Close()) })
+	testkit.Must(s, err)
+	t.Cleanup(func() { testkit.Must(s, b.Close()) })
 	server := httptest.NewServer(console.NewWithStatus(b.Admin, func(admin.Cluster, context.Context) (cluster.Status, error) {
 		return *s.status.Load(), nil
 	}))

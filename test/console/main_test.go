@@ -54,18 +54,13 @@ func (s *site) web() *http.Client {
 	return s.cluster.HTTPClient()
 }
 
-func (s *site) check(err error) {
-	s.Helper()
-	testkit.Must(s, err)
-}
-
 func (s *site) publish(queue string, count int, body string, options ...client.PublishOption) {
 	s.Helper()
 	for range count {
 		_, err := s.client.PublishAsync(s.Context(), queue, []byte(body), options...)
-		s.check(err)
+		testkit.Must(s, err)
 	}
-	s.check(s.client.Flush(s.Context()))
+	testkit.Must(s, s.client.Flush(s.Context()))
 }
 
 type page struct {
@@ -85,7 +80,7 @@ func (s *site) do(line string, form url.Values, headers ...string) page {
 	s.Helper()
 	method, path, _ := strings.Cut(line, " ")
 	request, err := http.NewRequestWithContext(s.Context(), method, s.url+path, strings.NewReader(form.Encode()))
-	s.check(err)
+	testkit.Must(s, err)
 	request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	if secret, given := s.login.Password(); given {
 		request.SetBasicAuth(s.login.Username(), secret)
@@ -95,10 +90,10 @@ func (s *site) do(line string, form url.Values, headers ...string) page {
 		request.Header.Set(name, value)
 	}
 	response, err := s.web().Do(request)
-	s.check(err)
+	testkit.Must(s, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	s.check(err)
+	testkit.Must(s, err)
 	return page{response.StatusCode, response.Header, string(body)}
 }
 
@@ -132,7 +127,7 @@ func (s *site) fillWithHostileText() (paths []string) {
 	s.publish(hostileName, 1, "\xff\x00<b>")
 	s.publish(strings.Repeat("long", 60), 1, strings.Repeat("x", 100_000), client.Key(strings.Repeat("k", 1000)))
 	_, err := s.client.PublishAsync(s.Context(), hostileName, nil, client.Key(hostileText)) // blocks
-	s.check(err)
+	testkit.Must(s, err)
 	name := "?name=" + url.QueryEscape(hostileName)
 	s.await("/console/queue"+name, "1 waiting")
 	return []string{

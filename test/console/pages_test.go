@@ -62,7 +62,7 @@ func TestTenThousandQueuesAreSearchedSortedAndPaged(t *testing.T) {
 			for i := range 2000 {
 				tx.Publish(fmt.Sprintf("shop.%04d", first+i), nil)
 			}
-			s.check(tx.Commit(t.Context()))
+			testkit.Must(s, tx.Commit(t.Context()))
 		}
 		s.publish("shop.7777", 1, "")
 		if got := s.expect("GET /console/queues", nil, http.StatusOK, "1–50 of 10,000", "shop.0049"); strings.Contains(got.html, "shop.0050") {
@@ -98,7 +98,7 @@ func TestDeadLettersShowTheirReasonAndGoBack(t *testing.T) {
 		s := newSite(t)
 		s.publish("jobs", 1, "work")
 		ctx, stop := context.WithCancel(t.Context())
-		s.check(s.client.Consume(ctx, "jobs", func(context.Context, *client.Message) error {
+		testkit.Must(s, s.client.Consume(ctx, "jobs", func(context.Context, *client.Message) error {
 			stop()
 			return client.Hopeless(errors.New("no such user"))
 		}))
@@ -127,7 +127,7 @@ func TestQuotasShowRefusalsFromEveryNode(t *testing.T) {
 		s.await("/console/quota?name=api", "Refused 0/s")
 		for _, node := range s.cluster.Nodes() {
 			if _, err := node.Dial().TryAcquire(t.Context(), "api", 1, client.QuotaKey("ann")); !errors.Is(err, client.ErrQuotaExceeded) {
-				s.check(err)
+				testkit.Must(s, err)
 			}
 		}
 		s.expect("GET /console/quota?name=api", nil, http.StatusOK, "Admitted 1 Refused 2", "ann 1/h, burst 1 0 left 1 2")

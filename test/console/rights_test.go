@@ -19,7 +19,7 @@ func (s *site) lock() *site {
 	s.publish("payroll.runs", 1, "work")
 	addUser := func(by *client.Client, name, rights string) {
 		_, err := by.Do(s.Context(), http.MethodPut, "/v1/users/"+name, []byte(`{"password": "`+password+`", "rights": `+rights+`}`))
-		s.check(err)
+		testkit.Must(s, err)
 	}
 	addUser(s.client, "root", `{"admin": [">"]}`)
 	addUser(s.cluster.Dial(client.Credentials("root", password)), "ann", `{"view": ["shop.>"]}`)

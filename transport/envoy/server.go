@@ -45,7 +45,7 @@ func NewServer(node *admin.Service) *Server {
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
 	)
-	rls.RegisterRateLimitServiceServer(s, &service{node: node})
+	rls.RegisterRateLimitServiceServer(s, &service{node: node, rules: newRules()})
 	return &Server{s}
 }
 

@@ -17,7 +17,7 @@ const maxDescriptors = 64
 type service struct {
 	rls.UnimplementedRateLimitServiceServer
 	node  *admin.Service
-	rules rules
+	rules *rules
 }
 
 // ShouldRateLimit makes the request's charges step by step, and stops at the first refusal.

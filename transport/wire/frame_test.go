@@ -20,7 +20,7 @@ import (
 
 // samples has one of each frame, with every field away from its default.
 func samples() []Frame {
-	headers := []Header{{"a", "1"}, {"", ""}, {"a", "again"}}
+	headers := []Header{{Name: "a", Value: "1"}, {}, {Name: "a", Value: "again"}}
 	sequence := Sequence{Producer: "p", Seq: 9, Seen: 7, Resent: true, Age: time.Second}
 	patience := Patience{WhenFull: Fail, FullTimeout: time.Minute}
 	sent := Message{

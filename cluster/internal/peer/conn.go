@@ -94,7 +94,9 @@ type socket struct {
 	net.Conn
 	reader *bufio.Reader
 
-	mu     sync.Mutex // TLS also writes from Read, to send an alert
+	// TLS also writes from Read, to send an alert. Only the writers of this one connection wait for
+	// mu, as they do for the mutex that crypto/tls holds across its own writes.
+	mu     sync.Mutex
 	corked bool
 	held   []byte
 }
