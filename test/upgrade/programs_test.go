@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -33,7 +34,9 @@ var releasedSuites = []struct {
 	// witness is a test that must be among those that pass.
 	witness string
 }{
-	{pkg: "client", witness: "Example"}, // the README's Go program
+	{pkg: "client", witness: "Example", skip: "ManyBlockedProducers"}, // the README's Go program
+	// It floods a node and expects to stay connected, which needs the processors to itself.
+	{pkg: "client", witness: "TestManyBlockedProducersDoNotCostTheConnection", run: "ManyBlockedProducers"},
 	{pkg: "client/middleware", witness: "Example", skip: "UsersCompile"},
 	{pkg: "client/middleware/grpcguard", witness: "ExampleServer"},
 	{
@@ -47,15 +50,16 @@ var releasedSuites = []struct {
 	{pkg: "examples/prometheus", witness: "TestANodeHasEveryMetricThatTheRulesRead", run: "EveryMetric"},
 }
 
+// It does not run beside the rolling upgrades. A client leaves a node that is silent for a second, as
+// one of any release is when others starve it, and these tests would take that for a fault.
 func TestReleasedProgramsWorkWithTodaysNodes(t *testing.T) {
-	t.Parallel()
 	source, suites := releasedSource(t), buildReleasedSuites(t)
 	env := []string{"TODAYS_SLUICE=" + proc.Binary(), "MIXED_SLUICE=" + mixedBinary(t)}
 	for _, suite := range releasedSuites {
 		t.Run(suite.pkg, func(t *testing.T) {
 			result := proc.Command{
 				Program: filepath.Join(suites, path.Base(suite.pkg)+".test"),
-				Args:    []string{"-test.v", "-test.parallel", "8", "-test.run", suite.run, "-test.skip", suite.skip},
+				Args:    []string{"-test.v", "-test.parallel", "4", "-test.run", suite.run, "-test.skip", suite.skip},
 				Dir:     filepath.Join(source, suite.pkg),
 				Env:     env,
 			}.Run(t)
@@ -82,6 +86,7 @@ func buildReleasedSuites(t *testing.T) string {
 	for _, suite := range releasedSuites {
 		packages = append(packages, "./"+suite.pkg)
 	}
+	packages = slices.Compact(packages)
 
 	inputs := sha256.Sum256(fmt.Append(nil, contents, build, packages))
 	return cached(t, fmt.Sprintf("suites-%.8x", inputs), func(dir string) {
