@@ -96,6 +96,12 @@ func (tr *trial) prepare() {
 	}
 	tr.snapshot()
 	tr.appoint(leader)
+	if tr.mustElect {
+		// The end of the lagging node's incarnation is an entry too, and the last append must be a message.
+		testkit.Until(tr.t, "the lagging node is given up", func() bool {
+			return strings.Contains(tr.victim.Stderr()+tr.other.Stderr(), `releasing what its clients held" node=`+tr.third.Name)
+		})
+	}
 	tr.publish()
 }
 
