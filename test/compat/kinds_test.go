@@ -60,6 +60,9 @@ func checkKinds(t *testing.T, release string) {
 		require(settledFile(logStore), kindsInState(t, filepath.Join(settled, "state")), tableClass, timerClass, choreClass)
 		replayed.addLogTail(t, settled, logStore)
 		replayed.addLogTail(t, unpacked(youngFile(logStore)), logStore)
+		if hasRevived(release, logStore) {
+			replayed.addLogTail(t, unpacked(revivedFile(logStore)), logStore)
+		}
 		require("the log that is replayed from "+logStore, replayed, commandClass, logRecordClass)
 	}
 	spoken := kinds{}
@@ -67,6 +70,12 @@ func checkKinds(t *testing.T, release string) {
 		spoken[kind{frameClass, decode(t, line.raw).text("op")}] = true
 	}
 	require(conversationFile, spoken, frameClass)
+}
+
+// hasRevived is false for a release whose recovery logged nothing.
+func hasRevived(release, logStore string) bool {
+	_, err := os.Stat(filepath.Join(release, revivedFile(logStore)))
+	return err == nil
 }
 
 type kind struct{ class, code string }

@@ -36,6 +36,8 @@ var logStores = []string{"wal", "bolt"}
 func settledFile(logStore string) string { return "settled-" + logStore + ".tar.gz" }
 
 // youngFile is one whose node died before its first snapshot.
+func revivedFile(logStore string) string { return "revived-" + logStore + ".tar.gz" }
+
 func youngFile(logStore string) string { return "young-" + logStore + ".tar.gz" }
 
 // eachRelease waits for the serial tests, so it sees what TestWriteFixtures has just added.

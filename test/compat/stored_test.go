@@ -170,6 +170,25 @@ func TestALogWithNoSnapshotIsReplayed(t *testing.T) {
 	})
 }
 
+func TestARevivedLogIsReplayed(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release string) {
+		for _, logStore := range logStores {
+			t.Run(logStore, func(t *testing.T) {
+				if !hasRevived(release, logStore) {
+					t.Skip("this release's recovery logged nothing")
+				}
+				t.Parallel()
+				n := serve(t, filepath.Join(release, revivedFile(logStore)), 0)
+				c := greet(t, n)
+				delivery := c.await("deliver", "consumer", c.consume(frame{"from": "revived"}))
+				if body, _ := delivery["body"].([]byte); string(body) != "kept" {
+					t.Errorf("the message holds %q", body)
+				}
+			})
+		}
+	})
+}
+
 func largeBody(i int) []byte { return bytes.Repeat([]byte{'a' + byte(i)}, largeBytes) }
 
 // takes consumes and acks a queue's next messages, whose deliver frames must cover the wanted.

@@ -40,6 +40,7 @@ func TestWriteFixtures(t *testing.T) {
 	for _, logStore := range logStores {
 		writeYoung(t, draft, logStore)
 		writeSettled(t, draft, logStore)
+		writeRevived(t, draft, logStore)
 	}
 	if checkKinds(t, draft); t.Failed() {
 		t.Fatal("nothing was written; add what is missing to the story, or try again if the machine was busy")
@@ -90,6 +91,17 @@ func writeYoung(t *testing.T, release, logStore string) {
 	})
 	n.Kill()
 	save(t, n, filepath.Join(release, youngFile(logStore)), archive(t, n.Dir))
+}
+
+// writeRevived has the record by which a recovered node skips the ids it may have given out.
+func writeRevived(t *testing.T, release, logStore string) {
+	c, n := startWriter(t, logStore)
+	n.Terminate()
+	n.Sluice("cluster", "recover", "--force", "--data", n.Dir)
+	c.Start()
+	greet(t, n).call("publish", frame{"to": "revived", "body": []byte("kept")})
+	n.Kill()
+	save(t, n, filepath.Join(release, revivedFile(logStore)), archive(t, n.Dir))
 }
 
 // archive leaves out the files' owners and times.
