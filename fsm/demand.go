@@ -32,13 +32,13 @@ func (p *Publish) demand(m *Machine, claims []account.Claim) []account.Claim {
 func (m *Message) demand(machine *Machine, user string, claims []account.Claim) []account.Claim {
 	claim := func(meter account.MeterID) { claims = append(claims, account.Claim{MeterID: meter, Amount: m.Size}) }
 	r := machine.queues.route(m.Destination())
-	if !m.Topic || len(r.Targets) > 0 {
+	if !m.Topic || len(r.Audiences) > 0 {
 		claim(account.UsageID(m.NonPersistent))
 	}
 	if limit, _ := r.Policy.Cap(); limit > 0 && !m.Topic {
 		claim(account.QueueID(m.To))
 	}
-	for _, name := range r.Targets {
+	for _, name := range r.Targets() {
 		q := machine.queues.peek(name)
 		if limit, _ := q.Policy().Cap(); limit > 0 && q.Kind != queue.Subscriber {
 			claim(account.QueueID(name))

@@ -101,8 +101,8 @@ func (m *Machine) enqueue(msg *Message, delay time.Duration) (earlier uint64) {
 	switch key, at := queue.Key(msg.Key), m.root.Time+int64(max(msg.Delay, delay)); {
 	case !msg.Topic:
 		m.queues.add(msg.To, key, m.messages.add(msg, 1), at)
-	case len(r.Targets) > 0:
-		m.fanOut(r.Targets, key, m.messages.add(msg, len(r.Targets)), at)
+	case len(r.Audiences) > 0:
+		m.fanOut(r.Targets(), key, m.messages.add(msg, r.Width()), at)
 	default:
 		m.messages.skip()
 	}

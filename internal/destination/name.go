@@ -92,6 +92,22 @@ func (n Name) virtualTopic() Name {
 // FedByTopics reports whether the messages of any topic go to the queue.
 func (n Name) FedByTopics() bool { return n.IsSubscription() || n.virtualTopic() != "" }
 
+// FedFrom names the topics that feed a queue, if any do: a subscription's list, or the
+// [Name.VirtualSource] of a virtual topic.
+func (n Name) FedFrom() (source Name, fed bool) {
+	if n.IsSubscription() {
+		return n.Source(), true
+	}
+	if topic := n.virtualTopic(); topic != "" {
+		return n[len(n)-len(topic)-1:], true
+	}
+	return "", false
+}
+
+// VirtualSource stands for a topic as the source of plain queues. It begins with an empty word,
+// so it is no subscription's list.
+func (n Name) VirtualSource() Name { return "." + n }
+
 // Feeds reports whether what is published to d goes to the queue. No wildcard covers a temporary topic.
 func (d Destination) Feeds(queue Name) bool {
 	switch {

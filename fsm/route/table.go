@@ -1,0 +1,114 @@
+package route
+
+import (
+	"github.com/google/btree"
+
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/queue"
+)
+
+const (
+	// maxCachedBytes bounds the cache of routes, which starts afresh when it is full.
+	maxCachedBytes = 8 << 20
+	// routeBytes is roughly what a cached route takes, and audienceBytes what each of its audiences adds.
+	routeBytes, audienceBytes = 512, 8
+)
+
+// Table has the routes of all destinations.
+type Table struct {
+	policy        *policy.Document
+	audiences     audiences
+	subscriptions *btree.BTreeG[destination.Name]
+
+	cached      map[destination.Destination]cachedRoute
+	cachedBytes int
+}
+
+type cachedRoute struct {
+	Route
+	// version is that of the audiences when the route was worked out.
+	version uint64
+}
+
+// NewTable returns a table with no queues. UsePolicy must follow.
+func NewTable() *Table {
+	return &Table{
+		audiences:     newAudiences(),
+		subscriptions: btree.NewOrderedG[destination.Name](treeDegree),
+		cached:        map[destination.Destination]cachedRoute{},
+	}
+}
+
+// UsePolicy puts a policy in force.
+func (t *Table) UsePolicy(doc *policy.Document) {
+	t.policy = doc
+	t.forget()
+}
+
+// Resolve works out the policy of a queue or a topic.
+func (t *Table) Resolve(name destination.Name) queue.Policy {
+	return t.policy.Resolve(name.PolicyName())
+}
+
+// AddQueue takes note of a new queue.
+func (t *Table) AddQueue(name destination.Name) {
+	if source, fed := SourceOf(name); fed {
+		t.audiences.join(source, name)
+	}
+	if name.IsSubscription() {
+		t.subscriptions.ReplaceOrInsert(name)
+	}
+}
+
+// RemoveQueue undoes AddQueue.
+func (t *Table) RemoveQueue(name destination.Name) {
+	if source, fed := SourceOf(name); fed {
+		t.audiences.leave(source, name)
+		t.subscriptions.Delete(name)
+	}
+}
+
+// Audience returns the audience of a source, or nil if it has no members.
+func (t *Table) Audience(source destination.Name) *Audience { return t.audiences.bySource[source] }
+
+// SubscriptionsOf lists the subscriptions of one subscriber.
+func (t *Table) SubscriptionsOf(subscriber string) (names []destination.Name) {
+	t.subscriptions.AscendGreaterOrEqual(destination.Subscription(subscriber, ""), func(name destination.Name) bool {
+		if string(name.Base()) != subscriber {
+			return false
+		}
+		names = append(names, name)
+		return true
+	})
+	return names
+}
+
+// To returns the route of a destination, which need not exist.
+func (t *Table) To(to destination.Destination) Route {
+	r, known := t.cached[to]
+	if known && (!to.Topic || r.version == t.audiences.version) {
+		return r.Route
+	}
+	if known {
+		t.cachedBytes -= r.bytes()
+	} else {
+		r.Policy = new(t.Resolve(to.Name))
+	}
+	if to.Topic {
+		r.Audiences, r.version = t.audiences.of(to.Name), t.audiences.version
+	}
+	if t.cachedBytes+r.bytes() > maxCachedBytes {
+		t.forget()
+	}
+	t.cached[to] = r
+	t.cachedBytes += r.bytes()
+	return r.Route
+}
+
+func (r cachedRoute) bytes() int { return routeBytes + cap(r.Audiences)*audienceBytes }
+
+func (t *Table) forget() {
+	clear(t.cached)
+	t.cachedBytes = 0
+}
