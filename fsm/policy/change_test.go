@@ -177,3 +177,19 @@ func TestCheckingOnlyWhatChangedMissesNothing(t *testing.T) {
 		}
 	})
 }
+
+func TestAChangeSaysWhetherItNamesTheMetadataLimit(t *testing.T) {
+	for text, names := range map[string]bool{
+		`{"set": {"usage": {"metadata": 0}}}`:                             true,
+		`{"unset": [{"section": "usage", "key": "MetaData"}]}`:            true,
+		`{"replace": true, "set": {"usage": {"store": 1}}}`:               false,
+		`{"unset": [{"section": "usage", "key": "temp"}]}`:                false,
+		`{"set": {"queues": {"metadata": {"dead_letter": "metadata2"}}}}`: false,
+	} {
+		c, err := ReadChange([]byte(text))
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantEqual(t, text, c.SetsMetadata(), names)
+	}
+}

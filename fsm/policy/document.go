@@ -51,9 +51,12 @@ func (d *Document) UnmarshalJSON(data []byte) error {
 
 // Usage limits the bytes that the whole cluster holds.
 type Usage struct {
-	Store *limits.Size `json:"store,omitempty"`
-	Temp  *limits.Size `json:"temp,omitempty"`
+	Store    *limits.Size `json:"store,omitempty"`
+	Temp     *limits.Size `json:"temp,omitempty"`
+	Metadata *limits.Size `json:"metadata,omitempty"`
 }
+
+const metadataKey = "metadata"
 
 // UsageKeys lists the settings of Usage. The caller must not modify the list.
 func UsageKeys() []Key[Usage] { return usageKeys }
@@ -63,6 +66,8 @@ var usageKeys = table[Usage]{
 		"most bytes of persistent messages that the cluster holds"),
 	key("temp", size, func(u *Usage) **limits.Size { return &u.Temp },
 		"most bytes of non-persistent messages that the cluster holds"),
+	key(metadataKey, size, func(u *Usage) **limits.Size { return &u.Metadata },
+		"most bytes of keys, references, timers and other records beside messages"),
 }
 
 // Duration is a time.Duration that JSON writes as a string such as "3s".
