@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"os"
 	"sync/atomic"
+
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // PlanVariable is the environment variable that names a file holding a Plan as JSON. Replace the
@@ -25,10 +27,18 @@ var (
 	latest   atomic.Pointer[reading]
 )
 
-func init() { Set(Plan{}) }
+func init() {
+	Set(Plan{})
+	current() // some defences act before any hook has looked at the file
+}
 
 // Set replaces the plan of a process that has no plan file.
-func Set(plan Plan) { latest.Store(&reading{plan: plan}) }
+func Set(plan Plan) { adopt(&reading{plan: plan}) }
+
+func adopt(r *reading) {
+	defence.SwitchOff(r.plan.Without...)
+	latest.Store(r)
+}
 
 // current takes a missing file for no faults. A misspelt plan must not pass for one.
 func current() *Plan {
@@ -41,6 +51,7 @@ func current() *Plan {
 		last, err = read(planPath)
 	}
 	if os.IsNotExist(err) {
+		defence.SwitchOff()
 		return &Plan{}
 	}
 	if err != nil {
@@ -62,6 +73,6 @@ func read(path string) (r *reading, err error) {
 	if err := decoder.Decode(&r.plan); err != nil {
 		return nil, err
 	}
-	latest.Store(r)
+	adopt(r)
 	return r, nil
 }

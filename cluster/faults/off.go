@@ -21,9 +21,6 @@ func FastHeartbeats() bool { return false }
 // ShortLog reports whether far less log than usual is kept.
 func ShortLog() bool { return false }
 
-// Without reports whether a defence is switched off.
-func Without(Defence) bool { return false }
-
 // QuickScrub reports whether the scrub runs without its rests.
 func QuickScrub() bool { return false }
 

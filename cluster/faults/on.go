@@ -12,6 +12,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/hashicorp/raft-wal/types"
+
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // syncPoll is how often a sync that is being held up looks at the plan.
@@ -44,8 +46,8 @@ type Plan struct {
 	PauseAppends map[string]time.Duration `json:"pause_appends,omitempty"`
 	// QuickScrub has the scrub run without its rests.
 	QuickScrub bool `json:"quick_scrub,omitempty"`
-	// Without lists the defences that are switched off.
-	Without []Defence `json:"without,omitempty"`
+	// Without lists the defences that are switched off. A node follows it from its next use of a link or its disk.
+	Without []defence.Defence `json:"without,omitempty"`
 	// ClockSteps is added to the named nodes' wall clocks.
 	ClockSteps map[string]time.Duration `json:"clock_steps,omitempty"`
 	Links      []LinkFault              `json:"links,omitempty"`
@@ -72,9 +74,6 @@ func FastHeartbeats() bool { return current().FastHeartbeats }
 
 // ShortLog reports whether far less log than usual is kept.
 func ShortLog() bool { return current().ShortLog }
-
-// Without reports whether a defence is switched off.
-func Without(defence Defence) bool { return slices.Contains(current().Without, defence) }
 
 // QuickScrub reports whether the scrub runs without its rests.
 func QuickScrub() bool { return current().QuickScrub }

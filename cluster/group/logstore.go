@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 type raftStore interface {
@@ -40,7 +40,7 @@ func (l logStore) DeleteRange(from, through uint64) error {
 	first, _ := l.FirstIndex()
 	applied, newest := max(c.raft.AppliedIndex(), l.applier.stored.Load(), l.Committed()), c.snapshots.Newest()
 	superseded := from <= first && applied <= max(newest.Index, newest.Holds)
-	if from <= applied && !superseded && !faults.Without(faults.TruncationGuard) {
+	if from <= applied && !superseded && !defence.Without(defence.TruncationGuard) {
 		return c.Diverged(fmt.Sprintf("the leader's log differs from entry %d on, and this node has applied up to %d; "+
 			"whatever those entries confirmed is only in this node's files, which it sets aside", from, applied))
 	}

@@ -11,12 +11,13 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
 // unscrubbed leaves damage to be found by whoever copies it.
-var unscrubbed = faults.Plan{ShortLog: true, Without: []faults.Defence{faults.Scrub}}
+var unscrubbed = faults.Plan{ShortLog: true, Without: []defence.Defence{defence.Scrub}}
 
 // fillTables leaves 700 messages in every node's tables and snapshot, and no longer in its log.
 func (r *rig) fillTables() {
@@ -50,7 +51,7 @@ func TestABackupComesFromASoundNodeAndTheDamagedOneIsRebuilt(t *testing.T) {
 
 func TestRestoreRefusesABackupOfDamagedTables(t *testing.T) {
 	t.Parallel()
-	plan := faults.Plan{Without: []faults.Defence{faults.Scrub, faults.Verification}}
+	plan := faults.Plan{Without: []defence.Defence{defence.Scrub, defence.Verification}}
 	r, file := startRig(t, plan), filepath.Join(t.TempDir(), "backup")
 	r.fillTables()
 	r.alter(r.members[0], "state/*.sst", flipMarked)
@@ -164,7 +165,7 @@ func TestACopyOfARunningNodesDirectoryIsRefused(t *testing.T) {
 
 func TestWithoutTheTwinCheckACopyDisplacesTheOriginal(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, faults.Plan{Without: []faults.Defence{faults.TwinCheck}})
+	r := startRig(t, faults.Plan{Without: []defence.Defence{defence.TwinCheck}})
 	original, twin := r.others(r.cluster.Leader())[0], r.cluster.Nodes[fewestNodes]
 	original.Freeze()
 	testkit.Must(r.t, os.CopyFS(twin.Dir, os.DirFS(original.Dir)))

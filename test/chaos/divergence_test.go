@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
@@ -50,7 +51,7 @@ func TestAPausedLeaderNeverCommitsAnothersStaleEntry(t *testing.T) {
 
 func TestWithoutTheClampTheLogForksAndTheNodeStops(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, faults.Plan{Without: []faults.Defence{faults.CommitClamp, faults.Comparison}})
+	r := startRig(t, faults.Plan{Without: []defence.Defence{defence.CommitClamp, defence.Comparison}})
 	testkit.Eventually(t, func() error {
 		r.temptAFork()
 		return unless(r.logged("the leader's log differs") > 0, "no fork yet")
@@ -89,7 +90,7 @@ func TestAReplicaThatDiffersStopsAndIsRebuilt(t *testing.T) {
 
 func TestWithoutTheComparisonReplicasDifferInSilence(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, faults.Plan{Without: []faults.Defence{faults.Comparison}})
+	r := startRig(t, faults.Plan{Without: []defence.Defence{defence.Comparison}})
 	r.misapply(r.members[0], r.members[1:])
 	if r.settle(); len(r.hashes()) != 2 {
 		t.Errorf("the replicas have the hashes %v", r.hashes())

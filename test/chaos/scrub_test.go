@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 func TestScrubsAndComparisonsOfAnIdleClusterWriteNothing(t *testing.T) {
@@ -57,7 +58,7 @@ func BenchmarkScrubCost(b *testing.B) {
 	var load sync.WaitGroup
 	ctx, stop := context.WithCancel(b.Context())
 	load.Go(func() { r.flood(ctx, &consumed) })
-	second := func(without ...faults.Defence) float64 {
+	second := func(without ...defence.Defence) float64 {
 		r.inject(func(p *faults.Plan) { p.Without = without })
 		before, began := consumed.Load(), time.Now()
 		time.Sleep(time.Second)
@@ -65,7 +66,7 @@ func BenchmarkScrubCost(b *testing.B) {
 	}
 	var runs, unscrubbed, lost, squares float64
 	for b.Loop() {
-		off, on := second(faults.Scrub), second()
+		off, on := second(defence.Scrub), second()
 		runs, unscrubbed, lost, squares = runs+1, unscrubbed+off, lost+off-on, squares+(off-on)*(off-on)
 	}
 	stop()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
@@ -50,7 +51,7 @@ func TestALeaderWhoseDiskHangsIsReplacedAndComesBack(t *testing.T) {
 
 func TestWithoutTheWatchAHungLeaderStopsTheCluster(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, faults.Plan{Without: []faults.Defence{faults.StallWatch}})
+	r := startRig(t, faults.Plan{Without: []defence.Defence{defence.StallWatch}})
 	stuck := r.cluster.Leader()
 	c := r.dial(r.others(stuck))
 	r.slowDisks(time.Hour, stuck)

@@ -7,15 +7,15 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/cluster"
-	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // These tests show that the check can fail. Each runs a cell that passes in the matrix.
 
-func trialWithout(t *testing.T, defence faults.Defence, c cell) *trial {
+func trialWithout(t *testing.T, off defence.Defence, c cell) *trial {
 	t.Parallel()
 	r := startRig(t, t, c.kind.setup, 0)
-	r.switchOff(r.victim, defence)
+	r.switchOff(r.victim, off)
 	return &trial{rig: r, cell: c}
 }
 
@@ -31,16 +31,16 @@ func (tr *trial) expectFailure(want error) {
 // expectLoss lets the victim and the lagging node elect, and the whole copy give way to them.
 func (tr *trial) expectLoss() {
 	tr.mustElect = true
-	tr.switchOff(tr.other, faults.TruncationGuard)
+	tr.switchOff(tr.other, defence.TruncationGuard)
 	tr.expectFailure(errLost)
 }
 
 func TestWithoutExaminationMessagesAreLost(t *testing.T) {
-	trialWithout(t, faults.Examination, cell{kindNamed("last-segment"), situation{stopped: true, lagging: true}, remove}).expectLoss()
+	trialWithout(t, defence.Examination, cell{kindNamed("last-segment"), situation{stopped: true, lagging: true}, remove}).expectLoss()
 }
 
 func TestWithoutAbstentionATornAppendIsLost(t *testing.T) {
-	trialWithout(t, faults.Abstention, cell{kindNamed("last-segment"), situation{stopped: true, lagging: true}, flipEnd}).expectLoss()
+	trialWithout(t, defence.Abstention, cell{kindNamed("last-segment"), situation{stopped: true, lagging: true}, flipEnd}).expectLoss()
 }
 
 // expectStuck gives up once a sound node has scrubbed many times over. The defence is then switched
@@ -68,9 +68,9 @@ func (tr *trial) expectStuck(condition cluster.Condition) {
 }
 
 func TestWithoutTheScrubDamageGoesUnnoticed(t *testing.T) {
-	trialWithout(t, faults.Scrub, cell{kindNamed("last-segment"), situation{}, flipMiddle}).expectStuck(cluster.Sound)
+	trialWithout(t, defence.Scrub, cell{kindNamed("last-segment"), situation{}, flipMiddle}).expectStuck(cluster.Sound)
 }
 
 func TestWithoutRepairTheVictimStaysDamaged(t *testing.T) {
-	trialWithout(t, faults.Repair, cell{kindNamed("last-segment"), situation{stopped: true}, flipMiddle}).expectStuck(cluster.Damaged)
+	trialWithout(t, defence.Repair, cell{kindNamed("last-segment"), situation{stopped: true}, flipMiddle}).expectStuck(cluster.Damaged)
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
@@ -76,7 +77,7 @@ func startRig(owner, t testing.TB, s setup, victim int) *rig {
 }
 
 // switchOff leaves a node all defences but these.
-func (r *rig) switchOff(n *proc.Node, defences ...faults.Defence) {
+func (r *rig) switchOff(n *proc.Node, defences ...defence.Defence) {
 	text, err := json.Marshal(faults.Plan{ShortLog: true, QuickScrub: true, Without: defences})
 	testkit.Must(r.t, err)
 	path := filepath.Join(r.plans, n.Name)

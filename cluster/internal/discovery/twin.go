@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/internal/gossip"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // twinPatience bounds each of the two waits by which a start is put off.
@@ -22,7 +22,7 @@ type TwinCheck struct {
 // Hide suspends the link if the node could have a twin, and reports whether its gossip must start hidden too.
 func (t *TwinCheck) Hide() bool {
 	c := t.config
-	if c.Dir.Identity().Cluster == "" || len(c.seeds()) == 0 || faults.Without(faults.TwinCheck) {
+	if c.Dir.Identity().Cluster == "" || len(c.seeds()) == 0 || defence.Without(defence.TwinCheck) {
 		return false
 	}
 	t.resume = c.Mesh.Link.Suspend()
@@ -47,7 +47,7 @@ func (t *TwinCheck) reveal() bool {
 
 // yieldToOriginal covers a twin that was out of reach at the start. The later of the two gives way.
 func (t *TwinCheck) yieldToOriginal() {
-	if self, _ := t.config.Mesh.Pool.Node(t.config.ID); !faults.Without(faults.TwinCheck) {
+	if self, _ := t.config.Mesh.Pool.Node(t.config.ID); !defence.Without(defence.TwinCheck) {
 		t.refuse(func(twin gossip.Node) bool { return twin.Started <= self.Started })
 	}
 }

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/internal/lifetime"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // State is what a node has found out about itself. What must outlast a restart it keeps in the identity.
@@ -44,7 +44,7 @@ func New(dir *datadir.Dir, life *lifetime.Lifetime, log *slog.Logger, wallClock 
 func (s *State) Resume(term uint64) {
 	identity := s.dir.Identity()
 	s.dispute.Store(identity.Dispute)
-	if identity.Unsure != nil && !faults.Without(faults.Abstention) {
+	if identity.Unsure != nil && !defence.Without(defence.Abstention) {
 		s.log.Warn("this node is unsure of its log; it does not vote until a leader has refilled it, or every voter is present",
 			"cause", identity.Unsure.Cause)
 		s.Votes.shut(term)

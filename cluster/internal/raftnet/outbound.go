@@ -7,7 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 const (
@@ -36,7 +36,7 @@ func (t *Transport) AppendEntries(id raft.ServerID, target raft.ServerAddress, r
 	shorten(request)
 	commit := request.LeaderCommitIndex
 	// A follower commits as far as its own log goes, and past this append that may be a stale tail.
-	if !faults.Without(faults.CommitClamp) {
+	if !defence.Without(defence.CommitClamp) {
 		request.LeaderCommitIndex = min(commit, request.PrevLogEntry+uint64(len(request.Entries)))
 	}
 	t.commitOnArrival(id, request)

@@ -10,13 +10,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/hashicorp/raft"
 
-	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/internal/gossip"
 	"github.com/sluicemq/sluice/cluster/internal/health"
 	"github.com/sluicemq/sluice/cluster/internal/lifetime"
 	"github.com/sluicemq/sluice/cluster/internal/mesh"
 	"github.com/sluicemq/sluice/cluster/internal/rescue"
 	"github.com/sluicemq/sluice/cluster/internal/roster"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 const (
@@ -82,7 +82,7 @@ func (r Rebuilder) Run() {
 			steady = relapsePause
 		}
 		switch {
-		case time.Since(blocked) < steady || faults.Without(faults.Repair):
+		case time.Since(blocked) < steady || defence.Without(defence.Repair):
 		case !c.Health.Sidelined():
 			r.Life.Fail(damage)
 		default:

@@ -10,6 +10,7 @@ import (
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/internal/lifetime"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 const (
@@ -81,7 +82,7 @@ func (s Scrubber) withRests(parts ...iter.Seq[error]) error {
 
 // mayScrub waits for as long as a fault plan has the scrub switched off, and reports whether the node still runs.
 func (s Scrubber) mayScrub() bool {
-	for faults.Without(faults.Scrub) && s.Life.Sleep(quickScrub/10) {
+	for defence.Without(defence.Scrub) && s.Life.Sleep(quickScrub/10) {
 	}
 	return !s.Life.Over()
 }

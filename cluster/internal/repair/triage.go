@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/internal/gossip"
 	"github.com/sluicemq/sluice/cluster/internal/health"
 	"github.com/sluicemq/sluice/cluster/internal/rescue"
 	"github.com/sluicemq/sluice/cluster/internal/snapshot"
 	"github.com/sluicemq/sluice/cluster/raftlog"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // Config describes a node's files.
@@ -93,7 +93,7 @@ func (s *Storage) examine() (err error) {
 		Files: dir.Files(), Dir: dir.Path(datadir.Snapshots), Examiner: c.Examiner, Damaged: c.Health.FoundAtRest,
 		Refused: func(err error) { c.Logger.Warn("a snapshot from the leader was not kept", "error", datadir.Blame(err)) },
 	})
-	if err != nil || faults.Without(faults.Examination) {
+	if err != nil || defence.Without(defence.Examination) {
 		return err
 	}
 	newest := s.Snapshots.Newest()

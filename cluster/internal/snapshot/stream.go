@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // A stream is the magic, the manifest's length in 32 bits, the manifest, and then each
@@ -84,7 +84,7 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 	}
 	if r.current == nil {
 		path := filepath.Join(r.Dir, r.files[0].Name)
-		if !faults.Without(faults.Verification) {
+		if !defence.Without(defence.Verification) {
 			err = r.store.config.Examiner.VerifyFile(path)
 		}
 		if err == nil {

@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // unpack checks a whole stream as it writes its files durably into dir, which it creates. The
@@ -32,7 +32,7 @@ func (s *Store) unpack(stream io.Reader, dir string) (holds uint64, err error) {
 	s.received.Store(0)
 	s.expected.Store(size)
 	verified := func(check func() error) error {
-		if faults.Without(faults.Verification) {
+		if defence.Without(defence.Verification) {
 			return nil
 		}
 		err := datadir.Blame(check())

@@ -11,7 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/faults"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 // summedBytes is the size up to which a file's checksum is kept in the meta file. A larger one
@@ -80,7 +80,7 @@ func (s *Store) describe(dir string) (files []storedFile, err error) {
 func (s *Store) listFiles(meta Meta) ([]storedFile, error) {
 	dir := s.filesOf(meta.ID)
 	found, err := s.describe(dir)
-	if err != nil || faults.Without(faults.Verification) {
+	if err != nil || defence.Without(defence.Verification) {
 		return found, datadir.Blame(err)
 	}
 	if len(meta.Files) == 0 {
@@ -149,7 +149,7 @@ func (s *Store) Scrub(verify func(path string) error) iter.Seq[error] {
 // Verify reads all of the newest snapshot.
 func (s *Store) Verify() error {
 	for err := range s.Scrub(s.config.Examiner.VerifyFile) {
-		if err != nil && !faults.Without(faults.Verification) {
+		if err != nil && !defence.Without(defence.Verification) {
 			return err
 		}
 	}

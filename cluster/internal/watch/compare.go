@@ -11,12 +11,12 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/datadir"
-	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/internal/digest"
 	"github.com/sluicemq/sluice/cluster/internal/health"
 	"github.com/sluicemq/sluice/cluster/internal/lifetime"
 	"github.com/sluicemq/sluice/cluster/internal/mesh"
 	"github.com/sluicemq/sluice/cluster/internal/roster"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 const (
@@ -80,7 +80,7 @@ func (c *Comparison) ask(request func(id string) digestsRequest) map[raft.Server
 func (c *Comparison) Run() {
 	c.compared, c.suspect = map[string]uint64{}, c.Health.Dispute()
 	for c.Life.Sleep(compareInterval) {
-		if len(c.Members()) < 2 && c.suspect == nil || faults.Without(faults.Comparison) {
+		if len(c.Members()) < 2 && c.suspect == nil || defence.Without(defence.Comparison) {
 			continue
 		}
 		if c.suspect == nil {

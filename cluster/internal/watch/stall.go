@@ -5,10 +5,10 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/cluster/internal/health"
 	"github.com/sluicemq/sluice/cluster/internal/lifetime"
 	"github.com/sluicemq/sluice/cluster/stall"
+	"github.com/sluicemq/sluice/internal/defence"
 )
 
 const (
@@ -40,7 +40,7 @@ type Stalls struct {
 // sending heartbeats, and nobody would replace it.
 func (s Stalls) WatchDisk() {
 	for s.Life.Sleep(stallInterval) {
-		if min(s.diskSilence(), s.Pauses.AwakeFor()) < stallLimit || faults.Without(faults.StallWatch) {
+		if min(s.diskSilence(), s.Pauses.AwakeFor()) < stallLimit || defence.Without(defence.StallWatch) {
 			continue
 		}
 		s.Logger.Error("the disk does not answer; this node takes no part until it does", "after", stallLimit)

@@ -1,9 +1,9 @@
-package faults
+package defence
 
-// Defence is something that guards against damage, and that a plan can switch off.
+// Defence is something that guards the cluster, and that a test can switch off.
 type Defence string
 
-// The defences.
+// The defences against damage.
 const (
 	// CommitClamp keeps an append from committing past its own last entry.
 	CommitClamp Defence = "commit_clamp"
@@ -25,4 +25,14 @@ const (
 	Repair Defence = "repair"
 	// TwinCheck refuses a copy of a running node's directory.
 	TwinCheck Defence = "twin_check"
+)
+
+// The defences of Apply. They change its results, so replicas must agree on them for the life of a log.
+const (
+	// SteppedRelease spreads the release of a consumer's leases over entries.
+	SteppedRelease Defence = "stepped_release"
+	// SteppedFanOut spreads the copies for a topic's subscriptions over entries.
+	SteppedFanOut Defence = "stepped_fan_out"
+	// Saturation keeps sums of times and of sizes from wrapping round.
+	Saturation Defence = "saturation"
 )
