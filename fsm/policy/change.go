@@ -47,7 +47,14 @@ func (d *Document) Apply(c Change) (*Document, error) {
 	if c.Replace {
 		kept = &Document{Usage: d.Usage}
 	}
-	next := &Document{Usage: d.Usage, Queues: maps.Clone(kept.Queues), Quotas: maps.Clone(kept.Quotas)}
+	next := &Document{Usage: d.Usage, Queues: kept.Queues, Quotas: kept.Quotas}
+	edited := c.names()
+	if edited.reaches(QueuesSection) {
+		next.Queues = maps.Clone(kept.Queues)
+	}
+	if edited.reaches(QuotasSection) {
+		next.Quotas = maps.Clone(kept.Quotas)
+	}
 	for _, name := range c.DeleteQueues {
 		delete(next.Queues, name)
 	}
@@ -64,12 +71,13 @@ func (d *Document) Apply(c Change) (*Document, error) {
 	}
 	next.overlay(&c.Set)
 
-	affected := c.affects(next)
-	part := next.only(affected)
+	edited = slices.Concat(edited, edited.overrides(kept, next), edited.firstUnfitUser(kept, next)).ordered()
+	part := next.only(edited)
 	if err := part.checkDeleted(c.DeleteQuotas); err != nil {
 		return nil, err
 	}
-	next.bytes = kept.size() - kept.only(affected).size() + part.size()
+	next.bytes = kept.size() - kept.only(edited).size() + part.size()
+	next.patterns = kept.patternIndex().after(edited, next)
 	if err := next.checkPart(part); err != nil {
 		return nil, err
 	}
@@ -78,38 +86,9 @@ func (d *Document) Apply(c Change) (*Document, error) {
 			delete(next.Queues, name)
 		}
 	}
-	next.patterns = rankPatterns(next.Queues)
+	next.patterns = next.patterns.after(edited, next) // without the empty entries
+	next.encoded = kept.encoding().after(edited, next)
 	return next, nil
-}
-
-// affects names the entries that c edits, and those queues of d that use an edited quota.
-func (c *Change) affects(d *Document) selection {
-	s := selection{
-		queues: slices.AppendSeq(slices.Clone(c.DeleteQueues), maps.Keys(c.Set.Queues)),
-		quotas: slices.AppendSeq(slices.Clone(c.DeleteQuotas), maps.Keys(c.Set.Quotas)),
-	}
-	for _, place := range c.Unset {
-		switch place.Section {
-		case QueuesSection:
-			s.queues = append(s.queues, place.Name)
-		case QuotasSection:
-			s.quotas = append(s.quotas, place.Name)
-		}
-	}
-	if len(s.quotas) == 0 {
-		return s
-	}
-	slices.Sort(s.quotas)
-	edited := func(quota string) bool {
-		_, found := slices.BinarySearch(s.quotas, quota)
-		return found
-	}
-	for name, q := range d.Queues {
-		if slices.ContainsFunc(q.quotas(), edited) {
-			s.queues = append(s.queues, name)
-		}
-	}
-	return s
 }
 
 func (q *Queue) quotas() []string {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -133,7 +134,7 @@ func wantDocumented[T any](t *testing.T, page string, keys []Key[T]) {
 
 // randomChange draws from so few names that its edits keep meeting each other.
 func randomChange(t *rapid.T) string {
-	queue := rapid.SampledFrom([]string{"a", "b", "c.>"}).Draw(t, "queue")
+	queue := rapid.SampledFrom([]string{"a", "c.*", "c.>"}).Draw(t, "queue")
 	quota := rapid.SampledFrom([]string{"x", "y"}).Draw(t, "quota")
 	return strings.NewReplacer("QUEUE", queue, "QUOTA", quota).Replace(rapid.SampledFrom([]string{
 		`{"set": {"usage": {"store": "1GiB"}, "queues": {"QUEUE": {}}}}`,
@@ -145,6 +146,13 @@ func randomChange(t *rapid.T) string {
 		`{"set": {"quotas": {"QUOTA": {"per": "key", "overrides": {"k": {"burst": 2}}}}}}`,
 		`{"unset": [{"section": "quotas", "name": "QUOTA", "key": "per"}]}`,
 		`{"unset": [{"section": "queues", "name": "QUEUE", "key": "publish_quota"}, {"section": "usage", "key": "store"}]}`,
+		`{"set": {"quotas": {"QUOTA": {"per": "user", "overrides": {"j": {"rate": "1/s"}, "k<": {"rate": "2/s"}}}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"algorithm": "leaky-bucket", "rate": "5/s", "per": "key", "overrides": {"j": {"max_wait": "1s"}}}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"overrides": {"": {"burst": 2}}}}}}`,
+		`{"unset": [{"section": "quotas", "name": "QUOTA", "key": "algorithm"}]}`,
+		`{"unset": [{"section": "quotas", "name": "QUOTA", "key": "overrides"}]}`,
+		`{"unset": [{"section": "quotas", "name": "QUOTA", "override": "j"}]}`,
+		`{"delete_quotas": ["QUOTA"], "set": {"quotas": {"QUOTA": {"algorithm": "concurrency", "limit": 1}}}}`,
 		`{"delete_queues": ["QUEUE"]}`,
 		`{"delete_quotas": ["QUOTA"]}`,
 		`{"replace": true, "set": {"quotas": {"QUOTA": {"rate": "1/s"}}}}`,
@@ -159,7 +167,11 @@ func TestCheckingOnlyWhatChangedMissesNothing(t *testing.T) {
 			if err := json.Unmarshal([]byte(randomChange(t)), &c); err != nil {
 				t.Fatal(err)
 			}
+			before, _ := json.Marshal(d)
 			next, err := d.With(c)
+			if after, _ := json.Marshal(d); string(after) != string(before) {
+				t.Fatalf("the original became %s", after)
+			}
 			if err != nil {
 				continue
 			}
@@ -169,6 +181,12 @@ func TestCheckingOnlyWhatChangedMissesNothing(t *testing.T) {
 			}
 			if next.size() != afresh.size() {
 				t.Fatalf("the size was carried forward as %d, and is %d", next.size(), afresh.size())
+			}
+			if want, err := json.Marshal(afresh); err != nil || string(next.JSON()) != string(want) {
+				t.Fatalf("the JSON was carried forward as\n%s\nand is\n%s", next.JSON(), want)
+			}
+			if got, want := next.patterns.ranked, afresh.patternIndex().ranked; !slices.Equal(got, want) {
+				t.Fatalf("the patterns were carried forward as %v, and are %v", got, want)
 			}
 			if same := string(d.YAML()) == string(next.YAML()); same != (len(Diff(d, next)) == 0) {
 				t.Fatalf("the differences are %v between\n%s\nand\n%s", Diff(d, next), d.YAML(), next.YAML())

@@ -13,7 +13,7 @@ import (
 
 // Every node holds the document in memory, and stores all of it at each change.
 const (
-	// maxPatterns bounds the entries with wildcards, which Resolve tries one by one.
+	// maxPatterns bounds the entries with wildcards, all of which may cover one name.
 	maxPatterns = 1000
 	// maxBytes bounds the document as it is exported, roughly. It leaves room within
 	// MaxFileBytes for quotes and comments.
@@ -75,13 +75,7 @@ func (d *Document) size() (bytes int) {
 }
 
 func (d *Document) checkSize() error {
-	patterns := 0
-	for name := range d.Queues {
-		if isPattern(name) {
-			patterns++
-		}
-	}
-	switch bytes := d.size(); {
+	switch patterns, bytes := len(d.patternIndex().ranked), d.size(); {
 	case patterns > maxPatterns:
 		return fmt.Errorf("the policy has %d queue patterns with wildcards; use at most %d", patterns, maxPatterns)
 	case bytes > maxBytes:
@@ -135,15 +129,21 @@ func (d *Document) checkQueue(place Place, q *Queue) error {
 		return place.at("dead_letter").errorf("it is also the retry_queue, so dead messages would be retried; name another")
 	}
 	err := d.checkQuotaUse(place.at("publish_quota"), q.PublishQuota,
-		"a publish never gives a permit back; use a bucket or a window", limits.Concurrency, limits.Breaker)
+		"a publish never gives a permit back; use a bucket or a window", unfitToPublish)
 	if err != nil {
 		return err
 	}
 	return d.checkQuotaUse(place.at("delivery_quota"), q.DeliveryQuota,
-		"that is for callers' own calls; use the queue's breaker setting", limits.Breaker)
+		"that is for callers' own calls; use the queue's breaker setting", unfitToDeliver)
 }
 
-func (d *Document) checkQuotaUse(place Place, names *[]string, remedy string, unfit ...limits.Algorithm) error {
+// The algorithms that a queue cannot use. The first list includes the second.
+var (
+	unfitToPublish = []limits.Algorithm{limits.Concurrency, limits.Breaker}
+	unfitToDeliver = []limits.Algorithm{limits.Breaker}
+)
+
+func (d *Document) checkQuotaUse(place Place, names *[]string, remedy string, unfit []limits.Algorithm) error {
 	for _, name := range valueOr(names, nil) {
 		quota, ok := d.Quotas[name]
 		if !ok {

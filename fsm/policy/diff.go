@@ -3,7 +3,6 @@ package policy
 import (
 	"cmp"
 	"fmt"
-	"reflect"
 	"slices"
 )
 
@@ -31,10 +30,7 @@ func shown(value *string) string { return cmp.Or(valueOr(value, ""), `""`) }
 
 // Diff lists the settings that differ, grouped by entry.
 func Diff(before, after *Document) []Difference {
-	unlike := selection{
-		queues: unlikeEntries(before.Queues, after.Queues, func(a, b Queue) bool { return a == b }),
-		quotas: unlikeEntries(before.Quotas, after.Quotas, func(a, b Quota) bool { return reflect.DeepEqual(a, b) }),
-	}
+	unlike := before.encoding().unlike(after.encoding())
 	before, after = before.only(unlike), after.only(unlike)
 
 	var all []Difference
@@ -59,19 +55,4 @@ func Diff(before, after *Document) []Difference {
 		)
 	})
 	return all
-}
-
-// unlikeEntries leaves out the entries that two documents share, as all do that With left alone.
-func unlikeEntries[T any](before, after map[string]T, identical func(a, b T) bool) (names []string) {
-	for name, old := range before {
-		if entry, ok := after[name]; !ok || !identical(old, entry) {
-			names = append(names, name)
-		}
-	}
-	for name := range after {
-		if _, ok := before[name]; !ok {
-			names = append(names, name)
-		}
-	}
-	return names
 }

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"maps"
 	"time"
 
 	"github.com/sluicemq/sluice/limits"
@@ -13,28 +14,11 @@ type Document struct {
 	Queues map[string]Queue `json:"queues,omitempty"`
 	Quotas map[string]Quota `json:"quotas,omitempty"`
 
-	// patterns caches rankPatterns(Queues). It is nil in a document built by hand.
-	patterns []string
-	// bytes caches size. It is 0 unless the document came from Apply.
+	// The rest is derived, and carried from change to change. It is zero in a document built by hand.
+	patterns *patternIndex
+	encoded  encoding
+	// bytes caches size.
 	bytes int
-}
-
-// selection names some of a document's entries, in any order.
-type selection struct{ queues, quotas []string }
-
-// only is the usage limits of d and its selected entries.
-func (d *Document) only(s selection) *Document {
-	return &Document{Usage: d.Usage, Queues: pick(d.Queues, s.queues), Quotas: pick(d.Quotas, s.quotas)}
-}
-
-func pick[T any](entries map[string]T, names []string) map[string]T {
-	picked := map[string]T{}
-	for _, name := range names {
-		if entry, ok := entries[name]; ok {
-			picked[name] = entry
-		}
-	}
-	return picked
 }
 
 // UnmarshalJSON refuses a key that it does not know, but leaves the values to Check.
@@ -45,7 +29,7 @@ func (d *Document) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*d = Document(read)
-	d.patterns = rankPatterns(d.Queues)
+	d.patterns = indexPatterns(maps.Keys(d.Queues))
 	return nil
 }
 

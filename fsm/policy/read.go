@@ -29,7 +29,11 @@ func ReadDocument(data []byte) (*Document, error) {
 	if err := json.Unmarshal(data, d); err != nil {
 		return nil, err
 	}
-	return d, d.checkValues()
+	if err := d.checkValues(); err != nil {
+		return nil, err
+	}
+	d.encoded, d.bytes = d.encoding(), d.size()
+	return d, nil
 }
 
 func decodeStrictly[T any](data []byte, into *T) error {

@@ -100,27 +100,38 @@ func TestQuotaRulesHaveDefaultsAndOverrides(t *testing.T) {
 	wantEqual(t, "database", scope(quotas["database"]), []any{false, false, false, false, 50, 10 * time.Second})
 }
 
-func BenchmarkTenThousandNames(b *testing.B) {
-	d := parse(b, "queues:\n"+repeated("  orders.q%d: {store_limit: 1MiB, backoff: 5s}\n", 10_000)+repeated("  t%d.>: {prefetch: 1}\n", 20))
-	b.Run("resolve", func(b *testing.B) {
-		for b.Loop() {
-			d.Resolve("orders.q77")
+func BenchmarkResolve(b *testing.B) {
+	d := parse(b, "queues:\n"+repeated("  orders.q%d: {store_limit: 1MiB, backoff: 5s}\n", 10_000)+repeated("  t%d.>: {prefetch: 1}\n", maxPatterns))
+	for b.Loop() {
+		d.Resolve("orders.q77")
+	}
+}
+
+// BenchmarkChangeToTheLargestPolicy measures all that Apply asks of this package for one command.
+func BenchmarkChangeToTheLargestPolicy(b *testing.B) {
+	const api = "quotas:\n  api:\n    rate: 1/s\n    per: key\n"
+	patterns := repeated("  t%d.>: {prefetch: 1}\n", maxPatterns-1)
+	for shape, file := range map[string]string{
+		"queues":    "queues:\n" + patterns + repeated("  q%d: {delivery_quota: api}\n", 43_000) + api,
+		"quotas":    "queues:\n" + patterns + api + repeated("  k%d: {rate: 1/s}\n", 55_000),
+		"overrides": "queues:\n" + patterns + api + "    overrides:\n" + repeated("      k%d: {burst: 1}\n", 57_000),
+	} {
+		d := parse(b, file)
+		for name, set := range map[string]Document{
+			"quota":   {Quotas: map[string]Quota{"api": {Allowance: Allowance{Burst: new(int64(5))}}}},
+			"queue":   {Queues: map[string]Queue{"q77": {Ordered: new(true)}}},
+			"pattern": {Queues: map[string]Queue{"new.>": {Ordered: new(true)}}},
+		} {
+			b.Run(shape+"/"+name, func(b *testing.B) {
+				for b.Loop() {
+					next, err := d.Apply(Change{Set: set})
+					if err != nil {
+						b.Fatal(err)
+					}
+					Diff(d, next)
+					next.JSON()
+				}
+			})
 		}
-	})
-	b.Run("change", func(b *testing.B) {
-		for b.Loop() {
-			if _, err := d.With(Change{DeleteQueues: []string{"orders.q77"}}); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	b.Run("diff", func(b *testing.B) {
-		next, err := d.With(Change{DeleteQueues: []string{"orders.q77"}})
-		if err != nil {
-			b.Fatal(err)
-		}
-		for b.Loop() {
-			Diff(d, next)
-		}
-	})
+	}
 }

@@ -1,0 +1,69 @@
+package policy
+
+import (
+	"cmp"
+	"slices"
+)
+
+// selection names some of a document's entries: queues, quotas and single overrides, each by a place with
+// no key. Work on a large document is kept small by doing it to a selection.
+type selection []Place
+
+// compareEntries is the order of a document's JSON: queues, then quotas, each followed by its overrides.
+func compareEntries(a, b Place) int {
+	return cmp.Or(cmp.Compare(a.Section, b.Section), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Override, b.Override))
+}
+
+// ordered has each entry once, in order.
+func (s selection) ordered() selection {
+	slices.SortFunc(s, compareEntries)
+	return slices.Compact(s)
+}
+
+// all selects every entry of d.
+func (d *Document) all() (s selection) {
+	for name := range d.Queues {
+		s = append(s, Place{Section: QueuesSection, Name: name})
+	}
+	for name, q := range d.Quotas {
+		quota := Place{Section: QuotasSection, Name: name}
+		s = append(s, quota)
+		for key := range q.Overrides {
+			s = append(s, quota.override(key))
+		}
+	}
+	return s.ordered()
+}
+
+func (d *Document) has(entry Place) (ok bool) {
+	switch {
+	case entry.Section == QueuesSection:
+		_, ok = d.Queues[entry.Name]
+	case entry.Override == "":
+		_, ok = d.Quotas[entry.Name]
+	default:
+		_, ok = d.Quotas[entry.Name].Overrides[entry.Override]
+	}
+	return ok
+}
+
+// only is the usage limits of d and its selected entries. An override brings its quota along, and
+// a quota brings no overrides.
+func (d *Document) only(s selection) *Document {
+	part := &Document{Usage: d.Usage}
+	for _, entry := range s {
+		if entry.Section == QueuesSection {
+			if q, ok := d.Queues[entry.Name]; ok {
+				part.Queues = put(part.Queues, entry.Name, q)
+			}
+		} else if q, ok := d.Quotas[entry.Name]; ok {
+			picked := part.Quotas[entry.Name].Overrides
+			if override, ok := q.Overrides[entry.Override]; ok {
+				picked = put(picked, entry.Override, override)
+			}
+			q.Overrides = picked
+			part.Quotas = put(part.Quotas, entry.Name, q)
+		}
+	}
+	return part
+}
