@@ -136,7 +136,7 @@ func (h *Host) start(machine group.StateMachine) error {
 		return nil
 	}
 	stalls := watch.Stalls{
-		Log: &h.logDisk, State: &h.stateDisk, BusyFor: h.group.BusyFor, Suspend: h.mesh.Link.Suspend,
+		Log: &h.logDisk, State: &h.stateDisk, BusyFor: h.group.BusyFor, Applying: h.group.Applying, Suspend: h.mesh.Link.Suspend,
 		Pauses: &h.pauses, Health: h.health, Life: h.life, Logger: log,
 	}
 	scrubber := repair.Scrubber{Storage: h.storage, State: machine.Scrub, Life: h.life}

@@ -39,6 +39,8 @@ type applier struct {
 	digests digest.Ring
 	// stored is the machine's position when it was last opened or restored.
 	stored atomic.Uint64
+	// logged is the last entry that the log held at the start.
+	logged uint64
 	// founder says that this node is in the first entry's configuration.
 	founder atomic.Bool
 
@@ -51,7 +53,7 @@ type applier struct {
 
 // resume takes up from the machine's stored state, which is not behind the snapshot.
 func (a *applier) resume(machine StateMachine, boots uint32) error {
-	a.machine = machine
+	a.machine, a.logged = machine, a.core.logEnd().Index
 	a.applied.Store(a.core.snapshots.Newest().Index)
 	a.attempt = uint64(boots) << 32
 	a.askToBegin()
@@ -119,21 +121,26 @@ func (a *applier) ApplyBatch(entries []*raft.Log) []any {
 	return make([]any, len(entries))
 }
 
-func (a *applier) apply(logged *raft.Log) error {
-	c := a.core
+// Admit runs a logged command through the ledger, and returns what a machine at the given position is to see of it.
+func Admit(l *ledger.Ledger, at Position, logged *raft.Log) (Entry, error) {
 	stamp, records, err := ledger.SplitEntry(logged.Data)
 	if err != nil {
-		return err
+		return Entry{}, err
 	}
+	admitted, err := l.Admit(records)
+	return Entry{
+		Position: Position{Index: logged.Index, Time: max(stamp, at.Time), Ledger: l.Encode()},
+		Ended:    admitted.Ended, Batches: admitted.Batches, SkipIDs: admitted.SkipIDs,
+	}, err
+}
+
+func (a *applier) apply(logged *raft.Log) error {
+	c := a.core
 	a.mu.Lock()
-	admitted, err := a.ledger.Admit(records)
+	entry, err := Admit(&a.ledger, a.position, logged)
 	a.mu.Unlock()
 	if err != nil {
 		return err
-	}
-	entry := Entry{
-		Position: Position{Index: logged.Index, Time: max(stamp, a.position.Time), Ledger: a.ledger.Encode()},
-		Ended:    admitted.Ended, Batches: admitted.Batches, SkipIDs: admitted.SkipIDs,
 	}
 	c.Clock.Reach(entry.Time)
 

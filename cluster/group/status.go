@@ -84,6 +84,12 @@ func (g *Group) BusyFor() time.Duration {
 	return 0
 }
 
+// Applying is the entry that the machine is on, or will be next, and whether the log held it when the node started.
+func (g *Group) Applying() (index uint64, replayed bool) {
+	index = g.applier.applied.Load() + 1
+	return index, index <= g.applier.logged
+}
+
 // Digests holds what the latest entries did.
 func (g *Group) Digests() *digest.Ring { return &g.applier.digests }
 

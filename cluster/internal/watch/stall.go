@@ -27,6 +27,8 @@ type Stalls struct {
 	Log, State *stall.Gauge
 	// BusyFor is how long the state machine has been on its present entry.
 	BusyFor func() time.Duration
+	// Applying names that entry, and says whether the log held it when the node started.
+	Applying func() (index uint64, replayed bool)
 	// Suspend keeps the node out of replication until resume.
 	Suspend func() (resume func())
 
@@ -61,11 +63,19 @@ func (s Stalls) diskSilence() time.Duration {
 	return max(s.Log.Silence(), min(s.State.Silence(), s.BusyFor()))
 }
 
-// WatchMachine stops the node if its state machine hangs.
+// WatchMachine stops the node if its state machine hangs. An entry that is replayed may take as long
+// as it needs: if it is merely slow, stopping would bring the node back to it at every start.
 func (s Stalls) WatchMachine() {
+	var reported uint64
 	for s.Life.Sleep(time.Second) {
-		if min(s.BusyFor(), s.Pauses.AwakeFor()) > stuckApply {
-			s.Life.Fail(fmt.Errorf("the state machine has been on one entry for %s; check the disk, then start the node again", stuckApply))
+		switch index, replayed := s.Applying(); {
+		case min(s.BusyFor(), s.Pauses.AwakeFor()) <= stuckApply:
+		case !replayed:
+			s.Life.Fail(fmt.Errorf("the state machine has been on entry %d for %s; check the disk, then start the node again, "+
+				"which gives that entry all the time it needs", index, stuckApply))
+		case index != reported:
+			reported = index
+			s.Logger.Warn("replaying one entry takes long; leave the node running", "entry", index, "after", stuckApply)
 		}
 	}
 }
