@@ -27,6 +27,12 @@ func QuickScrub() bool { return false }
 // Diverges reports whether the named node's machine is to miss the commands of its entries.
 func Diverges(string) bool { return false }
 
+// AfterEntry comes when the machine has applied the entry with this index.
+func AfterEntry(uint64) {}
+
+// AfterBatch comes when the machine has applied an entry with these commands.
+func AfterBatch([][]byte) {}
+
 // PauseAppend delays the named leader between reading its last index and its commit index.
 func PauseAppend(string) {}
 

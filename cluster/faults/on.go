@@ -42,6 +42,10 @@ type Plan struct {
 	BrokenBolts []string `json:"broken_bolts,omitempty"`
 	// Diverge names the nodes whose machines miss the commands of the entries that they apply.
 	Diverge []string `json:"diverge,omitempty"`
+	// PanicOn makes Apply panic at the end of any entry that has this text in a command.
+	PanicOn string `json:"panic_on,omitempty"`
+	// PanicFrom makes it panic at the end of this entry and of every later one, as a stored timer might.
+	PanicFrom uint64 `json:"panic_from,omitempty"`
 	// PauseAppends is how long the named leaders pause as they build an append.
 	PauseAppends map[string]time.Duration `json:"pause_appends,omitempty"`
 	// QuickScrub has the scrub run without its rests.
@@ -80,6 +84,20 @@ func QuickScrub() bool { return current().QuickScrub }
 
 // Diverges reports whether the named node's machine is to miss the commands of its entries.
 func Diverges(node string) bool { return slices.Contains(current().Diverge, node) }
+
+// AfterEntry comes when the machine has applied the entry with this index.
+func AfterEntry(index uint64) {
+	if from := current().PanicFrom; from != 0 && index >= from {
+		panic("injected into the state")
+	}
+}
+
+// AfterBatch comes when the machine has applied an entry with these commands.
+func AfterBatch(commands [][]byte) {
+	if text := []byte(current().PanicOn); len(text) > 0 && slices.ContainsFunc(commands, func(c []byte) bool { return bytes.Contains(c, text) }) {
+		panic("injected into a command")
+	}
+}
 
 var pausing atomic.Bool
 

@@ -1,8 +1,10 @@
 package replica
 
 import (
+	"errors"
 	"iter"
 
+	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/group"
 	"github.com/sluicemq/sluice/fsm"
 )
@@ -22,8 +24,7 @@ func (m stateMachine) NextDue() int64 {
 	return m.r.machine.NextDue()
 }
 
-func (m stateMachine) Apply(committed group.Entry) (digest uint32, err error) {
-	r := m.r
+func entryOf(committed group.Entry) fsm.Entry {
 	entry := fsm.Entry{Position: fsm.Position(committed.Position), SkipIDs: committed.SkipIDs, Batches: make([]fsm.Batch, len(committed.Batches))}
 	for _, ended := range committed.Ended {
 		entry.Ended = append(entry.Ended, uint64(ended))
@@ -31,6 +32,11 @@ func (m stateMachine) Apply(committed group.Entry) (digest uint32, err error) {
 	for i, batch := range committed.Batches {
 		entry.Batches[i] = fsm.Batch{Owner: uint64(batch.From), Commands: batch.Commands}
 	}
+	return entry
+}
+
+func (m stateMachine) Apply(committed group.Entry) (digest uint32, err error) {
+	r, entry := m.r, entryOf(committed)
 	r.writer <- struct{}{}
 	defer func() { <-r.writer }()
 	if entry.SkipIDs != 0 { // or Apply would write back, under the lock
@@ -49,8 +55,12 @@ func (m stateMachine) apply(entry fsm.Entry) (digest uint32, full bool, err erro
 	r := m.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	effects, err := r.machine.Apply(entry)
+	effects, err := applyOrCatch(r.machine, entry)
 	if err != nil {
+		r.closed = true // so that half an entry is never written back
+		if panicked, ok := errors.AsType[*cluster.PanicError](err); ok {
+			r.halt(lastWords(panicked, entry, r.files.dir)) // under the lock, so that nobody reads it either
+		}
 		return 0, false, err
 	}
 	r.now = r.group.Now()

@@ -37,6 +37,7 @@ type Replica struct {
 	group         *group.Group
 	name, version string
 	logger        *slog.Logger
+	halt          func(cause error)
 	files         *files
 	// writer has a token while an entry is applied or the changes are written back. It makes the
 	// two exclude each other, so that a write-back needs no lock while it waits for the disk.
@@ -59,7 +60,7 @@ type Replica struct {
 }
 
 // Open opens the node's data directory and the state in it. Halt ends the process when the state
-// cannot be read or written, and must not return. Start must follow.
+// cannot be read or written or Apply panics, and must not return. Start must follow.
 func Open(config cluster.Config, halt func(cause error)) (*Replica, error) {
 	config.Files = cmp.Or(config.Files, vfs.Default)
 	config.Examiner, config.Level = Examiner{config.Files}, uint32(codec.Latest)
@@ -67,7 +68,7 @@ func Open(config cluster.Config, halt func(cause error)) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Replica{host: host, group: host.Group(), name: config.Name, version: config.Version, logger: config.Logger, writer: make(chan struct{}, 1)}
+	r := &Replica{host: host, group: host.Group(), name: config.Name, version: config.Version, logger: config.Logger, halt: halt, writer: make(chan struct{}, 1)}
 	r.proposals = Proposals{replica: r, pending: map[uint64]Proposal{}}
 	if r.files, r.machine, err = openFiles(&config, host, halt); err != nil {
 		return nil, errors.Join(err, host.Close())

@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // binary is set by Main before any test runs.
@@ -75,6 +77,16 @@ var moduleRoot = sync.OnceValues(func() (string, error) {
 func Binary() string {
 	WatchSources()
 	return binary
+}
+
+// Tagged is the path of the program built with other tags than Main was given.
+func Tagged(t testing.TB, tags ...string) string {
+	t.Helper()
+	testkit.Long(t, "real processes")
+	WatchSources()
+	path := filepath.Join(t.TempDir(), "sluice")
+	testkit.Must(t, build(path, tags))
+	return path
 }
 
 // WatchSources lists the module's directories. `go test` then knows that the result depends on

@@ -73,15 +73,21 @@ func (n *Node) Running() bool { return n.Process != nil && n.Process.Running() }
 
 // WaitReady waits until the node is in a cluster with a leader, and caught up.
 func (n *Node) WaitReady() {
+	n.cluster.t.Helper()
+	n.WaitReadyFor(testkit.Patience)
+}
+
+// WaitReadyFor is WaitReady for a node that may need longer than usual.
+func (n *Node) WaitReadyFor(patience time.Duration) {
 	t := n.cluster.t
 	t.Helper()
-	testkit.Eventually(t, func() error {
+	testkit.Must(t, testkit.Poll(patience, func() error {
 		if !n.Running() {
 			t.Fatalf("%s is not running", n.Name)
 		}
 		var ready struct{}
 		return n.Get("/readyz", &ready)
-	})
+	}))
 }
 
 // Addr is the node's client address.
@@ -105,6 +111,15 @@ func (n *Node) Get(path string, v any) error {
 		return fmt.Errorf("%s: GET %s: %s: %s", n.Name, path, response.Status, body)
 	}
 	return json.Unmarshal(body, v)
+}
+
+// Answers reports whether the node gives any answer at path within the given time.
+func (n *Node) Answers(path string, within time.Duration) bool {
+	response, err := (&http.Client{Timeout: within}).Get(n.URL() + path)
+	if err == nil {
+		response.Body.Close()
+	}
+	return err == nil
 }
 
 // Command is the command line, pointed at this node alone.

@@ -15,8 +15,12 @@ import (
 	"github.com/sluicemq/sluice/cluster/raftlog"
 )
 
-// recoveryBatchBytes bounds the entries that are copied with one sync.
-const recoveryBatchBytes = 4 << 20
+const (
+	// recoveryBatchBytes bounds the entries that are copied with one sync.
+	recoveryBatchBytes = 4 << 20
+	// rehearsalDir is where, in the data directory, entries are tried out.
+	rehearsalDir = "rehearsal"
+)
 
 // Recovery says what a survivor holds. Whatever the lost nodes confirmed after LastIndex
 // is gone, and entries up to it that were never confirmed take effect. Of several
@@ -31,13 +35,37 @@ type Recovery struct {
 	Unreadable uint64 `json:"unreadable"`
 	// Dropped names the other members. Each must be emptied before it can join again.
 	Dropped []string `json:"dropped"`
+	// Skip is nil unless entries are given up.
+	Skip *Skip `json:"skip,omitempty"`
 }
 
 // Recover makes the stopped node in dir the only member of a new cluster that has all that can be
 // read of its data. It is for when a majority is lost for good, or a lone node is damaged. It first
 // shows confirm what would be kept, and changes nothing if that returns an error. The old files
 // are set aside.
-func Recover(files disk.FS, dir string, examiner Examiner, confirm func(Recovery) error) (err error) {
+func Recover(files disk.FS, dir string, examiner Examiner, confirm func(Recovery) error) error {
+	return renew(files, dir, examiner, func(saved *salvage) error { return confirm(saved.Recovery) })
+}
+
+// RecoverSkipping is Recover for a node that panics on the entries with these indexes, which are
+// given up. It refuses any that does not panic.
+func RecoverSkipping(files disk.FS, dir string, rehearser Rehearser, indexes []uint64, confirm func(Recovery) error) (err error) {
+	scratch, used := filepath.Join(dir, rehearsalDir), false
+	err = renew(files, dir, rehearser, func(saved *salvage) error {
+		used = true
+		if err := saved.skip(rehearser, indexes, scratch); err != nil {
+			return err
+		}
+		return confirm(saved.Recovery)
+	})
+	if used { // otherwise it may be that of another process, which holds the lock
+		err = errors.Join(err, files.RemoveAll(scratch))
+	}
+	return err
+}
+
+// renew gives the directory what can be saved of it, as review leaves that.
+func renew(files disk.FS, dir string, examiner Examiner, review func(*salvage) error) (err error) {
 	if !datadir.Used(files, dir) {
 		return fmt.Errorf("%s is not a node's data directory; name the survivor's", dir)
 	}
@@ -58,7 +86,7 @@ func Recover(files disk.FS, dir string, examiner Examiner, confirm func(Recovery
 	if err != nil {
 		return fmt.Errorf("no whole state can be saved from %s: %w; use another node or a backup, or start it and consume what it can still read", dir, err)
 	}
-	if err := confirm(saved.Recovery); err != nil {
+	if err := review(&saved); err != nil {
 		return err
 	}
 	// With a new cluster id, the old members can never mistake what follows for their own history.

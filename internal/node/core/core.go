@@ -22,8 +22,8 @@ type Config struct {
 	Cluster cluster.Config
 	Broker  broker.Config
 	Auth    auth.Config
-	// Halt ends the process when the state cannot be read or written, and must not return. The
-	// default logs the cause and exits.
+	// Halt ends the process when the state cannot be read or written or Apply panics, and must not
+	// return. The default logs the cause and exits.
 	Halt func(cause error)
 }
 
@@ -47,7 +47,7 @@ func Open(config Config) (*Core, error) {
 	config.Cluster.Logger = logger
 	if config.Halt == nil {
 		config.Halt = func(cause error) {
-			logger.Error("the stored state cannot be read or written", "error", cause)
+			logger.Error("this node cannot go on", "error", cause)
 			os.Exit(1)
 		}
 	}
