@@ -16,6 +16,8 @@ import (
 const (
 	// watchEvery is the grain of timeouts, recalls and probes.
 	watchEvery = 10 * time.Millisecond
+	// visitsPerWatch bounds how many of each kind of thing one watch looks at. With more, they take turns.
+	visitsPerWatch = 1024
 	// maxProposals bounds the unanswered requests that hold no memory budget of their own.
 	// Beyond it new work is shed; acks and releases always pass.
 	maxProposals = 1 << 17
@@ -115,6 +117,7 @@ func (b *Broker) watch() {
 			"; check that a majority of the nodes are running and can reach each other"))
 		return
 	}
+	b.memory.hurryBorrowers()
 	b.admission.serveAll()
 	b.admission.expire()
 	for _, c := range b.consumers {

@@ -19,8 +19,8 @@ const (
 type outbox struct {
 	notices []notice
 	wake    chan struct{}
-	// borrowed is the consumer memory that the last batch took.
-	borrowed int64
+	// events counts the notices that are not deliveries.
+	events int
 }
 
 // notice is an event, or else a lease that is to become a Delivery.
@@ -37,6 +37,9 @@ func (s *Session) send(event Event) { s.post(notice{event: event}) }
 func (s *Session) post(n notice) {
 	if s.ended != nil {
 		return
+	}
+	if n.event != nil {
+		s.events++
 	}
 	if s.notices = append(s.notices, n); len(s.notices) == 1 || n.event != nil && len(s.broker.memory.starved) > 0 {
 		s.signal()
@@ -86,13 +89,14 @@ func (s *Session) takeNotices(events []Event, deliveries *loads) []Event {
 	b := s.broker
 	var kept []notice
 	next := 0
-	for ; next < len(s.notices) && len(events) < batchEvents && s.borrowed < batchBytes; next++ {
+	for ; next < len(s.notices) && len(events) < batchEvents && s.borrowed < batchBytes && (kept == nil || s.events > 0); next++ {
 		switch n := &s.notices[next]; {
 		case n.event != nil:
 			if _, isReply := n.event.(*Reply); isReply {
 				s.requests--
 			}
 			events = append(events, n.event)
+			s.events--
 		case !n.consumer.holds(n.tag):
 		case kept != nil || !b.memory.lend(s, n.ref.Size):
 			kept = append(kept, *n)

@@ -49,15 +49,15 @@ func (p *producer) accept(pub *publication) {
 	if stream.Seq <= p.shedFrom || stream.Seen >= p.shedFrom {
 		p.shedFrom = 0
 	}
-	if p.shedFrom != 0 || !memory.admits(pub.cost) {
+	if p.shedFrom != 0 || !memory.admits(&s.footprint, pub.cost) {
 		p.shed(pub)
 		return
 	}
 	if p.unanswered++; p.unanswered == 1 {
-		memory.active++
+		memory.activate(&s.footprint, 1)
 	}
 	p.bytes += pub.cost
-	memory.producers.Used += pub.cost
+	memory.charge(&s.footprint, pub.cost)
 	if len(p.waiting) == 0 && len(p.bounced) == 0 && s.broker.admission.admit(pub, nil) {
 		return
 	}
@@ -65,7 +65,7 @@ func (p *producer) accept(pub *publication) {
 	switch {
 	case p.waitlist != nil && !pub.mayWait(s.broker.replica.Now()):
 		p.expire()
-	case memory.overBlocked() && memory.blocked > pub.cost:
+	case !memory.keepsBlocked(&s.footprint, pub.cost):
 		p.unwait(len(p.waiting) - 1)
 		p.release(pub)
 		p.shed(pub)
@@ -92,7 +92,7 @@ func (p *producer) wait(pub *publication) {
 
 func (p *producer) noteWaiting(pub *publication) {
 	s := p.session
-	s.broker.memory.blocked += pub.cost
+	s.broker.memory.block(&s.footprint, pub.cost)
 	s.cancels[pub.request] = pub.cancel
 	if p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline); !pub.command.MayBlock {
 		p.earliestDeadline = s.broker.replica.Now()
@@ -104,7 +104,7 @@ func (p *producer) unwait(i int) {
 	if p.waitlist != nil && p.waitlist.earmarked == pub {
 		p.session.broker.admission.endEarmark(p.waitlist)
 	}
-	p.session.broker.memory.blocked -= pub.cost
+	p.session.broker.memory.block(&p.session.footprint, -pub.cost)
 	delete(p.session.cancels, pub.request)
 	if i > 0 {
 		p.waiting = slices.Delete(p.waiting, i, i+1)
@@ -174,11 +174,11 @@ func (p *producer) finish(pub *publication, outcome fsm.Outcome) {
 }
 
 func (p *producer) release(pub *publication) {
-	memory := &p.session.broker.memory
-	memory.producers.Used -= pub.cost
+	memory, own := &p.session.broker.memory, &p.session.footprint
+	memory.charge(own, -pub.cost)
 	p.bytes -= pub.cost
 	if p.unanswered--; p.unanswered == 0 {
-		memory.active--
+		memory.activate(own, -1)
 	}
 }
 
@@ -190,7 +190,7 @@ func (p *producer) abandon() {
 		p.unwait(0)
 	}
 	for _, pub := range p.bounced {
-		b.memory.blocked -= pub.cost
+		b.memory.block(&p.session.footprint, -pub.cost)
 		p.release(pub)
 	}
 	p.bounced = nil

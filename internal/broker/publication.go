@@ -69,14 +69,14 @@ func (pub *publication) Answered(a *fsm.Answer) {
 	if a.Blocked && p.session.ended == nil {
 		pub.passedOver = true
 		p.bounced = append(p.bounced, pub)
-		b.memory.blocked += pub.cost
+		b.memory.block(&p.session.footprint, pub.cost)
 	} else {
 		recordRefusedByLog(b.recorder, a.Refusal, pub.claims)
 		p.finish(pub, a.Outcome)
 	}
 	if p.proposed == 0 && len(p.bounced) > 0 {
 		for _, bounced := range p.bounced {
-			b.memory.blocked -= bounced.cost
+			b.memory.block(&p.session.footprint, -bounced.cost)
 			p.noteWaiting(bounced)
 		}
 		p.waiting, p.bounced = append(p.bounced, p.waiting...), nil

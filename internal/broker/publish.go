@@ -117,7 +117,7 @@ func (s *Session) producer(seq *Sequence) (*producer, *refusal.Error) {
 }
 
 func (s *Session) grantWindow() int {
-	window := s.broker.memory.window()
+	window := s.broker.memory.window(&s.footprint)
 	s.widestWindow = max(s.widestWindow, window)
 	return window
 }

@@ -28,6 +28,7 @@ type Session struct {
 	ended *refusal.Error
 
 	outbox
+	footprint
 	// requests counts against MaxRequests.
 	requests int
 

@@ -21,6 +21,7 @@ func (b *Broker) Stats() Stats {
 	b.replica.Lock()
 	defer b.replica.Unlock()
 	s := Stats{Connections: b.sessions.connections, Consumers: len(b.consumers), ProducerMemory: b.memory.producers, ConsumerMemory: b.memory.consumers}
+	s.ProducerMemory.Used += int64(b.memory.frames.Used())
 	for _, l := range b.admission.waitlists {
 		s.BlockedProducers += l.producers.Len()
 	}

@@ -23,9 +23,10 @@ import (
 
 const (
 	// maxRequest leaves room for descriptors made of a request's largest headers.
-	maxRequest       = 256 << 10
-	maxMetadata      = 64 << 10
-	maxStreams       = 1024
+	maxRequest  = 256 << 10
+	maxMetadata = 64 << 10
+	// maxStreams bounds what the calls of one connection can hold. Envoy opens another for more.
+	maxStreams       = 128
 	handshakeTimeout = 10 * time.Second
 	idleTimeout      = 10 * time.Minute
 	// callTimeout is a backstop: Envoy sets a deadline, and the broker gives up without a leader.

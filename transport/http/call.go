@@ -3,17 +3,15 @@ package http
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"io"
 	"net/http"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/broker/reassembly"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
-
-// smallBody is the most that is read without first asking the broker for the memory.
-const smallBody = 64 << 10
 
 // call is one request on its way through a route.
 type call struct {
@@ -34,29 +32,43 @@ func (c *call) body(what string, limit int) ([]byte, error) {
 	tooLarge := func() error {
 		return refusal.New(refusal.TooLarge, "the %s is larger than the %v that this node takes; send a smaller one", what, limits.Size(limit))
 	}
-	expected := c.request.ContentLength
-	if expected > int64(limit) {
+	size := c.request.ContentLength
+	switch {
+	case size > int64(limit):
 		return nil, tooLarge()
+	case size < 0:
+		size = int64(limit) + 1
 	}
-	if expected < 0 {
-		expected = int64(limit)
-	}
-	if expected > smallBody {
-		release, err := c.node.Broker().AwaitMemory(c.ctx, int(expected))
-		if err != nil {
-			return nil, err
-		}
-		defer release()
-	}
-
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.request.Body, int64(limit)))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge()
-	}
-	if err != nil {
+	body, err := c.read(int(size))
+	switch {
+	case refusal.CodeOf(err) != "":
+		return nil, err
+	case err != nil:
 		return nil, refusal.New(refusal.BadRequest, "the %s did not arrive whole: %v; send it again, within %v", what, err, readTimeout)
+	case len(body) > limit:
+		return nil, tooLarge()
 	}
 	return body, nil
+}
+
+// read takes the node's memory for up to size bytes of the body, as they arrive.
+func (c *call) read(size int) ([]byte, error) {
+	// The body of a request frame has arrived, and holds that memory already.
+	if c.request.GetBody != nil {
+		return io.ReadAll(c.request.Body)
+	}
+	// A deadline cannot be set on a connection that has closed, whose reads fail anyway.
+	control := http.NewResponseController(c.w)
+	body, release, err := c.node.Broker().Frames().Read(c.ctx, reassembly.Sender{
+		Reader:    c.request.Body,
+		Interrupt: func() { _ = control.SetReadDeadline(time.Now()) },
+		Patience:  readTimeout,
+		Waited:    func(time.Duration) { _ = control.SetReadDeadline(time.Now().Add(readTimeout)) },
+	}, size)
+	if err == nil {
+		release()
+	}
+	return body, err
 }
 
 // answer sends the result of a broker call, or passes on its error.

@@ -44,8 +44,6 @@ func TestACommandCutShortAnywhereIsAnError(t *testing.T) {
 	}
 }
 
-func plenty(int) error { return nil }
-
 func TestInflationStopsAtTheLimit(t *testing.T) {
 	body := bytes.NewBufferString("\x00\xa0\x00\x00")
 	w := zlib.NewWriter(body)
@@ -54,7 +52,7 @@ func TestInflationStopsAtTheLimit(t *testing.T) {
 	}
 	m := text(1, "")
 	m.Form, m.Compressed, m.Body = jms.Bytes, true, body.Bytes()
-	if err := m.unpack(1<<20, plenty); err == nil || err.Code != refusal.TooLarge {
+	if err := m.unpack(1<<20, make(inflations, 1)); err == nil || err.Code != refusal.TooLarge {
 		t.Fatalf("got %v, want too_large", err)
 	}
 }
@@ -67,7 +65,7 @@ func TestInflationLeavesOutTheClientsPadding(t *testing.T) {
 	}
 	m := text(1, "")
 	m.Form, m.Compressed, m.Body = jms.Bytes, true, body.Bytes()
-	if err := m.unpack(1<<20, plenty); err != nil || string(m.Body) != "abc" {
+	if err := m.unpack(1<<20, make(inflations, 1)); err != nil || string(m.Body) != "abc" {
 		t.Fatalf("got %q, %v", m.Body, err)
 	}
 }
@@ -101,7 +99,7 @@ func FuzzACommandThatWasReadCanBeWrittenAndReadAgain(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%x was written as %x: %v", frame, once, err)
 		}
-		if m, ok := again.(*message); ok && m.unpack(1<<10, plenty) == nil && m.Form == jms.Text && len(m.Body) > len(frame)+1<<10 {
+		if m, ok := again.(*message); ok && m.unpack(1<<10, make(inflations, 1)) == nil && m.Form == jms.Text && len(m.Body) > len(frame)+1<<10 {
 			t.Fatalf("%x unpacked to %d bytes", frame, len(m.Body))
 		}
 		if again.kind() != cmd.kind() || *again.head() != *cmd.head() {

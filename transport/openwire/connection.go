@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"math"
 	"time"
@@ -28,15 +27,17 @@ const (
 
 // NewServer makes a server for OpenWire clients.
 func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
+	inflating := make(inflations, maxInflations)
 	return jms.NewServer(b, logger, func(s *jms.Socket) error {
-		c := connection{socket: s, version: newestVersion}
+		c := connection{socket: s, inflating: inflating, version: newestVersion}
 		return c.serve()
 	})
 }
 
 type connection struct {
-	socket  *jms.Socket
-	version int32
+	socket    *jms.Socket
+	inflating inflations
+	version   int32
 	// loggedOut says that the client has closed its connection. Its other threads may still write.
 	loggedOut bool
 
@@ -55,6 +56,10 @@ func (c *connection) serve() error {
 	}
 	for {
 		cmd, refused, err := c.read()
+		if m, ok := cmd.(*message); ok && refused == nil && c.link != nil {
+			m.fault = m.unpack(c.socket.MaxMessage(), c.inflating)
+		}
+		c.socket.AdmitFrame()
 		switch {
 		case err != nil:
 			return err
@@ -143,15 +148,13 @@ func (c *connection) read() (command, *refusal.Error, error) {
 	if kept > limit {
 		kept = socket.SmallFrame
 	}
-	if err := c.socket.AwaitMemory(kept); err != nil {
-		return nil, nil, err
+	frame, err := c.socket.ReadFrame(c.socket.In, kept)
+	if err == nil {
+		_, err = c.socket.In.Discard(int(length) - kept)
 	}
-	defer c.socket.ReleaseMemory()
-	frame := make([]byte, kept)
-	if _, err := io.ReadFull(c.socket.In, frame); err != nil {
-		return nil, nil, err
-	}
-	if _, err := c.socket.In.Discard(int(length) - kept); err != nil {
+	if refused, ok := errors.AsType[*refusal.Error](err); ok && !c.failsOver { // which just sends it again
+		return nil, nil, c.fail(refused)
+	} else if err != nil {
 		return nil, nil, err
 	}
 	cmd, err := decode(frame, c.version)

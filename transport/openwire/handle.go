@@ -41,9 +41,7 @@ func (c *connection) handle(cmd command) error {
 	}
 	switch cmd := cmd.(type) {
 	case *message:
-		refused := cmd.unpack(c.socket.MaxMessage(), c.socket.AwaitMemory)
-		c.socket.ReleaseMemory()
-		c.send(cmd, refused)
+		c.send(cmd, cmd.fault)
 	case *ack:
 		c.ack(cmd, done)
 	case *pull:

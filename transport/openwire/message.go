@@ -9,13 +9,15 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
 const (
 	// messageOverhead is what a client adds to a message's size when it fills its window.
 	messageOverhead = 1024
 	// lengthSize is the bytes of the length that starts a text body; -1 there is null.
-	lengthSize = 4
+	lengthSize    = 4
+	maxInflations = 2
 )
 
 // message is a jms.Message as it travels: its Body is packed.
@@ -28,7 +30,13 @@ type message struct {
 	advice *destinationInfo
 	// size is what the message took from its producer's window.
 	size int
+	// fault is why it could not be unpacked.
+	fault *refusal.Error
 }
+
+// inflations has a token for each large body that a server is inflating. That waits for no client,
+// so a count bounds its memory well enough.
+type inflations chan struct{}
 
 func (m *message) kind() kind { return kind(m.Form) }
 func (m *message) code(c *coder) {
@@ -97,7 +105,7 @@ func pack(m *jms.Message, serial int64) *message {
 
 // unpack makes a text or bytes body what other protocols expect: plain, and at most limit
 // bytes. Other bodies stay as they are.
-func (m *message) unpack(limit int, awaitMemory func(int) error) *refusal.Error {
+func (m *message) unpack(limit int, inflating inflations) *refusal.Error {
 	if m.kind() == kindBlobMessage {
 		return refusal.New(refusal.BadRequest, "BlobMessage is not supported; send the blob's URL in a TextMessage")
 	}
@@ -108,7 +116,7 @@ func (m *message) unpack(limit int, awaitMemory func(int) error) *refusal.Error 
 		return nil
 	}
 	if m.Compressed {
-		if err := m.inflate(limit, awaitMemory); err != nil {
+		if err := m.inflate(limit, inflating); err != nil {
 			return err
 		}
 	}
@@ -130,7 +138,7 @@ func (m *message) unpack(limit int, awaitMemory func(int) error) *refusal.Error 
 // inflate reads just as much as the body's length says, since the Java client deflates the
 // unused end of its buffer too. A bytes body has that length before the deflated part, and a
 // text body inside it.
-func (m *message) inflate(limit int, awaitMemory func(int) error) *refusal.Error {
+func (m *message) inflate(limit int, inflating inflations) *refusal.Error {
 	unreadable := func(err error) *refusal.Error {
 		return refusal.New(refusal.BadRequest, "the compressed body cannot be read: %v", err)
 	}
@@ -150,8 +158,9 @@ func (m *message) inflate(limit int, awaitMemory func(int) error) *refusal.Error
 	if int(length) > limit {
 		return refusal.New(refusal.TooLarge, "the body inflates to %d bytes; send at most %d", length, limit)
 	}
-	if err := awaitMemory(int(length)); err != nil {
-		return unreadable(err)
+	if length > socket.SmallFrame {
+		inflating <- struct{}{}
+		defer func() { <-inflating }()
 	}
 	plain := make([]byte, lengthSize+max(length, 0))
 	if _, err := io.ReadFull(r, plain[lengthSize:]); err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	sluicemessage "github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/observe/explain"
@@ -295,5 +296,40 @@ func TestASilentClientGetsKeepAlivesAndThenIsDropped(t *testing.T) {
 		c.expect(new(brokerInfo))
 		c.expect(&bare{of: kindKeepAlive})
 		c.expectHangup()
+	})
+}
+
+func TestSendersWhoStallInALargeFrameHoldUpNobodyAndAreToldWhy(t *testing.T) {
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		large := text(1, strings.Repeat("x", 200<<10))
+		large.Destination.Name = "large"
+		frame, err := appendFrame(nil, newestVersion, large)
+		testkit.Must(t, err)
+		stall := func(sent int) *client {
+			c := connect(t, n, connectionInfo{})
+			_, err := c.conn.Write(frame[:sent])
+			testkit.Must(t, err)
+			time.Sleep(time.Millisecond)
+			return c
+		}
+		announcer := stall(100)
+		for range 12 {
+			stall(100)
+		}
+		first := stall(len(frame) - 1)
+		for range 2 { // with the first, all the memory for frames of this size
+			stall(len(frame) - 1)
+		}
+		time.Sleep(2 * time.Second)
+
+		began := time.Now()
+		connect(t, n, connectionInfo{}).do(large)
+		if took := time.Since(began); took > 100*time.Millisecond {
+			t.Errorf("a send took %v", took)
+		}
+		first.expectError("while others waited for the memory that it held")
+		time.Sleep(jms.DefaultTimeout / 2)
+		testkit.Must(t, announcer.conn.SetDeadline(time.Now().Add(jms.DefaultTimeout)))
+		announcer.expectError("slow for too long")
 	})
 }

@@ -27,7 +27,7 @@ func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
 		c := connection{
 			socket: s,
 			// CONNECT and CONNECTED are in the first version's form, whichever they agree on.
-			reader:      reader{in: s.In.Reader, version: v10, maxBody: socket.SmallFrame, awaitMemory: s.AwaitMemory},
+			reader:      reader{in: s.In.Reader, version: v10, maxBody: socket.SmallFrame, memory: s},
 			temporaries: map[jms.Destination]bool{},
 		}
 		return c.serve()
@@ -68,7 +68,7 @@ func (c *connection) serve() error {
 
 // next returns the next frame. One that cannot be read is answered, and ends the connection.
 func (c *connection) next() (*frame, error) {
-	defer c.socket.ReleaseMemory()
+	defer c.socket.AdmitFrame()
 	for {
 		if err := c.socket.In.NextFrame(); err != nil {
 			return nil, err

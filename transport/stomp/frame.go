@@ -84,8 +84,13 @@ type reader struct {
 	in      *bufio.Reader
 	version version
 	maxBody int
-	// awaitMemory waits for the memory to read a body of n bytes.
-	awaitMemory func(n int) error
+	memory  memory
+}
+
+// memory reads bodies into the node's memory. A socket is one.
+type memory interface {
+	ReadFrame(source io.Reader, size int) ([]byte, error)
+	ReadUpTo(source io.Reader, size int) ([]byte, error)
 }
 
 // read returns the next frame, whose command is empty for a heart-beat. With an error it
@@ -119,8 +124,9 @@ func (r *reader) read() (*frame, error) {
 
 var errNotFound = errors.New("no delimiter within the limit")
 
-// until appends to text up to the delimiter, which it drops. After errNotFound it can go on.
-func (r *reader) until(text []byte, delimiter byte, limit int) ([]byte, error) {
+// until reads up to the delimiter, which it drops. With errNotFound it returns what it read.
+func (r *reader) until(delimiter byte, limit int) ([]byte, error) {
+	text := []byte{}
 	for len(text) <= limit {
 		if _, err := r.in.Peek(1); err != nil {
 			return nil, err
@@ -140,7 +146,7 @@ func (r *reader) until(text []byte, delimiter byte, limit int) ([]byte, error) {
 }
 
 func (r *reader) readLine(room *int) (string, error) {
-	line, err := r.until(nil, '\n', *room)
+	line, err := r.until('\n', *room)
 	if errors.Is(err, errNotFound) {
 		return "", refusal.New(refusal.TooLarge, "the frame's headers have more than %d bytes; send fewer", maxHeadSize)
 	}
@@ -154,13 +160,11 @@ func (r *reader) readLine(room *int) (string, error) {
 func (r *reader) body(f *frame) (err error) {
 	length, counted := f.lookup("content-length")
 	if !counted {
-		f.body, err = r.until([]byte{}, 0, min(r.maxBody, socket.SmallFrame))
+		f.body, err = r.until(0, min(r.maxBody, socket.SmallFrame))
 		if errors.Is(err, errNotFound) {
-			if err = r.awaitMemory(r.maxBody); err == nil {
-				f.body, err = r.until(f.body, 0, r.maxBody)
-			}
+			f.body, err = r.memory.ReadUpTo(io.MultiReader(bytes.NewReader(f.body), toNUL{r.in}), r.maxBody+1)
 		}
-		if errors.Is(err, errNotFound) {
+		if len(f.body) > r.maxBody {
 			return r.tooLarge()
 		}
 		return err
@@ -172,17 +176,34 @@ func (r *reader) body(f *frame) (err error) {
 	case n > r.maxBody:
 		return r.tooLarge()
 	}
-	if err := r.awaitMemory(n); err != nil {
-		return err
-	}
-	body := make([]byte, n+1)
-	if _, err := io.ReadFull(r.in, body); err != nil {
+	body, err := r.memory.ReadFrame(r.in, n+1)
+	if err != nil {
 		return err
 	}
 	if f.body = body[:n]; body[n] != 0 {
 		return refusal.New(refusal.BadRequest, "no NUL follows the %d bytes of content-length; count bytes, not characters", n)
 	}
 	return nil
+}
+
+// toNUL reads a body that has no content-length. It ends at the NUL, which it drops.
+type toNUL struct{ in *bufio.Reader }
+
+func (r toNUL) Read(p []byte) (int, error) {
+	if _, err := r.in.Peek(1); errors.Is(err, io.EOF) {
+		return 0, io.ErrUnexpectedEOF
+	} else if err != nil {
+		return 0, err
+	}
+	buffered, _ := r.in.Peek(min(r.in.Buffered(), len(p)))
+	part, _, ended := bytes.Cut(buffered, []byte{0})
+	n := copy(p, part)
+	_, _ = r.in.Discard(n) // they are buffered
+	if ended {
+		_, _ = r.in.Discard(1)
+		return n, io.EOF
+	}
+	return n, nil
 }
 
 func (r *reader) tooLarge() *refusal.Error {

@@ -3,6 +3,7 @@ package stomp
 import (
 	"bufio"
 	"bytes"
+	"io"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,8 +11,21 @@ import (
 
 const testMaxBody = 100_000
 
+// plenty is memory with no bound.
+type plenty struct{}
+
+func (plenty) ReadFrame(source io.Reader, size int) ([]byte, error) {
+	frame := make([]byte, size)
+	_, err := io.ReadFull(source, frame)
+	return frame, err
+}
+
+func (plenty) ReadUpTo(source io.Reader, size int) ([]byte, error) {
+	return io.ReadAll(io.LimitReader(source, int64(size)))
+}
+
 func parse(wire []byte, v version) (*frame, error) {
-	r := reader{in: bufio.NewReader(bytes.NewReader(wire)), version: v, maxBody: testMaxBody, awaitMemory: func(int) error { return nil }}
+	r := reader{in: bufio.NewReader(bytes.NewReader(wire)), version: v, maxBody: testMaxBody, memory: plenty{}}
 	return r.read()
 }
 

@@ -41,7 +41,7 @@ type client struct {
 
 func dial(t *testing.T, n *jmstest.Node) *client {
 	conn := n.Dial()
-	return &client{t, conn, reader{bufio.NewReader(conn), v12, jmstest.MaxMessage, func(int) error { return nil }}}
+	return &client{t, conn, reader{bufio.NewReader(conn), v12, jmstest.MaxMessage, plenty{}}}
 }
 
 func connect(t *testing.T, n *jmstest.Node, headers ...string) *client {

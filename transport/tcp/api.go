@@ -31,6 +31,10 @@ func (c *conn) request() error {
 	if err != nil {
 		return err
 	}
+	if waits(r) { // that route reads no body, whose memory would be kept from others for the whole wait
+		r.Body, r.GetBody = http.NoBody, nil
+		c.socket.ReleaseMemory()
+	}
 	release := c.socket.DetachMemory()
 	c.server.sockets.Go(func() {
 		reply := c.server.callAPI(r)
@@ -92,9 +96,14 @@ func (c *conn) finishRequests() {
 	}
 }
 
+// waits reports whether a request may wait for a quota.
+func waits(r *http.Request) bool {
+	return strings.HasSuffix(r.URL.Path, "/acquire") && r.URL.Query().Has("wait")
+}
+
 func (s *Server) callAPI(r *http.Request) (reply *wire.Reply) {
 	// One that waits for a quota does no work meanwhile, and must not keep operators out.
-	if waits := strings.HasSuffix(r.URL.Path, "/acquire") && r.URL.Query().Has("wait"); !waits {
+	if !waits(r) {
 		select {
 		case s.apiSlots <- struct{}{}:
 			defer func() { <-s.apiSlots }()

@@ -45,6 +45,7 @@ func (s *Server) serve(accepted *socket.Conn) {
 		server: s, socket: accepted, reader: wire.NewReader(accepted),
 		requests: make(chan struct{}, maxConnRequests), ended: make(chan struct{}),
 	}
+	c.reader.ReadLarge = accepted.ReadFrame
 	if err := c.greet(); err != nil {
 		c.end(err)
 		return
@@ -128,14 +129,10 @@ func explain(cause error) *refusal.Error {
 	if refused, ok := errors.AsType[*refusal.Error](cause); ok {
 		return refused
 	}
-	switch {
-	case errors.Is(cause, wire.ErrMalformed):
+	if errors.Is(cause, wire.ErrMalformed) {
 		return refusal.New(refusal.BadRequest, "%v", cause)
-	case errors.Is(cause, socket.ErrTooSlow):
-		return refusal.New(refusal.BadRequest, "%v; send whole frames promptly, and a ping every heartbeat period", cause)
-	default:
-		return nil
 	}
+	return nil
 }
 
 func (c *conn) send(f wire.Frame) error {

@@ -11,7 +11,7 @@ import (
 func (c *conn) writeEvents() error {
 	defer c.finishRequests()
 	var frames eventFrames
-	return socket.Pump(c.socket.Context(), c.session, func(batch []broker.Event) (err error) {
+	return c.socket.Pump(c.socket.Context(), c.session, func(batch []broker.Event) (err error) {
 		for len(batch) > 0 && err == nil {
 			out := wire.NewBuffer()
 			for ; len(batch) > 0 && len(out.Bytes()) < socket.Chunk; batch = batch[1:] {

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// A large frame holds node memory while it arrives, so it has largeTimeout to wait for
-	// that memory, and then largeTimeout plus a second for every minLargeRate bytes.
+	// A large frame holds node memory while it arrives, so it has largeTimeout plus a second for
+	// every minLargeRate bytes. It may wait for that memory for largeTimeout more.
 	largeTimeout = 10 * time.Second
 	minLargeRate = 256 << 10
 	// reassurePeriod is how often a pong goes out meanwhile, as pings wait behind the frame.
@@ -73,25 +73,11 @@ func (c *conn) readLarge(hot *hotFrames, size int64) error {
 	defer c.socket.Heartbeat(reassurePeriod, pong)()
 	defer c.socket.SetReadLimit(socket.ReadLimit{Silence: c.timeout})
 	allowed := largeTimeout + time.Duration(size/minLargeRate)*time.Second
+	c.socket.SetReadLimit(socket.ReadLimit{Silence: c.timeout, Deadline: time.Now().Add(allowed), ForMemory: largeTimeout})
 	if size > int64(c.server.maxFrame()) {
-		c.allow(allowed)
 		return c.refuseOversize(size)
 	}
-
-	c.allow(largeTimeout)
-	if c.socket.AwaitMemory(int(size)) != nil {
-		return &refusal.Error{
-			Code: refusal.Overloaded, RetryAfter: time.Second,
-			Message: "the node has had no memory for a large frame for " + largeTimeout.String() + "; send it again later or to another node",
-		}
-	}
-	c.allow(allowed)
 	return c.readFrame(hot)
-}
-
-// allow gives the next step of a large frame a deadline.
-func (c *conn) allow(d time.Duration) {
-	c.socket.SetReadLimit(socket.ReadLimit{Silence: c.timeout, Deadline: time.Now().Add(d)})
 }
 
 // refuseOversize refuses a frame without reading it into memory. If the frame does not start

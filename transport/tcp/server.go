@@ -29,7 +29,7 @@ type Server struct {
 
 func (s *Server) init() {
 	s.once.Do(func() {
-		s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Memory: s.Broker, Logger: s.log()})
+		s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Frames: s.Broker.Frames(), Logger: s.log()})
 		s.apiSlots = make(chan struct{}, maxNodeRequests)
 	})
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"io"
@@ -25,6 +26,10 @@ var errNoOp = fmt.Errorf(`%w: it needs a string under the key "op"`, ErrMalforme
 // Reader takes frames from a stream. For each frame call Next, and then either Load and
 // Decode, or Skim and Discard.
 type Reader struct {
+	// ReadLarge, if not nil, reads each frame that is larger than a SmallFrame. Otherwise such a
+	// frame is allocated whole, on the word of its prefix.
+	ReadLarge func(source io.Reader, size int) ([]byte, error)
+
 	source io.Reader
 	// unread is part of busy if that is set, and else of idle.
 	unread []byte
@@ -59,9 +64,8 @@ func (r *Reader) Next() (int64, error) {
 func (r *Reader) Load() (Op, error) {
 	c := &r.coder
 	if c.owned = r.size > SmallFrame; c.owned {
-		c.data = make([]byte, r.size)
-		have := copy(c.data, r.take(len(r.unread)))
-		if _, err := io.ReadFull(r.source, c.data[have:]); err != nil {
+		var err error
+		if c.data, err = r.readLarge(); err != nil {
 			return "", err
 		}
 	} else {
@@ -77,6 +81,16 @@ func (r *Reader) Load() (Op, error) {
 		return "", errNoOp
 	}
 	return r.op, nil
+}
+
+func (r *Reader) readLarge() ([]byte, error) {
+	source := io.MultiReader(bytes.NewReader(r.take(len(r.unread))), r.source)
+	if r.ReadLarge != nil {
+		return r.ReadLarge(source, r.size)
+	}
+	data := make([]byte, r.size)
+	_, err := io.ReadFull(source, data)
+	return data, err
 }
 
 // Decode overwrites every field of f from the loaded frame. The caller may keep the

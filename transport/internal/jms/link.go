@@ -147,7 +147,7 @@ func (l *Link) Close() (err *refusal.Error) {
 func (l *Link) pump(ctx context.Context) {
 	s := l.session
 	defer s.requests.Close()
-	err := socket.Pump(ctx, s.Session, func(batch []broker.Event) error {
+	err := s.socket.Pump(ctx, s.Session, func(batch []broker.Event) error {
 		s.requests.Dispatch(batch, l.handle)
 		if s.socket.Flush() == nil {
 			l.Consumers.ackWritten(batch)

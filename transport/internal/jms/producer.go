@@ -20,7 +20,7 @@ type Producer struct {
 }
 
 func newProducer(s *session, linkID string, budget *send.Budget) *Producer {
-	config := send.Config{Session: s.Session, Requests: s.requests, Budget: budget}
+	config := send.Config{Session: s.Session, Requests: s.requests, Budget: budget, Fail: s.fail}
 	if s.client.Resends {
 		config.Unseen = unseenAnswers
 	}

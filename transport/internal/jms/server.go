@@ -36,7 +36,7 @@ type Server struct {
 // NewServer makes a server that calls handle for each connection, and then closes it.
 func NewServer(b *broker.Broker, logger *slog.Logger, handle func(*Socket) error) *Server {
 	s := &Server{Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle, pool: send.NewPool()}
-	s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Memory: b, Logger: logger})
+	s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Frames: b.Frames(), Logger: logger})
 	return s
 }
 

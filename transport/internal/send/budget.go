@@ -1,9 +1,12 @@
 package send
 
 import (
+	"context"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // A connection may always hold ownBytes, and up to maxBytes while its pool holds no more than poolBytes.
@@ -12,6 +15,19 @@ const (
 	maxBytes  = 32 << 20
 	poolBytes = 64 << 20
 )
+
+const (
+	// Each connection may have read one more message than its budget, which with many large ones would
+	// have no bound. So past poolBytes they are slowed by up to maxPause, and past overflowBytes cut off.
+	maxPause      = time.Second
+	overflowBytes = 2 * poolBytes
+)
+
+var errOverflow = &refusal.Error{
+	Code: refusal.Overloaded, Limit: "memory", RetryAfter: time.Second,
+	Message: "the node has no memory to keep more sends that wait, so one was not stored and its connection is closed; " +
+		"send it again later, and see what blocks it with sluice explain",
+}
 
 // Pool is the memory that a server's connections share.
 type Pool struct {
@@ -25,6 +41,17 @@ func NewPool() *Pool {
 	p := new(Pool)
 	p.relieved.Store(new(make(chan struct{})))
 	return p
+}
+
+// Pause waits until the pool is within its bound, for maxPause at most.
+func (p *Pool) Pause(ctx context.Context) {
+	if relieved := *p.relieved.Load(); p.used.Load() > poolBytes {
+		select {
+		case <-relieved:
+		case <-time.After(maxPause):
+		case <-ctx.Done():
+		}
+	}
 }
 
 // NewBudget starts the budget of a connection, which must give back all that it charges.
@@ -55,6 +82,11 @@ func (b *Budget) Refund(cost int) {
 func (b *Budget) Spent() bool {
 	used := b.used.Load()
 	return used > maxBytes || used > ownBytes && b.pool.used.Load() > poolBytes
+}
+
+// overflows reports whether the connection may not keep even messages that it has read.
+func (b *Budget) overflows(cost int) bool {
+	return b.used.Load()+int64(cost) > ownBytes && b.pool.used.Load()+int64(cost) > overflowBytes
 }
 
 // Cost is what messages count against a budget or a window.

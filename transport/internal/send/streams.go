@@ -27,6 +27,8 @@ type Config struct {
 	// Unseen is how many of a stream's answers the client may have missed. The broker remembers
 	// that many, so that it can know a resend.
 	Unseen uint64
+	// Fail ends the connection, so that a client which awaits no answers sends no more.
+	Fail func(*refusal.Error)
 }
 
 // Streams is one connection's streams, each of which exists while it holds a publish. Its methods
@@ -143,7 +145,11 @@ func (ss *Streams) submit(s *stream, p *Publish, seen uint64) {
 	sequence := broker.Sequence{Producer: s.name, Seq: p.Seq, Seen: seen, Resent: p.Resent}
 	r := ss.config.Requests.Add(request.Handler{
 		Replied: func(reply *broker.Reply) {
-			if ended := ss.replied(s, p, reply); ended {
+			switch ended := ss.replied(s, p, reply); {
+			case ended && isShed(reply):
+				p.Done(errOverflow)
+				ss.config.Fail(errOverflow)
+			case ended:
 				p.Done(reply.Err)
 			}
 			ss.advance(s)
@@ -165,7 +171,7 @@ func (ss *Streams) block(s *stream) {
 }
 
 // replied reports whether the reply ends p. One that is shed is sent again instead, a pause after
-// all that followed it has been answered too.
+// all that followed it has been answered too, unless there is no memory to keep it.
 func (ss *Streams) replied(s *stream, p *Publish, reply *broker.Reply) (ended bool) {
 	ss.mu.Lock()
 	defer ss.mu.Unlock()
@@ -173,7 +179,7 @@ func (ss *Streams) replied(s *stream, p *Publish, reply *broker.Reply) (ended bo
 	if reply.Window > 0 {
 		s.window = reply.Window
 	}
-	if ended = reply.Err == nil || reply.Err.Code != refusal.Overloaded; !ended {
+	if ended = !isShed(reply) || ss.config.Budget.overflows(p.cost); !ended {
 		s.requeue(p)
 		s.paused = true
 		ss.config.Budget.Charge(p.cost)
@@ -183,6 +189,10 @@ func (ss *Streams) replied(s *stream, p *Publish, reply *broker.Reply) (ended bo
 		time.AfterFunc(overloadPause, func() { ss.resume(s) })
 	}
 	return ended
+}
+
+func isShed(reply *broker.Reply) bool {
+	return reply.Err != nil && reply.Err.Code == refusal.Overloaded
 }
 
 func (ss *Streams) resume(s *stream) {

@@ -24,6 +24,7 @@ type fixture struct {
 	arrivals chan arrival
 	requests map[uint64]broker.Request
 	done     []string
+	failure  *refusal.Error
 }
 
 type arrival struct {
@@ -33,7 +34,7 @@ type arrival struct {
 
 func newFixture(t *testing.T) *fixture {
 	f := &fixture{t: t, pool: NewPool(), arrivals: make(chan arrival, 16), requests: map[uint64]broker.Request{}}
-	f.Streams = NewStreams(Config{Session: f, Requests: request.NewTable(), Budget: f.pool.NewBudget()})
+	f.Streams = NewStreams(Config{Session: f, Requests: request.NewTable(), Budget: f.pool.NewBudget(), Fail: func(err *refusal.Error) { f.failure = err }})
 	return f
 }
 
@@ -160,5 +161,30 @@ func TestABlockedStreamStopsTheReaderOnlyWhileTheBudgetIsSpent(t *testing.T) {
 		testkit.Equal(t, "drained", f.Drain(ctx), false)
 		f.Close()
 		testkit.Equal(t, "bytes left in the pool", f.pool.used.Load(), 0)
+	})
+}
+
+func TestAPortKeepsABoundedAmountOfLargeSendsThatWereShed(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := newFixture(t)
+		f.pool.NewBudget().Charge(overflowBytes)
+		began := time.Now()
+		f.pool.Pause(t.Context())
+		testkit.Equal(t, "the pause", time.Since(began), maxPause)
+
+		f.add("small", 100)
+		f.expect(1)
+		f.reply(1, &refusal.Error{Code: refusal.Overloaded})
+		time.Sleep(overloadPause)
+		f.expect(1)
+		f.reply(1, nil)
+		testkit.Equal(t, "the failure after a small one", f.failure, nil)
+
+		f.add("large", ownBytes)
+		f.expect(2)
+		f.reply(2, &refusal.Error{Code: refusal.Overloaded})
+		testkit.Equal(t, "the failure after a large one", f.failure, errOverflow)
+		testkit.Equal(t, "what was answered", fmt.Sprint(f.done), "[small large]")
+		testkit.Equal(t, "the pool", f.pool.used.Load(), overflowBytes)
 	})
 }

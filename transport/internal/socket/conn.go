@@ -25,8 +25,8 @@ type Conn struct {
 func newConn(s *Server, raw net.Conn) *Conn {
 	c := &Conn{raw: raw, lobby: &s.lobby}
 	c.ctx, c.cancel = context.WithCancel(s.life)
-	c.reader = reader{raw: raw, ctx: c.ctx, memory: s.config.Memory}
-	c.writer = writer{raw: raw, failed: c.Hangup, busy: make(chan struct{}, 1)}
+	c.reader = reader{raw: raw, ctx: c.ctx, frames: s.config.Frames}
+	c.writer = writer{raw: raw, failed: c.Hangup, born: time.Now(), busy: make(chan struct{}, 1)}
 	c.stranger.evict = c.Hangup
 	return c
 }

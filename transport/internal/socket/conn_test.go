@@ -1,6 +1,7 @@
 package socket_test
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"log/slog"
@@ -10,18 +11,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/broker/reassembly"
 	"github.com/sluicemq/sluice/internal/network/memnet"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
-
-// noMemory never has any.
-type noMemory struct{}
-
-func (noMemory) AwaitMemory(ctx context.Context, _ int) (func(), error) {
-	<-ctx.Done()
-	return nil, ctx.Err()
-}
 
 // serve starts a server with room for two strangers. Its handlers only wait for the end, so that
 // the test can play both sides of each connection.
@@ -31,7 +26,7 @@ func serve(t *testing.T) (dial func() (*socket.Conn, net.Conn)) {
 	testkit.Must(t, err)
 	accepted := make(chan *socket.Conn)
 	server := socket.NewServer(socket.Config{
-		MaxStrangers: 2, Memory: noMemory{}, Logger: slog.New(slog.DiscardHandler),
+		MaxStrangers: 2, Frames: reassembly.NewPool(4 * socket.Chunk), Logger: slog.New(slog.DiscardHandler),
 		Handle: func(c *socket.Conn) {
 			c.SetWriteTimeout(time.Minute)
 			accepted <- c
@@ -105,14 +100,38 @@ func TestEachChunkOfAFrameHasItsOwnTimeout(t *testing.T) {
 	})
 }
 
-func TestTheWaitForMemoryEndsAtTheReadDeadline(t *testing.T) {
+// hog has a connection read a frame that takes all the memory for large ones, and keep it.
+func hog(t *testing.T, dial func() (*socket.Conn, net.Conn)) *socket.Conn {
+	c, _ := dial()
+	_, err := c.ReadFrame(bytes.NewReader(make([]byte, 4*socket.Chunk)), 4*socket.Chunk)
+	testkit.Must(t, err)
+	return c
+}
+
+func TestTheWaitForMemoryIsBoundedAndASmallFrameNeedsNone(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
-		c, _ := serve(t)()
-		began := time.Now()
-		c.SetReadLimit(socket.ReadLimit{Deadline: began.Add(time.Second)})
-		testkit.Must(t, c.AwaitMemory(socket.SmallFrame))
-		testkit.ErrorIs(t, c.AwaitMemory(socket.SmallFrame+1), context.DeadlineExceeded)
+		dial := serve(t)
+		hog(t, dial)
+		c, _ := dial()
+		began, zeros := time.Now(), bytes.NewReader(make([]byte, 4*socket.Chunk))
+		c.SetReadLimit(socket.ReadLimit{ForMemory: time.Second})
+		_, err := c.ReadFrame(zeros, socket.SmallFrame)
+		testkit.Must(t, err)
+		_, err = c.ReadFrame(zeros, 2*socket.Chunk)
+		testkit.Equal(t, "the refusal", refusal.CodeOf(err), refusal.Overloaded)
 		testkit.Equal(t, "the wait", time.Since(began), time.Second)
+	})
+}
+
+func TestAWaitForMemoryDoesNotCountAgainstTheClient(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		dial := serve(t)
+		time.AfterFunc(5*time.Second, hog(t, dial).ReleaseMemory)
+		c, client := dial()
+		go func() { _, _ = client.Write(make([]byte, 2*socket.Chunk)) }() // the reader counts what arrives
+		c.SetReadLimit(socket.ReadLimit{Deadline: time.Now().Add(time.Second), PerChunk: time.Second})
+		_, err := c.ReadFrame(c, 2*socket.Chunk)
+		testkit.Must(t, err)
 	})
 }
 

@@ -9,7 +9,8 @@ import (
 // Pump passes a session's events to write, a batch at a time. It asks for more only when write
 // has returned, so the backlog of a client that reads slowly stays with the broker. Its error is
 // write's, ctx's, or the refusal that ended the session.
-func Pump(ctx context.Context, session *broker.Session, write func([]broker.Event) error) error {
+func (c *Conn) Pump(ctx context.Context, session *broker.Session, write func([]broker.Event) error) error {
+	session.OnStarvingOthers(c.failIfStalled)
 	var batch []broker.Event
 	for {
 		var err error

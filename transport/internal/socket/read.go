@@ -3,25 +3,25 @@ package socket
 import (
 	"context"
 	"errors"
+	"io"
 	"net"
 	"os"
+	"sync/atomic"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/broker/reassembly"
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
 	// SmallFrame is the most that is read without the node's memory, or before a login.
-	SmallFrame = 64 << 10
+	SmallFrame = reassembly.Small
 	// Chunk is how much a client must read, or send of a frame, within each timeout.
 	Chunk = 256 << 10
 )
 
 // ErrTooSlow is the error of a read that has passed its ReadLimit.
-var ErrTooSlow = errors.New("the client was silent or slow for too long")
-
-// Memory is the node's budget for the large frames that are being read. A broker is one.
-type Memory interface {
-	AwaitMemory(ctx context.Context, n int) (release func(), err error)
-}
+var ErrTooSlow = refusal.New(refusal.BadRequest, "the client was silent or slow for too long; send whole frames promptly, and keep to the agreed heartbeat")
 
 // ReadLimit bounds the wait for a client's bytes. A zero field sets no bound.
 type ReadLimit struct {
@@ -29,15 +29,19 @@ type ReadLimit struct {
 	Silence time.Duration
 	// PerChunk is how long it may take over each Chunk, so that a trickle does not keep it alive.
 	PerChunk time.Duration
-	// Deadline ends all reading, and any wait for memory.
+	// Deadline ends all reading. A wait for memory puts it off.
 	Deadline time.Time
+	// ForMemory is how long a large frame may wait for the node's memory.
+	ForMemory time.Duration
 }
 
 // reader is the half of a Conn that belongs to the goroutine which reads.
 type reader struct {
 	raw    net.Conn
 	ctx    context.Context
-	memory Memory
+	frames *reassembly.Pool
+	// interrupted may be set by any goroutine.
+	interrupted atomic.Bool
 
 	limit ReadLimit
 	// chunkLeft is how many bytes are due by chunkDue. At 0 or less, a read starts another chunk.
@@ -55,9 +59,12 @@ func (r *reader) Read(p []byte) (int, error) {
 	if err := r.raw.SetReadDeadline(r.nextDeadline()); err != nil {
 		return 0, err
 	}
-	// This comes after the deadline is set, which would otherwise undo a Hangup.
+	// These come after the deadline is set, which would otherwise undo a Hangup or an interrupt.
 	if err := r.ctx.Err(); err != nil {
 		return 0, err
+	}
+	if r.interrupted.Load() {
+		return 0, ErrTooSlow
 	}
 	n, err := r.raw.Read(p)
 	r.chunkLeft -= n
@@ -91,22 +98,41 @@ func earlier(deadline, other time.Time) time.Time {
 	return deadline
 }
 
-// AwaitMemory waits until the node has memory for a frame of n bytes, and holds it until
-// ReleaseMemory. A SmallFrame needs none.
-func (r *reader) AwaitMemory(n int) (err error) {
-	if n <= SmallFrame {
-		return nil
+// ReadFrame reads a frame of size bytes from source, which is the connection or a buffer in front of
+// it. One that is larger than a SmallFrame holds the node's memory until ReleaseMemory. An error that
+// is a *refusal.Error says why the client is cut off.
+func (r *reader) ReadFrame(source io.Reader, size int) (frame []byte, err error) {
+	if size <= SmallFrame {
+		frame = make([]byte, size)
+		_, err = io.ReadFull(source, frame)
+	} else if frame, err = r.ReadUpTo(source, size); err == nil && len(frame) < size {
+		err = io.ErrUnexpectedEOF
 	}
-	ctx := r.ctx
-	if !r.limit.Deadline.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, r.limit.Deadline)
-		defer cancel()
-	}
-	r.release, err = r.memory.AwaitMemory(ctx, n)
-	r.chunkLeft = 0 // the wait was not the client's fault
-	return err
+	return frame, err
 }
+
+// ReadUpTo is ReadFrame for a large frame that may end sooner, with source's io.EOF.
+func (r *reader) ReadUpTo(source io.Reader, size int) (frame []byte, err error) {
+	sender := reassembly.Sender{Reader: source, Interrupt: r.interrupt, Patience: r.limit.ForMemory, Waited: r.excuse}
+	frame, r.release, err = r.frames.Read(r.ctx, sender, size)
+	return frame, err
+}
+
+// interrupt is a Hangup that leaves the context alone, so that the client can still be told why.
+func (r *reader) interrupt() {
+	r.interrupted.Store(true)
+	_ = r.raw.SetReadDeadline(time.Now()) // fails only if it is closed already
+}
+
+// excuse keeps a wait that was not the client's fault from counting against it.
+func (r *reader) excuse(waited time.Duration) {
+	if r.chunkLeft = 0; !r.limit.Deadline.IsZero() {
+		r.limit.Deadline = r.limit.Deadline.Add(waited)
+	}
+}
+
+// HoldsMemory reports whether the last frame holds any of the node's memory.
+func (r *reader) HoldsMemory() bool { return r.release != nil }
 
 // ReleaseMemory follows once the frame is in other hands. Holding the memory while a send is
 // blocked would keep it from everyone else.

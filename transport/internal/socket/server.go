@@ -7,6 +7,8 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/broker/reassembly"
 )
 
 // acceptPause follows a failed accept, as when the process is out of descriptors.
@@ -18,7 +20,7 @@ type Config struct {
 	Handle func(*Conn)
 	// MaxStrangers bounds the connections that are not logged in. One more evicts the oldest.
 	MaxStrangers int
-	Memory       Memory
+	Frames       *reassembly.Pool
 	Logger       *slog.Logger
 }
 

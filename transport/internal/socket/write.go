@@ -10,6 +10,9 @@ import (
 	"time"
 )
 
+// hurriedTimeout is how long a client may take to read a Chunk while others wait for the memory of its deliveries.
+const hurriedTimeout = 2 * time.Second
+
 var errFinished = errors.New("the connection has sent its last frame")
 
 // writer is the half of a Conn that any goroutine may use. Frames leave in the order that they
@@ -19,6 +22,9 @@ type writer struct {
 	raw     net.Conn
 	failed  func()
 	timeout time.Duration
+	// began is when the write of the present Chunk did, counted from born, or 0 between writes.
+	born  time.Time
+	began atomic.Int64
 
 	// busy holds a token during each write, which keeps frames whole. Only those who have
 	// something to write wait for it. Its holder owns spare and err.
@@ -123,13 +129,22 @@ func (w *writer) write(frames []byte) error {
 	return w.err
 }
 
+// failIfStalled ends a write that has passed hurriedTimeout. It does not block.
+func (w *writer) failIfStalled() {
+	if began := time.Duration(w.began.Load()); began != 0 && time.Since(w.born)-began > hurriedTimeout {
+		_ = w.raw.SetWriteDeadline(time.Now()) // fails only if it is closed already
+	}
+}
+
 func (w *writer) writeChunks(data []byte) {
 	for chunk := range slices.Chunk(data, Chunk) {
 		if w.err != nil {
 			return
 		}
 		if w.err = w.raw.SetWriteDeadline(time.Now().Add(w.timeout)); w.err == nil {
+			w.began.Store(int64(max(time.Since(w.born), 1)))
 			_, w.err = w.raw.Write(chunk)
+			w.began.Store(0)
 		}
 		if w.err != nil {
 			w.failed()
