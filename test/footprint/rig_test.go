@@ -6,10 +6,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"slices"
 	"strconv"
 	"sync"
 	"testing"
@@ -163,18 +159,7 @@ func (r *rig) firstDeliveryAfterCrash(queue string) {
 func (r *rig) largestDir() float64 {
 	var largest int64
 	for _, n := range r.Nodes {
-		var files []fs.FileInfo
-		var size int64
-		testkit.Must(r.b, filepath.Walk(n.Dir, func(_ string, file fs.FileInfo, err error) error {
-			if errors.Is(err, fs.ErrNotExist) {
-				return nil // the node removed it meanwhile
-			}
-			if err == nil && !slices.ContainsFunc(files, func(seen fs.FileInfo) bool { return os.SameFile(seen, file) }) {
-				files, size = append(files, file), size+file.Size()
-			}
-			return err
-		}))
-		largest = max(largest, size)
+		largest = max(largest, n.DiskUsed())
 	}
 	return float64(largest) / mib
 }

@@ -2,11 +2,15 @@ package proc
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,6 +124,37 @@ func (n *Node) Answers(path string, within time.Duration) bool {
 		response.Body.Close()
 	}
 	return err == nil
+}
+
+// Relay passes connections on to the node's client port, so that a test can cut them.
+func (n *Node) Relay() *testkit.Relay {
+	t := n.cluster.t
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	testkit.Must(t, err)
+	return testkit.NewRelay(t, listener, new(net.Dialer).DialContext, n.Addr())
+}
+
+// DiskUsed is the length of the files under these parts of the data directory, or under all of it.
+// Hard links count once.
+func (n *Node) DiskUsed(parts ...string) (bytes int64) {
+	n.cluster.t.Helper()
+	if len(parts) == 0 {
+		parts = []string{"."}
+	}
+	var files []fs.FileInfo
+	for _, part := range parts {
+		testkit.Must(n.cluster.t, filepath.Walk(filepath.Join(n.Dir, part), func(_ string, file fs.FileInfo, err error) error {
+			if errors.Is(err, fs.ErrNotExist) {
+				return nil // the node removed it meanwhile
+			}
+			if err == nil && !slices.ContainsFunc(files, func(seen fs.FileInfo) bool { return os.SameFile(seen, file) }) {
+				files, bytes = append(files, file), bytes+file.Size()
+			}
+			return err
+		}))
+	}
+	return bytes
 }
 
 // Command is the command line, pointed at this node alone.

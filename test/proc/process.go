@@ -156,6 +156,19 @@ func (p *Process) RSS() (now, peak int64) {
 	return field("VmRSS"), field("VmHWM")
 }
 
+// CPU is the processor time that the process has used, to the hundredth of a second.
+func (p *Process) CPU() time.Duration {
+	p.t.Helper()
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
+	testkit.Must(p.t, err)
+	const utime, tick = 11, 10 * time.Millisecond // its place after the program's name; stime is next
+	var user, system time.Duration
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	_, err = fmt.Sscan(fields[utime]+" "+fields[utime+1], &user, &system)
+	testkit.Must(p.t, err)
+	return (user + system) * tick
+}
+
 // output is a buffer that may be read while the process writes.
 type output struct {
 	mu  sync.Mutex
