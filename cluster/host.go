@@ -44,6 +44,8 @@ type Host struct {
 	pauses             stall.PauseDetector
 
 	started atomic.Bool
+	// short says that the disk has little room.
+	short atomic.Bool
 	// closing is held to release the files. closed is the outcome, once that has been tried.
 	closing wait.Slot
 	closed  *error
@@ -149,6 +151,11 @@ func (h *Host) load(machine group.StateMachine) error {
 	s := h.storage
 	if h.Sidelined() {
 		return h.group.Load(s.Log, s.Snapshots, nil, 0)
+	}
+	if h.short.Load() && machine.Applied().Index >= s.Snapshots.Newest().Holds { // before the log, which may need the room
+		if err := s.Snapshots.Renew(machine.Checkpoint); err != nil {
+			h.config.Logger.Warn("cannot free the space that the snapshot holds", "error", err)
+		}
 	}
 	if err := s.Open(); err != nil {
 		return err

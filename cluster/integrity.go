@@ -56,7 +56,8 @@ func (h *Host) StateGauge() *stall.Gauge { return &h.stateDisk }
 // NoteFreeSpace tells the node how much room its disk has. If that is short and the node is sound,
 // the files that it once set aside are deleted.
 func (h *Host) NoteFreeSpace(free int64, short bool) {
-	h.group.NoteFreeSpace(free)
+	h.group.NoteFreeSpace(free, short)
+	h.short.Store(short)
 	if short && h.Ready() == nil && h.Integrity().Condition == Sound {
 		h.storage.DropSetAside()
 	}

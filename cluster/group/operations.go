@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 
 	"github.com/sluicemq/sluice/cluster/internal/ledger"
 )
@@ -35,8 +36,23 @@ func (g *Group) Snapshot() error {
 	return g.retainer.snapshot()
 }
 
-// NoteFreeSpace says how much room the disk has, by which the log that is held for a follower is bounded.
-func (g *Group) NoteFreeSpace(free int64) { g.retainer.free.Store(free) }
+// SnapshotFiles yields the name and the size of each file in the newest snapshot. It needs Load.
+func (g *Group) SnapshotFiles() iter.Seq2[string, int64] {
+	return func(yield func(string, int64) bool) {
+		for _, file := range g.core.snapshots.Newest().Files {
+			if !yield(file.Name, file.Size) {
+				return
+			}
+		}
+	}
+}
+
+// NoteFreeSpace says how much room the disk has, by which the log that is held for a follower is
+// bounded. While that is short, less log is kept.
+func (g *Group) NoteFreeSpace(free int64, short bool) {
+	g.retainer.free.Store(free)
+	g.retainer.short.Store(short)
+}
 
 // Remove takes the named node out of the group for good; if it is running, it stops. It
 // refuses to leave too few healthy voters for a majority.

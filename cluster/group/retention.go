@@ -42,6 +42,8 @@ const (
 	snapshotRetry     = 2 * time.Second
 	// snapshotTries outlast a handover or a change of members, during which Raft refuses.
 	snapshotTries = 5
+	// shortBytes replaces SnapshotBytes and TrailingBytes on a disk that is short of space.
+	shortBytes = 2 * inFlightBytes
 )
 
 // retainer keeps the log within its Retention.
@@ -52,6 +54,17 @@ type retainer struct {
 
 	wanted atomic.Bool  // a snapshot, however little log there is
 	free   atomic.Int64 // bytes on the disk
+	short  atomic.Bool
+}
+
+// inForce keeps the log from using up a disk's reserve.
+func (r *retainer) inForce() Retention {
+	limits := r.limits
+	if r.short.Load() {
+		limits.SnapshotBytes, limits.TrailingBytes = min(limits.SnapshotBytes, shortBytes), min(limits.TrailingBytes, shortBytes)
+		limits.HoldBytes = min(limits.HoldBytes, max(r.free.Load(), shortBytes))
+	}
+	return limits
 }
 
 func (r *retainer) snapshot() error {
@@ -76,7 +89,7 @@ func (r *retainer) run() {
 		if now := r.applier.applied.Load(); now != applied {
 			applied, moved = now, time.Now()
 		}
-		snapshotted, limits := c.snapshots.Newest().Index, r.limits
+		snapshotted, limits := c.snapshots.Newest().Index, r.inForce()
 		wanted := c.entries.Weight(snapshotted, applied) >= limits.SnapshotBytes ||
 			time.Since(moved) > limits.Idle || r.wanted.Load()
 		if wanted && applied > snapshotted && time.Since(failed) > snapshotRetry {
@@ -92,7 +105,7 @@ func (r *retainer) run() {
 
 func (r *retainer) trim() {
 	c := r.core
-	limits := r.limits
+	limits := r.inForce()
 	// An append names the entry before it. So the snapshot's own entry stays, as does the
 	// last that each follower has: without it, the follower is sent a second snapshot.
 	through := min(max(c.snapshots.Newest().Index, 1)-1, c.entries.IndexBefore(limits.TrailingBytes))
@@ -112,7 +125,7 @@ func (r *retainer) trim() {
 // written during the transfer. Trimming any of it would send it another, and under load another,
 // without end, so it may have half of the room that is left.
 func (r *retainer) holdFor(progress raftnet.Progress) int64 {
-	hold := r.limits.HoldBytes
+	hold := r.inForce().HoldBytes
 	if progress.Installing == 0 && !progress.Installed {
 		return hold
 	}

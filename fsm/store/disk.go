@@ -26,6 +26,9 @@ const (
 	complaintEvery   = 10 * time.Second
 	bloomBitsPerKey  = 10
 	rangeDeleteFlush = 2 * time.Second
+	// maxUncompacted flushes stop all writes. It is high because a disk with no room to compact must
+	// still take the acks that will make some.
+	maxUncompacted = 1000
 	// manifestBytes bounds the history of files that each checkpoint copies, and replays when opened.
 	manifestBytes = 64 << 10
 )
@@ -81,7 +84,7 @@ func (d *Disk) options() *pebble.Options {
 		MemTableStopWritesThreshold: maxMemTables,
 		LBaseMaxBytes:               baseLevelBytes,
 		MaxManifestFileSize:         manifestBytes,
-		L0StopWritesThreshold:       64,
+		L0StopWritesThreshold:       maxUncompacted,
 		FlushDelayDeleteRange:       rangeDeleteFlush,
 		EventListener: &pebble.EventListener{
 			DataCorruption: d.noteCorruption,

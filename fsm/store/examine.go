@@ -16,6 +16,9 @@ import (
 
 const tableSuffix = ".sst"
 
+// IsTable reports whether a file of the state holds records. Checkpoints share those by hard links.
+func IsTable(name string) bool { return strings.HasSuffix(name, tableSuffix) }
+
 // ErrNoState means that a directory holds no state, or does not exist.
 var ErrNoState = errors.New("there is no state")
 
@@ -70,13 +73,13 @@ func (d *Disk) Files() ([]string, error) {
 		return nil, err
 	}
 	others, err := d.fs.List(d.dir)
-	return append(tables, slices.DeleteFunc(others, func(name string) bool { return strings.HasSuffix(name, tableSuffix) || name == "LOCK" })...), err
+	return append(tables, slices.DeleteFunc(others, func(name string) bool { return IsTable(name) || name == "LOCK" })...), err
 }
 
 // VerifyFile checks every block of a table against its checksum. The other files are checked by
 // opening the state.
 func VerifyFile(files vfs.FS, path string) (err error) {
-	if !strings.HasSuffix(path, tableSuffix) {
+	if !IsTable(path) {
 		return nil
 	}
 	defer recoverInto(&err, path)

@@ -3,16 +3,18 @@ package store
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
+
+// The two directories beside a state that is being replaced.
+const incomingSuffix, outgoingSuffix = ".incoming", ".outgoing"
 
 // Replace returns a Disk in d's place that holds a copy of checkpoint. It closes d even if it fails.
 // A crash part-way leaves the old state, the new one or none, and a node that finds its
 // state behind its snapshot restores again.
 func (d *Disk) Replace(checkpoint string) (*Disk, error) {
-	incoming, outgoing := d.dir+".incoming", d.dir+".outgoing"
+	incoming, outgoing := d.dir+incomingSuffix, d.dir+outgoingSuffix
 	steps := []func() error{
 		d.Close,
 		func() error { return errors.Join(d.fs.RemoveAll(incoming), d.fs.RemoveAll(outgoing)) },
@@ -41,7 +43,7 @@ func copyCheckpoint(fs vfs.FS, from, to string) error {
 	}
 	for _, name := range names {
 		clone := vfs.Copy
-		if strings.HasSuffix(name, tableSuffix) {
+		if IsTable(name) {
 			clone = vfs.LinkOrCopy
 		}
 		if err := clone(fs, fs.PathJoin(from, name), fs.PathJoin(to, name)); err != nil {

@@ -121,3 +121,25 @@ func readFile(files vfs.FS, path string) ([]byte, error) {
 	defer file.Close()
 	return io.ReadAll(file)
 }
+
+// RemoveLeftovers deletes what a crash left of a flush, a compaction or a Replace, in a state that is
+// closed. Pebble does so too as it opens, but only after it has written, which a full disk forbids.
+func RemoveLeftovers(files vfs.FS, dir string) error {
+	var tables []string
+	err := Examine(files, dir, func(disk *Disk) (err error) {
+		tables, err = disk.Tables()
+		return err
+	})
+	if errors.Is(err, ErrNoState) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	names, err := files.List(dir)
+	for _, name := range names {
+		if _, live := slices.BinarySearch(tables, name); IsTable(name) && !live {
+			err = errors.Join(err, files.Remove(files.PathJoin(dir, name)))
+		}
+	}
+	return errors.Join(err, files.RemoveAll(dir+incomingSuffix), files.RemoveAll(dir+outgoingSuffix))
+}

@@ -9,6 +9,9 @@ import (
 	"github.com/sluicemq/sluice/fsm/store"
 )
 
+// auditDir is where, in the data directory, the copy is made.
+const auditDir = "audit"
+
 // Audit runs examine on a copy of the state, because reading all of the replica itself would hold up Apply.
 func (r *Replica) Audit(ctx context.Context, examine func(*fsm.Machine, *store.Disk) error) (err error) {
 	f := r.files
@@ -21,7 +24,7 @@ func (r *Replica) Audit(ctx context.Context, examine func(*fsm.Machine, *store.D
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	dir := filepath.Join(f.dir, "audit")
+	dir := filepath.Join(f.dir, auditDir)
 	if err := f.fs.RemoveAll(dir); err != nil { // which a crash may have left
 		return err
 	}

@@ -28,13 +28,30 @@ type files struct {
 	auditing chan struct{}
 }
 
+// makeRoom comes before anything is written. On a full disk it deletes all that the node can do without.
+func makeRoom(config *cluster.Config, host *cluster.Host, ballast *ballast) {
+	fs := config.Files
+	usage, err := fs.GetDiskUsage(config.Dir)
+	if err != nil || int64(usage.AvailBytes) >= ballastFor(usage) {
+		return
+	}
+	ballast.drop(usage)
+	if host.Sidelined() {
+		return
+	}
+	err = errors.Join(fs.RemoveAll(filepath.Join(config.Dir, auditDir)), store.RemoveLeftovers(fs, filepath.Join(config.Dir, datadir.State)))
+	if err != nil {
+		config.Logger.Warn("cannot delete what the last run left unfinished", "error", err)
+	}
+}
+
 func openFiles(config *cluster.Config, host *cluster.Host, halt func(error)) (*files, *fsm.Machine, error) {
 	f := &files{fs: config.Files, dir: config.Dir, logger: config.Logger, auditing: make(chan struct{}, 1)}
 	f.halt = func(cause error) {
 		host.KeepIdentity()
 		halt(blame(cause))
 	}
-	var fs vfs.FS = timedFiles{faults.StateFiles(config.Name, f.fs), host.StateGauge()}
+	var fs vfs.FS = sparingFiles{timedFiles{faults.StateFiles(config.Name, f.fs), host.StateGauge()}, f.dir}
 	if host.Sidelined() {
 		fs = vfs.NewMem()
 	}

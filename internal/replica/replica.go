@@ -70,10 +70,12 @@ func Open(config cluster.Config, halt func(cause error)) (*Replica, error) {
 	}
 	r := &Replica{host: host, group: host.Group(), name: config.Name, version: config.Version, logger: config.Logger, halt: halt, writer: make(chan struct{}, 1)}
 	r.proposals = Proposals{replica: r, pending: map[uint64]Proposal{}}
+	ballast := newBallast(config.Files, config.Dir, config.Logger)
+	makeRoom(&config, host, ballast)
 	if r.files, r.machine, err = openFiles(&config, host, halt); err != nil {
 		return nil, errors.Join(err, host.Close())
 	}
-	r.space = space{replica: r, fresh: !r.State().Accounts().HasDefaults()}
+	r.space = space{replica: r, ballast: ballast, fresh: !r.State().Accounts().HasDefaults()}
 	r.space.measure()
 	return r, nil
 }
@@ -89,7 +91,8 @@ func (r *Replica) Start() error {
 	ctx, stop := context.WithCancel(context.Background())
 	r.stop = stop
 	r.background.Go(func() { periodic.Run(ctx, measureEvery, r.space.measure) })
-	r.background.Go(func() { periodic.Run(ctx, reclaimEvery, func() { r.space.reclaim(ctx) }) })
+	reclaimer := &reclaimer{replica: r}
+	r.background.Go(func() { periodic.Run(ctx, reclaimEvery, func() { reclaimer.reclaim(ctx) }) })
 	r.background.Go(func() { periodic.Run(ctx, levelEvery, r.watchLevel) })
 	return nil
 }

@@ -1,13 +1,12 @@
 package replica
 
 import (
-	"context"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -19,10 +18,6 @@ const (
 	// The default store and temp are these fractions of the free space at first start. Until it
 	// is compacted the state can take twice what it holds.
 	storeFraction, tempFraction = 3, 12
-
-	reclaimEvery = 2 * time.Second
-	// wasteAllowance is the dead space that is not worth a compaction, beyond as much as is live.
-	wasteAllowance = 32 << 20
 )
 
 // Space is what the node knows of its own disk.
@@ -35,9 +30,13 @@ type Space struct {
 // Space needs the lock.
 func (r *Replica) Space() Space { return Space{r.space.free, r.space.reserve, r.space.warnings()} }
 
-// space tells the cluster how much room this node's disk has, and frees what it can.
+// space tells the cluster how much room this node's disk has.
 type space struct {
 	replica *Replica
+	// ballast is only for measure.
+	ballast *ballast
+	// short says that less than twice the reserve is free.
+	short atomic.Bool
 
 	// These are under the replica's lock.
 	free, reserve int64
@@ -46,22 +45,27 @@ type space struct {
 	fresh bool
 	// checked is the policy that the log has had any warnings about.
 	checked *policy.Document
-
-	// compactedSize and compactedLive are how things stood after the last compaction. Only reclaim uses them.
-	compactedSize, compactedLive int64
 }
 
 func (s *space) measure() {
 	r := s.replica
 	usage, err := r.files.fs.GetDiskUsage(r.files.dir)
+	reserve := min(maxReserve, int64(usage.TotalBytes/4))
+	if err == nil && s.ballast.lay(usage, resumeAt(reserve)) {
+		usage, err = r.files.fs.GetDiskUsage(r.files.dir)
+	}
 	if err != nil {
 		r.logger.Warn("cannot measure the free space of the data directory", "error", err)
 		return
 	}
-	free, reserve := int64(usage.AvailBytes), min(maxReserve, int64(usage.TotalBytes/4))
-	r.host.NoteFreeSpace(max(free-reserve, 0), free < 2*reserve)
+	free := int64(usage.AvailBytes)
+	s.short.Store(free < 2*reserve)
+	r.host.NoteFreeSpace(max(free-reserve, 0), s.short.Load())
 	s.update(func() { s.free, s.reserve = free, reserve })
 }
+
+// resumeAt is above the reserve, so that publishing does not flap at the edge.
+func resumeAt(reserve int64) int64 { return reserve + reserve/4 }
 
 // begin has a new incarnation report afresh. A node that joins later must not lower the limits that
 // the others' clients live by.
@@ -98,7 +102,7 @@ func (s *space) update(change func()) {
 func (s *space) report() {
 	threshold := s.reserve
 	if s.reportedLow {
-		threshold += threshold / 4 // so that publishing does not flap at the edge
+		threshold = resumeAt(s.reserve)
 	}
 	report := &fsm.ReportDisk{Node: s.replica.name, Low: s.free < threshold}
 	if s.fresh {
@@ -125,40 +129,4 @@ func (s *space) warnings() (warnings []string) {
 			"consume or purge messages, or give it more space", node))
 	}
 	return warnings
-}
-
-// reclaim compacts the state when most of it is dead, and renews the snapshot, whose hard
-// links would otherwise keep the old files.
-func (s *space) reclaim(ctx context.Context) {
-	compacted, err := s.compact(ctx)
-	if compacted && err == nil {
-		err = s.replica.group.Snapshot()
-	}
-	if err != nil && ctx.Err() == nil {
-		s.replica.logger.Warn("cannot free the space of consumed messages; will try again", "error", err)
-	}
-}
-
-func (s *space) compact(ctx context.Context) (compacted bool, err error) {
-	r := s.replica
-	var size int64
-	r.files.disk.use(func(disk *store.Disk) { size = disk.Size() })
-	r.Lock()
-	stored, temp := r.State().Accounts().Usage()
-	r.Unlock()
-	live := stored.Used + temp.Used
-	// Keys and dedup ids take space that is not charged, so size alone would ask for ever.
-	changed := size > 2*s.compactedSize || live < s.compactedLive/2
-	if size < 2*live+wasteAllowance || !changed {
-		s.compactedSize, s.compactedLive = min(s.compactedSize, size), max(s.compactedLive, live)
-		return false, nil
-	}
-	if err := r.writeBackBetweenEntries(); err != nil {
-		return false, err
-	}
-	compacted = r.files.disk.use(func(disk *store.Disk) {
-		err = disk.Compact(ctx)
-		s.compactedSize, s.compactedLive = disk.Size(), live
-	})
-	return compacted, err
 }

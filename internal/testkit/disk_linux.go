@@ -2,6 +2,8 @@ package testkit
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 )
@@ -20,4 +22,18 @@ func SmallDisk(t testing.TB, bytes int64) string {
 		}
 	})
 	return dir
+}
+
+// FillDisk leaves no byte free on the SmallDisk at dir, by adding to a file there, whose path it returns.
+func FillDisk(t testing.TB, dir string) string {
+	t.Helper()
+	path := filepath.Join(dir, "somebody-else's")
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	Must(t, err)
+	defer file.Close()
+	for block := make([]byte, 1<<20); err == nil; {
+		_, err = file.Write(block)
+	}
+	ErrorIs(t, err, syscall.ENOSPC)
+	return path
 }

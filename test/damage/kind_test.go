@@ -46,6 +46,7 @@ var kinds = []kind{
 	{name: "node.json", pattern: whole(`node\.json`), inUse: allBytes},
 	{name: "node.copy.json", pattern: whole(`node\.copy\.json`), inUse: allBytes},
 	{name: "lock", pattern: whole(`lock`), unread: "it is empty, and made again at each start"},
+	{name: "ballast", pattern: whole(`ballast`), unread: "it is empty, and made again at each start"},
 	{name: "cluster-secret", pattern: whole(`cluster-secret`), inUse: allBytes, meaning: trimmed, setup: setup{ownSecret: true}},
 	{name: "raft.mark", pattern: whole(`raft\.mark`), inUse: allBytes},
 	{name: "raft.db", pattern: whole(`raft/raft\.db`), inUse: boltBytes, freed: boltFreed},

@@ -1,0 +1,60 @@
+package operations
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/test/proc"
+)
+
+const mib = 1 << 20
+
+func TestANodeWhoseDiskHasFilledStartsAgainAndCanBeEmptied(t *testing.T) {
+	t.Parallel()
+	for _, nodes := range []int{1, 3} {
+		t.Run(fmt.Sprint(nodes, " nodes"), func(t *testing.T) {
+			t.Parallel()
+			c, disk := proc.New(t, nodes), testkit.SmallDisk(t, 320*mib)
+			n := c.Nodes[0]
+			n.Dir = filepath.Join(disk, "data")
+			c.Start()
+			c.Sluice("usage", "set", "--store", "1GiB")
+			for _, queue := range []string{"consumed", "purged"} {
+				publish := c.Command("publish", queue, "--count", "150")
+				publish.Stdin = strings.NewReader(strings.Repeat("x", 200_000))
+				publish.Output(t)
+			}
+
+			// The node stops at its next flush, and whatever it frees until then is taken too.
+			testkit.FillDisk(t, disk)
+			change := n.Command("quota", "set", "any", "--rate", "1/s").Start(t)
+			testkit.Until(t, "the node has stopped", func() bool {
+				testkit.FillDisk(t, disk)
+				return !n.Running()
+			})
+			change.Kill()
+			wantWords(t, n.Stderr(), "no space left", "free space")
+			intruder := testkit.FillDisk(t, disk)
+
+			n.Start()
+			n.WaitReady()
+			wantWords(t, n.Stderr(), "deleted its ballast")
+			publish := n.Command("publish", "new", "hello")
+			testkit.Until(t, "publishes are refused", func() bool { return strings.Contains(publish.Run(t).Stderr, "nearly full") })
+			testkit.Equal(t, "the bytes consumed", len(n.Sluice("consume", "consumed", "--count", "150")), 150*200_001)
+			n.Sluice("queue", "purge", "purged", "--force")
+			testkit.Until(t, "publishes are taken", func() bool { return publish.Run(t).Status == 0 })
+			awaitAlike(t, c.Nodes...)
+
+			testkit.Must(t, os.Remove(intruder))
+			testkit.Eventually(t, func() error {
+				_, err := os.Stat(filepath.Join(n.Dir, "ballast"))
+				return err
+			})
+		})
+	}
+}
