@@ -21,6 +21,9 @@ func FastHeartbeats() bool { return false }
 // ShortLog reports whether far less log than usual is kept.
 func ShortLog() bool { return false }
 
+// TinyLog reports whether the log and its segments are as small as they can usefully be.
+func TinyLog() bool { return false }
+
 // QuickScrub reports whether the scrub runs without its rests.
 func QuickScrub() bool { return false }
 

@@ -34,6 +34,9 @@ type Plan struct {
 	// ShortLog makes nodes started from now on snapshot and trim after little log, so that
 	// a light load brings about flushes and installs.
 	ShortLog bool `json:"short_log,omitempty"`
+	// TinyLog goes further, and makes the segments small too, so that a few hundred entries
+	// bring about all that can happen to a log.
+	TinyLog bool `json:"tiny_log,omitempty"`
 	// FullDisks names the nodes whose raft-wal and Pebble writes fail for lack of space.
 	FullDisks []string `json:"full_disks,omitempty"`
 	// SlowDisks says how long each sync takes on the named nodes. One that is waiting follows the plan.
@@ -79,6 +82,9 @@ func FastHeartbeats() bool { return current().FastHeartbeats }
 // ShortLog reports whether far less log than usual is kept.
 func ShortLog() bool { return current().ShortLog }
 
+// TinyLog reports whether the log and its segments are as small as they can usefully be.
+func TinyLog() bool { return current().TinyLog }
+
 // QuickScrub reports whether the scrub runs without its rests.
 func QuickScrub() bool { return current().QuickScrub }
 
@@ -99,7 +105,13 @@ func AfterBatch(commands [][]byte) {
 	}
 }
 
-var pausing atomic.Bool
+var (
+	pausing atomic.Bool
+	paused  atomic.Int64
+)
+
+// PausedAppends counts the appends that PauseAppend has delayed.
+func PausedAppends() int64 { return paused.Load() }
 
 // PauseAppend delays the named leader between reading its last index and its commit index.
 // Raft calls its transport there, as it does elsewhere. One append waits at a time, so that
@@ -108,6 +120,7 @@ func PauseAppend(node string) {
 	if pause := current().PauseAppends[node]; pause > 0 &&
 		bytes.Contains(debug.Stack(), []byte("setupAppendEntries")) && pausing.CompareAndSwap(false, true) {
 		defer pausing.Store(false)
+		paused.Add(1)
 		time.Sleep(pause)
 	}
 }

@@ -34,6 +34,9 @@ func usualRetention() Retention {
 	if faults.ShortLog() {
 		limits.SnapshotBytes, limits.TrailingBytes = 512<<10, 256<<10
 	}
+	if faults.TinyLog() {
+		limits.SnapshotBytes, limits.TrailingBytes = 64<<10, 8<<10
+	}
 	return limits
 }
 

@@ -18,6 +18,13 @@ import (
 // segmentBytes is the unit in which raft-wal takes and returns disk space.
 const segmentBytes = 16 << 20
 
+func segmentSize() int {
+	if faults.TinyLog() {
+		return 32 << 10
+	}
+	return segmentBytes
+}
+
 func walDir(dir string) string { return filepath.Join(dir, "wal") }
 
 // walLog keeps the log in raft-wal. That holds a mutex across each write, so its writers queue here
@@ -45,7 +52,7 @@ func openWAL(config Config) (*walLog, error) {
 	}
 	if err == nil {
 		log.WAL, err = wal.Open(dir, wal.WithMetaStore(log.list), wal.WithSegmentFiler(leanFiler{files, &log.rotation}),
-			wal.WithSegmentSize(segmentBytes), wal.WithLogger(config.Logger))
+			wal.WithSegmentSize(segmentSize()), wal.WithLogger(config.Logger))
 	}
 	if err != nil {
 		return nil, errors.Join(err, log.list.Close())

@@ -15,6 +15,7 @@ import (
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/node/core"
+	"github.com/sluicemq/sluice/internal/replica"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
 )
 
@@ -41,8 +42,9 @@ type Config struct {
 	Cluster cluster.Config
 	Broker  broker.Config
 	Auth    auth.Config
-	// Halt is core.Config.Halt.
-	Halt func(cause error)
+	// Halt and Hooks are those of core.Config.
+	Halt  func(cause error)
+	Hooks replica.Hooks
 	// Ports has the port of each protocol to serve, by name. Port 0 picks a free one.
 	Ports        map[string]int
 	DrainTimeout time.Duration
@@ -94,7 +96,7 @@ func Start(config Config) (*Node, error) {
 	// Ports come first, so that a node that cannot have them leaves no trace in the cluster.
 	err := n.listen(&config, cert)
 	if err == nil {
-		n.core, err = core.Open(core.Config{Cluster: config.Cluster, Broker: config.Broker, Auth: config.Auth, Halt: config.Halt})
+		n.core, err = core.Open(core.Config{Cluster: config.Cluster, Broker: config.Broker, Auth: config.Auth, Halt: config.Halt, Hooks: config.Hooks})
 	}
 	if err != nil {
 		n.closeListeners()

@@ -2,7 +2,6 @@
 // clients saw against the guarantees. Its tests need the "faults" build tag.
 //
 // The seed fixes which faults strike, where and for how long. It cannot fix how the processes
-// interleave, so a failure is explained from its history and logs, not replayed. A simulator
-// would replay it, and was turned down: Raft, gossip and Pebble keep their own clocks and
-// goroutines, and their seams are where the faults matter.
+// interleave, so a failure is explained from its history and logs, not replayed. test/sim tries far
+// more faults, on fake time. This harness is for what only real processes, sockets and files show.
 package chaos

@@ -16,6 +16,7 @@ import (
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/test/history"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -27,8 +28,7 @@ const (
 	backlogQueue = "backlog" // read only at the end, by one consumer
 	laterQueue   = "later"   // holds one message that is not due for a day
 
-	unitsPerKey = 20
-	permits     = 2
+	permits = 2
 	// crew is how many clients there are of each kind.
 	crew = 3
 	// stay is about how long a client keeps a connection. Without that, all clients would
@@ -43,17 +43,20 @@ queues:
   capped: {store_limit: 2KiB, when_full: fail}
 quotas:
   units: {algorithm: sliding-window, rate: %d/d, per: key}
-  pool: {algorithm: concurrency, limit: %d}`, unitsPerKey, permits)
+  pool: {algorithm: concurrency, limit: %d}`, history.UnitsPerKey, permits)
+
+// In the other queues, consumers race to start what was leased in order.
+var promises = history.Promises{orderedQueue: {Ordered: true}, backlogQueue: {Ordered: true}, inputQueue: {Input: true}}
 
 // load is the clients of a rig, and their history.
 type load struct {
-	*history
+	*history.History
 	rig *rig
 	// nodes never changes, unlike the rig's members.
 	nodes []*proc.Node
 	// gate is held for reading around each round of new work.
 	gate sync.RWMutex
-	// serial numbers the tokens, and quotaCalls moves the quota's keys on.
+	// serial numbers the transactions, and quotaCalls moves the quota's keys on.
 	serial, quotaCalls atomic.Int64
 
 	sources, consumers team
@@ -79,7 +82,7 @@ var everyClient = []source{(*load).produce, (*load).post, (*load).spend}
 func (r *rig) startLoad(sources ...source) *load {
 	r.apply(loadPolicy)
 	testkit.Must(r.t, call(r.t.Context(), r.members[0], http.MethodPost, "/v1/queues/"+laterQueue+"/messages?delay=24h", nil, new(struct{})))
-	l := &load{history: &history{publishes: map[token]publish{}}, rig: r, nodes: r.cluster.Nodes}
+	l := &load{History: history.New(promises), rig: r, nodes: r.cluster.Nodes}
 	for _, t := range []*team{&l.sources, &l.consumers} {
 		t.ctx, t.cancel = context.WithCancel(r.t.Context())
 		r.t.Cleanup(t.stop)
@@ -128,7 +131,7 @@ func (l *load) patiently(what string, do func(context.Context)) {
 	ctx, cancel := context.WithTimeout(l.rig.t.Context(), testkit.Patience)
 	defer cancel()
 	if do(ctx); errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		l.record(func() { l.hangs = append(l.hangs, fmt.Sprint(what, ", until ", time.Now())) })
+		l.Notice(history.Hung, "%s, until %v", what, time.Now())
 	}
 }
 
@@ -141,21 +144,17 @@ func (l *load) whilePaused(do func()) {
 // awaitConfirms waits until the cluster is seen to serve.
 func (l *load) awaitConfirms() {
 	const enough = 20 // more than one round, which may have been confirmed before a fault
-	count := func() (n int) {
-		l.record(func() { n = l.confirms })
-		return n
-	}
-	before := count()
+	before := l.Confirms()
 	testkit.Eventually(l.rig.t, func() error {
-		if l.rig.expectAlive(); count() < before+enough {
+		if l.rig.expectAlive(); l.Confirms() < before+enough {
 			return errors.New("no publish is confirmed")
 		}
 		return nil
 	})
 }
 
-// finish stops the sources, drains every queue and returns the whole history.
-func (l *load) finish() *history {
+// finish stops the sources, drains every queue and checks the whole history.
+func (l *load) finish() history.Findings {
 	r := l.rig
 	l.sources.stop()
 	r.audit()
@@ -172,7 +171,16 @@ func (l *load) finish() *history {
 	if _, err := c.Hold(r.t.Context(), "pool", permits, client.MaxWait(testkit.Patience)); err != nil {
 		r.t.Errorf("permits outlived their holders: %v", err)
 	}
-	return l.history
+	r.t.Log(l.Totals())
+	return l.Check()
+}
+
+// expectSound finishes, and fails the test for any violation.
+func (l *load) expectSound() {
+	l.rig.t.Helper()
+	if found := l.finish(); len(found) > 0 {
+		l.rig.t.Error(found)
+	}
 }
 
 func (l *load) awaitEmpty(queues ...string) {

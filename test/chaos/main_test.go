@@ -30,5 +30,5 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 	l := r.startLoad(everyClient...)
 	kinds := slices.DeleteFunc(slices.Clone(allFaults), func(f fault) bool { return slices.Contains(strings.Split(*except, ","), f.name) })
 	r.torment(l, kinds, *faultCount)
-	l.finish().expectSound(t)
+	l.expectSound()
 }

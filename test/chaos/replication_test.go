@@ -146,7 +146,7 @@ func TestPipelinedPublishesAreNeverMisreportedDuringElections(t *testing.T) {
 		depose.strike(r, r.cluster.Leader(), longFault)
 		r.mend()
 	}
-	l.finish().expectSound(t)
+	l.expectSound()
 }
 
 func TestAnAckAndTheLastTokenStaySpentWhenTheLeaderDies(t *testing.T) {

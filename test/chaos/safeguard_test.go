@@ -4,12 +4,11 @@ package chaos
 
 import (
 	"errors"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/sluicemq/sluice/cluster/faults"
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/test/history"
 )
 
 // These tests show that the checks can fail.
@@ -24,7 +23,7 @@ func TestWithoutFsyncTheHistoryShowsALoss(t *testing.T) {
 	}
 	killEveryNode(r, nil, 0)
 	r.mend()
-	expectFinding(t, l.finish(), lost)
+	expectFinding(t, l.finish(), history.Lost)
 }
 
 func TestWithoutDedupTheHistoryShowsADuplicate(t *testing.T) {
@@ -38,58 +37,19 @@ func TestWithoutDedupTheHistoryShowsADuplicate(t *testing.T) {
 		r.mend()
 		r.settle()
 		l.awaitConfirms()
-		var found findings
-		if l.record(func() { found = l.check() }); len(found[storedTwice]) == 0 {
+		if len(l.Check()[history.StoredTwice]) == 0 {
 			return errors.New("the check has seen no duplicate")
 		}
 		return nil
 	})
-	expectFinding(t, l.finish(), storedTwice)
+	expectFinding(t, l.finish(), history.StoredTwice)
 }
 
-func expectFinding(t *testing.T, h *history, want violation) {
+func expectFinding(t *testing.T, all history.Findings, want history.Violation) {
 	t.Helper()
-	found := h.check()[want]
+	found := all[want]
 	if len(found) == 0 {
-		t.Fatalf("the check missed that %s: %v", want, h)
+		t.Fatalf("the check missed that %s; it found: %v", want, all)
 	}
 	t.Logf("%s, %d times, such as: %s", want, len(found), found[0])
-}
-
-func TestEachCheckCatchesAForgedHistory(t *testing.T) {
-	in, first, second := token{inputQueue, "a", 1}, token{backlogQueue, "b", 2}, token{backlogQueue, "b", 3}
-	of := func(t token, id uint64) *delivery { return &delivery{t.queue, string(t.body()), id, true} }
-	at := func(second int64) time.Time { return time.Unix(second, 0).AddDate(30, 0, 0) }
-	sound := func() *history {
-		return &history{
-			publishes:    map[token]publish{in: {outcome: confirmed, id: 1}, first: {outcome: confirmed}, second: {outcome: confirmed}},
-			deliveries:   []*delivery{of(in, 1), of(first, 2), of(second, 3)},
-			transactions: []transaction{{1, []token{first, second}}},
-			acquires:     []acquire{{"k", at(0), at(3), true, 4}, {"k", at(1), at(2), true, 5}, {"k", at(4), at(5), false, 0}},
-		}
-	}
-	if found := sound().check(); len(found) > 0 {
-		t.Fatalf("a sound history gave %v", found)
-	}
-	for _, forgery := range []struct {
-		want  violation
-		forge func(*history)
-	}{
-		{lost, func(h *history) { h.deliveries = h.deliveries[1:] }},
-		{storedTwice, func(h *history) { h.deliveries = append(h.deliveries, of(first, 4)) }},
-		{fromNowhere, func(h *history) { delete(h.publishes, first) }},
-		{fromNowhere, func(h *history) { h.deliveries[1].body += "x" }},
-		{misreported, func(h *history) { h.publishes[first] = publish{outcome: refused, err: errors.ErrUnsupported} }},
-		{misreported, func(h *history) { h.publishes[first] = publish{outcome: confirmed, id: 9} }},
-		{outOfOrder, func(h *history) { slices.Reverse(h.deliveries) }},
-		{ackUndone, func(h *history) { h.deliveries = append(h.deliveries, of(first, 2)) }},
-		{notAtomic, func(h *history) { h.deliveries = h.deliveries[:2] }},
-		{notAtomic, func(h *history) { h.transactions = append(h.transactions, h.transactions...) }},
-		{overAdmitted, func(h *history) { h.acquires[0].remaining = 5 }},
-		{overAdmitted, func(h *history) { h.acquires = append(h.acquires, acquire{"k", at(6), at(7), true, 0}) }},
-	} {
-		h := sound()
-		forgery.forge(h)
-		expectFinding(t, h, forgery.want)
-	}
 }

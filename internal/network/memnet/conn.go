@@ -13,6 +13,7 @@ import (
 // conn is one end of a stream.
 type conn struct {
 	mu            *sync.Mutex // the fabric's
+	host          *Host
 	local, remote netip.AddrPort
 	in, out       *pipe
 
@@ -22,11 +23,14 @@ type conn struct {
 	closed  bool
 }
 
-func newStream(f *Fabric, from, to netip.AddrPort) (dialed, accepted *conn) {
-	l := between(from.Addr(), to.Addr())
-	there, back := newPipe(f, l), newPipe(f, l)
-	return &conn{mu: &f.mu, local: from, remote: to, in: back, out: there},
-		&conn{mu: &f.mu, local: to, remote: from, in: there, out: back}
+func newStream(dialer, listener *Host, from, to netip.AddrPort) (dialed, accepted *conn) {
+	f := dialer.fabric
+	there, back := newPipe(f, link{from.Addr(), to.Addr()}), newPipe(f, link{to.Addr(), from.Addr()})
+	dialed = &conn{mu: &f.mu, host: dialer, local: from, remote: to, in: back, out: there}
+	accepted = &conn{mu: &f.mu, host: listener, local: to, remote: from, in: there, out: back}
+	put(&dialer.conns, dialed, struct{}{})
+	put(&listener.conns, accepted, struct{}{})
+	return dialed, accepted
 }
 
 func (c *conn) Read(b []byte) (int, error) {
@@ -97,6 +101,7 @@ func (c *conn) Close() error {
 }
 
 func (c *conn) close() {
+	delete(c.host.conns, c)
 	c.closed, c.out.writerClosed, c.in.readerClosed = true, true, true
 	c.out.deliver()
 	c.in.deliver()

@@ -24,13 +24,36 @@ type Host struct {
 
 	listeners map[uint16]*listener
 	packets   map[uint16]*packetConn
+	conns     map[*conn]struct{}
 	handedOut int
+	crashed   bool
 }
 
 var _ network.Network = (*Host)(nil)
 
 // Addr is the host's address.
 func (h *Host) Addr() netip.Addr { return h.addr }
+
+// Crash closes all the host's sockets at one moment, as the death of a process does, and lets it open
+// no more. From then on [Fabric.Host] returns a new host for its address.
+func (h *Host) Crash() {
+	f := h.fabric
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if h.crashed {
+		return
+	}
+	h.crashed, f.hosts[h.addr] = true, &Host{fabric: f, addr: h.addr, handedOut: h.handedOut}
+	for _, l := range h.listeners {
+		l.close()
+	}
+	for _, c := range h.packets {
+		c.close()
+	}
+	for c := range h.conns {
+		c.close()
+	}
+}
 
 // LookupHost resolves IP literals, and the names given to [Fabric.SetName].
 func (h *Host) LookupHost(_ context.Context, host string) ([]netip.Addr, error) {
@@ -84,14 +107,14 @@ func (h *Host) dial(ctx context.Context, target netip.AddrPort) (*conn, error) {
 	f := h.fabric
 	for ctx.Err() == nil {
 		f.mu.Lock()
-		healed := f.cuts[between(h.addr, target.Addr())]
-		if healed == nil {
+		mended := f.mended
+		if h.crashed || !f.faults[link{h.addr, target.Addr()}].Cut && !f.faults[link{target.Addr(), h.addr}].Cut {
 			defer f.mu.Unlock()
 			return h.connect(target)
 		}
 		f.mu.Unlock()
 		select {
-		case <-healed:
+		case <-mended:
 		case <-ctx.Done():
 		}
 	}
@@ -99,6 +122,9 @@ func (h *Host) dial(ctx context.Context, target netip.AddrPort) (*conn, error) {
 }
 
 func (h *Host) connect(target netip.AddrPort) (*conn, error) {
+	if h.crashed {
+		return nil, syscall.ENETDOWN
+	}
 	other := h.fabric.hosts[target.Addr()]
 	if other == nil {
 		return nil, syscall.EHOSTUNREACH
@@ -110,7 +136,7 @@ func (h *Host) connect(target netip.AddrPort) (*conn, error) {
 	if len(l.backlog) == maxBacklog {
 		return nil, syscall.ETIMEDOUT // not a refusal: the listener is alive
 	}
-	dialed, accepted := newStream(h.fabric, netip.AddrPortFrom(h.addr, h.nextPort()), target)
+	dialed, accepted := newStream(h, other, netip.AddrPortFrom(h.addr, h.nextPort()), target)
 	l.backlog = append(l.backlog, accepted)
 	l.changed.Broadcast()
 	return dialed, nil
@@ -123,6 +149,9 @@ func (h *Host) nextPort() uint16 {
 
 // bind checks or chooses the address of a new socket, given the others of its kind.
 func bind[S any](h *Host, sockets map[uint16]*S, address netip.AddrPort) (netip.AddrPort, error) {
+	if h.crashed {
+		return address, syscall.ENETDOWN
+	}
 	if addr := address.Addr(); addr != h.addr && !addr.IsUnspecified() {
 		return address, syscall.EADDRNOTAVAIL
 	}

@@ -53,11 +53,15 @@ func (l *listener) Close() error {
 	if l.closed {
 		return &net.OpError{Op: "close", Net: "tcp", Addr: l.Addr(), Err: net.ErrClosed}
 	}
+	l.close()
+	return nil
+}
+
+func (l *listener) close() {
 	delete(l.host.listeners, l.addr.Port())
 	for _, waiting := range l.backlog {
 		waiting.close()
 	}
 	l.closed, l.backlog = true, nil
 	l.changed.Broadcast()
-	return nil
 }

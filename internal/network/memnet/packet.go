@@ -78,21 +78,22 @@ func (c *packetConn) WriteTo(b []byte, to net.Addr) (int, error) {
 	case len(b) > maxPacketBytes:
 		return 0, c.failure("write", syscall.EMSGSIZE)
 	}
-	if receiver := c.reach(target.AddrPort()); receiver != nil && len(receiver.unread) < MaxUnreadPackets {
-		receiver.unread = append(receiver.unread, packet{c.addr, slices.Clone(b)})
-		receiver.changed.Broadcast()
+	f, sent := c.host.fabric, packet{c.addr, slices.Clone(b)}
+	if l := (link{c.host.addr, target.AddrPort().Addr().Unmap()}); !f.faults[l].Cut {
+		f.carry(l, func() { f.hosts[l.to].receive(target.AddrPort().Port(), sent) })
 	}
 	return len(b), nil
 }
 
-// reach returns the socket that a packet for target would arrive at, or nil.
-func (c *packetConn) reach(target netip.AddrPort) *packetConn {
-	f := c.host.fabric
-	other := f.hosts[target.Addr().Unmap()]
-	if other == nil || f.cuts[between(c.host.addr, other.addr)] != nil {
-		return nil
+// receive loses a packet that has no host, no socket or no room.
+func (h *Host) receive(port uint16, p packet) {
+	if h == nil {
+		return
 	}
-	return other.packets[target.Port()]
+	if c := h.packets[port]; c != nil && len(c.unread) < MaxUnreadPackets {
+		c.unread = append(c.unread, p)
+		c.changed.Broadcast()
+	}
 }
 
 func (c *packetConn) Close() error {
@@ -101,10 +102,14 @@ func (c *packetConn) Close() error {
 	if c.closed {
 		return c.failure("close", net.ErrClosed)
 	}
+	c.close()
+	return nil
+}
+
+func (c *packetConn) close() {
 	delete(c.host.packets, c.addr.Port())
 	c.closed, c.unread = true, nil
 	c.changed.Broadcast()
-	return nil
 }
 
 func (c *packetConn) LocalAddr() net.Addr { return net.UDPAddrFromAddrPort(c.addr) }

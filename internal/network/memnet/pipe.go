@@ -17,6 +17,8 @@ type pipe struct {
 	// unread has all that was written and not yet read.
 	unread                     bytes.Buffer
 	writerClosed, readerClosed bool
+	// taken counts the bytes that have been read.
+	taken int
 
 	// readable and ended are what the reader knows, and broken is what the writer knows.
 	readable      int
@@ -29,12 +31,17 @@ func newPipe(f *Fabric, l link) *pipe {
 
 // deliver tells each end what the other has done, now or when their link heals.
 func (p *pipe) deliver() {
-	if p.fabric.cuts[p.link] != nil {
+	defer p.changed.Broadcast()
+	if p.fabric.faults[p.link].Cut {
 		put(&p.fabric.stalled, p, struct{}{})
-	} else {
-		p.readable, p.ended, p.broken = p.unread.Len(), p.writerClosed, p.readerClosed
+		return
 	}
-	p.changed.Broadcast()
+	// News that overtakes older news, as a delay ends, includes it.
+	written, ended, broken := p.taken+p.unread.Len(), p.writerClosed, p.readerClosed
+	p.fabric.carry(p.link, func() {
+		p.readable, p.ended, p.broken = max(p.readable, written-p.taken), p.ended || ended, p.broken || broken
+		p.changed.Broadcast()
+	})
 }
 
 // write takes as much of b as there is room for.
@@ -49,7 +56,7 @@ func (p *pipe) write(b []byte) int {
 // read fills b from what has arrived.
 func (p *pipe) read(b []byte) int {
 	n := copy(b, p.unread.Next(min(len(b), p.readable)))
-	p.readable -= n
+	p.readable, p.taken = p.readable-n, p.taken+n
 	p.changed.Broadcast()
 	return n
 }

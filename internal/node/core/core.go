@@ -25,6 +25,8 @@ type Config struct {
 	// Halt ends the process when the state cannot be read or written or Apply panics, and must not
 	// return. The default logs the cause and exits.
 	Halt func(cause error)
+	// Hooks let a test watch the replica.
+	Hooks replica.Hooks
 }
 
 // Core is a running node's parts, each of which may use only those above it.
@@ -63,6 +65,7 @@ func Open(config Config) (*Core, error) {
 	c.Broker = broker.New(config.Broker, r, c.Auth, counters)
 	c.Observer = observe.New(r, c.Broker, counters)
 	c.Admin = admin.New(r, c.Auth, c.Broker, c.Observer, logger)
+	r.Watch(config.Hooks)
 	if err := r.Start(); err != nil {
 		return nil, err
 	}
