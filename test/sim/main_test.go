@@ -1,0 +1,127 @@
+//go:build faults
+
+package sim
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+// faultsPerSeed keeps a run short enough to read, and long enough to pay for its start and its audits.
+const faultsPerSeed = 250
+
+var (
+	faultCount = flag.Int("faults", 0, "how many faults to inject; with 0, as many as -for allows")
+	duration   = flag.Duration("for", time.Minute, "how long to go on starting seeds, without -faults")
+	firstSeed  = flag.Uint64("seed", rand.Uint64N(1e9), "the first seed; the others follow it")
+	jobs       = flag.Int("jobs", runtime.GOMAXPROCS(0), "how many seeds run at once")
+	only       = flag.String("only", "", "names of the faults to draw, with commas between them; all if empty")
+	with       = flag.String("with", "", "names of rare features that every seed is to use, with commas between them")
+	keep       = flag.Bool("keep", false, "keep the logs of seeds that pass, too")
+)
+
+func names(list string) []string {
+	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+}
+
+func TestGuaranteesHoldUnderFaults(t *testing.T) {
+	c := campaign{began: time.Now(), next: *firstSeed, sum: newReport()}
+	var running sync.WaitGroup
+	for range *jobs {
+		running.Go(func() {
+			for s, more := c.take(); more; s, more = c.take() {
+				r := s.runApart(t)
+				if len(r.Findings) > 0 {
+					t.Errorf("seed %d; its log is %s\n%v", s.Seed, r.log, r.Findings)
+				} else if !*keep {
+					os.Remove(r.log) //nolint:errcheck // it is only litter
+				}
+				t.Log(c.add(s, r))
+			}
+		})
+	}
+	running.Wait()
+	t.Log(&c)
+}
+
+// campaign is a series of seeds. One that fails counts for nothing, and does not end it.
+type campaign struct {
+	began time.Time
+
+	mu   sync.Mutex
+	next uint64
+	// promised counts the faults of the seeds that passed or are running.
+	promised int
+	passed   int
+	failed   []uint64
+	sum      report
+}
+
+func (c *campaign) take() (s scenario, more bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s = scenario{Seed: c.next, Faults: faultsPerSeed, Only: names(*only), With: names(*with)}
+	if more = time.Since(c.began) < *duration; *faultCount > 0 {
+		s.Faults = min(s.Faults, *faultCount-c.promised)
+		more = s.Faults > 0 && len(c.failed)*faultsPerSeed < *faultCount
+	}
+	if more {
+		c.next, c.promised = c.next+1, c.promised+s.Faults
+	}
+	return s, more
+}
+
+// add enters a seed's report, and says how far the campaign has come.
+func (c *campaign) add(s scenario, r report) string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if len(r.Findings) > 0 {
+		c.failed, c.promised = append(c.failed, s.Seed), c.promised-s.Faults
+	} else {
+		c.passed, c.promised = c.passed+1, c.promised-s.Faults+r.Faults.total()
+		c.sum.Faults.addAll(r.Faults)
+		c.sum.Events.addAll(r.Events)
+		c.sum.Rounds.addAll(r.Rounds)
+		c.sum.cpu += r.cpu
+	}
+	return fmt.Sprintf("seed %d: %d faults in %v of CPU; %d so far, and %d seeds failed",
+		s.Seed, r.Faults.total(), r.cpu.Round(time.Millisecond), c.sum.Faults.total(), len(c.failed))
+}
+
+func (c *campaign) String() string {
+	return fmt.Sprintf("from -seed %d, %d seeds passed, with %d faults in %v of CPU; failed: %v\nfaults:\n%vevents:\n%vrounds that succeeded:\n%v",
+		*firstSeed, c.passed, c.sum.Faults.total(), c.sum.cpu.Round(time.Second), c.failed, c.sum.Faults, c.sum.Events, c.sum.Rounds)
+}
+
+// tally counts by name.
+type tally map[string]int
+
+func (t tally) addAll(other map[string]int) {
+	for name, n := range other {
+		t[name] += n
+	}
+}
+
+func (t tally) total() (sum int) {
+	for _, n := range t {
+		sum += n
+	}
+	return sum
+}
+
+func (t tally) String() string {
+	var text strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(t)) {
+		fmt.Fprintf(&text, "%9d %s\n", t[name], name)
+	}
+	return text.String()
+}

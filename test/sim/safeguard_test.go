@@ -1,0 +1,39 @@
+//go:build faults
+
+package sim
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/sluicemq/sluice/internal/defence"
+	"github.com/sluicemq/sluice/test/history"
+)
+
+// These tests show that the simulator finds what a defence prevents. To be quick, each narrows the faults
+// to one kind, or makes a rare feature certain.
+
+func TestWithoutTheClampTheLogForks(t *testing.T) {
+	expectFinding(t, scenario{Without: []defence.Defence{defence.CommitClamp}, Faults: 4, Only: []string{"depose a leader while appends pause"}}, diverged)
+}
+
+func TestWithoutExaminationALogIsLost(t *testing.T) {
+	expectFinding(t, scenario{Without: []defence.Defence{defence.Examination}, Faults: 1, Only: []string{"damage a log behind a laggard"}}, history.Lost)
+}
+
+// expectFinding tries one seed after another, as a seed does not fix its run.
+func expectFinding(t *testing.T, s scenario, anyOf ...history.Violation) {
+	const mostSeeds = 40
+	t.Parallel()
+	for i := range uint64(mostSeeds) {
+		s.Seed = *firstSeed + i
+		r := s.runApart(t)
+		os.Remove(r.log) //nolint:errcheck // it is only litter
+		t.Logf("seed %d, in %v of CPU: %v", s.Seed, r.cpu, r.Findings)
+		if slices.ContainsFunc(anyOf, func(v history.Violation) bool { return len(r.Findings[v]) > 0 }) {
+			return
+		}
+	}
+	t.Errorf("%d seeds missed that %s", mostSeeds, anyOf[0])
+}
