@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
@@ -30,7 +31,7 @@ type sighting struct {
 // must stay 0 while any member is of the release, even one that is down, and must then rise.
 func (r *rig) replicasAgree() {
 	r.t.Helper()
-	const todaysLevel = 1
+	const todaysLevel = int(codec.Latest)
 	mixed := slices.ContainsFunc(r.Nodes, isReleased)
 	r.load.paused(func() {
 		testkit.Eventually(r.t, func() error {
