@@ -72,7 +72,7 @@ func TestAFailedRestoreSaysWhyAndLeavesNothingToPanic(t *testing.T) {
 	if r.r.Audit(t.Context(), nil) == nil || r.r.Read(func(fsm.View) error { return nil }) == nil {
 		t.Error("the state can still be examined")
 	}
-	r.r.space.reclaim(t.Context())
+	(&reclaimer{replica: r.r}).reclaim(t.Context())
 }
 
 // novelty is a command as a later release might extend it.
