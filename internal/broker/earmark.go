@@ -12,8 +12,8 @@ func (a *admission) earmark(pub *publication, shortage *account.Shortage) {
 	if shortage.Kind == account.QuotaMeter || l.earmarked != nil || l.producers.Front() != pub.producer.place {
 		return
 	}
-	pub.passedOver = pub.passedOver || pub.sawTaken != 0 && shortage.Taken > pub.sawTaken
-	if pub.sawTaken = shortage.Taken; pub.passedOver {
+	pub.passedOver = pub.passedOver || pub.looked && shortage.Taken > pub.sawTaken
+	if pub.looked, pub.sawTaken = true, shortage.Taken; pub.passedOver {
 		l.earmarked = pub
 		a.replica.Proposals().Propose(&fsm.Earmark{Claim: shortage.Claim}, nil)
 	}

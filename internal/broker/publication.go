@@ -23,9 +23,10 @@ type publication struct {
 	deadline int64
 	// told is the cause that the client last heard for its being blocked.
 	told *refusal.Error
-	// passedOver says that others took room it waited for; sawTaken is the meter at its last look.
-	passedOver bool
-	sawTaken   int64
+	// passedOver says that others took room it waited for; sawTaken is the meter at its last look,
+	// if it has looked.
+	passedOver, looked bool
+	sawTaken           int64
 
 	// While it is proposed: the room it will take, and the deliveries it will ack.
 	claims []account.Claim

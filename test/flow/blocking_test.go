@@ -165,11 +165,9 @@ func TestNodesTakeTurnsAtAFullQueue(t *testing.T) {
 			p.BlockedBy("queue_full", f.Queue)
 		}
 		served := map[string]int{}
-		f.Must(f.Client.Consume(f.Ctx, f.Queue, func(_ context.Context, m *client.Message) error {
+		for _, m := range f.Take(1 + each) {
 			served[m.Key]++
-			time.Sleep(tick) // or all could be over before a follower's goroutines have run
-			return nil
-		}, client.MaxMessages(1+each)))
+		}
 		if min(served["0"], served["1"], served["2"]) < each/6 {
 			t.Errorf("the nodes had %v of the first %d", served, each)
 		}
