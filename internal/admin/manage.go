@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -53,10 +54,15 @@ func (c Queues) Redrive(ctx context.Context, name string) (moved int64, err erro
 }
 
 func (c Queues) manage(ctx context.Context, command *fsm.Manage) (fsm.Answer, error) {
-	if len(command.Queue) > 4*destination.MaxLength {
-		return fsm.Answer{}, refusal.Invalid(command.Queue.Check())
-	}
-	if err := c.require(ctx, access.Admin, string(command.Queue)); err != nil {
+	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		refused := p.Need(access.Admin, command.Queue)
+		// A subscription's name can be very long, but one that names nothing is kept from the log.
+		if _, exists := state.Queue(command.Queue); refused == nil && !exists && len(command.Queue) > 4*destination.MaxLength {
+			refused = refusal.New(refusal.NotFound, "there is no queue %.40q...; `sluice queue list` shows those there are", command.Queue)
+		}
+		return refused.OrNil()
+	})
+	if err != nil {
 		return fsm.Answer{}, err
 	}
 	return c.command(ctx, command)

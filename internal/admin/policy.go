@@ -3,11 +3,15 @@ package admin
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -38,7 +42,7 @@ func (c Policy) Change(ctx context.Context, change policy.Change, dryRun bool) (
 	var old *policy.Document
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		old = state.Policy()
-		return cmp.Or(p.NeedAny(access.Admin), p.NeedToChange(&change)).OrNil()
+		return cmp.Or(p.NeedAny(access.Admin), p.NeedToChange(&change), checkLongNames(state, &change)).OrNil()
 	})
 	if err != nil {
 		return nil, err
@@ -56,4 +60,21 @@ func (c Policy) Change(ctx context.Context, change policy.Change, dryRun bool) (
 	}
 	answer, err := c.command(ctx, command)
 	return answer.Differences, err
+}
+
+// checkLongNames keeps a dead-letter queue's long name from the log while a node of the first release
+// may be a member. That checks names in Apply, and would refuse a change that the others make.
+func checkLongNames(state fsm.View, change *policy.Change) *refusal.Error {
+	if state.Level() > codec.Original {
+		return nil
+	}
+	names := slices.Collect(maps.Keys(change.Set.Queues))
+	for _, place := range change.Unset {
+		names = append(names, place.Name)
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return len(name) > destination.MaxLength }) {
+		return refusal.New(refusal.BadRequest, "a name in the policy may have at most %d bytes while an older node is in the cluster; "+
+			"use a pattern, or upgrade those that `sluice cluster status` shows with an older version", destination.MaxLength)
+	}
+	return nil
 }

@@ -16,11 +16,12 @@ const MaxLength = 255
 // log, and never in Apply.
 func (n Name) Check() error { return checkWords(string(n), false) }
 
-// CheckPattern is Check for a name that may have wildcards.
+// CheckPattern is Check for what is read, or is given settings or rights. That may have wildcards, and
+// may be the dead-letter queue of a name that is itself as long as can be.
 func (n Name) CheckPattern() error { return checkWords(string(n), true) }
 
 func checkWords(name string, wildcards bool) error {
-	if len(name) > MaxLength {
+	if len(name) > MaxLength && (!wildcards || len(strings.TrimSuffix(name, deadSuffix)) > MaxLength) {
 		return fmt.Errorf("the name %.40q... has %d bytes; use at most %d", name, len(name), MaxLength)
 	}
 	if !utf8.ValidString(name) {

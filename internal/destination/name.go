@@ -61,8 +61,18 @@ func (n Name) PolicyName() string {
 	return first
 }
 
+const deadSuffix = ".dead"
+
+// SharedDeadLetter is where JMS and STOMP clients expect the dead letters of every queue.
+const SharedDeadLetter Name = "ActiveMQ.DLQ"
+
 // DeadLetter is the dead-letter queue of a queue for which nothing names another.
-func (n Name) DeadLetter() Name { return n.Base() + ".dead" }
+func (n Name) DeadLetter() Name { return n.Base() + deadSuffix }
+
+// IsDeadLetter reports whether the name is that of a dead-letter queue. A policy can name others.
+func (n Name) IsDeadLetter() bool {
+	return n == SharedDeadLetter || strings.HasSuffix(string(n), deadSuffix)
+}
 
 // temporaryPrefix lets a publish to a temporary that is gone be told from the first publish to a
 // new queue.

@@ -2,6 +2,7 @@ package destination_test
 
 import (
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluicemq/sluice/internal/destination"
@@ -44,5 +45,59 @@ func TestAWildcardReadsNoQueueThatIsSomebodysOwn(t *testing.T) {
 		if got := destination.Name(">").Reads(queue); got != read || !queue.Reads(queue) {
 			t.Errorf("%s: got %t", queue, got)
 		}
+	}
+}
+
+func TestAWildcardReadsDeadLettersOnlyIfItAsksForThem(t *testing.T) {
+	for _, c := range []struct {
+		pattern, queue destination.Name
+		reads          bool
+	}{
+		{"orders.>", "orders.eu.dead", false},
+		{"orders.*", "orders.dead", false},
+		{">", "ActiveMQ.DLQ", false},
+		{"ActiveMQ.*", "ActiveMQ.DLQ", false},
+		{"orders.>", "orders.undead", true},
+		{"orders.>", "orders.dead.stock", true},
+		{"orders.*.dead", "orders.eu.dead", true},
+		{"*.DLQ", "ActiveMQ.DLQ", true},
+		{"orders.eu.dead", "orders.eu.dead", true},
+	} {
+		if got := c.pattern.Reads(c.queue); got != c.reads {
+			t.Errorf("%+v: got %t", c, got)
+		}
+	}
+}
+
+func TestPatternsOverlapIfSomeNameMatchesBoth(t *testing.T) {
+	var names, patterns []destination.Name
+	for level := []destination.Name{""}; len(level[0]) < 6; {
+		var next []destination.Name
+		for _, stem := range level {
+			for _, word := range []destination.Name{"a", "b", "*"} {
+				patterns, next = append(patterns, stem+word), append(next, stem+word+".")
+			}
+			patterns = append(patterns, stem+">")
+		}
+		level = next
+	}
+	names = slices.DeleteFunc(slices.Clone(patterns), destination.Name.IsPattern)
+	for _, a := range patterns {
+		for _, b := range patterns {
+			want := slices.ContainsFunc(names, func(name destination.Name) bool { return a.Matches(name) && b.Matches(name) })
+			if a.Overlaps(b) != want {
+				t.Errorf("%s and %s: want %t", a, b, want)
+			}
+		}
+	}
+}
+
+func TestTheLongestNameHasADeadLetterQueueThatCanBeReadButNoLongerOneCanBeMade(t *testing.T) {
+	dead := destination.Name(strings.Repeat("q", destination.MaxLength)).DeadLetter()
+	if err := dead.CheckPattern(); err != nil {
+		t.Error(err)
+	}
+	if dead.Check() == nil || dead.DeadLetter().CheckPattern() == nil || ("q"+dead).CheckPattern() == nil {
+		t.Error("a name that is too long passed")
 	}
 }

@@ -25,7 +25,43 @@ func (n Name) Matches(other Name) bool {
 }
 
 // Reads reports whether a consumer of the pattern n reads a queue. Wildcards pass over
-// subscriptions and temporary queues, which are somebody's own.
+// subscriptions and temporary queues, which are somebody's own. They pass over dead letters too
+// unless they ask for them, or a consumer would be fed for ever what it has given up on.
 func (n Name) Reads(queue Name) bool {
-	return n == queue || !queue.IsSubscription() && !queue.IsTemporary() && n.Matches(queue)
+	return n == queue || !queue.IsSubscription() && !queue.IsTemporary() && n.Matches(queue) && (!queue.IsDeadLetter() || n.AsksForDeadLetters())
+}
+
+// AsksForDeadLetters reports whether a pattern has the word dead or DLQ, in any case.
+func (n Name) AsksForDeadLetters() bool {
+	for word := range strings.SplitSeq(string(n), ".") {
+		if strings.EqualFold(word, "dead") || strings.EqualFold(word, "dlq") {
+			return true
+		}
+	}
+	return false
+}
+
+// Overlaps reports whether some name matches both patterns.
+func (n Name) Overlaps(other Name) bool {
+	for left, right := string(n), string(other); ; {
+		a, leftRest, leftMore := strings.Cut(left, ".")
+		b, rightRest, rightMore := strings.Cut(right, ".")
+		switch {
+		case a == ">" || b == ">":
+			return true
+		case leftMore != rightMore || a != b && a != "*" && b != "*":
+			return false
+		case !leftMore:
+			return true
+		}
+		left, right = leftRest, rightRest
+	}
+}
+
+// Prefix is how all the names that a pattern matches begin.
+func (n Name) Prefix() string {
+	if wildcard := strings.IndexAny(string(n), "*>"); wildcard >= 0 {
+		return string(n[:wildcard])
+	}
+	return string(n)
 }

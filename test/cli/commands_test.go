@@ -219,3 +219,21 @@ func TestEveryBenchAccountsForItsWorkAndCleansUp(t *testing.T) {
 	contains(t, c.Sluice("bench", "throughput", "--consumers", "0", "--messages", "100"), "left in bench.")
 	equal(t, decode[[]queueCounts](t, c.Sluice("queue", "list", "--json"))[0].Ready, 100)
 }
+
+func TestTheDeadLettersOfTheLongestNameAreReachedLikeAnyOthers(t *testing.T) {
+	n, long := oneNode(t), strings.Repeat("n", 255)
+	dead := long + ".dead"
+	equal(t, n.Sluice("consume", dead, "--idle", "1ms"), "")
+	n.Sluice("queue", "set", dead, "--prefetch", "7")
+	expire := func() {
+		n.Sluice("publish", long, "stale", "--ttl", "1ms")
+		awaitCounts(t, n, dead, func(q queueCounts) bool { return q.Ready == 1 })
+	}
+	expire()
+	contains(t, n.Sluice("queue", "peek", dead), "stale")
+	contains(t, n.Sluice("queue", "redrive", dead), "1 message")
+	equal(t, n.Sluice("consume", long, "--count", "1"), "stale\n")
+	expire()
+	contains(t, n.Sluice("queue", "purge", dead, "--force"), "1 message")
+	contains(t, withInput(n.Command("user", "add", "root", "--admin", ">", "--consume", dead), "root's password").Output(t), "root")
+}

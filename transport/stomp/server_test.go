@@ -169,7 +169,7 @@ func TestAPublishQuotaRefusesOrHoldsBackASender(t *testing.T) {
 
 func TestNackFollowsThePolicysDeadLetterQueueOrElseActiveMQs(t *testing.T) {
 	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
-		for queue, dead := range map[string]string{"own": "own.failed", "plain": jms.DeadLetterQueue} {
+		for queue, dead := range map[string]string{"own": "own.failed", "plain": string(jms.DeadLetterQueue)} {
 			n.Publish(message.Message{To: destination.Name(queue)})
 			c := connect(t, n)
 			c.do("SUBSCRIBE", "", "destination:/queue/"+queue, "id:s", "ack:client")
@@ -297,5 +297,29 @@ func TestAStoppingNodeSendsItsClientsAway(t *testing.T) {
 		n.Broker.Drain(t.Context())
 		c.expectError("unavailable")
 		c.expectHangup()
+	})
+}
+
+func TestAWildcardIsNotFedWhatItNacked(t *testing.T) {
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c := connect(t, n)
+		c.do("SUBSCRIBE", "", "destination:/queue/>", "id:s", "ack:client")
+		for queue, dead := range map[string]string{"own": "own.failed", "plain": "ActiveMQ.DLQ"} {
+			n.Publish(message.Message{To: destination.Name(queue)})
+			c.do("NACK", "", "id:"+c.expect("MESSAGE").get("ack"))
+			time.Sleep(time.Second)
+			if q := n.Queue(dead); q.Ready != 1 || q.Consumers != 0 {
+				t.Errorf("%s is %+v", dead, q)
+			}
+		}
+	})
+}
+
+func TestTheDeadLettersOfTheLongestNameCanBeConsumed(t *testing.T) {
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c, long := connect(t, n), strings.Repeat("n", destination.MaxLength)
+		c.do("SUBSCRIBE", "", "destination:/queue/"+long+".dead", "id:s")
+		n.Publish(message.Message{To: destination.Name(long), TTL: time.Millisecond})
+		testkit.Equal(t, "the destination", c.expect("MESSAGE").get("destination"), "/queue/"+long+".dead")
 	})
 }

@@ -8,7 +8,7 @@ import (
 )
 
 // DeadLetterQueue is where messages go if no policy names another place.
-const DeadLetterQueue = "ActiveMQ.DLQ"
+const DeadLetterQueue = destination.SharedDeadLetter
 
 // maxComposite bounds the members of a composite destination.
 const maxComposite = 256
