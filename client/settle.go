@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"maps"
 
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
@@ -101,11 +102,20 @@ func (s *subscription) ackThrough(m *Message) *Confirm {
 		return refused
 	}
 	s.report() // the batch names tags below m's, which must still be held when it arrives
-	for tag, earlier := range s.held {
-		if tag <= m.tag {
+	// It goes by the tags since the last such ack or by what is held, whichever is fewer.
+	tags := maps.Keys(s.held)
+	if m.tag-s.ackedThrough < uint64(len(s.held)) {
+		tags = func(yield func(uint64) bool) {
+			for tag := s.ackedThrough + 1; tag <= m.tag && yield(tag); tag++ {
+			}
+		}
+	}
+	for tag := range tags {
+		if earlier := s.held[tag]; earlier != nil && tag <= m.tag {
 			s.letGo(earlier, wire.Done)
 		}
 	}
+	s.ackedThrough = m.tag
 	all := s.newSettlement()
 	s.send(&wire.Settle{UpTo: m.tag}, all)
 	return &all.Confirm

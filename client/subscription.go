@@ -17,6 +17,8 @@ type subscription struct {
 	// held is the messages that are started and not settled, and taken the last one's tag.
 	held  map[uint64]*Message
 	taken uint64
+	// ackedThrough is the tag of the last cumulative ack.
+	ackedThrough uint64
 	// running counts handlers, and lasting those that were already running at the last tick,
 	// when taken was takenAtTick.
 	running, lasting int

@@ -69,6 +69,7 @@ func newNodeFlags(logLevel slog.Level) *nodeFlags {
 	sizeFlag(flags, &b.MaxMessage, "max-message", broker.DefaultMaxMessage, 1, maxMessageSize, "largest message")
 	intFlag(flags, &b.MaxConnections, "max-connections", broker.DefaultMaxConnections, 1, unbounded, "most client connections")
 	intFlag(flags, &b.MaxUserConnections, "max-user-connections", 0, 0, unbounded, "most connections of one user (default no limit of its own)")
+	intFlag(flags, &b.MaxUnacked, "max-unacked", broker.DefaultMaxUnacked, 1, unbounded, "most messages that one consumer may hold")
 	flags.Var(choice(func(store string) { c.LogStore = store }, "", raftlog.WAL, raftlog.Bolt), "log-store",
 		"where the Raft log is kept (default what the data directory has, or wal)")
 	durationFlag(flags, &f.config.DrainTimeout, "drain-timeout", node.DefaultDrainTimeout, minDuration,

@@ -2,15 +2,16 @@ package broker
 
 import (
 	"slices"
-	"time"
+
+	"github.com/google/btree"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/replica"
 )
 
-// eagerWaitlists is how many are served after every entry. With more, the next watch does it.
-const eagerWaitlists = 64
+// visitsPerEntry is visitsPerWatch for the waitlists that are served after each entry.
+const visitsPerEntry = 64
 
 // admission decides when a publication goes to the log. It looks at this node's replica
 // first, so that a blocked producer or a flood of refusals writes nothing.
@@ -21,21 +22,17 @@ type admission struct {
 	waitlists map[account.MeterID]*waitlist
 	// resumable producers got publications back from the log during the current entry.
 	resumable []*producer
-	// alarm serves the waitlists when time alone makes room for one, at alarmAt.
-	alarm   *time.Timer
-	alarmAt int64
+	// Waitlists are served in turn. Those that have lately begun or moved do not wait for the stagnant.
+	lively, stagnant rotation[*waitlist]
+	// blocked has the producers of all the waitlists, by when their patience may end.
+	blocked  *btree.BTreeG[listing]
+	listings uint64
 }
 
 func newAdmission(r *replica.Replica) *admission {
-	a := &admission{replica: r, ahead: map[account.MeterID]int64{}, waitlists: map[account.MeterID]*waitlist{}}
-	a.alarm = time.AfterFunc(time.Hour, func() {
-		r.Lock()
-		defer r.Unlock()
-		a.alarmAt = 0
-		a.serveAll()
-	})
-	a.alarm.Stop()
-	return a
+	return &admission{
+		replica: r, ahead: map[account.MeterID]int64{}, waitlists: map[account.MeterID]*waitlist{}, blocked: btree.NewG(32, listing.before),
+	}
 }
 
 // prospect is what the replica says of a publication.
@@ -138,7 +135,5 @@ func (a *admission) afterEntry() {
 		p.resume()
 	}
 	a.resumable = nil
-	if len(a.waitlists) <= eagerWaitlists {
-		a.serveAll()
-	}
+	a.serveSome(visitsPerEntry)
 }

@@ -5,6 +5,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/google/btree"
+
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
@@ -39,10 +41,13 @@ type Broker struct {
 	draining  atomic.Bool
 
 	// The rest is under the replica's lock.
-	sessions   sessions
-	memory     memory
-	admission  *admission
-	consumers  map[uint64]*consumer
+	sessions  sessions
+	memory    memory
+	admission *admission
+	consumers map[uint64]*consumer
+	// holders has the consumers that hold messages, and readers each consumer under each of its queues.
+	holders    rotation[*consumer]
+	readers    *btree.BTreeG[reader]
 	merges     merges
 	selections selections
 	scans      scans
@@ -60,7 +65,8 @@ func New(config Config, r *replica.Replica, a *auth.Authenticator, recorder Reco
 		sessions:   sessions{all: map[*Session]struct{}{}, byUser: map[string]int{}},
 		memory:     newMemory(config),
 		consumers:  map[uint64]*consumer{},
-		merges:     merges{all: map[*merge]struct{}{}, sources: map[uint64]*source{}},
+		merges:     merges{sources: map[uint64]*source{}},
+		readers:    btree.NewG(32, reader.before),
 		selections: selections{byNumber: map[uint64]*selection{}, byQueue: map[destination.Name][]*selection{}},
 		scans:      scans{replica: r, queued: map[scanner]bool{}},
 		ephemerals: ephemerals{byNumber: map[uint64]*Session{}, watchers: map[*Session]struct{}{}},
@@ -68,6 +74,7 @@ func New(config Config, r *replica.Replica, a *auth.Authenticator, recorder Reco
 	b.admission = newAdmission(r)
 	r.Watch(replica.Hooks{BeforeAnswers: b.deliver, AfterAnswers: b.followEntry, Lost: func() {
 		b.endSessions(refusal.NotNow("this node fell out of step with the cluster; connect again"))
+		b.merges.coverage = coverage{} // entries may now be skipped, for a snapshot
 	}})
 	return b
 }
@@ -118,11 +125,9 @@ func (b *Broker) watch() {
 		return
 	}
 	b.memory.hurryBorrowers()
-	b.admission.serveAll()
-	b.admission.expire()
-	for _, c := range b.consumers {
-		c.watch()
-	}
+	b.admission.serveSome(visitsPerWatch)
+	b.admission.expire(visitsPerWatch)
+	b.holders.visit(visitsPerWatch, (*consumer).watch)
 }
 
 // Drain turns new sessions away, asks the others to move, and waits for that or for ctx.

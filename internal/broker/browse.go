@@ -29,7 +29,7 @@ func (c *consumer) browse(patterns []destination.Name) {
 			c.remove()
 			return
 		}
-		for _, name := range queuesMatching(b.replica.State(), patterns) {
+		for _, name := range b.merges.coverage.queuesOf(b.replica.State(), patterns) {
 			br.sources = append(br.sources, &source{queue: name})
 		}
 		br.active = true
@@ -50,7 +50,7 @@ func (br *browser) scan(budget *int64) (more bool) {
 			br.read(r, budget)
 		}
 	}
-	if last := len(c.held) - 1; br.active && !br.backlogged() && (last < 0 || c.held[last].tag <= c.lastSent) {
+	if br.active && !br.backlogged() && (c.len() == 0 || c.newest().tag <= c.lastSent) {
 		br.active = false
 		c.stopped(nil)
 	}

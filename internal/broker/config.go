@@ -13,6 +13,7 @@ const (
 	DefaultProducerShare  = 60
 	DefaultMaxMessage     = 4 << 20
 	DefaultMaxConnections = 20_000
+	DefaultMaxUnacked     = 1_000_000
 )
 
 const (
@@ -32,6 +33,8 @@ type Config struct {
 	MaxConnections int
 	// MaxUserConnections bounds each user's share of those; 0 means no bound.
 	MaxUserConnections int
+	// MaxUnacked bounds the messages that one consumer holds. Every node keeps a record of each in memory.
+	MaxUnacked int
 }
 
 // Complete fills in the defaults, and checks the rest.
@@ -40,6 +43,7 @@ func (c *Config) Complete() error {
 	c.ProducerShare = cmp.Or(c.ProducerShare, DefaultProducerShare)
 	c.MaxMessage = cmp.Or(c.MaxMessage, DefaultMaxMessage)
 	c.MaxConnections = cmp.Or(c.MaxConnections, DefaultMaxConnections)
+	c.MaxUnacked = cmp.Or(c.MaxUnacked, DefaultMaxUnacked)
 	switch {
 	case c.MemoryLimit < minMemoryLimit:
 		return fmt.Errorf("a memory limit of %s is too small; give at least %s", limits.Size(c.MemoryLimit), limits.Size(minMemoryLimit))

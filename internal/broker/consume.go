@@ -71,6 +71,7 @@ func (c *consumer) subscribe(name destination.Name, kind queue.Kind, traits queu
 	b := c.session.broker
 	c.queue = name
 	c.allowStandby()
+	b.readers.ReplaceOrInsert(reader{name, c})
 	b.proposals.Propose(&fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits}, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case a.Refusal != nil:
@@ -109,7 +110,7 @@ func (sub *Subscription) patterns(state fsm.View) (patterns []destination.Name, 
 		return nil, refusal.New(refusal.TooLarge, "the source lists %d names; use at most %d, or a pattern", n, maxPatterns)
 	}
 	for pattern := range sub.Source.Members() {
-		// A queue that exists needs no check: a dead-letter queue's name can pass the length limit.
+		// A queue that exists needs no check: its name may have passed that of a build with newer Unicode tables.
 		if _, exists := state.Queue(pattern); sub.Topic || pattern.IsSubscription() || !exists {
 			if err := pattern.CheckPattern(); err != nil {
 				return nil, refusal.Invalid(err)

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +40,8 @@ type consumer struct {
 	renewedAt int64
 	// interruptions is its queue's count as last seen.
 	interruptions uint64
+	// watched says that it is among the broker's holders.
+	watched bool
 }
 
 func (c *consumer) confirm(refused *refusal.Error) {
@@ -53,6 +54,7 @@ func (c *consumer) confirm(refused *refusal.Error) {
 func (c *consumer) hold(h holding, d *fsm.Delivery) {
 	c.confirm(nil)
 	c.add(h)
+	c.keepWatch()
 	switch delivery := (notice{consumer: c, tag: d.Tag, key: d.Key, ref: d.Ref}); {
 	case c.session.broker.draining.Load():
 	case c.reach > c.prefetch && (len(c.standby) > 0 || c.prefetchRoom() < 0):
@@ -65,7 +67,7 @@ func (c *consumer) hold(h holding, d *fsm.Delivery) {
 // sent notes that a delivery has gone to the transport.
 func (c *consumer) sent(tag uint64) {
 	h := c.find(tag)
-	h.since, h.alone = c.session.broker.replica.Now(), c.held[0].tag == tag
+	h.since, h.alone = c.session.broker.replica.Now(), c.oldest().tag == tag
 	c.lastSent = tag
 	if c.feed != nil && tag == c.lastTag {
 		c.feed.refill()
@@ -144,7 +146,9 @@ func (c *consumer) wantedCredit() queue.Credit {
 		return queue.Credit{}
 	}
 	c.share(len(c.session.broker.consumers))
-	return c.creditFor(c.takenCount, c.takenBytes)
+	credit, most := c.creditFor(c.takenCount, c.takenBytes), c.session.broker.config.MaxUnacked
+	credit.Messages, credit.Workers = min(credit.Messages, most), min(credit.Workers, most)
+	return credit
 }
 
 // worthTelling reports whether a change of credit deserves a command of its own. One in bytes
@@ -161,83 +165,6 @@ func (c *consumer) updateCredit() {
 	} else if c.feed != nil {
 		c.feed.refill()
 	}
-}
-
-// watch does what depends on time passing: ack timeouts, recalls and probes.
-func (c *consumer) watch() {
-	b := c.session.broker
-	if _, browses := c.feed.(*browser); browses || len(c.held) == 0 {
-		return
-	}
-	q, exists := b.replica.State().Queue(c.queueOf(c.held[0].tag))
-	if !exists {
-		return
-	}
-	if timeout := q.Policy().AckTimeout; timeout > 0 {
-		c.timeOut(timeout)
-	}
-	switch {
-	case c.paced && c.feed == nil && (c.interrupted(q) || c.hoards(q)):
-		c.recall()
-		c.returnStandby()
-		c.session.send(&Recall{Consumer: c.id})
-		c.updateCredit()
-	case !c.paced && c.full() && c.backlogged() && c.probe(max(c.lastSentAt(), c.finishedAt), b.replica.Now()):
-		if c.bytes >= c.credit.Bytes {
-			c.extraBytes += bufferBytes
-		}
-		c.updateCredit()
-	}
-}
-
-func (c *consumer) full() bool {
-	last := len(c.held) - 1
-	return last >= 0 && c.held[last].tag <= c.lastSent && (len(c.held) >= c.credit.Messages || c.bytes >= c.credit.Bytes)
-}
-
-// interrupted reports, once, that something was told to wait while deliveries lay unstarted here.
-func (c *consumer) interrupted(q queue.View) bool {
-	seen := c.interruptions
-	c.interruptions = q.Interruptions()
-	return seen != q.Interruptions() && c.takenCount+c.idle < len(c.held)
-}
-
-// hoards reports whether unstarted messages sit here while a worker elsewhere has none.
-func (c *consumer) hoards(q queue.View) bool {
-	b := c.session.broker
-	if _, waiting := q.Waiting(); c.takenCount+c.idle >= len(c.held) || c.recalled || q.Ready() > 0 && !waiting && !q.Policy().Ordered {
-		return false
-	}
-	first := c.held[c.takenCount]
-	return first.tag <= c.lastSent && b.replica.Now()-first.since > int64(c.slack()) &&
-		q.HasIdleConsumer(queue.ConsumerID{Owner: b.proposals.Owner(), Number: c.number})
-}
-
-// timeOut fails what was started too long ago. No timer runs for a message in a buffer: of a
-// consumer that does not say what it has started, only the oldest counts as started.
-func (c *consumer) timeOut(timeout time.Duration) {
-	b := c.session.broker
-	started, since := c.held[:c.takenCount], c.renewedAt
-	if !c.paced && len(started) == 0 && c.held[0].tag <= c.lastSent {
-		started, since = c.held[:1], max(since, c.finishedAt)
-	}
-	var tags []uint64
-	for _, h := range started {
-		if b.replica.Now()-max(h.since, since) < int64(timeout) {
-			break
-		}
-		tags = append(tags, h.tag)
-	}
-	if len(tags) == 0 {
-		return
-	}
-	ended, _ := c.removeSent(tags, 0)
-	c.lapse(tags)
-	c.finishedAt = b.replica.Now()
-	c.credit = c.wantedCredit()
-	c.tell(&fsm.Settle{Consumer: c.number, Tags: tags, Credit: c.credit, Ending: queue.Ending{
-		Verdict: Failed, Took: timeout, Reason: fmt.Sprintf("not settled within the ack_timeout of %s", timeout),
-	}}, ended, nil)
 }
 
 // detach removes the consumer here, and returns the command that does so everywhere.
@@ -275,6 +202,7 @@ func (c *consumer) remove() {
 		delete(c.session.consumers, c.id)
 	}
 	delete(c.session.broker.consumers, c.number)
+	c.session.broker.readers.Delete(reader{c.queue, c})
 	c.session.broker.selections.end(c.number)
 	c.holdings, c.standby = holdings{}, nil
 }

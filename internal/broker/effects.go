@@ -34,6 +34,6 @@ func (b *Broker) followEntry(effects *fsm.Effects) {
 	if effects.UsersChanged {
 		b.checkLogins()
 	}
-	b.merges.addQueues(effects.Created)
+	b.merges.follow(effects, b.replica.State())
 	b.admission.afterEntry()
 }

@@ -22,13 +22,17 @@ type feed interface {
 // source is one of the queues that a feed reads.
 type source struct {
 	queue destination.Name
-	// held counts the consumer's holdings from it.
-	held int
+	// held counts the consumer's holdings from it, which have so many bytes. Of those it has started taken.
+	held, taken int
+	bytes       int64
 
 	// The rest is for a merge, which has a consumer in the log for each source.
 	merge  *merge
 	number uint64
 	credit queue.Credit
+	// surplus counts its messages in the merge's, and watched says that it is among the merge's unstarted.
+	surplus int
+	watched bool
 }
 
 // tell sends a command on its way to the log. A nil p wants no answer.
@@ -45,7 +49,7 @@ func (c *consumer) barrier(p replica.Proposal) {
 	c.session.broker.proposals.Propose(new(fsm.Settle), p)
 }
 
-func (c *consumer) hasRoom() bool { return len(c.held) < c.credit.Messages && c.bytes < c.credit.Bytes }
+func (c *consumer) hasRoom() bool { return c.len() < c.credit.Messages && c.bytes < c.credit.Bytes }
 
 // pass delivers a message from a feed, under a tag of the consumer's own.
 func (c *consumer) pass(from *source, d fsm.Delivery) {

@@ -3,8 +3,10 @@ package broker_test
 import (
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/testkit"
 )
 
@@ -85,4 +87,47 @@ func TestAPullFromSeveralQueuesTakesOneMatchAndKeepsNoOther(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestABrowserOfAPatternShowsDeadLettersOnlyIfItAsksForThem(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		l := linkTo(t, openBrokers(t, 1)[0])
+		l.setPolicy(`queues: {"orders.us": {dead_letter: orders.failed}}`)
+		for i, name := range []destination.Name{"orders.eu", "orders.eu.dead", "orders.failed", "ActiveMQ.DLQ"} {
+			l.store(name, i, 1, nil)
+		}
+		for pattern, want := range map[destination.Name]int{">": 0, "orders.>": 0, "orders.*.dead": 1, "orders.failed": 2, "*.DLQ": 3} {
+			l.subscribe(1, broker.Subscription{Source: pattern, Prefetch: 10, Browse: true})
+			wantBodies(t, l.take(1, 1), want)
+			nextEvent[*broker.Stopped](l, nil)
+			testkit.Equal(t, "what else "+string(pattern)+" showed", len(l.unread), 0)
+		}
+	})
+}
+
+func TestABusyPatternThatOnlyAcksKeepsNothingFromAnIdleConsumer(t *testing.T) {
+	for name, filter := range map[string]func(*broker.Delivery) bool{"plain": nil, "with a selector": bodyIs(anyNumber)} {
+		t.Run(name, func(t *testing.T) {
+			testkit.FakeTime(t, func(t *testing.T) {
+				l := linkTo(t, openBrokers(t, 1)[0])
+				l.subscribe(1, broker.Subscription{Source: "w.a,w.b", Prefetch: 1000, Idle: 1, Sticky: true, Filter: filter})
+				l.store("w.a", 0, 1, nil)
+				first := l.receive(1)
+				l.subscribe(2, broker.Subscription{Source: "w.b", Prefetch: 1000, Idle: 1, Sticky: true})
+				began := time.Now()
+				for i := range 3 {
+					l.store("w.b", i, 1, nil)
+					d := l.receive(0)
+					testkit.Equal(t, "the consumer", d.Consumer, 2)
+					l.judge(d, broker.Done)
+				}
+				testkit.Equal(t, "the wait", time.Since(began), 0)
+
+				l.stop(2)
+				l.judge(first, broker.Done)
+				l.store("w.b", 3, 1, nil)
+				wantBodies(t, l.take(1, 1), 3)
+			})
+		})
+	}
 }

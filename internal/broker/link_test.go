@@ -27,7 +27,12 @@ import (
 )
 
 // openBrokers starts a cluster in memory, and waits until all its nodes are ready.
-func openBrokers(t *testing.T, count int) (nodes []*core.Core) {
+func openBrokers(t *testing.T, count int) []*core.Core {
+	t.Helper()
+	return openBrokersWith(t, count, broker.Config{})
+}
+
+func openBrokersWith(t *testing.T, count int, settings broker.Config) (nodes []*core.Core) {
 	t.Helper()
 	t.Cleanup(func() { time.Sleep(time.Minute) }) // for the timeouts that stopped nodes leave under way
 	var fabric memnet.Fabric
@@ -35,7 +40,7 @@ func openBrokers(t *testing.T, count int) (nodes []*core.Core) {
 	for i := range count {
 		address, files := netip.AddrFrom4([4]byte{127, 0, 0, byte(1 + i)}), vfs.NewMem()
 		files.TestingSetDiskUsage(vfs.DiskUsage{AvailBytes: 1 << 36, TotalBytes: 1 << 36})
-		b := startNode(t, cluster.Config{
+		b := startNodeWith(t, settings, cluster.Config{
 			Name: fmt.Sprint("n", i), Dir: "/data", Bind: address, Network: fabric.Host(address), Files: files, Join: join, Expect: count,
 		})
 		nodes, join = append(nodes, b), append(join, b.Replica.Host().GossipAddr())
@@ -48,8 +53,13 @@ func openBrokers(t *testing.T, count int) (nodes []*core.Core) {
 
 func startNode(t *testing.T, config cluster.Config) *core.Core {
 	t.Helper()
+	return startNodeWith(t, broker.Config{}, config)
+}
+
+func startNodeWith(t *testing.T, settings broker.Config, config cluster.Config) *core.Core {
+	t.Helper()
 	config.Secret, config.Logger = []byte("a secret that only this test knows"), slog.New(slog.DiscardHandler)
-	b, err := core.Open(core.Config{Cluster: config})
+	b, err := core.Open(core.Config{Cluster: config, Broker: settings})
 	testkit.Must(t, err)
 	t.Cleanup(b.Kill)
 	return b

@@ -14,7 +14,10 @@ import (
 // it, and nobody else.
 type producer struct {
 	session *Session
-	name    string
+	// id is its client's name for it, and name the log's.
+	id, name string
+	// rested says that it is among its session's.
+	rested bool
 	// unanswered and bytes count all its publications, wherever they are.
 	unanswered int
 	bytes      int64
@@ -25,6 +28,8 @@ type producer struct {
 	// waitlist is where it waits for room, if it does.
 	waitlist *waitlist
 	place    *list.Element
+	// listing is its entry among all the blocked producers.
+	listing listing
 	// fetching says that records which its first publication needs are being read from disk.
 	fetching bool
 
@@ -97,6 +102,9 @@ func (p *producer) noteWaiting(pub *publication) {
 	if p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline); !pub.command.MayBlock {
 		p.earliestDeadline = s.broker.replica.Now()
 	}
+	if p.waitlist != nil && p.earliestDeadline != 0 && p.earliestDeadline < p.listing.due {
+		s.broker.admission.relist(p)
+	}
 }
 
 func (p *producer) unwait(i int) {
@@ -140,6 +148,7 @@ func (p *producer) expire() {
 		}
 	}
 	p.earliestDeadline = queue.Earliest(p.earliestDeadline, p.waiting[0].deadline)
+	b.admission.relist(p)
 	p.resume()
 }
 
@@ -179,6 +188,7 @@ func (p *producer) release(pub *publication) {
 	p.bytes -= pub.cost
 	if p.unanswered--; p.unanswered == 0 {
 		memory.activate(own, -1)
+		p.noteRest()
 	}
 }
 

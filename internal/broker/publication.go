@@ -30,7 +30,7 @@ type publication struct {
 
 	// While it is proposed: the room it will take, and the deliveries it will ack.
 	claims []account.Claim
-	acked  []ackedLease
+	acked  ackedLeases
 
 	// one and fewClaims spare a plain publish two allocations.
 	one       [1]fsm.Message
@@ -65,7 +65,7 @@ func (pub *publication) Answered(a *fsm.Answer) {
 	p.proposed--
 	b.admission.claim(pub.claims, -1)
 	if a.Blocked || a.Refusal != nil {
-		restoreAcked(pub.acked)
+		pub.acked.restore()
 	}
 	if a.Blocked && p.session.ended == nil {
 		pub.passedOver = true

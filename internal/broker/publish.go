@@ -2,7 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"maps"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
@@ -106,14 +105,31 @@ func (s *Session) producer(seq *Sequence) (*producer, *refusal.Error) {
 		return p, nil
 	}
 	if len(s.producers) >= MaxProducers {
-		maps.DeleteFunc(s.producers, func(_ string, p *producer) bool { return p.unanswered == 0 && p.shedFrom == 0 })
+		s.forgetRested()
 	}
 	if len(s.producers) >= MaxProducers {
 		return nil, refusal.New(refusal.TooLarge, "this connection has its limit of %d producers at work; open another", MaxProducers)
 	}
-	p := &producer{session: s, name: s.producerName(seq)}
-	s.producers[seq.Producer] = p
+	p := &producer{session: s, id: seq.Producer, name: s.producerName(seq)}
+	s.producers[p.id] = p
+	p.noteRest()
 	return p, nil
+}
+
+// noteRest is called whenever a producer may have come to rest.
+func (p *producer) noteRest() {
+	if !p.rested && p.id != "" {
+		p.rested, p.session.rested = true, append(p.session.rested, p)
+	}
+}
+
+func (s *Session) forgetRested() {
+	for _, p := range s.rested {
+		if p.rested = false; p.unanswered == 0 && p.shedFrom == 0 {
+			delete(s.producers, p.id)
+		}
+	}
+	s.rested = nil
 }
 
 func (s *Session) grantWindow() int {

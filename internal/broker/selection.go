@@ -24,6 +24,8 @@ type selection struct {
 	cursors [queue.Priorities]cursor
 	// proposed says that picks are on their way, so the replica's count of them is behind.
 	proposed bool
+	// at is its index among the selections of its queue.
+	at int
 }
 
 // selections is a node's, by consumer and by queue.
@@ -36,7 +38,7 @@ type selections struct {
 func (c *consumer) startSelection(number uint64, name destination.Name) {
 	b := c.session.broker
 	s := &selection{broker: b, id: queue.ConsumerID{Owner: b.proposals.Owner(), Number: number}, queue: name, filter: c.filter}
-	b.selections.byNumber[number] = s
+	b.selections.byNumber[number], s.at = s, len(b.selections.byQueue[name])
 	b.selections.byQueue[name] = append(b.selections.byQueue[name], s)
 	s.startOver()
 	s.wake()
@@ -61,8 +63,10 @@ func (ss *selections) end(number uint64) {
 		return
 	}
 	delete(ss.byNumber, number)
-	ss.byQueue[s.queue] = slices.DeleteFunc(ss.byQueue[s.queue], func(other *selection) bool { return other == s })
-	if len(ss.byQueue[s.queue]) == 0 {
+	peers := ss.byQueue[s.queue]
+	last := len(peers) - 1
+	peers[s.at], peers[last].at = peers[last], s.at
+	if ss.byQueue[s.queue] = slices.Delete(peers, last, last+1); last == 0 {
 		delete(ss.byQueue, s.queue)
 	}
 }

@@ -33,9 +33,13 @@ type Session struct {
 	requests int
 
 	producers map[string]*producer
+	// rested has the producers that have been at rest since they were last looked through.
+	rested []*producer
 	// widestWindow is the largest ever granted, which a client may still be relying on.
 	widestWindow int
 	consumers    map[ConsumerID]*consumer
+	// sources counts the queues that its merges read.
+	sources int
 	// cancels holds what Cancel can still withdraw.
 	cancels map[Request]func()
 	permits map[uint64]struct{}

@@ -25,7 +25,7 @@ func (p *pace) allowStandby() {
 
 // prefetchRoom is how many more may be sent.
 func (c *consumer) prefetchRoom() int {
-	return max(c.idle, c.prefetch) - (len(c.held) - c.takenCount - len(c.standby))
+	return max(c.idle, c.prefetch) - (c.len() - c.takenCount - len(c.standby))
 }
 
 // sendStandby sends as many of those on standby as the prefetch allows.

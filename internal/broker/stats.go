@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/auth"
@@ -22,9 +23,7 @@ func (b *Broker) Stats() Stats {
 	defer b.replica.Unlock()
 	s := Stats{Connections: b.sessions.connections, Consumers: len(b.consumers), ProducerMemory: b.memory.producers, ConsumerMemory: b.memory.consumers}
 	s.ProducerMemory.Used += int64(b.memory.frames.Used())
-	for _, l := range b.admission.waitlists {
-		s.BlockedProducers += l.producers.Len()
-	}
+	s.BlockedProducers = b.admission.blocked.Len()
 	return s
 }
 
@@ -34,21 +33,33 @@ type ConsumerStats struct {
 	Paced, Selective bool
 	// For one that is not paced, Workers and Running are inferred from its acks.
 	Prefetch, Workers, Running, Buffered int
+	// MaxUnacked is the node's limit on what one consumer holds, if this one is at it, and otherwise 0.
+	MaxUnacked int
 	// RunningFor and BufferedFor are the longest that a message has now been in that state.
 	RunningFor, BufferedFor time.Duration
 	WorkStats
+}
+
+// reader is a consumer under the name of a queue that it reads.
+type reader struct {
+	queue destination.Name
+	*consumer
+}
+
+func (r reader) before(other reader) bool {
+	return r.queue < other.queue || r.queue == other.queue && r.number < other.number
 }
 
 // ConsumersOf describes this node's consumers of a queue, up to limit of them.
 func (b *Broker) ConsumersOf(name destination.Name, limit int) (found []ConsumerStats) {
 	b.replica.Lock()
 	defer b.replica.Unlock()
-	for _, c := range b.consumers {
-		m, merged := c.feed.(*merge)
-		if reads := merged && m.reads(name) || c.feed == nil && c.queue == name; reads && len(found) < limit {
-			found = append(found, c.stats(b.replica.Now()))
+	b.readers.AscendGreaterOrEqual(reader{name, new(consumer)}, func(r reader) bool {
+		if r.queue == name {
+			found = append(found, r.stats(b.replica.Now()))
 		}
-	}
+		return r.queue == name && len(found) < limit
+	})
 	return found
 }
 
@@ -61,14 +72,19 @@ func (c *consumer) stats(now int64) ConsumerStats {
 	if !c.paced {
 		// It can have started a message no earlier than it finished the one before.
 		s.Workers, freeSince = c.credit.Workers, c.finishedAt
-		s.Running = min(len(c.held), s.Workers)
+		s.Running = min(c.len(), s.Workers)
 	}
-	s.Buffered = len(c.held) - s.Running - len(c.standby)
-	if s.Running > 0 && c.held[0].since != 0 {
-		s.RunningFor = time.Duration(max(now-max(c.held[0].since, freeSince), 0))
+	s.Buffered = c.len() - s.Running - len(c.standby)
+	if s.Running > 0 && c.oldest().since != 0 {
+		s.RunningFor = time.Duration(max(now-max(c.oldest().since, freeSince), 0))
 	}
-	if s.Buffered > 0 && c.held[s.Running].since != 0 {
-		s.BufferedFor = time.Duration(max(now-c.held[s.Running].since, 0))
+	if s.Buffered > 0 {
+		if since := c.nth(s.Running).since; since != 0 {
+			s.BufferedFor = time.Duration(max(now-since, 0))
+		}
+	}
+	if most := c.session.broker.config.MaxUnacked; c.len() >= most {
+		s.MaxUnacked = most
 	}
 	return s
 }
@@ -84,16 +100,27 @@ type BlockedProducer struct {
 	Waiting int
 }
 
-// BlockedProducers lists those of this node that wait for room.
+// BlockedProducers lists those of this node that wait for room. It lets go of the lock now and then.
 func (b *Broker) BlockedProducers() (found []BlockedProducer) {
 	b.replica.Lock()
-	defer b.replica.Unlock()
-	for p := range b.admission.blocked {
-		if len(p.waiting) > 0 && len(p.waiting[0].command.Messages) > 0 {
-			blocked := p.waiting[0].blocked(p.waitlist.cause, p.waiting[0].firstSent)
-			blocked.Waiting = len(p.waiting)
-			found = append(found, blocked)
+	listings := b.admission.blocked.Clone()
+	b.replica.Unlock()
+	producers := make([]*producer, 0, listings.Len())
+	listings.Ascend(func(l listing) bool {
+		producers = append(producers, l.producer)
+		return true
+	})
+	found = make([]BlockedProducer, 0, len(producers))
+	for some := range slices.Chunk(producers, visitsPerWatch) {
+		b.replica.Lock()
+		for _, p := range some {
+			if p.waitlist != nil && len(p.waiting) > 0 && len(p.waiting[0].command.Messages) > 0 {
+				blocked := p.waiting[0].blocked(p.waitlist.cause, p.waiting[0].firstSent)
+				blocked.Waiting = len(p.waiting)
+				found = append(found, blocked)
+			}
 		}
+		b.replica.Unlock()
 	}
 	return found
 }

@@ -61,15 +61,12 @@ type localAck struct {
 
 func (ack localAck) stale() bool { return ack.consumer == nil || !ack.consumer.holds(ack.tag) }
 
-// ackedLease is a delivery that a proposed transaction acks.
-type ackedLease struct {
-	consumer *consumer
-	holding
-}
+// ackedLeases is the deliveries that a proposed transaction acks.
+type ackedLeases map[*consumer][]holding
 
 // takeAcked counts a transaction's acks as done from the moment it is proposed, so that any
 // credit proposed after it is right for the state it leaves.
-func takeAcked(acks []localAck) (acked []ackedLease) {
+func takeAcked(acks []localAck) ackedLeases {
 	if len(acks) == 0 {
 		return nil
 	}
@@ -79,12 +76,11 @@ func takeAcked(acks []localAck) (acked []ackedLease) {
 			tags[ack.consumer] = append(tags[ack.consumer], ack.tag)
 		}
 	}
+	acked := ackedLeases{}
 	for c, tags := range tags {
 		ended, _ := c.removeSent(tags, 0)
-		for _, h := range ended {
-			acked = append(acked, ackedLease{c, h})
-		}
 		if len(ended) > 0 {
+			acked[c] = ended
 			c.finished(ended, c.backlogged(), c.session.broker.replica.Now(), c.slack())
 		}
 		c.updateCredit()
@@ -92,15 +88,12 @@ func takeAcked(acks []localAck) (acked []ackedLease) {
 	return acked
 }
 
-// restoreAcked undoes takeAcked for a transaction that did not go through.
-func restoreAcked(acked []ackedLease) {
-	for i, lease := range acked {
-		c := lease.consumer
-		if c.removed() {
-			continue
-		}
-		c.add(lease.holding)
-		if i == len(acked)-1 || acked[i+1].consumer != c {
+// restore undoes takeAcked for a transaction that did not go through.
+func (acked ackedLeases) restore() {
+	for c, leases := range acked {
+		if !c.removed() {
+			c.restore(leases)
+			c.keepWatch()
 			c.updateCredit()
 		}
 	}

@@ -2,9 +2,19 @@ package broker
 
 import (
 	"container/list"
+	"time"
 
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/refusal"
+)
+
+const (
+	// stagnantAfter is how long a waitlist stays among the lively without moving.
+	stagnantAfter = time.Second
+	// Working out what a publication needs costs as much as it has parts. So a waitlist that is headed by
+	// one of more than fewParts rests for restPerPart each, between its turns.
+	fewParts    = 64
+	restPerPart = 50 * time.Microsecond
 )
 
 // waitlist is the producers that wait for room on one meter. They go in rotation, a message each.
@@ -13,7 +23,11 @@ type waitlist struct {
 	cause     *refusal.Error
 	producers list.List
 	// earmarked is the publication for which the cluster keeps room, if there is one.
-	earmarked *publication
+	earmarked           *publication
+	movedAt, restsUntil int64
+	// alarm serves it when time alone makes room, at alarmAt.
+	alarm   *time.Timer
+	alarmAt int64
 }
 
 // waitlistAhead returns a waitlist whose producers have waited longer for room that pub needs.
@@ -32,20 +46,33 @@ func (a *admission) waitlistAhead(pub *publication) *waitlist {
 func (a *admission) waitlistFor(shortage *account.Shortage) *waitlist {
 	l := a.waitlists[shortage.MeterID]
 	if l == nil {
-		l = &waitlist{meter: shortage.MeterID, cause: a.replica.State().Accounts().Refusal(*shortage)}
+		l = &waitlist{meter: shortage.MeterID, cause: a.replica.State().Accounts().Refusal(*shortage), movedAt: a.replica.Now()}
 		a.waitlists[l.meter] = l
+		a.lively.add(l)
 	}
-	if due := a.replica.Now() + int64(shortage.RetryAfter); shortage.RetryAfter > 0 && (a.alarmAt == 0 || due < a.alarmAt) {
-		a.alarmAt = due
-		a.alarm.Reset(shortage.RetryAfter)
+	if due := a.replica.Now() + int64(shortage.RetryAfter); shortage.RetryAfter > 0 && (l.alarmAt == 0 || due < l.alarmAt) {
+		l.stopAlarm()
+		l.alarmAt, l.alarm = due, time.AfterFunc(shortage.RetryAfter, func() {
+			a.replica.Lock()
+			defer a.replica.Unlock()
+			l.alarmAt = 0
+			a.serve(l)
+		})
 	}
 	return l
+}
+
+func (l *waitlist) stopAlarm() {
+	if l.alarm != nil {
+		l.alarm.Stop()
+	}
 }
 
 func (a *admission) join(pub *publication, l *waitlist) {
 	if p := pub.producer; p.waitlist != l {
 		a.leave(p)
 		p.waitlist, p.place = l, l.producers.PushBack(p)
+		a.relist(p)
 	}
 	if pub.told != l.cause {
 		pub.told = l.cause
@@ -63,19 +90,35 @@ func (a *admission) leave(p *producer) {
 	}
 	l.producers.Remove(p.place)
 	p.waitlist, p.place = nil, nil
+	a.relist(p)
 	if l.producers.Len() == 0 {
 		delete(a.waitlists, l.meter)
+		l.stopAlarm()
 	}
 }
 
-func (a *admission) serveAll() {
-	for _, l := range a.waitlists {
-		a.serve(l)
+// serveSome gives their turn to n of the lively waitlists, and to n of the stagnant.
+func (a *admission) serveSome(n int) {
+	for _, r := range [...]*rotation[*waitlist]{&a.lively, &a.stagnant} {
+		r.visit(n, func(l *waitlist) bool {
+			if a.replica.Now() >= l.restsUntil {
+				a.serve(l)
+			}
+			home := &a.lively
+			if a.replica.Now()-l.movedAt > int64(stagnantAfter) {
+				home = &a.stagnant
+			}
+			if l.producers.Len() > 0 && home != r {
+				home.add(l)
+			}
+			return l.producers.Len() > 0 && home == r
+		})
 	}
 }
 
 func (a *admission) serve(l *waitlist) {
 	for l.producers.Len() > 0 && a.serveFirst(l) {
+		l.movedAt = a.replica.Now()
 	}
 }
 
@@ -86,7 +129,10 @@ func (a *admission) serveFirst(l *waitlist) bool {
 		a.leave(p) // it resumes once all its publications are back
 		return true
 	}
-	if !a.admit(p.waiting[0], l) {
+	if pub := p.waiting[0]; !a.admit(pub, l) {
+		if parts := len(pub.command.Messages) + len(pub.acks) + len(pub.claims); parts > fewParts {
+			l.restsUntil = a.replica.Now() + int64(parts)*int64(restPerPart)
+		}
 		return p.waitlist != l
 	}
 	p.unwait(0)
@@ -95,28 +141,4 @@ func (a *admission) serveFirst(l *waitlist) bool {
 	}
 	p.resume()
 	return true
-}
-
-// blocked yields the producers on every waitlist.
-func (a *admission) blocked(yield func(*producer) bool) {
-	for _, l := range a.waitlists {
-		for place := l.producers.Front(); place != nil; place = place.Next() {
-			if !yield(place.Value.(*producer)) {
-				return
-			}
-		}
-	}
-}
-
-// expire ends the waits whose time is up.
-func (a *admission) expire() {
-	var overdue []*producer
-	for p := range a.blocked {
-		if p.earliestDeadline != 0 && p.earliestDeadline <= a.replica.Now() {
-			overdue = append(overdue, p)
-		}
-	}
-	for _, p := range overdue {
-		p.expire()
-	}
 }

@@ -47,7 +47,7 @@ func (o *Observer) describeClient(login *auth.Login) explain.Client {
 func (o *Observer) describeConsumer(c *broker.ConsumerStats) explain.Consumer {
 	in := func(d time.Duration) explain.Seconds { return seconds(int64(d)) }
 	return explain.Consumer{
-		Client: o.describeClient(c.Login), Paced: c.Paced, Selective: c.Selective, Prefetch: c.Prefetch,
+		Client: o.describeClient(c.Login), Paced: c.Paced, Selective: c.Selective, Prefetch: c.Prefetch, MaxUnacked: c.MaxUnacked,
 		Workers: c.Workers, Running: c.Running, Buffered: c.Buffered, RunningFor: in(c.RunningFor), BufferedFor: in(c.BufferedFor),
 		Period: in(c.Period), Finished: c.Finished, Work: in(c.Mean), Spread: in(c.Spread),
 		Usual: in(c.Usual), EverFinished: c.EverFinished, Serial: in(c.Serial), Failures: c.Failures, LastFailure: c.LastFailure,

@@ -517,6 +517,7 @@ components:
               workers: *count
               running: *count
               buffered: *count
+              max_unacked: {type: integer, description: "Its node's --max-unacked, if it holds that many"}
               running_seconds: *number
               buffered_seconds: *number
               window_seconds: *number
@@ -557,8 +558,8 @@ components:
       properties:
         cause:
           type: string
-          enum: [no_quorum, producers_blocked, paused, no_consumers, breaker_open, failing_handlers, stuck_consumer,
-            delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers]
+          enum: [no_quorum, producers_blocked, paused, no_consumers, breaker_open, failing_handlers, unacked_limit,
+            stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers]
         evidence: {type: string, description: What was measured}
         advice: *text
         remedy: {type: string, description: A line for a POSIX shell}

@@ -105,6 +105,20 @@ func (e *Evidence) lastFailure() string {
 	return " A consumer's latest reason was " + quote(worst.LastFailure) + "."
 }
 
+func unackedLimit(e *Evidence) *Finding {
+	full := filter(e.Consumers, func(c Consumer) bool { return c.MaxUnacked > 0 })
+	if len(full) == 0 || e.Ready == 0 {
+		return nil
+	}
+	return &Finding{
+		Cause: UnackedLimit, Limit: "max_unacked",
+		Evidence: fmt.Sprintf("Consumer %s holds %s, the most that one may, and is sent no more, with %s.%s",
+			full[0].Client, count(full[0].MaxUnacked, "unacked message"), e.backlog(), likewise(len(full)-1)),
+		Advice: fmt.Sprintf("Have it ack sooner, start another consumer, or restart %s with a higher --max-unacked if every node has the memory.", full[0].Node),
+		Remedy: ConsumeCommand(e.Queue),
+	}
+}
+
 func stuckConsumer(e *Evidence) *Finding {
 	limit, usually := firstStuckAfter, "and no attempt has finished to compare that with"
 	var slowest Seconds

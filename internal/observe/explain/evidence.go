@@ -70,6 +70,8 @@ type Consumer struct {
 	Workers   int  `json:"workers"`
 	Running   int  `json:"running"`
 	Buffered  int  `json:"buffered"`
+	// MaxUnacked is its node's limit on what one consumer holds, if it is at that.
+	MaxUnacked int `json:"max_unacked,omitempty"`
 	// RunningFor and BufferedFor are the longest that a message has now been in that state.
 	RunningFor  Seconds `json:"running_seconds"`
 	BufferedFor Seconds `json:"buffered_seconds"`

@@ -19,6 +19,7 @@ const (
 	NoConsumers       Cause = "no_consumers"
 	BreakerOpen       Cause = "breaker_open"
 	FailingHandlers   Cause = "failing_handlers"
+	UnackedLimit      Cause = "unacked_limit"
 	StuckConsumer     Cause = "stuck_consumer"
 	DeliveryQuota     Cause = "delivery_quota"
 	PrefetchHoarding  Cause = "prefetch_hoarding"
@@ -71,7 +72,7 @@ type check func(*Evidence) *Finding
 
 var checks = []check{
 	noQuorum, producersBlocked, paused, noConsumers, breakerOpen, failingHandlers,
-	stuckConsumer, deliveryQuota, prefetchHoarding, serializedHandler, hotKey, tooFewConsumers,
+	unackedLimit, stuckConsumer, deliveryQuota, prefetchHoarding, serializedHandler, hotKey, tooFewConsumers,
 }
 
 // Explain weighs the evidence. A healthy queue gets no findings.
