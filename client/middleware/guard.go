@@ -73,7 +73,8 @@ func (p Pass) Leave(outcome Outcome) {
 // wrappers are built on it, and it is there for frameworks that they do not cover.
 //
 // The error is ctx's, or a *client.Error: ErrQuotaExceeded, ErrBreakerOpen or ErrOverBurst from a
-// quota, ErrUnavailable in an outage, or another for a mistake such as a misspelt quota.
+// quota, ErrFull if there is no room for a new key, ErrUnavailable in an outage, or another for a
+// mistake such as a misspelt quota.
 func (g *Guard) Enter(ctx context.Context, key string, n int64) (Pass, error) {
 	key = ratelimit.Key(key)
 	if g.outage.Load() {
@@ -84,6 +85,9 @@ func (g *Guard) Enter(ctx context.Context, key string, n int64) (Pass, error) {
 	case err == nil:
 		return Pass{permit.Grant, func(outcome Outcome) { release(permit, outcome) }}, nil
 	case Refused(err) && permit != nil:
+		if errors.Is(err, client.ErrFull) { // only an operator can mend that
+			g.complain(err)
+		}
 		return Pass{Grant: permit.Grant}, err
 	case ctx.Err() != nil:
 		return Pass{}, ctx.Err()
@@ -105,10 +109,11 @@ func (g *Guard) hold(ctx context.Context, key string, n int64) (*client.Permit, 
 	return g.cluster.Hold(ctx, g.quotas, n, client.QuotaKey(key), client.MaxWait(g.wait))
 }
 
-// Refused reports whether err is a quota's or a breaker's own refusal.
+// Refused reports whether err is a quota's or a breaker's own refusal, or says that the cluster has
+// no room to count a new key. That is no outage: a flood of new keys would then switch the guard off.
 func Refused(err error) bool {
 	refused, ok := errors.AsType[*client.Error](err)
-	return ok && refusal.Code(refused.Code).Info().Cause == refusal.Quota
+	return ok && (refusal.Code(refused.Code).Info().Cause == refusal.Quota || errors.Is(refused, client.ErrFull))
 }
 
 var errFailed = errors.New("the call failed")

@@ -62,6 +62,9 @@ func (s *service) decide(ctx context.Context, request *rls.RateLimitRequest) (*r
 	return a.allow(), nil
 }
 
+// overLimit includes a key that there is no room to count. By default Envoy lets a request pass after
+// an error, so a flood of new keys would otherwise lift the limit on each of them.
 func overLimit(refused *refusal.Error) bool {
-	return refused.Code.Info().Cause == refusal.Quota
+	cause := refused.Code.Info().Cause
+	return cause == refusal.Quota || cause == refusal.Storage
 }

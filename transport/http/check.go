@@ -25,7 +25,8 @@ func check(c *call) error {
 	}
 
 	grant, err := c.acquire(asked)
-	if info := refusal.CodeOf(err).Info(); info.Cause == refusal.Quota && info.Retry == refusal.WithRoom {
+	// A key that there is no room to count is refused too, or the proxy would take that for an outage.
+	if info := refusal.CodeOf(err).Info(); (info.Cause == refusal.Quota || info.Cause == refusal.Storage) && info.Retry == refusal.WithRoom {
 		writeRefusal(c.w, int(refusedStatus), refusal.From(err))
 		return nil
 	}
