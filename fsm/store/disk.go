@@ -25,6 +25,7 @@ const (
 	baseLevelBytes   = 256 << 20
 	complaintEvery   = 10 * time.Second
 	bloomBitsPerKey  = 10
+	damagePause      = 100 * time.Millisecond
 	rangeDeleteFlush = 2 * time.Second
 	// maxUncompacted flushes stop all writes. It is high because a disk with no room to compact must
 	// still take the acks that will make some.
@@ -44,6 +45,8 @@ type Disk struct {
 	fixtures map[string][]byte
 	// complained is when a background error was last logged; a full disk gives thousands a second.
 	complained atomic.Int64
+	// compactionErr is how the latest compaction ended.
+	compactionErr atomic.Pointer[error]
 	// lastDeleted is the highest id among the bodies that were last deleted.
 	lastDeleted atomic.Uint64
 }
@@ -87,8 +90,10 @@ func (d *Disk) options() *pebble.Options {
 		L0StopWritesThreshold:       maxUncompacted,
 		FlushDelayDeleteRange:       rangeDeleteFlush,
 		EventListener: &pebble.EventListener{
-			DataCorruption: d.noteCorruption,
-			FlushEnd:       d.checkFlush,
+			BackgroundError: d.noteBackgroundError,
+			CompactionEnd:   func(info pebble.CompactionInfo) { d.compactionErr.Store(&info.Err) },
+			DataCorruption:  d.noteCorruption,
+			FlushEnd:        d.checkFlush,
 		},
 	}
 	o.TargetFileSizes[0] = fileBytes
@@ -158,6 +163,15 @@ func (d *Disk) noteCorruption(info pebble.DataCorruptionInfo) {
 		d.check(info.Details)
 	}
 	d.alarms.Damaged(fmt.Errorf("%s: %w", info.Path, info.Details))
+}
+
+// noteBackgroundError slows Pebble's reading of statistics, which tries a damaged table again without
+// pause or end. A compaction reports with Pebble's mutex held, and so must not wait.
+func (d *Disk) noteBackgroundError(err error) {
+	pebbleLog{d}.Errorf("background error: %s", err)
+	if last := d.compactionErr.Load(); pebble.IsCorruptionError(err) && (last == nil || !errors.Is(err, *last)) {
+		time.Sleep(damagePause)
+	}
 }
 
 // checkFlush halts if the disk refused a flush. Pebble would try again without
