@@ -194,6 +194,11 @@ func (h *Host) listen() error {
 }
 
 func (h *Host) caughtUp() error {
+	if !h.dir.Identity().Admitted { // one that is admitted and remembers no peers takes itself for a lone node
+		if err := h.discovery.RememberPeers(); err != nil {
+			return err
+		}
+	}
 	changed, err := h.health.CaughtUp()
 	if changed {
 		h.mesh.Changed.Notify()

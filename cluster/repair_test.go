@@ -73,6 +73,19 @@ func TestDamagedNodesAreRebuiltOneAtATime(t *testing.T) {
 	})
 }
 
+func TestANodeThatIsDamagedAsSoonAsItIsAdmittedKnowsThatItIsNotAlone(t *testing.T) {
+	inMemory(t, func(t *testing.T, base Config) {
+		r := newRig(t, 3, base)
+		n := r.start(r.configFor("n4"))
+		for began := time.Now(); !n.dir.Identity().Admitted && time.Since(began) < time.Minute; {
+			time.Sleep(10 * time.Microsecond)
+		}
+		if identity := n.dir.Identity(); !identity.Admitted || n.Lone() {
+			t.Errorf("it takes itself for a lone node: %+v", identity)
+		}
+	})
+}
+
 func TestARemovedNodeDoesNotComeBackByBeingDamaged(t *testing.T) {
 	inMemory(t, func(t *testing.T, base Config) {
 		r := newRig(t, 3, base)

@@ -4,7 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -102,7 +104,7 @@ func (d *Discovery) Run() {
 		} else if identity.Cluster != "" && time.Since(started) < foreignPeriod {
 			err = d.refuseForeign(identity.Cluster)
 		}
-		if err = errors.Join(err, d.rememberPeers(identity.Peers)); err != nil {
+		if err = errors.Join(err, d.RememberPeers()); err != nil {
 			c.Life.Fail(err)
 		}
 		if !c.Mesh.Changed.Wait(c.Life.Context(), interval) {
@@ -126,9 +128,10 @@ func (d *Discovery) missesAnyone() bool {
 		})
 }
 
-// rememberPeers lets a node find its cluster again when its seeds have gone.
-func (d *Discovery) rememberPeers(remembered []string) error {
-	members := d.config.Group.Members()
+// RememberPeers lets a node find its cluster again when its seeds have gone. It also tells a damaged node
+// that it is not alone, so the seeds stand in for members that gossip has yet to show.
+func (d *Discovery) RememberPeers() error {
+	members, remembered := d.config.Group.Members(), d.config.Dir.Identity().Peers
 	var peers []string
 	for _, member := range members {
 		seen, known := d.config.Mesh.Pool.Node(string(member.ID))
@@ -138,6 +141,11 @@ func (d *Discovery) rememberPeers(remembered []string) error {
 	}
 	if len(peers) < len(members)-1 { // one that we have not met since our start may be among the remembered
 		peers = append(peers, remembered...)
+	}
+	if len(peers) == 0 && len(members) > 1 {
+		for _, seed := range d.config.Seeds {
+			peers = append(peers, net.JoinHostPort(seed.Host, strconv.Itoa(int(seed.Port))))
+		}
 	}
 	slices.Sort(peers)
 	if peers = slices.Compact(peers); len(members) == 0 || slices.Equal(peers, remembered) {
