@@ -30,34 +30,34 @@ type fault struct {
 }
 
 var allFaults = []fault{
-	{"partition", 8, partition},
-	{"mute", 8, mute},
-	{"deafen", 8, deafen},
-	{"cut one link", 10, cutOneLink},
-	{"delay links", 16, delayLinks},
-	{"cut off a client", 8, cutOffClient},
-	{"reset a client", 8, resetClient},
+	{"partition", 16, partition},
+	{"mute", 16, mute},
+	{"deafen", 16, deafen},
+	{"cut one link", 20, cutOneLink},
+	{"delay links", 32, delayLinks},
+	{"cut off a client", 12, cutOffClient},
+	{"reset a client", 12, resetClient},
 
-	{"step a clock", 8, stepClock},
-	{"pause a goroutine", 20, pauseGoroutine},
+	{"step a clock", 16, stepClock},
+	{"pause a goroutine", 48, pauseGoroutine},
 	{"pause appends", 4, pauseAppends},
 	{"depose a leader while appends pause", 1, temptFork},
 
-	{"kill", 3, kill},
-	{"cut the power", 6, cutPower},
+	{"kill", 4, kill},
+	{"cut the power", 8, cutPower},
 	{"cut all power", 1, cutAllPower},
-	{"restart", 1, restart},
+	{"restart", 2, restart},
 
-	{"hang a disk", 10, hangDisk},
-	{"slow a disk", 8, slowDisk},
-	{"fill a disk", 2, fillDisk},
-	{"flip a bit", 3, flipBit},
+	{"hang a disk", 24, hangDisk},
+	{"slow a disk", 16, slowDisk},
+	{"fill a disk", 4, fillDisk},
+	{"flip a bit", 5, flipBit},
 	{"damage a file at rest", 2, damageAtRest},
 	{"damage a log behind a laggard", 1, damageBehindLaggard},
 
-	{"transfer leadership", 4, transfer},
+	{"transfer leadership", 8, transfer},
 	{"add a node", 1, add},
-	{"remove a node", 3, remove},
+	{"remove a node", 6, remove},
 	{"replace a node", 1, replace},
 }
 
@@ -111,11 +111,14 @@ func resetClient(s *strike) {
 	s.struck()
 }
 
-// stepClock leaves the clock wrong. A step is far shorter than the periods that the workload relies on,
-// since it becomes log time if the whole cluster starts again.
+// furthestAhead bounds a fast clock, which becomes log time if the whole cluster starts again. A jump
+// of over ten minutes ends the records of producers, and a resend can then be stored twice.
+const furthestAhead = 4 * time.Minute
+
+// stepClock leaves the clock wrong.
 func stepClock(s *strike) {
 	most := pick(s.dice, []time.Duration{time.Second, time.Hour, 48 * time.Hour})
-	s.victim.clockStep.Store(int64(upTo(s.dice, 2*most) - most))
+	s.victim.clockStep.Store(int64(min(upTo(s.dice, 2*most)-most, furthestAhead)))
 	s.struck()
 }
 
@@ -146,26 +149,30 @@ func pauseGoroutine(s *strike) {
 	s.ambush(func() { s.endure(func() {}) }, received, diskWrite, diskSync)
 }
 
-// pauseAppends has leaders pause between reading their last index and their commit index.
-func pauseAppends(s *strike) {
+func pauseAppends(s *strike) { s.pauseAppendsFor(s.lasts) }
+
+// pauseAppendsFor has leaders pause between reading their last index and their commit index.
+func (s *strike) pauseAppendsFor(lasts time.Duration) {
 	plan, before := s.plan, faults.PausedAppends()
 	plan.PauseAppends = map[string]time.Duration{}
 	for _, m := range s.machines {
 		plan.PauseAppends[m.name] = 50 * time.Millisecond
 	}
 	faults.Set(plan)
-	time.Sleep(s.lasts)
+	time.Sleep(lasts)
 	if faults.Set(s.plan); faults.PausedAppends() > before {
 		s.struck()
 	}
 }
 
-// temptFork leaves a deposed leader with entries of its own where the next has others.
+// temptFork leaves a deposed leader with entries of its own where the next has others. Leadership is moved
+// first, as the leader's place among the members decides whose append is the one to pause.
 func temptFork(s *strike) {
+	s.chores.Go(func() { _ = s.handOver() }) // whoever leads will do
+	time.Sleep(briefFault / 3)
 	if leader := s.leader(); leader != nil {
-		s.victim, s.lasts = leader, longFault+briefFault
-		defer s.links.hinderBoth(addrs(leader), addrs(s.others()...), cut)()
-		pauseAppends(s)
+		defer s.links.hinderBoth(addrs(leader), addrs(s.members(leader)...), cut)()
+		s.pauseAppendsFor(longFault + briefFault)
 	}
 }
 
@@ -353,9 +360,18 @@ func damageBehindLaggard(s *strike) {
 	}
 }
 
+// handOver asks the victim to lead or, if it does, to let another.
+func (s *strike) handOver() error {
+	path := "/v1/cluster/transfer-leader"
+	if s.leader() != s.victim {
+		path += "?to=" + s.victim.name
+	}
+	return s.call(s.victim, http.MethodPost, path, nil, nil)
+}
+
 func transfer(s *strike) {
 	s.chores.Go(func() {
-		if s.call(s.victim, http.MethodPost, "/v1/cluster/transfer-leader", nil, nil) == nil {
+		if s.handOver() == nil {
 			s.struck()
 		}
 	})

@@ -255,7 +255,7 @@ func policyChanges() feature {
 	}
 }
 
-// dyingConsumers hold messages that they never ack. They do not ack at the end either, so those become suspects.
+// dyingConsumers hold messages that they never ack.
 func dyingConsumers() feature {
 	return feature{
 		name: "dying consumers", every: 2 * time.Second, windUp: reading("held"),
@@ -307,8 +307,12 @@ func counters() feature {
 			calls.Go(func() {
 				asked := time.Now()
 				grant, err := c.TryAcquire(ctx, quota, 1, client.QuotaKey(key))
-				u.Acquired(quota+" "+key, asked, grant, err)
-				errs[i] = err
+				// A node's refusal counts what it has proposed. If it dies, that is never spent, so a grant may follow.
+				if errs[i] = err; err == nil {
+					u.Acquired(quota+" "+key, asked, grant, nil)
+				} else if errors.Is(err, client.ErrQuotaExceeded) {
+					u.count("quota calls refused", 1)
+				}
 			})
 		}
 		calls.Wait()

@@ -57,7 +57,8 @@ func newLoad(w *world) *load {
 	l := &load{world: w, rounds: newTeam(), readers: newTeam()}
 	for _, newFeature := range features {
 		f := newFeature()
-		if dice := w.dice("feature", f.name); f.oneSeedIn == 0 || dice.IntN(f.oneSeedIn) == 0 || slices.Contains(w.With, f.name) {
+		dice := w.dice("feature", f.name)
+		if f.oneSeedIn == 0 || len(w.Only) == 0 && dice.IntN(f.oneSeedIn) == 0 || slices.Contains(w.With, f.name) {
 			l.users = append(l.users, &user{world: w, feature: f, dice: dice})
 		}
 	}

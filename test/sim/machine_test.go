@@ -158,7 +158,7 @@ func (m *machine) cutPower(dice *rand.Rand) {
 	m.world.logger.Info("power cut", "name", m.name, "loss", loss)
 	m.world.count("files that lost their last writes", loss.Lost)
 	m.world.count("files that were torn", loss.Torn)
-	m.world.count("directory entries that were lost", loss.Names)
+	m.world.count("changes to directories that were lost", loss.Names)
 }
 
 // point is a place at which a goroutine of a node can be caught.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
@@ -18,6 +17,9 @@ import (
 
 // faultsPerSeed keeps a run short enough to read, and long enough to pay for its start and its audits.
 const faultsPerSeed = 250
+
+// ample is so many faults that the rarest is all but sure to be among them.
+const ample = 8000
 
 var (
 	faultCount = flag.Int("faults", 0, "how many faults to inject; with 0, as many as -for allows")
@@ -34,6 +36,7 @@ func names(list string) []string {
 }
 
 func TestGuaranteesHoldUnderFaults(t *testing.T) {
+	checkNames(t)
 	c := campaign{began: time.Now(), next: *firstSeed, sum: newReport()}
 	var running sync.WaitGroup
 	for range *jobs {
@@ -43,7 +46,7 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 				if len(r.Findings) > 0 {
 					t.Errorf("seed %d; its log is %s\n%v", s.Seed, r.log, r.Findings)
 				} else if !*keep {
-					os.Remove(r.log) //nolint:errcheck // it is only litter
+					r.discardLog()
 				}
 				t.Log(c.add(s, r))
 			}
@@ -51,6 +54,53 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 	}
 	running.Wait()
 	t.Log(&c)
+	if c.sum.Faults.total() >= ample && *only == "" {
+		c.expectCoverage(t)
+	}
+}
+
+func checkNames(t *testing.T) {
+	for _, name := range names(*only) {
+		if !slices.ContainsFunc(allFaults, func(f fault) bool { return f.name == name }) {
+			t.Fatalf("-only: there is no fault %q; see allFaults", name)
+		}
+	}
+	for _, name := range names(*with) {
+		if !slices.ContainsFunc(features, func(f func() feature) bool { return f().name == name }) {
+			t.Fatalf("-with: there is no feature %q; see features", name)
+		}
+	}
+}
+
+// expectCoverage fails if a fault has lost its effect, or a feature works only without faults.
+func (c *campaign) expectCoverage(t *testing.T) {
+	for _, f := range allFaults {
+		if c.sum.Faults[f.name] == 0 {
+			t.Errorf("the fault %q never took effect", f.name)
+		}
+	}
+	for _, newFeature := range features {
+		if f := newFeature(); f.round != nil && f.oneSeedIn == 0 && c.sum.Rounds[f.name] == 0 {
+			t.Errorf("no round of %q succeeded", f.name)
+		}
+	}
+}
+
+func TestASeedDrawsTheSameFaults(t *testing.T) {
+	t.Parallel()
+	s := scenario{Seed: *firstSeed, Faults: 50}
+	first, second := s.runApart(t).discardLog(), s.runApart(t).discardLog()
+	alike := func(a, b []string) (n int) {
+		for n < min(len(a), len(b)) && a[n] == b[n] {
+			n++
+		}
+		return n
+	}
+	// One run may draw a storm more, if fewer of its faults took effect.
+	if n := alike(first.Drawn, second.Drawn); n < s.Faults || n < min(len(first.Drawn), len(second.Drawn)) {
+		t.Errorf("seed %d drew only %d faults alike:\n%q %v\n%q %v", s.Seed, n, first.Drawn, first.Findings, second.Drawn, second.Findings)
+	}
+	t.Logf("the first %d of %d faults also struck the same victims, and the first %d at the same times", alike(first.Struck, second.Struck), len(first.Struck), alike(first.Times, second.Times))
 }
 
 // campaign is a series of seeds. One that fails counts for nothing, and does not end it.

@@ -3,6 +3,7 @@
 package sim
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,6 +12,7 @@ import (
 	"net/netip"
 	"reflect"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -59,10 +61,7 @@ func (m *machine) newProcess() *process {
 	p := &process{machine: m, host: w.host(m.addr)}
 	p.life, p.bury = context.WithCancel(context.Background())
 	dice := w.dice("syncs", m.name, m.boots)
-	m.disk.Before = func(op memdisk.Op, path string) error {
-		p.useDisk(op, path, dice)
-		return nil
-	}
+	m.disk.Before = func(op memdisk.Op, path string) { p.useDisk(op, path, dice) }
 	p.config = node.Config{
 		Ports: map[string]int{node.Client: clientPort, node.HTTP: httpPort},
 		Halt:  p.halt, Hooks: replica.Hooks{AfterAnswers: p.applied},
@@ -92,6 +91,11 @@ func (p *process) pass(at point) {
 
 func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 	switch {
+	case op == memdisk.ReadSpoilt:
+		// Pebble tries a failed compaction of level 0 again at once, so that must take time. No other reader may wait.
+		if bytes.Contains(debug.Stack(), []byte("(*DB).compact1")) {
+			time.Sleep(briefFault / 10)
+		}
 	case op == memdisk.Name || !strings.Contains(path, datadir.Log) && underPebblesMutex():
 		p.pass(diskInstant)
 	case op == memdisk.Sync:

@@ -3,7 +3,6 @@
 package sim
 
 import (
-	"os"
 	"slices"
 	"testing"
 
@@ -24,12 +23,11 @@ func TestWithoutExaminationALogIsLost(t *testing.T) {
 
 // expectFinding tries one seed after another, as a seed does not fix its run.
 func expectFinding(t *testing.T, s scenario, anyOf ...history.Violation) {
-	const mostSeeds = 40
+	const mostSeeds = 100
 	t.Parallel()
 	for i := range uint64(mostSeeds) {
 		s.Seed = *firstSeed + i
-		r := s.runApart(t)
-		os.Remove(r.log) //nolint:errcheck // it is only litter
+		r := s.runApart(t).discardLog()
 		t.Logf("seed %d, in %v of CPU: %v", s.Seed, r.cpu, r.Findings)
 		if slices.ContainsFunc(anyOf, func(v history.Violation) bool { return len(r.Findings[v]) > 0 }) {
 			return

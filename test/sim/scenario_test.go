@@ -12,6 +12,7 @@ import (
 	"runtime/debug"
 	"runtime/metrics"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,7 +41,7 @@ const (
 type scenario struct {
 	Seed   uint64
 	Faults int
-	// Only narrows the faults, and With adds rare features.
+	// Only narrows the faults, and leaves out the rare features that With does not name.
 	Only, With []string
 	Without    []defence.Defence
 }
@@ -49,9 +50,9 @@ type scenario struct {
 type report struct {
 	// Faults counts those that took effect, Events what came of them, and Rounds the work of each feature.
 	Faults, Events, Rounds tally
-	// Drawn lists the faults that were drawn, and Struck those that took effect, with their victims and times.
-	Drawn, Struck []string
-	Findings      history.Findings
+	// Drawn lists the faults that were drawn, Struck those that took effect with their victims, and Times when they did.
+	Drawn, Struck, Times []string
+	Findings             history.Findings
 
 	log string
 	cpu time.Duration
@@ -59,9 +60,14 @@ type report struct {
 
 func newReport() report { return report{Faults: tally{}, Events: tally{}, Rounds: tally{}} }
 
+func (r report) discardLog() report {
+	_ = os.Remove(r.log) // it is only litter
+	return r
+}
+
 var lastWords = regexp.MustCompile(`(?m)^(panic|fatal error): .*(\n.*){0,16}`)
 
-// runApart runs the scenario in a process of its own. The caller removes the log, or names it.
+// runApart runs the scenario in a process of its own. The caller discards the log, or names it.
 func (s scenario) runApart(t *testing.T) report {
 	r := newReport()
 	log, err := os.CreateTemp("", fmt.Sprintf("sluice-sim-%d-*.log", s.Seed))
@@ -120,20 +126,26 @@ func TestOneSeed(t *testing.T) {
 }
 
 // watchClock ends the process, with every stack, if fake time stands still: soon if nothing runs, as
-// when a sleeper holds a mutex that another wants, and much later if something does.
+// when a sleeper holds a mutex that another wants, and later if something spins.
 func watchClock(ticks *atomic.Int64) {
-	const idleLimit, busyLimit = 5, 600 // seconds
+	const idleSeconds, busyLimit = 5, 30 * time.Second
 	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
-	for last, idle, busy := int64(0), 0, 0; idle < idleLimit && busy < busyLimit; time.Sleep(time.Second) {
-		metrics.Read(runnable)
-		if now := ticks.Load(); now != last {
-			last, idle, busy = now, 0, 0
-		} else if runnable[0].Value.Uint64() == 0 {
-			idle++
-		} else {
-			idle, busy = 0, busy+1
+	last, idle, since := ticks.Load(), 0, cpuTime()
+	for ; idle < idleSeconds && cpuTime()-since < busyLimit; time.Sleep(time.Second) {
+		if metrics.Read(runnable); runnable[0].Value.Uint64() > 0 {
+			idle = 0
+		}
+		if idle++; ticks.Load() != last {
+			last, idle, since = ticks.Load(), 0, cpuTime()
 		}
 	}
 	debug.SetTraceback("all")
 	panic("fake time stands still")
+}
+
+// cpuTime, unlike the clock, does not count against a process that a busy machine starves.
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a bad argument
+	return time.Duration(usage.Utime.Nano())
 }

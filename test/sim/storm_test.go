@@ -12,9 +12,8 @@ import (
 )
 
 const (
-	// A storm is up to mostPerStorm faults that overlap, each up to longestGap after the last.
-	mostPerStorm = 24
-	longestGap   = 60 * time.Millisecond
+	// A storm is up to mostPerStorm faults that overlap, and more while a long one of those lasts.
+	mostPerStorm = 48
 	// longFault outlasts the silence after which a leader is replaced, and longestFault that after which
 	// a disk counts as hung and an incarnation ends.
 	briefFault, longFault, longestFault = 300 * time.Millisecond, 1600 * time.Millisecond, 6 * time.Second
@@ -38,7 +37,7 @@ func (s *strike) struck() {
 		s.logger.Info("FAULT "+s.name, "victim", s.victim.name, "lasts", s.lasts)
 		s.note(func(r *report) {
 			r.Faults[s.name]++
-			r.Struck = append(r.Struck, fmt.Sprint(s.name, " ", s.victim.name, " ", time.Now().UnixNano()))
+			r.Struck, r.Times = append(r.Struck, s.name+" "+s.victim.name), append(r.Times, time.Now().Format(time.StampNano))
 		})
 	})
 }
@@ -57,15 +56,7 @@ func (w *world) torment() bool {
 	}
 	for storm := 0; injected() < w.Faults; storm++ {
 		dice := w.dice("storm", storm)
-		var faults, chores sync.WaitGroup
-		for i := range 1 + dice.IntN(min(mostPerStorm, w.Faults)) {
-			f := pick(dice, pack)
-			s := w.draw(f.name, w.dice("fault", storm, i), &chores)
-			faults.Go(func() { f.strike(s) })
-			time.Sleep(upTo(dice, longestGap))
-		}
-		faults.Wait()
-		chores.Wait()
+		w.storm(storm, dice, pack)
 		if !w.calm(dice) {
 			return false
 		}
@@ -73,13 +64,31 @@ func (w *world) torment() bool {
 	return true
 }
 
+func (w *world) storm(number int, dice *rand.Rand, pack []fault) {
+	var faults, chores sync.WaitGroup
+	size, gap := 1+dice.IntN(min(mostPerStorm, w.Faults)), pick(dice, []time.Duration{10, 30, 100})*time.Millisecond
+	for i, end := 0, time.Now(); i < size || time.Now().Before(end) && i < w.Faults; i++ {
+		f := pick(dice, pack)
+		s := w.draw(f.name, w.dice("fault", number, i), &chores)
+		if i < size && s.lasts > max(longFault, time.Until(end)) {
+			end = time.Now().Add(s.lasts)
+		}
+		if faults.Go(func() { f.strike(s) }); i >= size {
+			gap = 100 * time.Millisecond
+		}
+		time.Sleep(upTo(dice, gap))
+	}
+	faults.Wait()
+	chores.Wait()
+}
+
 // draw makes the leader the victim half of the time, or more.
 func (w *world) draw(name string, dice *rand.Rand, chores *sync.WaitGroup) *strike {
 	s := &strike{world: w, name: name, dice: dice, chores: chores, lasts: upTo(dice, briefFault).Round(time.Millisecond)}
-	switch roll := dice.IntN(200); {
+	switch roll := dice.IntN(400); {
 	case roll == 0:
 		s.lasts += longestFault
-	case roll < 12:
+	case roll < 16:
 		s.lasts += longFault
 	}
 	members, leader, place, leads := w.members(), w.leader(), dice.Uint64(), dice.IntN(2) == 0

@@ -130,3 +130,58 @@ func TestAHostListensOnlyOnItsOwnAddress(t *testing.T) {
 	_, err := new(memnet.Fabric).Host(a).Listen(server)
 	testkit.ErrorIs(t, err, syscall.EADDRNOTAVAIL)
 }
+
+func TestAFaultHindersOneDirectionAndKeepsTheOrder(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f, dialed, accepted := connect(t)
+		began := time.Now()
+		send := func(from net.Conn, text string) {
+			_, err := io.WriteString(from, text)
+			testkit.Must(t, err)
+		}
+		expect := func(at net.Conn, text string, after time.Duration) {
+			got := make([]byte, 8)
+			n, err := at.Read(got)
+			testkit.Must(t, err)
+			testkit.Equal(t, "what came", string(got[:n]), text)
+			testkit.Equal(t, "when it came", time.Since(began), after)
+		}
+		f.SetFault(a, b, memnet.Fault{Delay: time.Second})
+		send(dialed, "1")
+		send(accepted, "back")
+		expect(dialed, "back", 0)
+		expect(accepted, "1", time.Second)
+
+		send(dialed, "2")
+		f.SetFault(a, b, memnet.Fault{})
+		send(dialed, "3")
+		expect(accepted, "23", time.Second)
+
+		f.SetFault(a, b, memnet.Fault{Cut: true})
+		time.AfterFunc(time.Minute, func() { f.Heal(a, b) })
+		send(dialed, "4")
+		send(accepted, "back")
+		expect(dialed, "back", time.Second)
+		expect(accepted, "4", time.Second+time.Minute)
+	})
+}
+
+func TestACrashEndsAHostsSocketsForGood(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f, dialed, accepted := connect(t)
+		dead := f.Host(b)
+		dead.Crash()
+		_, err := accepted.Write([]byte{0})
+		testkit.ErrorIs(t, err, net.ErrClosed)
+		_, err = dialed.Read(make([]byte, 1))
+		testkit.ErrorIs(t, err, io.EOF)
+		_, err = f.Host(a).DialContext(t.Context(), "tcp", server.String())
+		testkit.ErrorIs(t, err, syscall.ECONNREFUSED)
+		_, err = dead.Listen(server)
+		testkit.ErrorIs(t, err, syscall.ENETDOWN)
+		_, err = f.Host(b).Listen(server)
+		testkit.Must(t, err)
+		_, err = dead.DialContext(t.Context(), "tcp", server.String())
+		testkit.ErrorIs(t, err, syscall.ENETDOWN)
+	})
+}

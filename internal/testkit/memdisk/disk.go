@@ -14,7 +14,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
-// Op is a kind of operation that changes a disk.
+// Op is a kind of operation.
 type Op int
 
 // The operations.
@@ -23,12 +23,14 @@ const (
 	Sync
 	// Name makes, moves or removes a name.
 	Name
+	// ReadSpoilt reads a file that [Disk.Spoil] has changed.
+	ReadSpoilt
 )
 
 // Disk is a file system. Its locks exclude nobody, as each process has a [Disk.Fork] of its own.
 type Disk struct {
-	// Before, if set, is called ahead of each change, with nothing locked. Its error fails the change.
-	Before func(op Op, path string) error
+	// Before, if set, is called ahead of each Op, with nothing locked, so it may wait or call Fork.
+	Before func(op Op, path string)
 
 	mu      sync.Mutex
 	root    *inode
@@ -42,18 +44,19 @@ var _ vfs.FS = (*Disk)(nil)
 // New returns an empty disk.
 func New() *Disk { return &Disk{root: newDir()} }
 
-// change runs an operation under the lock, if Before lets it.
-func (d *Disk) change(op Op, name string, do func() error) (err error) {
+func (d *Disk) announce(op Op, name string) {
 	if d.Before != nil {
-		err = d.Before(op, name)
+		d.Before(op, name)
 	}
-	if err == nil {
-		d.mu.Lock()
-		defer d.mu.Unlock()
-		err = do()
-	}
-	if err != nil {
-		return &fs.PathError{Op: [...]string{Write: "write", Sync: "sync", Name: "open"}[op], Path: name, Err: err}
+}
+
+// change runs an operation under the lock.
+func (d *Disk) change(op Op, name string, do func() error) error {
+	d.announce(op, name)
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if err := do(); err != nil {
+		return &fs.PathError{Op: "change", Path: name, Err: err}
 	}
 	return nil
 }

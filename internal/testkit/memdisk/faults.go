@@ -70,7 +70,7 @@ func (d *Disk) CutPower(random *rand.Rand, mayTear bool) (loss Loss) {
 func (d *Disk) Files() []string { return d.paths(func(n *inode) bool { return len(n.data) > 0 }) }
 
 // Spoilt lists the paths of the files that Spoil has changed.
-func (d *Disk) Spoilt() []string { return d.paths(func(n *inode) bool { return n.spoilt }) }
+func (d *Disk) Spoilt() []string { return d.paths(func(n *inode) bool { return n.spoilt.Load() }) }
 
 func (d *Disk) paths(wanted func(*inode) bool) (names []string) {
 	d.mu.Lock()
@@ -92,7 +92,8 @@ func (d *Disk) Spoil(name string, harm func([]byte) []byte) bool {
 	if n == nil || len(n.data) == 0 {
 		return false
 	}
-	n.data, n.spoilt = harm(n.data), true
+	n.data = harm(n.data)
+	n.spoilt.Store(true)
 	n.sync()
 	return true
 }

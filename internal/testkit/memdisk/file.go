@@ -19,6 +19,9 @@ type file struct {
 }
 
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
+	if f.inode.spoilt.Load() {
+		f.disk.announce(ReadSpoilt, f.name)
+	}
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
 	if f.inode.isDir() {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"sync/atomic"
 )
 
 // SectorBytes is the most that a disk writes whole or not at all.
@@ -20,7 +21,7 @@ type inode struct {
 	synced int
 	dirty  map[int][]byte
 	// spoilt says that it was changed behind its user's back.
-	spoilt bool
+	spoilt atomic.Bool
 }
 
 func newDir() *inode { return &inode{entries: map[string]*inode{}} }
@@ -64,7 +65,8 @@ func (c copies) of(n *inode) *inode {
 	if n == nil || c[n] != nil {
 		return c[n]
 	}
-	twin := &inode{entries: maps.Clone(n.entries), data: bytes.Clone(n.data), synced: n.synced, dirty: maps.Clone(n.dirty), spoilt: n.spoilt}
+	twin := &inode{entries: maps.Clone(n.entries), data: bytes.Clone(n.data), synced: n.synced, dirty: maps.Clone(n.dirty)}
+	twin.spoilt.Store(n.spoilt.Load())
 	c[n] = twin
 	for name, child := range n.entries {
 		twin.entries[name] = c.of(child)
