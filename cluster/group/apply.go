@@ -48,6 +48,7 @@ type applier struct {
 	incarnation atomic.Uint64
 	due         atomic.Int64
 	busySince   atomic.Pointer[time.Time]
+	busyWith    atomic.Uint64 // the entry that the machine was last given
 	progress    wait.Signal
 }
 
@@ -103,6 +104,7 @@ func (a *applier) ApplyBatch(entries []*raft.Log) []any {
 			break
 		}
 		if entry.Type == raft.LogCommand && entry.Index > a.position.Index {
+			a.busyWith.Store(entry.Index)
 			a.busySince.Store(new(time.Now()))
 			if err := a.apply(entry); err != nil {
 				c.Life.Fail(fmt.Errorf("applying entry %d: %w", entry.Index, err))

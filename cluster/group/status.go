@@ -84,9 +84,9 @@ func (g *Group) BusyFor() time.Duration {
 	return 0
 }
 
-// Applying is the entry that the machine is on, or will be next, and whether the log held it when the node started.
+// Applying is the entry that the machine was last given, and whether the log held it when the node started.
 func (g *Group) Applying() (index uint64, replayed bool) {
-	index = g.applier.applied.Load() + 1
+	index = g.applier.busyWith.Load()
 	return index, index <= g.applier.logged
 }
 
