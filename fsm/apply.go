@@ -3,15 +3,7 @@ package fsm
 import (
 	"fmt"
 
-	"github.com/sluicemq/sluice/queue"
-)
-
-const (
-	// stepsPerPhase bounds what one entry does about timers, about dispatch, about purges and
-	// about chores. Whatever is left falls due at once, so the leader proposes another entry.
-	stepsPerPhase = 16384
-	// refWeight is the memory of a reference that no command's own size accounts for.
-	refWeight = 96
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // Entry is one step of the log.
@@ -44,45 +36,66 @@ func (m *Machine) Apply(entry Entry) (*Effects, error) {
 	}
 	m.effects.reset()
 	m.root.Position = entry.Position
+	m.env.Now = m.root.now()
+	m.caps.forget()
+
+	m.allow(choreSteps)
 	m.runChores()
-	m.queues.advance(entry.Time)
+	m.allow(timerSteps)
+	m.queues.advance()
 	for _, owner := range entry.Ended {
 		m.endIncarnation(owner)
 	}
+	m.allow(waiterSteps)
 	m.accounts.Callers.ServeDue() // only now, or a waiter that has ended would spend tokens
+
+	if err := m.runCommands(entry); err != nil {
+		return nil, err
+	}
+	m.jobs.takeTurns()
+	if !m.env.Stepwise() {
+		m.allow(0)
+		m.queues.discardPurged()
+	}
+
+	// What all that has made available goes to callers first, and then to consumers.
+	m.allow(waiterSteps)
+	m.queues.wakeWaitingFor(m.accounts.Callers.ServeReturned())
+	m.allow(dispatchSteps)
+	m.queues.dispatch(&m.digest)
+
+	m.caps.forget()
+	m.store.WeighChanges()
+	m.root.nextMessage = m.messages.bodies.NextID()
+	m.roots.Put(struct{}{}, m.root)
+	m.sealDigest()
+	m.closeWork()
+	return &m.effects, nil
+}
+
+func (m *Machine) runCommands(entry Entry) error {
+	m.room = room{settles: settleSteps, feeds: feedPushes}
 	for _, batch := range entry.Batches {
+		m.effects.Work.items += len(batch.Commands)
 		for _, data := range batch.Commands {
 			m.store.Retain(len(data))
 			if err := m.run(batch.Owner, data); err != nil {
-				return nil, fmt.Errorf("log entry %d: %w", entry.Index, err)
+				return fmt.Errorf("log entry %d: %w", entry.Index, err)
 			}
 		}
 	}
 	m.frequent = frequent{} // they would pin the entry
-
-	// What the commands have made available goes to callers first, and then to consumers.
-	m.queues.discardPurged()
-	m.queues.wakeWaitingFor(m.accounts.Callers.ServeReturned())
-	m.queues.dispatch(&m.digest)
-
-	m.root.nextMessage = m.messages.bodies.NextID()
-	m.roots.Put(struct{}{}, m.root)
-	m.sealDigest()
-	return &m.effects, nil
+	return nil
 }
 
 // NextDue is the log time at which the machine next has work of its own, or 0.
 func (m *Machine) NextDue() int64 {
-	if m.root.purging > 0 {
+	if m.root.purging > 0 || m.jobs.stored.Len() > 0 {
 		return m.root.Time
 	}
-	return queue.Earliest(m.root.chores.Due(), queue.Earliest(m.queues.due.Next(), m.accounts.Callers.NextDue()))
-}
-
-// endIncarnation frees all that a node's clients held. No message is blamed for that.
-func (m *Machine) endIncarnation(owner uint64) {
-	m.queues.endIncarnation(owner)
-	m.accounts.Callers.EndIncarnation(owner)
-	m.ephemerals.endIncarnation(owner)
-	m.root.usage.EndIncarnation(owner)
+	due := sat.Earliest(m.root.chores.Due(), sat.Earliest(m.queues.nextDue(), m.accounts.Callers.NextDue()))
+	if due == sat.Never {
+		return 0
+	}
+	return due.Nanos()
 }

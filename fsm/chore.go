@@ -6,6 +6,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -17,6 +18,8 @@ type chore struct {
 	kind   choreKind
 	id     account.CounterID
 	permit uint64
+	// order is its own, if its record may cancel it.
+	order uint64
 }
 
 type choreKind uint8
@@ -32,9 +35,10 @@ func (ch *chore) Code(c *codec.Coder) {
 	codec.Enum(c, &ch.kind, expirePermit)
 	ch.id.Code(c)
 	codec.Int(c, &ch.permit)
+	codec.Added(c, codec.Stepwise, &ch.order, codec.Int)
 }
 
-// chores is those that are to come. The root knows when the first is due.
+// chores is those that are to come. The root knows when the first is due. Each is metered with its record.
 type chores struct {
 	timeline *store.Timeline[chore, *chore]
 	schedule *queue.Schedule[chore]
@@ -45,22 +49,33 @@ func openChores(s *store.Store, root *root, ids queue.Host) chores {
 	return chores{store.NewTimeline[chore](s, store.Chores), &root.chores, ids}
 }
 
-func (cs chores) add(due int64, ch chore) {
+func (cs chores) add(due sat.Time, ch *chore) account.Expiry {
 	if ch.kind != expirePermit {
-		due += int64(forgetEvery) - due%int64(forgetEvery)
+		due = due.Add(forgetEvery - time.Duration(due.Nanos())%forgetEvery)
 	}
-	cs.schedule.Push(cs.ids, cs.timeline, due, &ch)
+	return account.Expiry{Due: due, Order: cs.schedule.Push(cs.ids, cs.timeline, due, ch)}
+}
+
+// move cancels a record's chore, and adds another unless the time is zero.
+func (cs chores) move(e *account.Expiry, due sat.Time, ch *chore, level codec.Level) {
+	cs.schedule.Cancel(cs.timeline, e.Due, e.Order, ch)
+	if *e = (account.Expiry{}); due.IsZero() {
+		return
+	}
+	if added := cs.add(due, ch); level >= codec.Stepwise {
+		*e, ch.order = added, added.Order
+	}
 }
 
 func (m *Machine) runChores() {
-	for steps := stepsPerPhase; steps > 0 && m.root.chores.DueBy(m.root.Time); steps-- {
+	for m.root.chores.Due().DueBy(m.env.Now) && m.env.Step() {
 		switch ch := m.root.chores.Pop(m.chores.timeline); ch.kind {
 		case expireProducer:
 			m.producers.expire(ch.id.Name)
 		case expireDedup:
 			m.messages.expireDedup(dedupID(ch.id))
 		case expireCounter:
-			m.accounts.Quotas.ExpireCounter(ch.id)
+			m.accounts.Quotas.ExpireCounter(ch.id, ch.order)
 		case expirePermit:
 			m.accounts.Callers.ExpirePermit(ch.permit)
 		}

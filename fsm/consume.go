@@ -1,11 +1,16 @@
 package fsm
 
 import (
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
+
+// longName is the length past which a subscription, as to a long list of topics, needs room in the
+// metadata. The number of queues bounds the others.
+const longName = 1024
 
 // Subscribe adds a consumer, and its queue or subscription if that is new.
 type Subscribe struct {
@@ -32,7 +37,7 @@ func (s *Subscribe) Code(c *codec.Coder) {
 }
 
 func (s *Subscribe) apply(m *Machine, from Address) {
-	if refused := s.check(m); refused != nil {
+	if refused := s.check(m, from.consumer(s.Consumer)); refused != nil {
 		m.effects.reply(from, refused)
 		return
 	}
@@ -40,14 +45,18 @@ func (s *Subscribe) apply(m *Machine, from Address) {
 	m.effects.reply(from, nil)
 }
 
-func (s *Subscribe) check(m *Machine) *refusal.Error {
+func (s *Subscribe) check(m *Machine, id queue.ConsumerID) *refusal.Error {
 	switch {
+	case m.queues.consumers.Peek(id) != nil:
+		return refusal.New(refusal.BadRequest, "consumer %d exists already; give each its own number", id.Number)
 	case m.queues.peek(s.Queue) != nil:
 		return nil
 	case s.IfExists:
 		return NoQueue(s.Queue)
 	case m.queues.full():
 		return tooManyQueues(s.Queue)
+	case len(s.Queue) > longName && m.accounts.Meters.Full(account.QueueMetadata):
+		return m.accounts.Meters.NoRoom(account.QueueMetadata)
 	}
 	return m.ephemerals.check(destination.Destination{Name: destination.Name(s.Queue.PolicyName()), Topic: s.Kind != queue.Plain})
 }
@@ -73,7 +82,7 @@ func (s *Settle) Code(c *codec.Coder) {
 func (s *Settle) apply(m *Machine, from Address) {
 	missing := len(s.Tags)
 	if c, q := m.queues.editConsumer(from.consumer(s.Consumer)); c != nil {
-		missing = q.Settle(&m.queues.env, c, s.Tags, &s.Ending)
+		missing = s.end(m, q, c)
 		q.SetCredit(c, s.Credit)
 	}
 	if missing > 0 {
@@ -81,6 +90,22 @@ func (s *Settle) apply(m *Machine, from Address) {
 		return
 	}
 	m.effects.reply(from, nil)
+}
+
+// end deals with the leases at once, unless the entry has had its fill of that.
+func (s *Settle) end(m *Machine, q *queue.Queue, c *queue.Consumer) (missing int) {
+	const few = 2
+	steps := len(s.Tags) * (1 + len(q.Policy().DeliveryQuotas))
+	if len(s.Tags) <= few || steps <= m.room.settles || !m.env.Stepwise() {
+		spent := m.env.Spent
+		missing = q.Settle(m.env, c, s.Tags, &s.Ending)
+		m.room.settles -= m.env.Spent - spent
+		return missing
+	}
+	leases, missing := q.SettleLater(c, s.Tags, &s.Ending)
+	m.queues.handBack(refOf(q), leases)
+	m.jobs.pay(steps)
+	return missing
 }
 
 // LeasesExpired is the refusal for settling deliveries that are no longer held.

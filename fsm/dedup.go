@@ -7,6 +7,8 @@ import (
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // dedupID is a destination's name and a publisher's id for a message.
@@ -25,20 +27,23 @@ func (m *Message) dedupID() dedupID {
 // dedup remembers a message until its dedup_window ends.
 type dedup struct {
 	message uint64
-	until   int64
+	until   sat.Time
 }
 
 func (d *dedup) Code(c *codec.Coder) {
 	codec.Int(c, &d.message)
-	codec.Int(c, &d.until)
+	d.until.Code(c)
 }
+
+// weighDedup counts its chore too, which has the key again.
+func weighDedup(keyBytes int, _ *dedup) int { return 2*(queue.RecordWeight+keyBytes) + 16 }
 
 // duplicate returns the id of the message that msg repeats, or 0.
 func (ms *messages) duplicate(msg *Message) uint64 {
 	if msg.DedupID == "" {
 		return 0
 	}
-	if d := ms.dedups.Peek(msg.dedupID()); d != nil && d.until > ms.root.Time {
+	if d := ms.dedups.Peek(msg.dedupID()); d != nil && d.until.After(ms.root.now()) {
 		return d.message
 	}
 	return 0
@@ -49,13 +54,13 @@ func (ms *messages) remember(msg *Message, duration time.Duration) {
 	if msg.DedupID == "" {
 		return
 	}
-	until := ms.root.Time + int64(duration)
+	until := ms.root.now().Add(duration)
 	ms.dedups.Put(msg.dedupID(), &dedup{message: ms.bodies.NextID(), until: until})
-	ms.chores.add(until, chore{kind: expireDedup, id: account.CounterID(msg.dedupID())})
+	ms.chores.add(until, &chore{kind: expireDedup, id: account.CounterID(msg.dedupID())})
 }
 
 func (ms *messages) expireDedup(id dedupID) {
-	if d := ms.dedups.Edit(id); d != nil && d.until <= ms.root.Time {
+	if d := ms.dedups.Edit(id); d != nil && !d.until.After(ms.root.now()) {
 		ms.dedups.Delete(id)
 	}
 }

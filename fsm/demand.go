@@ -2,50 +2,146 @@ package fsm
 
 import (
 	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
 // demand appends the room that a publish needs, less what its acks free, a claim to a meter.
 func (p *Publish) demand(m *Machine, claims []account.Claim) []account.Claim {
+	plain := len(p.Messages) == 1 && len(p.Acks) == 0
+	var topics map[destination.Name]sat.Size
+	if !plain {
+		topics = map[destination.Name]sat.Size{}
+	}
 	for i := range p.Messages {
 		if msg := &p.Messages[i]; m.messages.duplicate(msg) == 0 {
-			claims = msg.demand(m, p.User, claims)
+			claims = msg.demand(m, p.User, claims, topics)
 		}
 	}
-	if len(p.Messages) == 1 && len(p.Acks) == 0 {
+	if claims = p.demandMetadata(m, claims); plain {
 		return claims
+	}
+	for topic, size := range topics {
+		claims = m.caps.claim(m, topic, size, claims)
 	}
 	counted := make(map[Ack]bool, len(p.Acks))
 	for _, ack := range p.Acks {
 		if lease := m.queues.lease(ack); lease != nil && !counted[ack] {
 			counted[ack] = true
-			ref := &lease.Ref
-			claims = append(claims, account.Claim{MeterID: account.QueueID(m.queues.consumers.Peek(ack.Consumer).Queue), Amount: -ref.Size})
+			ref, freed := &lease.Ref, lease.Ref.Size.Negated()
+			claims = append(claims, account.Claim{MeterID: account.QueueID(m.queues.consumers.Peek(ack.Consumer).Queue), Amount: freed})
 			if m.messages.holders(ref) == 1 {
-				claims = append(claims, account.Claim{MeterID: account.UsageID(ref.Is(queue.NonPersistent)), Amount: -ref.Size})
+				claims = append(claims, account.Claim{MeterID: account.UsageID(ref.Is(queue.NonPersistent)), Amount: freed})
 			}
 		}
 	}
 	return account.Sum(claims)
 }
 
-func (m *Message) demand(machine *Machine, user string, claims []account.Claim) []account.Claim {
-	claim := func(meter account.MeterID) { claims = append(claims, account.Claim{MeterID: meter, Amount: m.Size}) }
+// demand leaves the caps of a topic's queues to the caller, if that sums the bytes by topic.
+func (m *Message) demand(machine *Machine, user string, claims []account.Claim, topics map[destination.Name]sat.Size) []account.Claim {
 	r := machine.queues.route(m.Destination())
 	if !m.Topic || len(r.Audiences) > 0 {
-		claim(account.UsageID(m.NonPersistent))
+		claims = append(claims, account.Claim{MeterID: account.UsageID(m.NonPersistent), Amount: m.Size})
 	}
-	if limit, _ := r.Policy.Cap(); limit > 0 && !m.Topic {
-		claim(account.QueueID(m.To))
-	}
-	for _, name := range r.Targets() {
-		q := machine.queues.peek(name)
-		if limit, _ := q.Policy().Cap(); limit > 0 && q.Kind != queue.Subscriber {
-			claim(account.QueueID(name))
-		}
+	switch limit, _ := r.Policy.Cap(); {
+	case m.Topic && topics != nil:
+		topics[m.To] = topics[m.To].Plus(m.Size)
+	case m.Topic:
+		claims = machine.caps.claim(machine, m.To, m.Size, claims)
+	case limit > 0:
+		claims = append(claims, account.Claim{MeterID: account.QueueID(m.To), Amount: m.Size})
 	}
 	for _, name := range r.Policy.PublishQuotas {
 		claims = append(claims, machine.accounts.Quotas.Claim(name, m.Key, user, m.Size))
 	}
 	return claims
+}
+
+// demandMetadata appends claims only near the limit, where it matters which keys are new.
+func (p *Publish) demandMetadata(m *Machine, claims []account.Claim) []account.Claim {
+	if !m.env.Stepwise() {
+		return claims
+	}
+	meters := m.accounts.Meters
+	queues, dedups := p.weigh(m, false)
+	if (!queues.Exceeds(0) || meters.Roomy(account.QueueMetadata, queues)) && (!dedups.Exceeds(0) || meters.Roomy(account.DedupMetadata, dedups)) {
+		return claims
+	}
+	queues, dedups = p.weigh(m, true)
+	for _, ack := range p.Acks {
+		if lease := m.queues.lease(ack); lease != nil {
+			queues.Sub(sat.SizeOf(lease.Ref.Weight() + queue.KeyWeight(lease.Key) + queue.TimerWeight(lease.Key)))
+		}
+	}
+	if queues.Exceeds(0) {
+		claims = append(claims, account.Claim{MeterID: account.MetadataID(account.QueueMetadata), Amount: queues})
+	}
+	if dedups.Exceeds(0) {
+		claims = append(claims, account.Claim{MeterID: account.MetadataID(account.DedupMetadata), Amount: dedups})
+	}
+	return claims
+}
+
+// weigh sums the metadata that a publish adds. Unless it is to look, it takes every key for new.
+func (p *Publish) weigh(m *Machine, look bool) (queues, dedups sat.Size) {
+	lanes := p.newLanes()
+	for i := range p.Messages {
+		msg, width, newKey := &p.Messages[i], 1, lanes.add(&p.Messages[i])
+		if look && m.messages.duplicate(msg) != 0 {
+			continue
+		}
+		if msg.Topic {
+			width = m.routes.To(msg.Destination()).Width()
+		} else if look && newKey {
+			q := m.queues.peek(msg.To)
+			newKey = q == nil || !q.View(m.env).HasLane(queue.Key(msg.Key))
+		}
+		queues.Add(msg.weight(width, newKey).Times(width))
+		if msg.DedupID != "" {
+			dedups.Add(sat.SizeOf(weighDedup(len(msg.To)+len(msg.DedupID), nil)))
+		}
+	}
+	return queues, dedups
+}
+
+// weight is the metadata that a message adds to each of so many queues.
+func (m *Message) weight(width int, newKey bool) sat.Size {
+	weight, key := int(m.surplus()), queue.Key(m.Key)
+	if width > 1 {
+		weight += queue.RefWeight
+	}
+	if newKey {
+		weight += queue.KeyWeight(key)
+	}
+	if m.Delay > 0 || m.TTL > 0 && newKey {
+		weight += queue.TimerWeight(key)
+	}
+	return sat.SizeOf(weight)
+}
+
+// lanes is the keys that a transaction has named so far. It is nil for a single message.
+type lanes map[laneOf]struct{}
+
+type laneOf struct {
+	destination.Destination
+	key string
+}
+
+func (p *Publish) newLanes() lanes {
+	if len(p.Messages) > 1 {
+		return lanes{}
+	}
+	return nil
+}
+
+// add reports whether a message has a key, and is the first with it.
+func (ls lanes) add(msg *Message) bool {
+	if msg.Key == "" || ls == nil {
+		return msg.Key != ""
+	}
+	before := len(ls)
+	ls[laneOf{msg.Destination(), msg.Key}] = struct{}{}
+	return len(ls) > before
 }

@@ -28,7 +28,7 @@ func (d *digest) add(numbers ...uint64) {
 
 func (d *digest) addQueue(q *queue.Queue) {
 	d.fields = append(d.fields, q.Name...)
-	d.add(uint64(q.Ready()), uint64(q.Delayed()), uint64(q.Unacked()), uint64(q.Bytes()), bit(q.Paused))
+	d.add(uint64(q.Ready()), uint64(q.Delayed()), uint64(q.Unacked()), uint64(q.Bytes().Int64()), bit(q.Paused))
 }
 
 func bit(set bool) uint64 {
@@ -54,6 +54,9 @@ func (m *Machine) sealDigest() {
 	}
 	store, temp := m.root.usage.Used()
 	d.add(m.root.nextMessage, m.root.lastID, uint64(store), uint64(temp), uint64(m.NextDue()))
+	if m.env.Stepwise() {
+		d.add(uint64(m.accounts.View().Metadata().Used), uint64(m.jobs.stored.Len()))
+	}
 	d.fields = append(d.fields, m.root.Ledger...)
 	d.sum = crc32.Update(m.store.SumChanges(), castagnoli, d.fields)
 	d.fields = d.fields[:0]

@@ -47,10 +47,11 @@ func NewChangePolicy(change policy.Change) (*ChangePolicy, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := policy.ReadChange(encoded); err != nil {
+	read, err := policy.ReadChange(encoded)
+	if err != nil {
 		return nil, err
 	}
-	return &ChangePolicy{Change: encoded}, nil
+	return &ChangePolicy{Change: encoded, read: read}, nil
 }
 
 func (*ChangePolicy) kind() kind { return kindChangePolicy }
@@ -58,6 +59,9 @@ func (*ChangePolicy) kind() kind { return kindChangePolicy }
 // Code lists the logged fields.
 func (cmd *ChangePolicy) Code(c *codec.Coder) {
 	if codec.Bytes(c, &cmd.Change); !c.Reading() {
+		if cmd.read.SetsMetadata() {
+			c.Require(codec.Stepwise)
+		}
 		return
 	}
 	var err error
@@ -76,8 +80,7 @@ func (cmd *ChangePolicy) apply(m *Machine, from Address) {
 	m.documents.Put(struct{}{}, &document{json: string(stored)})
 	changedQuotas := m.accounts.Quotas.Retally(doc, differences)
 	m.usePolicy(doc)
-	m.queues.resolvePolicies(changedQuotas)
-	m.accounts.Callers.ServeAll()
+	m.revise(changedQuotas)
 	m.effects.PolicyChanged = true
 	m.effects.answer(Answer{To: from, Differences: differences})
 }

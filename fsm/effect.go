@@ -25,14 +25,15 @@ type Effects struct {
 	// Evictions lists the sessions whose client id another has taken over.
 	Evictions                   []SessionID
 	UsersChanged, PolicyChanged bool
+	Work                        Work
 }
 
 // Answer is the result of a command.
 type Answer struct {
 	To Address
 	Outcome
-	// Blocked says that a publish has no outcome yet. It found no room and may block, or an
-	// earlier one of its producer did; its node is to propose it again.
+	// Blocked says that a publish has no outcome yet. It found no room and may block, an earlier one
+	// of its producer did, or the entry was full; its node is to propose it again.
 	Blocked bool
 	// Grant answers Acquire.
 	Grant *account.Grant

@@ -77,7 +77,7 @@ func (r *Register) apply(m *Machine, from Address) {
 		return
 	case r.TakeOver && held.user == r.User:
 		m.effects.Evictions = append(m.effects.Evictions, held.session)
-		m.ephemerals.endSession(held.session)
+		m.endSession(held.session)
 	default:
 		m.effects.reply(from, inUse(r.Ephemeral))
 		return
@@ -103,10 +103,10 @@ func (u *Unregister) apply(m *Machine, from Address) {
 	var refused *refusal.Error
 	switch session, held := (SessionID{from.Owner, u.Session}), m.ephemerals.of(u.Ephemeral); {
 	case u.Ephemeral.Name == "":
-		m.ephemerals.endSession(session)
+		m.endSession(session)
 	case held == nil:
 	case held.session == session:
-		m.ephemerals.remove(session, u.Ephemeral)
+		m.ephemerals.remove(held)
 	default:
 		refused = inUse(u.Ephemeral)
 	}

@@ -2,9 +2,11 @@ package fsm
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
+	"github.com/google/btree"
+
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -29,6 +31,19 @@ func (r *registration) Code(c *codec.Coder) {
 	codec.String(c, &r.user)
 }
 
+func registeredBefore(a, b *registration) bool {
+	return cmp.Or(cmp.Compare(a.session.Owner, b.session.Owner), cmp.Compare(a.session.Number, b.session.Number),
+		cmp.Compare(a.name.Kind, b.name.Kind), cmp.Compare(a.name.Name, b.name.Name)) < 0
+}
+
+// sessions is one session, or all those of a node's incarnation.
+type sessions struct {
+	owner, number uint64
+	all           bool
+}
+
+func only(id SessionID) sessions { return sessions{owner: id.Owner, number: id.Number} }
+
 // ephemerals is who holds what. Client ids are kept apart, since every connection has one and
 // every new connection lists the temporaries.
 type ephemerals struct {
@@ -37,19 +52,24 @@ type ephemerals struct {
 	effects                *Effects
 
 	// The rest is derived.
-	bySession      map[SessionID]map[Ephemeral]struct{}
+	bySession *btree.BTreeG[*registration]
+	// ending counts the jobs that are removing the names of some sessions.
+	ending         map[sessions]int
 	temporaryCount int
 }
 
 func openEphemerals(s *store.Store, queues *queues, effects *Effects) *ephemerals {
 	appendKey := func(buf []byte, e Ephemeral) []byte { return append(append(buf, byte(e.Kind)), e.Name...) }
 	keyOf := func(r *registration) Ephemeral { return r.name }
+	meter := queues.root.usage.MetadataMeter(account.QueueMetadata)
+	weigh := func(keyBytes int, r *registration) int { return queue.RecordWeight + 2*keyBytes + len(r.user) }
 	es := &ephemerals{
-		clientIDs:   store.Resident(s, store.ClientIDs, appendKey, keyOf),
-		temporaries: store.Resident(s, store.Temporaries, appendKey, keyOf),
+		clientIDs:   store.Resident(s, store.ClientIDs, appendKey, keyOf).Metered(meter, weigh),
+		temporaries: store.Resident(s, store.Temporaries, appendKey, keyOf).Metered(meter, weigh),
 		queues:      queues,
 		effects:     effects,
-		bySession:   map[SessionID]map[Ephemeral]struct{}{},
+		bySession:   btree.NewG(16, registeredBefore),
+		ending:      map[sessions]int{},
 	}
 	for r := range es.clientIDs.All() {
 		es.index(r)
@@ -67,19 +87,26 @@ func (es *ephemerals) table(e Ephemeral) *store.Table[Ephemeral, registration, *
 	return es.temporaries
 }
 
-func (es *ephemerals) of(e Ephemeral) *registration { return es.table(e).Peek(e) }
+// of returns nil for a name that is free, which it is as soon as its session has ended.
+func (es *ephemerals) of(e Ephemeral) *registration {
+	r := es.table(e).Peek(e)
+	if r != nil && es.ending[only(r.session)]+es.ending[sessions{owner: r.session.Owner, all: true}] > 0 {
+		return nil
+	}
+	return r
+}
 
 func (es *ephemerals) index(r *registration) {
-	if es.bySession[r.session] == nil {
-		es.bySession[r.session] = map[Ephemeral]struct{}{}
-	}
-	es.bySession[r.session][r.name] = struct{}{}
+	es.bySession.ReplaceOrInsert(r)
 	if r.name.Kind != ClientID {
 		es.temporaryCount++
 	}
 }
 
 func (es *ephemerals) add(r *registration) *refusal.Error {
+	if ended := es.table(r.name).Peek(r.name); ended != nil {
+		es.remove(ended)
+	}
 	switch kind, name := r.name.Kind, r.name.Destination().Name; {
 	case kind != ClientID && es.temporaryCount >= maxTemporaries:
 		return refusal.New(refusal.TooLarge, "the cluster has its limit of %d temporary queues and topics; delete those that are done with", maxTemporaries)
@@ -96,11 +123,10 @@ func (es *ephemerals) add(r *registration) *refusal.Error {
 	return nil
 }
 
-func (es *ephemerals) remove(session SessionID, e Ephemeral) {
+func (es *ephemerals) remove(r *registration) {
+	e := r.name
 	es.table(e).Delete(e)
-	if delete(es.bySession[session], e); len(es.bySession[session]) == 0 {
-		delete(es.bySession, session)
-	}
+	es.bySession.Delete(r)
 	if e.Kind == ClientID {
 		return
 	}
@@ -112,25 +138,41 @@ func (es *ephemerals) remove(session SessionID, e Ephemeral) {
 	}
 }
 
-func (es *ephemerals) endSession(session SessionID) {
-	for _, e := range slices.SortedFunc(maps.Keys(es.bySession[session]), func(a, b Ephemeral) int {
-		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
-	}) {
-		es.remove(session, e)
+// end removes the names of some sessions for as long as there are steps, and reports whether that was all.
+func (es *ephemerals) end(env *queue.Env, of sessions) (done bool) {
+	for r := es.first(of); r != nil; r = es.first(of) {
+		if !env.Step() {
+			return false
+		}
+		es.remove(r)
 	}
+	if es.ending[of]--; es.ending[of] == 0 {
+		delete(es.ending, of)
+	}
+	return true
 }
 
-func (es *ephemerals) endIncarnation(owner uint64) {
-	var numbers []uint64
-	for session := range es.bySession {
-		if session.Owner == owner {
-			numbers = append(numbers, session.Number)
+func (es *ephemerals) first(of sessions) (first *registration) {
+	es.bySession.AscendGreaterOrEqual(&registration{session: SessionID{of.owner, of.number}}, func(r *registration) bool {
+		if r.session.Owner == of.owner && (of.all || r.session.Number == of.number) {
+			first = r
+		}
+		return false
+	})
+	return first
+}
+
+// sortedTemporaries lists those whose sessions have not ended.
+func (es *ephemerals) sortedTemporaries() (all []destination.Destination) {
+	for r := range es.temporaries.All() {
+		if es.of(r.name) != nil {
+			all = append(all, r.name.Destination())
 		}
 	}
-	slices.Sort(numbers)
-	for _, number := range numbers {
-		es.endSession(SessionID{owner, number})
-	}
+	slices.SortFunc(all, func(a, b destination.Destination) int {
+		return cmp.Or(cmp.Compare(Temporary(a).Kind, Temporary(b).Kind), cmp.Compare(a.Name, b.Name))
+	})
+	return all
 }
 
 // check refuses a temporary queue or topic that does not exist.

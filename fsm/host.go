@@ -6,6 +6,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -13,7 +14,12 @@ import (
 // host is the machine as its queues and its accounts see it.
 type host struct{ m *Machine }
 
-func (h host) Now() int64 { return h.m.root.Time }
+func (h host) Now() sat.Time { return h.m.root.now() }
+
+func (h host) Stepwise() bool { return h.m.env.Stepwise() }
+
+// Step is for waiters and permits, which cost nothing below the level Stepwise.
+func (h host) Step() bool { return !h.Stepwise() || h.m.env.Step() }
 
 func (h host) NewID() uint64 {
 	h.m.root.lastID++
@@ -24,19 +30,19 @@ func (h host) PolicyOf(name destination.Name) *queue.Policy {
 	return h.m.queues.route(destination.Destination{Name: name}).Policy
 }
 
-func (h host) BytesOf(name destination.Name) int64 {
+func (h host) BytesOf(name destination.Name) sat.Size {
 	if q := h.m.queues.peek(name); q != nil {
-		return q.Bytes()
+		return q.Bytes().Plus(h.m.feeds.owedTo(q).Bytes)
 	}
-	return 0
+	return sat.Size{}
 }
 
-func (h host) ExpireCounterAt(due int64, id account.CounterID) {
-	h.m.chores.add(due, chore{kind: expireCounter, id: id})
+func (h host) ExpireCounterAt(e *account.Expiry, due sat.Time, id account.CounterID) {
+	h.m.chores.move(e, due, &chore{kind: expireCounter, id: id}, h.m.root.level)
 }
 
-func (h host) ExpirePermitAt(due int64, id uint64) {
-	h.m.chores.add(due, chore{kind: expirePermit, permit: id})
+func (h host) ExpirePermitAt(e *account.Expiry, due sat.Time, id uint64) {
+	h.m.chores.move(e, due, &chore{kind: expirePermit, permit: id}, h.m.root.level)
 }
 
 func (h host) Charged(id account.CounterID) { h.m.effects.Charges = append(h.m.effects.Charges, id) }
@@ -45,7 +51,7 @@ func (h host) Answer(to account.Caller, grant *account.Grant, refused *refusal.E
 	h.m.effects.answer(Answer{To: Address(to), Outcome: Outcome{Refusal: refused}, Grant: grant})
 }
 
-func (h host) Admit(q *queue.Queue, key queue.Key, size int64) ([]queue.Permit, *queue.Wait) {
+func (h host) Admit(q *queue.Queue, key queue.Key, size sat.Size) ([]queue.Permit, *queue.Wait) {
 	return h.m.accounts.Quotas.ChargeDelivery(q.Name, q.Policy(), string(key), size)
 }
 
@@ -59,20 +65,20 @@ func (h host) Deliver(c *queue.Consumer, lease *queue.Lease) {
 }
 
 // Move needs no room: the message is already paid for, and refusing would strand it.
-func (h host) Move(to destination.Name, key queue.Key, ref queue.Ref, at int64) {
+func (h host) Move(to destination.Name, key queue.Key, ref queue.Ref, at sat.Time) {
 	m := h.m
 	if to.IsSubscription() && m.queues.peek(to) == nil {
 		to = to.Base() // the subscription is gone; do not bring it back to life
 	}
 	if m.ephemerals.check(destination.Destination{Name: to}) != nil {
-		m.messages.free(ref) // it goes the way of all else that was in that queue
+		m.messages.free(ref, 1) // it goes the way of all else that was in that queue
 		return
 	}
 	m.store.Retain(refWeight)
 	m.queues.add(to, key, ref, at)
 }
 
-func (h host) Free(ref queue.Ref) { h.m.messages.free(ref) }
+func (h host) Free(ref queue.Ref) { h.m.messages.free(ref, 1) }
 
 func (h host) Fallback(number uint8) destination.Name {
 	if number == 0 {

@@ -12,8 +12,14 @@ func (*RaiseLevel) kind() kind { return kindRaiseLevel }
 func (r *RaiseLevel) Code(c *codec.Coder) { codeLevel(c, &r.Level) }
 
 func (r *RaiseLevel) apply(m *Machine, from Address) {
+	wasStepwise := m.env.Stepwise()
 	m.root.level = max(m.root.level, r.Level)
-	m.queues.env.Level = m.root.level
+	if m.env.Level = m.root.level; m.env.Stepwise() && !wasStepwise {
+		m.revisitAll()
+		for _, backlog := range m.queues.purged.Sorted() {
+			m.jobs.start(&discard{backlog.ID()})
+		}
+	}
 	m.effects.reply(from, nil)
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // Machine is one replica of the state. Each part keeps its own records, and commands join them up.
@@ -27,11 +28,17 @@ type Machine struct {
 	ephemerals *ephemerals
 	users      users
 	chores     chores
+	jobs       *jobs
+	feeds      *feeds
+	revisions  revisions
+	env        *queue.Env
 
 	// The rest lasts for one entry.
 	coder    codec.Coder
 	frequent frequent
 	claims   []account.Claim
+	caps     caps
+	room     room
 	effects  Effects
 	digest   digest
 }
@@ -47,14 +54,27 @@ func Open(disk *store.Disk) (*Machine, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading the stored policy: %w", err)
 	}
+	m.env = openEnv(s, m.root, host{m})
 	m.accounts = account.Open(s, &m.root.usage, host{m})
 	m.usePolicy(doc)
 	m.chores = openChores(s, m.root, host{m})
-	m.queues = openQueues(s, m.root, m.routes, &m.effects, host{m})
+	m.jobs = openJobs(m)
 	m.messages = openMessages(s, m.root, m.chores)
-	m.producers = openProducers(s, m.root, m.chores)
+	m.feeds = openFeeds(m)
+	m.queues = openQueues(m)
+	m.producers = openProducers(s, m.root, m.chores, m.accounts.Meters)
 	m.ephemerals = openEphemerals(s, m.queues, &m.effects)
 	m.users = openUsers(s)
+	m.revisions.reviews = map[string]*job{}
+	for _, j := range m.jobs.stored.Sorted() {
+		j.resume(m, j)
+	}
+	m.queues.indexAll()
+	if !m.env.Stepwise() { // the meters are not stored yet
+		for meter, total := range s.Reweigh() {
+			*meter = total
+		}
+	}
 	return m, nil
 }
 

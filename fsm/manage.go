@@ -46,13 +46,14 @@ func (cmd *Manage) apply(m *Machine, from Address) {
 		q.Paused = cmd.Action == Pause
 		q.Interruptions++
 	case Purge:
-		answer.Moved = q.Ready() + q.Delayed()
-		m.queues.purge(q)
+		answer.Moved = m.queues.purge(q)
 	case Delete:
 		m.queues.delete(q)
 	case Redrive:
-		m.queues.env.Steps = stepsPerPhase
-		answer.Seen, answer.Moved = q.Redrive(&m.queues.env, cmd.Limit)
+		m.allow(max(m.room.settles, itemSteps/2))
+		spent := m.env.Spent
+		answer.Seen, answer.Moved = q.Redrive(m.env, cmd.Limit)
+		m.room.settles -= m.env.Spent - spent
 	}
 	m.effects.answer(answer)
 }

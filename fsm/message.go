@@ -1,9 +1,12 @@
 package fsm
 
 import (
+	"math"
+
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // Message is one message of a Publish. What no rule depends on is its content, which the proposing
@@ -12,7 +15,7 @@ type Message struct {
 	// Message has no Headers, Attachment or Body. They are in the content.
 	message.Message
 	// Size is what it is charged to store or temp: its own bytes and account.StoredOverhead.
-	Size int64
+	Size sat.Size
 
 	// head and tail together are the content, at its own level. After decoding it is all in tail.
 	head, tail []byte
@@ -23,7 +26,7 @@ type Message struct {
 func (m *Message) Set(given *message.Message) {
 	const framing = 8
 	size := given.Bytes()
-	*m = Message{Message: *given, Size: int64(size + account.StoredOverhead), tail: given.Body}
+	*m = Message{Message: *given, Size: sat.SizeOf(size + account.StoredOverhead), tail: given.Body}
 	m.head, m.level = new(codec.Coder).Append(make([]byte, 0, size-len(m.Body)+len(m.To)+framing), (*content)(&m.Message))
 	m.Headers, m.Attachment, m.Body = nil, nil, nil
 }
@@ -39,10 +42,17 @@ func (m *Message) Code(c *codec.Coder) {
 	codec.Int(c, &m.Delay)
 	codec.Int(c, &m.TTL)
 	codec.String(c, &m.DeadLetter)
-	codec.Int(c, &m.Size)
+	m.Size.Code(c)
 	codec.Joined(c, &m.head, &m.tail)
 	c.Require(m.level)
 	codec.Added(c, codec.NoWording, &m.level, codeLevel)
+}
+
+// surplus is what a name and the framing of headers take beyond the half of account.StoredOverhead
+// that is left to them.
+func (m *Message) surplus() uint16 {
+	excess := sat.SizeOf(len(m.head) + len(m.tail) + account.StoredOverhead/2).Minus(m.Size)
+	return uint16(min(max(excess.Int64(), 0), math.MaxUint16))
 }
 
 // content is a message as it is stored, once however many queues hold it.

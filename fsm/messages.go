@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -29,7 +30,7 @@ func openMessages(s *store.Store, root *root, chores chores) *messages {
 	return &messages{
 		bodies: store.NewBodies(s, root.nextMessage),
 		shares: store.Paged[uint64, shares](s, store.Shares, binary.BigEndian.AppendUint64),
-		dedups: store.Paged[dedupID, dedup](s, store.DedupIDs, appendDedupID),
+		dedups: store.Paged[dedupID, dedup](s, store.DedupIDs, appendDedupID).Metered(root.usage.MetadataMeter(account.DedupMetadata), weighDedup),
 		root:   root,
 		chores: chores,
 	}
@@ -42,10 +43,13 @@ func (s *shares) Code(c *codec.Coder) { codec.Int(c, &s.count) }
 
 // add stores and charges a message that so many queues are to hold.
 func (ms *messages) add(msg *Message, holders int) queue.Ref {
-	now := ms.root.Time
+	now := ms.root.now()
 	ref := queue.Ref{ID: ms.bodies.Add(msg.level, msg.tail), Size: msg.Size, Priority: uint8(msg.Priority), Published: now}
 	if msg.TTL > 0 {
-		ref.Expires = now + int64(msg.TTL)
+		ref.Expires = now.Add(msg.TTL)
+	}
+	if ms.root.level >= codec.Stepwise {
+		ref.Surplus = msg.surplus()
 	}
 	if msg.NonPersistent {
 		ref.Flags |= queue.NonPersistent
@@ -57,7 +61,7 @@ func (ms *messages) add(msg *Message, holders int) queue.Ref {
 		ref.Flags |= queue.Shared
 		ms.shares.Insert(ref.ID, &shares{count: holders})
 	}
-	ms.root.usage.Add(&ref, 1)
+	ms.root.usage.MeterOf(&ref).Add(ref.Size)
 	return ref
 }
 
@@ -74,16 +78,16 @@ func (ms *messages) holders(ref *queue.Ref) int {
 	return 1
 }
 
-// free drops one reference, and the message with the last.
-func (ms *messages) free(ref queue.Ref) {
+// free drops so many references, and the message with the last.
+func (ms *messages) free(ref queue.Ref, references int) {
 	if ref.Is(queue.Shared) {
 		s := ms.shares.Edit(ref.ID)
-		if s.count--; s.count > 0 {
+		if s.count -= references; s.count > 0 {
 			return
 		}
 		ms.shares.Delete(ref.ID)
 	}
-	ms.root.usage.Add(&ref, -1)
+	ms.root.usage.MeterOf(&ref).Sub(ref.Size)
 	ms.bodies.Delete(ref.ID)
 }
 

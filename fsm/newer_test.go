@@ -47,7 +47,7 @@ func TestACommandFromALaterReleaseStopsTheReplica(t *testing.T) {
 		"result":         &Release{Result: limits.Abandoned + 1},
 		"level":          &RaiseLevel{Level: codec.Latest + 1},
 		"ephemeral kind": &Register{Ephemeral: Ephemeral{Kind: TemporaryTopic + 1}},
-		"meter kind":     &Earmark{account.Claim{MeterID: account.MeterID{Kind: account.QuotaMeter + 1}}},
+		"meter kind":     &Earmark{account.Claim{MeterID: account.MeterID{Kind: account.MetadataMeter + 1}}},
 		"edit":           change(`{"rename": ["jobs"]}`),
 		"key":            change(`{"set": {"queues": {"jobs": {"novelty": 1}}}}`),
 		"queue's value":  change(`{"set": {"queues": {"jobs": {"cursor": "novelty"}}}}`),

@@ -58,3 +58,11 @@ func (d *decision) Code(c *codec.Coder) {
 	codec.Int(c, &d.ID)
 	codec.Bool(c, &d.Duplicate)
 }
+
+func (d *decision) weight() int {
+	const fields = 12
+	if r := d.Refusal; r != nil {
+		return 2*fields + len(r.Code) + len(r.Message) + len(r.Limit)
+	}
+	return fields
+}

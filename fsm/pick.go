@@ -25,7 +25,7 @@ func (p *Pick) Code(c *codec.Coder) {
 }
 
 func (p *Pick) apply(m *Machine, from Address) {
-	if c := m.queues.consumers.Edit(from.consumer(p.Consumer)); c != nil && c.Selective {
+	if c := m.queues.consumers.Edit(from.consumer(p.Consumer)); c != nil && c.Selective && m.queues.home(c) != nil {
 		m.queues.edit(c.Queue).Pick(c, p.Spots, p.Looked)
 	}
 	m.effects.reply(from, nil)

@@ -9,6 +9,8 @@ import (
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/queue"
 )
 
 const (
@@ -19,6 +21,8 @@ const (
 	safeResendAge = producerLife / 2
 	// maxOutcomes is more than a full window can leave unseen.
 	maxOutcomes = 8192
+	// fewOutcomes is as many as a producer gains while the metadata is full.
+	fewOutcomes = 256
 )
 
 // Stream places a publish among its producer's others.
@@ -48,23 +52,37 @@ func (s *Stream) Code(c *codec.Coder) {
 
 // producer is what the machine remembers so that it can answer a resend.
 type producer struct {
-	created, active int64
+	created, active sat.Time
 	// Numbers up to last are decided, and those up to forgotten have no outcome any more.
 	last, forgotten uint64
 	outcomes        []decision
+	// fading says that it has been silent for safeResendAge.
+	fading bool
+	// weight is the sum of theirs.
+	weight int
 }
 
 func (p *producer) Code(c *codec.Coder) {
-	codec.Int(c, &p.created)
-	codec.Int(c, &p.active)
+	p.created.Code(c)
+	p.active.Code(c)
 	codec.Int(c, &p.last)
 	codec.Int(c, &p.forgotten)
-	codec.Records(c, &p.outcomes)
+	if codec.Records(c, &p.outcomes); c.Reading() {
+		for i := range p.outcomes {
+			p.weight += p.outcomes[i].weight()
+		}
+	}
+	codec.Added(c, codec.Stepwise, &p.fading, codec.Bool)
+}
+
+// weighProducer counts its chore too, which has the key again.
+func weighProducer(keyBytes int, p *producer) int {
+	return 3*queue.RecordWeight + 2*keyBytes + p.weight
 }
 
 // decided works on a nil producer too.
-func (p *producer) decided(s *Stream, now int64) (Outcome, bool) {
-	if s.Age > safeResendAge && (p == nil || now-int64(s.Age) < p.created-int64(safeResendAge)) {
+func (p *producer) decided(s *Stream, now sat.Time) (Outcome, bool) {
+	if s.Age > safeResendAge && (p == nil || s.Age-safeResendAge > now.Sub(p.created)) {
 		return Outcome{Refusal: refusal.New(refusal.OutcomeUnknown,
 			"publish %d was first sent %s ago, too long to tell whether it was stored; "+
 				"publish it again if a duplicate does less harm than a loss", s.Seq, s.Age.Round(time.Second))}, true
@@ -84,10 +102,12 @@ type producers struct {
 	table  *store.Table[string, producer, *producer]
 	root   *root
 	chores chores
+	meters *account.Meters
 }
 
-func openProducers(s *store.Store, root *root, chores chores) producers {
-	return producers{store.Paged[string, producer](s, store.Producers, store.AppendString), root, chores}
+func openProducers(s *store.Store, root *root, chores chores, meters *account.Meters) producers {
+	table := store.Paged[string, producer](s, store.Producers, store.AppendString)
+	return producers{table.Metered(root.usage.MetadataMeter(account.ProducerMetadata), weighProducer), root, chores, meters}
 }
 
 // inStream runs decide once for each number of a producer, and in order.
@@ -95,50 +115,75 @@ func (ps producers) inStream(s *Stream, decide func() Answer) Answer {
 	if s.Producer == "" {
 		return decide()
 	}
-	now, p := ps.root.Time, ps.table.Edit(s.Producer)
+	now, p := ps.root.now(), ps.table.Edit(s.Producer)
 	if outcome, ok := p.decided(s, now); ok {
 		return Answer{Outcome: outcome}
+	}
+	full := ps.meters.Full(account.ProducerMetadata)
+	if p == nil && full {
+		return Answer{Outcome: Outcome{Refusal: ps.meters.NoRoom(account.ProducerMetadata)}}
 	}
 	if p == nil {
 		p = &producer{created: now}
 		ps.table.Put(s.Producer, p)
-		ps.expireAt(now+int64(producerLife), s.Producer)
+		ps.expireAt(now.Add(ps.silence()), s.Producer)
 	}
-	p.active = now
+	p.active, p.fading = now, false
 	if s.After > p.last {
 		return Answer{Blocked: true}
 	}
 	answer := decide()
 	if !answer.Blocked {
-		p.record(s, answer.Outcome, ps.root.level)
+		keep := maxOutcomes
+		if full {
+			keep = max(len(p.outcomes), fewOutcomes)
+		}
+		p.record(s, answer.Outcome, ps.root.level, keep)
 	}
 	return answer
 }
 
-func (p *producer) record(s *Stream, outcome Outcome, level codec.Level) {
+func (p *producer) record(s *Stream, outcome Outcome, level codec.Level, keep int) {
 	seen := min(s.Seen, s.Seq-1)
 	if s.Seq-1 > max(p.last, seen) {
 		code := cmp.Or(s.Skipped, refusal.Canceled)
 		skipped := refusal.New(code, "the publish was not stored: the node that first received it gave the answer %s", code)
-		p.outcomes = append(p.outcomes, newDecision(s.Seq-1, Outcome{Refusal: skipped}, level))
+		p.add(newDecision(s.Seq-1, Outcome{Refusal: skipped}, level))
 	}
-	p.outcomes = append(p.outcomes, newDecision(s.Seq, outcome, level))
+	p.add(newDecision(s.Seq, outcome, level))
 	p.last = s.Seq
 	p.forgotten = max(p.forgotten, seen)
-	for p.outcomes[0].seq <= p.forgotten || len(p.outcomes) > maxOutcomes {
+	for len(p.outcomes) > 0 && p.outcomes[0].seq <= p.forgotten || len(p.outcomes) > keep {
 		p.forgotten = max(p.forgotten, p.outcomes[0].seq)
-		p.outcomes = p.outcomes[1:]
+		p.outcomes, p.weight = p.outcomes[1:], p.weight-p.outcomes[0].weight()
 	}
 }
 
-func (ps producers) expireAt(due int64, name string) {
-	ps.chores.add(due, chore{kind: expireProducer, id: account.CounterID{Name: name}})
+func (p *producer) add(d decision) { p.outcomes, p.weight = append(p.outcomes, d), p.weight+d.weight() }
+
+func (ps producers) expireAt(due sat.Time, name string) {
+	ps.chores.add(due, &chore{kind: expireProducer, id: account.CounterID{Name: name}})
 }
 
+// silence is how long after its last publish a producer is first looked at.
+func (ps producers) silence() time.Duration {
+	if ps.root.level < codec.Stepwise {
+		return producerLife
+	}
+	return safeResendAge
+}
+
+// expire forgets a producer in two stages. Log time jumps when a cluster that was down starts under a
+// fast clock, and one stage could so pass before a resend that is seconds old.
 func (ps producers) expire(name string) {
-	if due := ps.table.Peek(name).active + int64(producerLife); due > ps.root.Time {
+	p, now := ps.table.Edit(name), ps.root.now()
+	switch due := p.active.Add(ps.silence()); {
+	case due.After(now):
 		ps.expireAt(due, name)
-		return
+	case !p.fading && ps.root.level >= codec.Stepwise:
+		p.fading = true
+		ps.expireAt(now.Add(producerLife-safeResendAge), name)
+	default:
+		ps.table.Delete(name)
 	}
-	ps.table.Delete(name)
 }

@@ -44,6 +44,7 @@ func (a *Ack) Code(c *codec.Coder) {
 }
 
 func (p *Publish) apply(m *Machine, from Address) {
+	m.effects.Work.items += len(p.Messages) + len(p.Acks)
 	answer := m.producers.inStream(&p.Stream, func() Answer { return p.decide(m, from.Owner) })
 	answer.To = from
 	m.effects.answer(answer)
@@ -53,25 +54,53 @@ func (p *Publish) decide(m *Machine, owner uint64) Answer {
 	if refused := p.check(m); refused != nil {
 		return Answer{Outcome: Outcome{Refusal: refused}}
 	}
+	pushes := p.extraPushes(m)
+	switch {
+	case pushes > maxPushes:
+		return Answer{Outcome: Outcome{Refusal: refusal.New(refusal.TooLarge, "the transaction's messages would go to different lists of topics "+
+			"more than %d times in all; commit fewer at a time, or have the subscriptions name the same topics", maxPushes)}}
+	case pushes > 0 && m.room.feeds <= 0:
+		return Answer{Blocked: true}
+	}
 	m.claims = p.demand(m, m.claims[:0])
-	if shortage, short := m.accounts.Meters.Shortage(m.claims, nil, m.root.Time, owner); short {
+	if shortage, short := m.accounts.Meters.Shortage(m.claims, nil, m.env.Now, owner); short {
 		if p.MayBlock && !shortage.Final {
 			return Answer{Blocked: true}
 		}
 		return Answer{Outcome: Outcome{Refusal: m.accounts.Meters.Refusal(shortage)}}
 	}
+	m.room.feeds -= pushes
+	m.effects.Work.items += pushes / 4
 	delay := m.accounts.Quotas.ChargePublish(m.claims)
 	for _, ack := range p.Acks {
 		c, q := m.queues.editConsumer(ack.Consumer)
-		q.Settle(&m.queues.env, c, []uint64{ack.Tag}, &queue.Ending{Verdict: queue.Done})
+		q.Settle(m.env, c, []uint64{ack.Tag}, &queue.Ending{Verdict: queue.Done})
 	}
-	outcome := Outcome{ID: m.messages.bodies.NextID()}
+	outcome, lanes := Outcome{ID: m.messages.bodies.NextID()}, p.newLanes()
 	for i := range p.Messages {
-		if earlier := m.enqueue(&p.Messages[i], delay); earlier != 0 && len(p.Messages) == 1 {
+		if earlier := m.enqueue(&p.Messages[i], delay, lanes); earlier != 0 && len(p.Messages) == 1 {
 			outcome = Outcome{ID: earlier, Duplicate: true}
 		}
 	}
 	return Answer{Outcome: outcome}
+}
+
+// Subscriptions that name different lists of topics have a feed each, and a publish puts its message
+// on all of those at once. Beyond a few for each message, an entry takes feedPushes and sends the
+// rest of its publishes back, and one transaction may need maxPushes.
+const (
+	freePushes = 4
+	feedPushes = 4096
+	maxPushes  = 1 << 18
+)
+
+func (p *Publish) extraPushes(m *Machine) (pushes int) {
+	for i := 0; i < len(p.Messages) && pushes <= maxPushes && m.env.Stepwise(); i++ {
+		if msg := &p.Messages[i]; msg.Topic {
+			pushes += max(len(m.routes.To(msg.Destination()).Audiences)-freePushes, 0)
+		}
+	}
+	return pushes
 }
 
 func (p *Publish) check(m *Machine) *refusal.Error {
@@ -82,6 +111,9 @@ func (p *Publish) check(m *Machine) *refusal.Error {
 		}
 	}
 	for i := range p.Messages {
+		if priority := p.Messages[i].Priority; priority < 0 || priority >= queue.Priorities {
+			return refusal.New(refusal.BadRequest, "there is no priority %d; use 0 to %d", priority, queue.Priorities-1)
+		}
 		if refused := m.ephemerals.check(p.Messages[i].Destination()); refused != nil {
 			return refused
 		}
@@ -91,18 +123,18 @@ func (p *Publish) check(m *Machine) *refusal.Error {
 
 // enqueue stores a message, or returns the id of the earlier one that it duplicates. Either
 // way it uses up one id.
-func (m *Machine) enqueue(msg *Message, delay time.Duration) (earlier uint64) {
+func (m *Machine) enqueue(msg *Message, delay time.Duration, lanes lanes) (earlier uint64) {
 	if earlier = m.messages.duplicate(msg); earlier != 0 {
 		m.messages.skip()
 		return earlier
 	}
 	r := m.queues.route(msg.Destination())
 	m.messages.remember(msg, r.Policy.DedupWindow)
-	switch key, at := queue.Key(msg.Key), m.root.Time+int64(max(msg.Delay, delay)); {
+	switch at := m.env.Now.Add(max(msg.Delay, delay)); {
 	case !msg.Topic:
-		m.queues.add(msg.To, key, m.messages.add(msg, 1), at)
+		m.queues.add(msg.To, queue.Key(msg.Key), m.messages.add(msg, 1), at)
 	case len(r.Audiences) > 0:
-		m.fanOut(r.Targets(), key, m.messages.add(msg, r.Width()), at)
+		m.fanOut(r, msg, at, msg.weight(r.Width(), lanes.add(msg)))
 	default:
 		m.messages.skip()
 	}

@@ -3,16 +3,16 @@ package fsm
 import (
 	"cmp"
 	"encoding/binary"
-	"math"
-	"reflect"
 
 	"github.com/google/btree"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/internal/agenda"
 	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -25,63 +25,90 @@ type queues struct {
 	table     *store.Table[destination.Name, queue.Queue, *queue.Queue]
 	consumers *store.Table[queue.ConsumerID, queue.Consumer, *queue.Consumer]
 	purged    *store.Table[uint64, queue.Backlog, *queue.Backlog]
-	env       queue.Env
+	env       *queue.Env
 	root      *root
 	routes    *route.Table
 	effects   *Effects
+	jobs      *jobs
+	feeds     *feeds
+	caps      *caps
 
 	// The rest is derived, or lasts for one entry.
-	count int
 	due   agenda.Agenda[destination.Name]
+	lines lines
+	// byQueue has the consumers in the order of their queues' names, also those of deleted queues.
+	byQueue *btree.BTreeG[*queue.Consumer]
 	// stats has each queue's figures as of the last entry. Readers take a copy in constant time.
 	stats   *btree.BTreeG[queue.Stats]
 	touched map[destination.Name]*queue.Queue
 }
 
-func openQueues(s *store.Store, root *root, routes *route.Table, effects *Effects, host queue.Host) *queues {
+// openQueues leaves indexAll until the jobs have been resumed.
+func openQueues(m *Machine) *queues {
+	s, meter := m.store, m.root.usage.MetadataMeter(account.QueueMetadata)
 	qs := &queues{
-		table:     store.Resident(s, store.Queues, store.AppendString, func(q *queue.Queue) destination.Name { return q.Name }),
-		consumers: store.Resident(s, store.Consumers, appendConsumerID, func(c *queue.Consumer) queue.ConsumerID { return c.ID }),
-		purged:    store.Resident(s, store.PurgedBacklogs, binary.BigEndian.AppendUint64, (*queue.Backlog).ID),
-		env:       openEnv(s, root, host),
-		root:      root,
-		routes:    routes,
-		effects:   effects,
-		due:       agenda.New(cmp.Compare[destination.Name]),
-		stats:     btree.NewG(8, func(a, b queue.Stats) bool { return a.Name < b.Name }),
-		touched:   map[destination.Name]*queue.Queue{},
+		table: store.Resident(s, store.Queues, store.AppendString, func(q *queue.Queue) destination.Name { return q.Name }).
+			Ordered(cmp.Compare[destination.Name]).Metered(meter, queue.WeighQueue),
+		consumers: store.Resident(s, store.Consumers, appendConsumerID, func(c *queue.Consumer) queue.ConsumerID { return c.ID }).
+			Ordered(queue.ConsumerID.Compare).Metered(meter, queue.WeighConsumer),
+		purged: store.Resident(s, store.PurgedBacklogs, binary.BigEndian.AppendUint64, (*queue.Backlog).ID).Ordered(cmp.Compare[uint64]),
+		env:    m.env, root: m.root, routes: m.routes, effects: &m.effects, jobs: m.jobs, feeds: m.feeds, caps: &m.caps,
+
+		due:     agenda.New(cmp.Compare[destination.Name]),
+		lines:   newLines(),
+		byQueue: btree.NewG(16, consumerBefore),
+		stats:   btree.NewG(8, func(a, b queue.Stats) bool { return a.Name < b.Name }),
+		touched: map[destination.Name]*queue.Queue{},
 	}
-	all := qs.table.Sorted()
-	for _, q := range all {
-		q.Open(routes.Resolve(q.Name))
-		routes.AddQueue(q.Name)
+	for _, q := range qs.table.Sorted() {
+		q.Open(qs.routes.Resolve(q.Name), qs.root.policyVersion)
+		qs.routes.AddQueue(q.Name)
 	}
-	for c := range qs.consumers.All() {
-		qs.peek(c.Queue).Attach(c)
+	for _, c := range qs.consumers.Sorted() {
+		qs.byQueue.ReplaceOrInsert(c)
+		if q := qs.home(c); q != nil {
+			q.Attach(c)
+		}
 	}
-	for _, q := range all {
-		qs.index(q)
-	}
-	qs.count = len(all)
 	return qs
 }
 
-// index brings what is derived from a queue up to date.
-func (qs *queues) index(q *queue.Queue) {
-	qs.due.Set(q.Name, q.NextDue())
-	qs.stats.ReplaceOrInsert(q.View(&qs.env).Stats())
+func (qs *queues) indexAll() {
+	for _, q := range qs.table.Sorted() {
+		qs.index(q)
+	}
 }
 
-// peek returns a queue for reading, or nil.
-func (qs *queues) peek(name destination.Name) *queue.Queue { return qs.table.Peek(name) }
+// index brings what is derived from a queue up to date. It names another queue that is now the
+// first to wait for a quota, if there is one.
+func (qs *queues) index(q *queue.Queue) (next destination.Name) {
+	qs.due.Set(q.Name, q.NextDue())
+	qs.stats.ReplaceOrInsert(q.View(qs.env).Stats())
+	return qs.lines.move(q.Name, q.Ticket)
+}
+
+// peek returns a queue for reading, or nil. Its policy is worked out as it is needed, so that a
+// change costs nothing for each queue there is.
+func (qs *queues) peek(name destination.Name) *queue.Queue {
+	q := qs.table.Peek(name)
+	if q != nil && q.Resolved != qs.root.policyVersion {
+		q.UsePolicy(qs.routes.Resolve(name), qs.root.policyVersion)
+	}
+	return q
+}
 
 // edit returns a queue for changing, or nil. It is dispatched when the entry ends.
 func (qs *queues) edit(name destination.Name) *queue.Queue {
 	q := qs.touched[name]
 	if q == nil {
-		if q = qs.table.Edit(name); q != nil {
-			qs.touched[name] = q
+		if q = qs.table.Edit(name); q == nil {
+			return nil
 		}
+		qs.touched[name] = q
+		qs.env.Spend(visitSteps)
+	}
+	if q.Considered.Version != qs.root.policyVersion && qs.peek(name).Reconsider() {
+		qs.jobs.start(&wakeLanes{refOf(q)})
 	}
 	return q
 }
@@ -91,9 +118,11 @@ func (qs *queues) need(name destination.Name, kind queue.Kind) *queue.Queue {
 	if q := qs.edit(name); q != nil {
 		return q
 	}
-	qs.table.Put(name, queue.New(&qs.env, name, kind, qs.routes.Resolve(name)))
-	qs.count++
+	q := queue.New(qs.env, name, kind, qs.routes.Resolve(name), qs.root.policyVersion)
+	q.Fed = qs.feeds.endFor(name)
+	qs.table.Put(name, q)
 	qs.routes.AddQueue(name)
+	qs.caps.joined(q)
 	if kind == queue.Plain {
 		qs.effects.Created = append(qs.effects.Created, name)
 	}
@@ -101,10 +130,10 @@ func (qs *queues) need(name destination.Name, kind queue.Kind) *queue.Queue {
 }
 
 // add puts a message into a queue, to be ready at the given time.
-func (qs *queues) add(name destination.Name, key queue.Key, ref queue.Ref, at int64) {
+func (qs *queues) add(name destination.Name, key queue.Key, ref queue.Ref, at sat.Time) {
 	q := qs.need(name, queue.Plain)
 	q.Counts.Published++
-	q.Add(&qs.env, key, ref, at)
+	q.Add(qs.env, key, ref, at)
 }
 
 // route asks a queue that exists for its own policy, so that many queues do not crowd the cache of routes.
@@ -117,26 +146,16 @@ func (qs *queues) route(to destination.Destination) route.Route {
 	return qs.routes.To(to)
 }
 
-// resolvePolicies gives each queue its part of a new policy.
-func (qs *queues) resolvePolicies(changedQuotas bool) {
-	for _, q := range qs.table.Sorted() {
-		resolved := qs.routes.Resolve(q.Name)
-		if changedQuotas && len(resolved.DeliveryQuotas) > 0 || !reflect.DeepEqual(&resolved, q.Policy()) {
-			qs.edit(q.Name).SetPolicy(&qs.env, resolved)
-		}
-	}
-}
-
-func (qs *queues) full() bool { return qs.count >= maxQueues }
+func (qs *queues) full() bool { return qs.table.Len() >= maxQueues }
 
 func (qs *queues) checkCount(messages []Message) *refusal.Error {
-	if qs.count+len(messages) <= maxQueues {
+	if qs.table.Len()+len(messages) <= maxQueues {
 		return nil
 	}
 	fresh := map[destination.Name]bool{}
 	for i := range messages {
 		if msg := &messages[i]; !msg.Topic && qs.peek(msg.To) == nil {
-			if fresh[msg.To] = true; qs.count+len(fresh) > maxQueues {
+			if fresh[msg.To] = true; qs.table.Len()+len(fresh) > maxQueues {
 				return tooManyQueues(msg.To)
 			}
 		}
@@ -152,25 +171,4 @@ func tooManyQueues(name destination.Name) *refusal.Error {
 // NoQueue is the refusal for a queue that does not exist.
 func NoQueue(name destination.Name) *refusal.Error {
 	return refusal.New(refusal.NotFound, "there is no queue %q; `sluice queue list` shows those there are", name)
-}
-
-func (qs *queues) purge(q *queue.Queue) {
-	backlog := q.Purge(&qs.env)
-	qs.purged.Put(backlog.ID(), backlog)
-	qs.root.purging++
-}
-
-func (qs *queues) delete(q *queue.Queue) {
-	for _, c := range q.Consumers() {
-		q.Detach(&qs.env, c, false, math.MaxUint64)
-		qs.consumers.Delete(c.ID)
-		qs.effects.Stops = append(qs.effects.Stops, Stop{c.ID, refusal.New(refusal.NotFound, "queue %q was deleted; consume it again to create it anew", q.Name)})
-	}
-	qs.purge(q)
-	qs.table.Delete(q.Name)
-	qs.count--
-	delete(qs.touched, q.Name)
-	qs.due.Set(q.Name, 0)
-	qs.stats.Delete(queue.Stats{Name: q.Name})
-	qs.routes.RemoveQueue(q.Name)
 }

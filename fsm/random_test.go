@@ -111,7 +111,7 @@ func recount(r *replica) {
 				r.t.Fatalf("%s holds message %d, whose body is gone", q.Name, held.Ref.ID)
 			}
 			counts[held.State]++
-			bytes += held.Ref.Size
+			bytes += held.Ref.Size.Int64()
 			sizes[held.Ref.ID] = held.Ref
 		}
 		if counts[queue.Ready] != q.Ready || counts[queue.Delayed] != q.Delayed || counts[queue.Unacked] != q.Unacked || bytes != q.Bytes {
@@ -120,7 +120,7 @@ func recount(r *replica) {
 	}
 	used := map[bool]int64{}
 	for _, ref := range sizes {
-		used[ref.Is(queue.NonPersistent)] += ref.Size
+		used[ref.Is(queue.NonPersistent)] += ref.Size.Int64()
 	}
 	if store, temp := r.View().Accounts().Usage(); store.Used != used[false] || temp.Used != used[true] {
 		r.t.Fatalf("usage says %d and %d, a recount %d and %d", store.Used, temp.Used, used[false], used[true])

@@ -32,9 +32,9 @@ func (r *Reader) Read(l *Located, d *message.Delivery) bool {
 	}
 	ref := &l.Ref
 	d.ID, d.Key, d.Priority, d.NonPersistent = ref.ID, string(l.Key), int(ref.Priority), ref.Is(queue.NonPersistent)
-	d.Published, d.Attempt, d.Redelivered = time.Unix(0, ref.Published), int(ref.Failures)+1, ref.Is(queue.Redelivered)
-	if ref.Expires != 0 {
-		d.Expires = time.Unix(0, ref.Expires)
+	d.Published, d.Attempt, d.Redelivered = time.Unix(0, ref.Published.Nanos()), int(ref.Failures)+1, ref.Is(queue.Redelivered)
+	if !ref.Expires.IsZero() {
+		d.Expires = time.Unix(0, ref.Expires.Nanos())
 	}
 	if note := ref.Note; note != nil {
 		d.Origin, d.Reason, d.Failures = note.Origin, note.Reason(), int(note.Failures)

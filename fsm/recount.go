@@ -3,6 +3,7 @@ package fsm
 import (
 	"iter"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
@@ -16,9 +17,10 @@ type Counted struct {
 
 // Recount compares the accounts with the messages that are really stored.
 type Recount struct {
-	Store Counted `json:"store"`
-	Temp  Counted `json:"temp"`
-	// Purging says that purged messages are still being discarded. They are used, and not counted.
+	Store    Counted `json:"store"`
+	Temp     Counted `json:"temp"`
+	Metadata Counted `json:"metadata"`
+	// Purging says that messages are still being discarded, or put into subscriptions. They are used, and not counted.
 	Purging bool `json:"purging"`
 	// MissingBodies counts the messages in queues whose content is gone.
 	MissingBodies int64 `json:"missing_bodies"`
@@ -31,7 +33,7 @@ type Recount struct {
 // Recount reads every message from disk, in memory that does not grow with their number. So it is
 // for a machine that nobody waits for.
 func (m *Machine) Recount(disk *store.Disk) Recount {
-	r := Recount{Purging: m.root.purging > 0, WrongQueues: []destination.Name{}}
+	r := Recount{Purging: m.root.purging > 0 || m.jobs.stored.Len() > 0, WrongQueues: []destination.Name{}}
 	r.Store.Used, r.Temp.Used = m.root.usage.Used()
 	reader := store.BodyReader{Disk: disk}
 	defer reader.Close()
@@ -43,7 +45,7 @@ func (m *Machine) Recount(disk *store.Disk) Recount {
 	sums := map[group]int64{}
 	for _, q := range m.queues.table.Sorted() {
 		counts, bytes := map[queue.State]int64{}, int64(0)
-		for held := range messagesOf(q.View(&m.queues.env)) {
+		for held := range messagesOf(q.View(m.env)) {
 			g := group{&r.Store, m.messages.holders(&held.Ref)}
 			if held.Ref.Is(queue.NonPersistent) {
 				g.meter = &r.Temp
@@ -52,19 +54,31 @@ func (m *Machine) Recount(disk *store.Disk) Recount {
 				r.MissingBodies++
 			}
 			counts[held.State]++
-			bytes += held.Ref.Size
-			sums[g] += held.Ref.Size
+			bytes += held.Ref.Size.Int64()
+			sums[g] += held.Ref.Size.Int64()
 		}
-		if counts[queue.Ready] != q.Ready() || counts[queue.Delayed] != q.Delayed() || counts[queue.Unacked] != q.Unacked() || bytes != q.Bytes() {
+		if counts[queue.Ready] != q.Ready() || counts[queue.Delayed] != q.Delayed() || counts[queue.Unacked] != q.Unacked() || bytes != q.Bytes().Int64() {
 			r.WrongQueues = append(r.WrongQueues, q.Name)
 		}
 	}
 	for g, sum := range sums {
 		g.meter.Counted += sum / int64(g.holders)
 	}
+	metadataAgrees := m.recountMetadata(&r.Metadata)
 	agrees := func(c Counted) bool { return c.Counted == c.Used || r.Purging && c.Counted < c.Used }
-	r.Agrees = agrees(r.Store) && agrees(r.Temp) && r.MissingBodies == 0 && len(r.WrongQueues) == 0
+	r.Agrees = metadataAgrees && agrees(r.Store) && agrees(r.Temp) && r.MissingBodies == 0 && len(r.WrongQueues) == 0
 	return r
+}
+
+func (m *Machine) recountMetadata(sum *Counted) (agrees bool) {
+	totals, ofQueues := m.store.Reweigh(), m.root.usage.MetadataMeter(account.QueueMetadata)
+	totals[ofQueues] = totals[ofQueues].Plus(m.feeds.recountReserved())
+	agrees = true
+	for meter, total := range totals {
+		sum.Used, sum.Counted = sum.Used+meter.Int64(), sum.Counted+total.Int64()
+		agrees = agrees && *meter == total
+	}
+	return agrees
 }
 
 func messagesOf(q queue.View) iter.Seq[queue.Held] {

@@ -13,6 +13,7 @@ import (
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -125,7 +126,7 @@ func (r *replica) read(held queue.Held) *message.Delivery {
 
 func newMessage[Name ~string](to Name, body string) (m fsm.Message) {
 	m.Set(&message.Message{To: destination.Name(to), Priority: 4, Body: []byte(body)})
-	m.Size = int64(len(body))
+	m.Size = sat.SizeOf(len(body))
 	return m
 }
 

@@ -5,6 +5,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -30,7 +31,11 @@ type root struct {
 	purging int
 	// fallbacks lists the dead-letter queues that messages have named.
 	fallbacks []destination.Name
+	// policyVersion counts the changes of policy since the level Stepwise began.
+	policyVersion uint64
 }
+
+func (r *root) now() sat.Time { return sat.At(r.Time) }
 
 func openRoots(s *store.Store) *store.Table[struct{}, root, *root] {
 	return store.Resident(s, store.Root, appendNothing, func(*root) struct{} { return struct{}{} })
@@ -52,4 +57,9 @@ func (r *root) Code(c *codec.Coder) {
 	codec.Slice(c, &r.fallbacks, codec.String)
 	r.usage.CodeEarmarks(c)
 	codec.Added(c, codec.NoWording, &r.level, codeLevel)
+	if r.level >= codec.Stepwise {
+		c.Require(codec.Stepwise)
+		codec.Int(c, &r.policyVersion)
+		r.usage.CodeMetadata(c)
+	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
@@ -185,7 +186,7 @@ func (s *story) publish(l line, messages ...string) *fsm.Publish {
 		to, body, _ := strings.Cut(text, ":")
 		m := newMessage(to, body)
 		m.Key, m.DedupID, m.Topic, m.NonPersistent = l.options["key"], l.options["dedup"], l.yes("topic"), l.yes("temp")
-		m.Priority, m.Size, m.Delay, m.TTL = l.number("priority", 4), int64(l.number("size", 10)), l.duration("delay"), l.duration("ttl")
+		m.Priority, m.Size, m.Delay, m.TTL = l.number("priority", 4), sat.SizeOf(l.number("size", 10)), l.duration("delay"), l.duration("ttl")
 		p.Messages = append(p.Messages, m)
 	}
 	if name, body, ok := strings.Cut(l.options["ack"], ":"); ok {

@@ -4,7 +4,9 @@ import (
 	"cmp"
 
 	"github.com/sluicemq/sluice/fsm/account"
-	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/fsm/route"
+	"github.com/sluicemq/sluice/internal/defence"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -15,18 +17,48 @@ const (
 	subscriberShare = 4
 )
 
-func (m *Machine) fanOut(targets []destination.Name, key queue.Key, ref queue.Ref, at int64) {
-	m.store.Retain(len(targets) * refWeight)
-	for _, name := range targets {
-		q := m.queues.edit(name)
-		q.Counts.Published++
-		if q.Kind == queue.Subscriber && !m.makeRoom(q, &ref) {
-			q.Counts.Dropped++
-			m.messages.free(ref)
-			continue
+// refWeight is the memory of a reference that no command's own size accounts for.
+const refWeight = 96
+
+// shedEvery is how many references are added at once before their pages are written ahead.
+const shedEvery = 1 << 18
+
+// fanOut stores a message for the queues that a topic feeds. Weight is the metadata for each.
+func (m *Machine) fanOut(r route.Route, msg *Message, at sat.Time, weight sat.Size) {
+	key, ref := queue.Key(msg.Key), m.messages.add(msg, r.Width())
+	if m.env.Stepwise() && !defence.Without(defence.SteppedFanOut) {
+		for _, audience := range r.Audiences {
+			m.feeds.push(audience, parcel{key: key, ref: ref, at: at, weight: weight})
 		}
-		q.Add(&m.queues.env, key, ref, at)
+		return
 	}
+	// A released log may hold a transaction of millions of references, which must replay in bounded memory.
+	targets := m.caps.targets(r, msg.To)
+	for _, name := range targets {
+		m.env.Spend(1)
+		m.give(m.queues.edit(name), key, ref, at)
+	}
+	if m.room.unshed += len(targets); m.room.unshed >= shedEvery {
+		m.room.unshed = 0
+		m.env.RefPages.Shed()
+	}
+}
+
+// give adds a topic's message to one queue, or drops it for a subscriber that has no room. It reports
+// false if the steps ran out first.
+func (m *Machine) give(q *queue.Queue, key queue.Key, ref queue.Ref, at sat.Time) bool {
+	fits := q.Kind != queue.Subscriber || m.makeRoom(q, &ref)
+	if !fits && m.env.Steps < 0 && m.env.Stepwise() {
+		return false
+	}
+	if q.Counts.Published++; fits {
+		m.store.Retain(refWeight)
+		q.Add(m.env, key, ref, at)
+	} else {
+		q.Counts.Dropped++
+		m.messages.free(ref, 1)
+	}
+	return true
 }
 
 // makeRoom drops a slow subscriber's oldest unsent messages until ref fits, if it can.
@@ -35,13 +67,13 @@ func (m *Machine) makeRoom(q *queue.Queue, ref *queue.Ref) bool {
 	if shared := m.accounts.Meters.Read(account.UsageID(ref.Is(queue.NonPersistent))).Limit; shared > 0 {
 		limit = min(limit, shared/subscriberShare)
 	}
-	for q.Bytes() > 0 && q.Bytes()+ref.Size > limit {
-		_, oldest, ok := q.TakeNext(&m.queues.env)
+	for q.Bytes().Exceeds(0) && q.Bytes().Plus(ref.Size).Exceeds(limit) {
+		_, oldest, ok := q.TakeNext(m.env)
 		if !ok {
 			return false
 		}
 		q.Counts.Dropped++
-		m.messages.free(oldest)
+		m.messages.free(oldest, 1)
 	}
 	return true
 }

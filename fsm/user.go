@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"cmp"
+
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
@@ -31,15 +33,10 @@ type users struct {
 }
 
 func openUsers(s *store.Store) users {
-	return users{store.Resident(s, store.Users, store.AppendString, func(u *User) string { return u.Name }).Summed()}
+	return users{store.Resident(s, store.Users, store.AppendString, func(u *User) string { return u.Name }).Ordered(cmp.Compare[string]).Summed()}
 }
 
-func (us users) any() bool {
-	for range us.All() {
-		return true
-	}
-	return false
-}
+func (us users) any() bool { return us.Len() > 0 }
 
 // SetUser adds or replaces a user. With no Hash, the user keeps the one it has.
 type SetUser struct {

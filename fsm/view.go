@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
@@ -35,13 +36,20 @@ func (v View) Accounts() account.View { return v.m.accounts.View() }
 // Queue returns a queue or a subscription, if there is one.
 func (v View) Queue(name destination.Name) (queue.View, bool) {
 	q := v.m.queues.peek(name)
-	return q.View(&v.m.queues.env), q != nil
+	return q.View(v.m.env).Expecting(v.m.feeds.endFor(name)), q != nil
 }
 
-// Queues lists them all by name, as they are now. It takes no time, and the list stays good.
+// Queues lists them all by name, as they are now. It takes no time for each, and the list stays good.
 func (v View) Queues() iter.Seq[queue.Stats] {
-	all := v.m.queues.stats.Clone()
-	return func(yield func(queue.Stats) bool) { all.Ascend(yield) }
+	all, ends := v.m.queues.stats.Clone(), v.m.feeds.ends()
+	return func(yield func(queue.Stats) bool) {
+		all.Ascend(func(q queue.Stats) bool {
+			if source, fed := route.SourceOf(q.Name); fed {
+				q.Expect(ends[source])
+			}
+			return yield(q)
+		})
+	}
 }
 
 // SubscriptionsOf lists the subscriptions of one subscriber.
@@ -64,7 +72,7 @@ func (v View) Demand(p *Publish, claims []account.Claim) []account.Claim {
 
 // Decided returns the outcome that a publish already has, if it has one.
 func (v View) Decided(s *Stream) (Outcome, bool) {
-	return v.m.producers.table.Peek(s.Producer).decided(s, v.m.root.Time)
+	return v.m.producers.table.Peek(s.Producer).decided(s, v.m.root.now())
 }
 
 // User returns a user, who stays good, or nil.
@@ -83,9 +91,4 @@ func (v View) HoldsTemporary(user string, name destination.Name) bool {
 }
 
 // Temporaries lists the temporary queues and topics.
-func (v View) Temporaries() (all []destination.Destination) {
-	for _, r := range v.m.ephemerals.temporaries.Sorted() {
-		all = append(all, r.name.Destination())
-	}
-	return all
-}
+func (v View) Temporaries() []destination.Destination { return v.m.ephemerals.sortedTemporaries() }

@@ -34,6 +34,9 @@ func (c *Counter) Size() int {
 		cap(c.circuit.tallies)*int(unsafe.Sizeof(tally{}))
 }
 
+// Slots counts the parts of c that vary in number.
+func (c *Counter) Slots() int { return len(c.window.slots) + len(c.circuit.tallies) }
+
 // advance is c as it stands at now under r. It writes to nothing that c refers to.
 func (r Rule) advance(c *Counter, now int64) Counter {
 	now = max(now, c.at)

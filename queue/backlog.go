@@ -1,13 +1,16 @@
 package queue
 
-import "github.com/sluicemq/sluice/internal/codec"
+import (
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
+)
 
 // Backlog is the messages of a queue that are not leased. A purge swaps it for an empty one
 // and discards it a little at a time.
 type Backlog struct {
 	id             uint64
 	ready, delayed int64
-	bytes          int64
+	bytes          sat.Size
 	// rotations holds, for each priority, the keys whose turn is coming. A key that turns
 	// out to have nothing to offer is dropped when it reaches the head.
 	rotations [Priorities]list[Key, *Key]
@@ -19,6 +22,8 @@ type Backlog struct {
 	// all due at once by moving them to overdue.
 	throttles Schedule[Timer]
 	overdue   []Schedule[Timer]
+	// unwoken is the key from which wakeLanes goes on.
+	unwoken Key
 }
 
 // Code lists the stored fields.
@@ -26,7 +31,7 @@ func (b *Backlog) Code(c *codec.Coder) {
 	codec.Int(c, &b.id)
 	codec.Int(c, &b.ready)
 	codec.Int(c, &b.delayed)
-	codec.Int(c, &b.bytes)
+	b.bytes.Code(c)
 	for i := range b.rotations {
 		b.rotations[i].Code(c)
 	}
@@ -35,6 +40,7 @@ func (b *Backlog) Code(c *codec.Coder) {
 	b.timers.Code(c)
 	b.throttles.Code(c)
 	codec.Records(c, &b.overdue)
+	codec.AddedRecord(c, codec.Stepwise, &b.unwoken)
 }
 
 // lane returns a key's lane for changing. The caller ends with settleLane.
@@ -45,6 +51,11 @@ func (b *Backlog) lane(env *Env, key Key) *Lane {
 		lane = new(Lane)
 		env.Lanes.Put(id, lane)
 	}
+	for _, f := range lane.fifos {
+		if len(f.refs.front) > maxStretch { // it grew below the level Stepwise
+			f.split(env, stretch{refs: &f.refs.front})
+		}
+	}
 	return lane
 }
 
@@ -52,7 +63,7 @@ func (b *Backlog) lane(env *Env, key Key) *Lane {
 // it has something to offer, its heads' expiry is watched, and it is stored only if needed.
 func (b *Backlog) settleLane(env *Env, key Key, lane *Lane) {
 	for i := range lane.fifos {
-		if f := &lane.fifos[i]; !f.refs.empty() && !f.rotating && !lane.waits() {
+		if f := lane.fifos[i]; !f.refs.empty() && !f.rotating && !lane.waits() {
 			f.rotating = true
 			b.rotations[f.priority].push(env.Host, env.KeyPages, key)
 		}
@@ -62,15 +73,18 @@ func (b *Backlog) settleLane(env *Env, key Key, lane *Lane) {
 
 // watchLane is settleLane for a lane that is to stay out of any rotation it has left.
 func (b *Backlog) watchLane(env *Env, key Key, lane *Lane) {
-	expiry := lane.expiryAt
-	for i := range lane.fifos {
-		if refs := &lane.fifos[i].refs; !refs.empty() {
-			expiry = Earliest(expiry, refs.head().Expires)
+	var expiry sat.Time
+	for _, f := range lane.fifos {
+		if !f.refs.empty() {
+			expiry = sat.Earliest(expiry, f.refs.head().Expires)
 		}
 	}
-	if expiry != lane.expiryAt {
-		lane.expiryAt = expiry
-		b.timers.Push(env, env.Timers, expiry, &Timer{kind: expireHeads, key: key})
+	// A timer that is too early does no harm while any head can expire, and is cheaper left than moved.
+	if !expiry.IsZero() || !env.Stepwise() {
+		expiry = sat.Earliest(expiry, lane.expiry.due)
+	}
+	if expiry != lane.expiry.due {
+		b.setAlarm(env, key, lane, expireHeads, expiry)
 	}
 	if lane.prune() {
 		env.Lanes.Delete(LaneID{b.id, key})
@@ -86,7 +100,7 @@ func (b *Backlog) append(env *Env, key Key, ref Ref) {
 	lane.fifo(ref.Priority).refs.push(env.Host, env.RefPages, ref)
 	b.priorities |= 1 << ref.Priority
 	b.ready++
-	b.bytes += ref.Size
+	b.bytes.Add(ref.Size)
 	b.settleLane(env, key, lane)
 }
 
@@ -96,14 +110,14 @@ func (b *Backlog) restore(env *Env, key Key, ref Ref) {
 	lane.fifo(ref.Priority).restore(env, ref)
 	b.priorities |= 1 << ref.Priority
 	b.ready++
-	b.bytes += ref.Size
+	b.bytes.Add(ref.Size)
 	b.settleLane(env, key, lane)
 }
 
 func (b *Backlog) pop(env *Env, f *fifo) Ref {
 	ref := f.refs.pop(env.RefPages)
 	b.ready--
-	b.bytes -= ref.Size
+	b.bytes.Sub(ref.Size)
 	return ref
 }
 
@@ -121,7 +135,7 @@ func (h head) ref() *Ref { return h.fifo.refs.head() }
 func (b *Backlog) next(env *Env, busy map[Key]int) (head, bool) {
 	for priority := Priorities - 1; priority >= 0; priority-- {
 		for rotation := &b.rotations[priority]; !rotation.empty(); {
-			if !env.step() {
+			if !env.Step() {
 				return head{}, false
 			}
 			h := head{key: *rotation.head()}
@@ -150,46 +164,4 @@ func (b *Backlog) take(env *Env, h head) Ref {
 	}
 	b.watchLane(env, h.key, h.lane)
 	return ref
-}
-
-// ID tells backlogs apart.
-func (b *Backlog) ID() uint64 { return b.id }
-
-// Discard frees a purged backlog's messages for as long as there are steps, and reports
-// whether nothing is left of it.
-func (b *Backlog) Discard(env *Env) (done bool) {
-	for {
-		if schedule := b.dueSchedule(never); schedule != nil {
-			if !env.step() {
-				return false
-			}
-			b.discardTimer(env, schedule.Pop(env.Timers))
-			continue
-		}
-		h, ok := b.next(env, nil)
-		if !ok && len(b.parkings) > 0 && env.step() {
-			b.unpark(env, b.parkings[0].owner, false)
-			continue
-		}
-		if !ok {
-			return env.Steps >= 0 && b.dueSchedule(never) == nil
-		}
-		env.Free(b.take(env, h))
-	}
-}
-
-// discardTimer ends every wait of the timer's lane, so that the rotation reaches it.
-func (b *Backlog) discardTimer(env *Env, timer *Timer) {
-	if timer.kind == arrive {
-		env.Free(*timer.ref)
-		return
-	}
-	lane := b.lane(env, timer.key)
-	lane.pausedUntil, lane.throttledUntil, lane.expiryAt = 0, 0, 0
-	for i := range lane.fifos {
-		for f := &lane.fifos[i]; !f.refs.empty() && f.refs.head().Expires != 0 && env.step(); {
-			env.Free(b.pop(env, f))
-		}
-	}
-	b.settleLane(env, timer.key, lane)
 }

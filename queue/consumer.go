@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // ConsumerID names a consumer by its node's incarnation and that node's own number for it.
@@ -18,6 +19,11 @@ type ConsumerID struct{ Owner, Number uint64 }
 func (id *ConsumerID) Code(c *codec.Coder) {
 	codec.Int(c, &id.Owner)
 	codec.Int(c, &id.Number)
+}
+
+// Compare orders consumers by their owners, and then by their numbers.
+func (id ConsumerID) Compare(other ConsumerID) int {
+	return cmp.Or(cmp.Compare(id.Owner, other.Owner), cmp.Compare(id.Number, other.Number))
 }
 
 // Credit is how much a consumer may hold. Its node works that out from its pace.
@@ -41,7 +47,7 @@ type Lease struct {
 	Tag     uint64
 	Key     Key
 	Ref     Ref
-	At      int64
+	At      sat.Time
 	Permits []Permit
 	ended   bool
 }
@@ -51,7 +57,7 @@ func (l *Lease) Code(c *codec.Coder) {
 	codec.Int(c, &l.Tag)
 	l.Key.Code(c)
 	l.Ref.Code(c)
-	codec.Int(c, &l.At)
+	l.At.Code(c)
 	codec.Records(c, &l.Permits)
 }
 
@@ -77,7 +83,9 @@ type Consumer struct {
 	// never at either end.
 	leases []Lease
 	held   int
-	bytes  int64
+	bytes  sat.Size
+	// leaseWeight is the sum of theirs.
+	leaseWeight int
 }
 
 // Code lists the stored fields.
@@ -92,9 +100,26 @@ func (c *Consumer) Code(coder *codec.Coder) {
 	c.credit.Code(coder)
 	codec.Int(coder, &c.lastTag)
 	codec.Int(coder, &c.served)
-	c.closeGaps()
-	codec.Records(coder, &c.leases)
+	c.codeLeases(coder)
 }
+
+func (c *Consumer) codeLeases(coder *codec.Coder) {
+	c.closeGaps()
+	if codec.Records(coder, &c.leases); coder.Reading() {
+		for i := range c.leases {
+			c.count(&c.leases[i])
+		}
+	}
+}
+
+func (c *Consumer) count(lease *Lease) {
+	c.held++
+	c.bytes.Add(lease.Ref.Size)
+	c.leaseWeight += lease.weight()
+}
+
+// JoinedAfter reports whether it came later than a number from NewID was given out.
+func (c *Consumer) JoinedAfter(id uint64) bool { return c.joined > id }
 
 // Leases yields its leases, oldest first, for reading only.
 func (c *Consumer) Leases() iter.Seq[*Lease] {
@@ -120,17 +145,24 @@ func (c *Consumer) Lease(tag uint64) *Lease {
 	return &c.leases[at]
 }
 
-func (c *Consumer) hasRoom() bool { return c.held < c.credit.Messages && c.bytes < c.credit.Bytes }
+func (c *Consumer) hasRoom() bool {
+	return c.held < c.credit.Messages && c.bytes.Int64() < c.credit.Bytes
+}
 
 func (c *Consumer) idle() bool { return c.held < c.credit.Workers }
 
 func (c *Consumer) closeGaps() {
-	c.leases = slices.DeleteFunc(c.leases, func(l Lease) bool { return l.ended })
+	if len(c.leases) != c.held {
+		c.leases = slices.DeleteFunc(c.leases, func(l Lease) bool { return l.ended })
+	}
 }
 
-func (c *Consumer) drop(lease *Lease) {
+// drop removes a lease, and returns it.
+func (c *Consumer) drop(lease *Lease) Lease {
+	dropped := *lease
 	c.held--
-	c.bytes -= lease.Ref.Size
+	c.leaseWeight -= lease.weight()
+	c.bytes.Sub(lease.Ref.Size)
 	*lease = Lease{Tag: lease.Tag, ended: true}
 	for len(c.leases) > 0 && c.leases[0].ended {
 		c.leases = c.leases[1:]
@@ -141,6 +173,7 @@ func (c *Consumer) drop(lease *Lease) {
 	if len(c.leases) > 2*c.held+pageLength {
 		c.closeGaps()
 	}
+	return dropped
 }
 
 // servedBefore puts idle workers ahead of buffers, and otherwise lets consumers take turns.
@@ -158,14 +191,12 @@ func compareServed(a, b *Consumer) int {
 	return 1
 }
 
-func compareIDs(a, b *Consumer) int {
-	return cmp.Or(cmp.Compare(a.ID.Owner, b.ID.Owner), cmp.Compare(a.ID.Number, b.ID.Number))
-}
+func compareIDs(a, b *Consumer) int { return a.ID.Compare(b.ID) }
 
 // Attach adds a consumer that was read from storage, with its leases.
 func (q *Queue) Attach(c *Consumer) {
 	for lease := range c.Leases() {
-		q.countLease(c, lease)
+		q.countLease(lease)
 	}
 	q.consumers[c.ID] = c
 	q.noteTraits(c)
@@ -192,11 +223,9 @@ func (q *Queue) enlist(c *Consumer) {
 	}
 }
 
-func (q *Queue) countLease(c *Consumer, lease *Lease) {
-	c.held++
-	c.bytes += lease.Ref.Size
+func (q *Queue) countLease(lease *Lease) {
 	q.unacked++
-	q.leasedBytes += lease.Ref.Size
+	q.leasedBytes.Add(lease.Ref.Size)
 	if q.busy != nil {
 		q.busy[lease.Key]++
 	}

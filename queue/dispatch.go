@@ -1,37 +1,43 @@
 package queue
 
+import "github.com/sluicemq/sluice/internal/sat"
+
 // servingSteps is what it costs to serve a queue at all. Its lane then stays in memory for the
 // rest of the entry, so one entry must not reach every queue. One that has to wait pays
 // nothing: it keeps its place ahead of the others, and would starve them.
 const servingSteps = 16
 
-// Advance does what has fallen due. It comes before an entry's commands, so that a message
-// whose delay is over goes ahead of one published now.
-func (q *Queue) Advance(env *Env) { q.runTimers(env) }
-
 // Dispatch leases messages for as long as there is one whose turn it is and a consumer
 // with room. It comes after an entry's commands.
 func (q *Queue) Dispatch(env *Env) {
-	q.runTimers(env)
-	q.retryAt = 0
+	if !q.Lagging {
+		q.Advance(env)
+	}
+	q.retryAt = sat.Time{}
 	if q.backlog.ready == 0 {
 		q.Waiting = nil
 	}
-	if !q.Paused && len(q.backlog.parkings) > 0 {
-		q.serveParked(env)
-	}
-	if !q.Paused && len(q.selective) > 0 && q.backlog.ready > 0 {
-		q.dispatchPicks(env)
-	}
-	servedSoFar := q.lastServed
-	for !q.Paused && q.willing.Len() > 0 && q.dispatchOne(env) {
+	ticket, first, servedSoFar := q.Ticket, q.Counts.Delivered, q.lastServed
+	q.Ticket = Ticket{}
+	if !q.Paused && q.comingBack == 0 {
+		if len(q.backlog.parkings) > 0 {
+			q.serveParked(env)
+		}
+		if len(q.selective) > 0 && q.backlog.ready > 0 {
+			q.dispatchPicks(env)
+		}
+		servedSoFar = q.lastServed
+		for q.willing.Len() > 0 && q.dispatchOne(env) {
+		}
 	}
 	q.unserved = nil
 	if env.Steps < 0 {
 		q.retryAt = env.Now
 	}
+	q.renewTicket(env, ticket, q.Counts.Delivered != first)
 	if q.lastServed != servedSoFar {
 		env.Steps -= servingSteps
+		env.Spent += servingSteps
 	}
 }
 
@@ -58,56 +64,42 @@ func (q *Queue) dispatchOne(env *Env) bool {
 	if c == nil || q.waitsForLook(env, h.ref()) {
 		return false
 	}
-	permits, wait := q.admit(env, h, h.ref())
-	if wait == nil {
+	permits, admission := q.admit(env, h, h.ref())
+	if admission == admitted {
 		q.lease(env, c, Lease{Key: h.key, Ref: q.backlog.take(env, h), Permits: permits})
 	}
-	return wait == nil || wait.PerKey
-}
-
-// admit charges a delivery from h's lane to its quotas, or arranges to wait for them.
-func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, *Wait) {
-	permits, wait := env.Admit(q, h.key, ref.Size)
-	q.Waiting = wait
-	switch {
-	case wait == nil:
-	case wait.PerKey:
-		q.backlog.throttle(env, h, wait.Until)
-	default:
-		q.retryAt = Earliest(q.retryAt, wait.Until)
-	}
-	return permits, wait
+	return admission != queueWaits
 }
 
 // metered says that messages never wait in a buffer: a delivery quota is about when work starts.
 func (q *Queue) metered() bool { return len(q.policy.DeliveryQuotas) > 0 }
 
 // accepts reports whether c may have ref now as far as suspects go, or arranges to ask again.
-func (q *Queue) accepts(now int64, c *Consumer, ref *Ref) bool {
+func (q *Queue) accepts(now sat.Time, c *Consumer, ref *Ref) bool {
 	from := c.acceptsFrom(ref)
-	if from > now {
-		q.retryAt = Earliest(q.retryAt, from)
+	if from.After(now) {
+		q.retryAt = sat.Earliest(q.retryAt, from)
 	}
-	return from <= now
+	return !from.After(now)
 }
 
 // choose returns the consumer that is to get ref, or nil if none may have it yet.
-func (q *Queue) choose(now int64, ref *Ref) (chosen *Consumer) {
+func (q *Queue) choose(now sat.Time, ref *Ref) (chosen *Consumer) {
 	metered := q.metered()
-	var soonest int64
+	var soonest sat.Time
 	q.willing.Ascend(func(c *Consumer) bool {
 		if metered && !c.idle() {
 			return false
 		}
-		if from := c.acceptsFrom(ref); from > now {
-			soonest = Earliest(soonest, from)
+		if from := c.acceptsFrom(ref); from.After(now) {
+			soonest = sat.Earliest(soonest, from)
 			return true
 		}
 		chosen = c
 		return false
 	})
 	if chosen == nil {
-		q.retryAt = Earliest(q.retryAt, soonest)
+		q.retryAt = sat.Earliest(q.retryAt, soonest)
 	}
 	return chosen
 }
@@ -120,7 +112,8 @@ func (q *Queue) lease(env *Env, c *Consumer, lease Lease) {
 	lease.Tag, lease.At = c.lastTag, env.Now
 	c.leases = append(c.leases, lease)
 	added := &c.leases[len(c.leases)-1]
-	q.countLease(c, added)
+	c.count(added)
+	q.countLease(added)
 	q.enlist(c)
 	if c.Sticky && lease.Key != "" {
 		q.stick(c, lease.Key)

@@ -3,16 +3,15 @@ package queue
 import (
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
 // Env is everything outside a queue that its rules need.
 type Env struct {
-	// Now is log time, in nanoseconds.
-	Now int64
-	// Steps is what is left of the work allowed in this entry. Work that a backlog could
-	// make endless stops when it runs out, and falls due again at once.
-	Steps int
+	// Now is log time.
+	Now sat.Time
+	Budget
 	// Level is the one that the cluster has logged.
 	Level codec.Level
 
@@ -21,13 +20,18 @@ type Env struct {
 	KeyPages Table[PageID, Page[Key, *Key]]
 	Timers   Timeline[Timer]
 
-	// Apply never uses these two. LaneKeys lists the next keys of a backlog, some of which may have no
+	// LiveKeys lists the next keys of a backlog that have a lane.
+	LiveKeys func(from LaneID, limit int) []Key
+
+	// Apply never uses these two. LaneKeys is LiveKeys for readers, and may list keys that have no
 	// lane any more. Missed reports that a reader was denied a record that is only on disk; it then
 	// takes its step again, once that has been fetched.
 	LaneKeys func(from LaneID, limit int) []Key
 	Missed   func() bool
 
 	Host
+
+	returning returning
 }
 
 // Table stores records by key. Only a value from Edit, Put or Insert may be changed.
@@ -37,14 +41,19 @@ type Table[K comparable, V any] interface {
 	Put(K, *V)
 	Insert(K, *V)
 	Delete(K)
+	// Shed frees the memory of new records, which must not be in use.
+	Shed()
 }
 
 // Timeline stores the timers of many schedules in the order they fall due.
 type Timeline[V any] interface {
-	Push(schedule uint64, due int64, order uint64, v *V)
-	Pop(schedule uint64, from int64) (v *V, next int64)
+	Push(schedule uint64, due sat.Time, order uint64, v *V)
+	Cancel(schedule uint64, due sat.Time, order uint64, v *V)
+	// Pop and Next are told a time before which no timer is due.
+	Pop(schedule uint64, from sat.Time) *V
+	Next(schedule uint64, from sat.Time) sat.Time
 	// List is for readers. It visits some of the timers from a due time and an order on, and says where to go on.
-	List(schedule uint64, due int64, order uint64, visit func(due int64, v *V)) (nextDue int64, nextOrder uint64)
+	List(schedule uint64, due sat.Time, order uint64, visit func(due sat.Time, v *V)) (nextDue sat.Time, nextOrder uint64)
 }
 
 // Host is the state that queues share.
@@ -54,13 +63,13 @@ type Host interface {
 	// PolicyOf returns the policy of another queue.
 	PolicyOf(queue destination.Name) *Policy
 	// Admit charges a delivery to its quotas and breaker, or says what it must wait for.
-	Admit(q *Queue, key Key, size int64) ([]Permit, *Wait)
+	Admit(q *Queue, key Key, size sat.Size) ([]Permit, *Wait)
 	// Return gives back the permits of a lease that has ended.
 	Return([]Permit, limits.Outcome)
 	// Deliver announces a new lease.
 	Deliver(*Consumer, *Lease)
 	// Move hands a message to another queue, to be ready at the given time.
-	Move(to destination.Name, key Key, ref Ref, at int64)
+	Move(to destination.Name, key Key, ref Ref, at sat.Time)
 	// Free drops a reference for good.
 	Free(Ref)
 	// Fallback names the dead-letter queue that a Ref.Fallback stands for; "" for 0.
@@ -92,26 +101,23 @@ type Wait struct {
 	Quota string
 	// PerKey says that other keys need not wait.
 	PerKey bool
-	Until  int64
+	Until  sat.Time
 }
 
 // Code lists the stored fields.
 func (w *Wait) Code(c *codec.Coder) {
 	codec.String(c, &w.Quota)
 	codec.Bool(c, &w.PerKey)
-	codec.Int(c, &w.Until)
+	w.Until.Code(c)
 }
 
-// step spends one step, if there is one left.
-func (e *Env) step() bool {
-	e.Steps--
-	return e.Steps >= 0
-}
+// Stepwise reports whether long work is done in steps. Below that level it is done at once.
+func (e *Env) Stepwise() bool { return e.Level >= codec.Stepwise }
 
-// Earliest returns the earlier of two times, where 0 means never.
-func Earliest(a, b int64) int64 {
-	if a == 0 || b != 0 && b < a {
-		return b
+// Spend counts work that is done whatever is left. Below the level Stepwise such work was free.
+func (e *Env) Spend(steps int) {
+	if e.Stepwise() {
+		e.Steps -= steps
+		e.Spent += steps
 	}
-	return a
 }

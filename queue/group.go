@@ -41,6 +41,7 @@ func (q *Queue) stick(c *Consumer, key Key) {
 
 // regroup has selective consumers look again at what they were denied as another's.
 func (q *Queue) regroup(env *Env) {
+	env.Spend(len(q.selective))
 	for _, c := range q.selective {
 		env.Prompt(c, true)
 	}
@@ -85,7 +86,7 @@ func (b *Backlog) unpark(env *Env, owner ConsumerID, urgent bool) bool {
 	lane := b.lane(env, key)
 	lane.parkedWith = nil
 	for i := range lane.fifos {
-		if f := &lane.fifos[i]; urgent && !f.refs.empty() && !f.rotating && !lane.waits() {
+		if f := lane.fifos[i]; urgent && !f.refs.empty() && !f.rotating && !lane.waits() {
 			f.rotating = true
 			b.rotations[f.priority].pushFront(key)
 		}
@@ -101,10 +102,10 @@ func (q *Queue) serveParked(env *Env) {
 	for _, p := range slices.Clone(b.parkings) {
 		switch owner := q.consumers[p.owner]; {
 		case owner == nil || q.exclusive != nil:
-			for env.step() && b.unpark(env, p.owner, false) {
+			for env.Step() && b.unpark(env, p.owner, false) {
 			}
 		case !owner.Selective:
-			for q.mayServe(owner) && env.step() && b.unpark(env, p.owner, true) {
+			for q.mayServe(owner) && env.Step() && b.unpark(env, p.owner, true) {
 				if !q.dispatchOne(env) && !b.idle() {
 					return
 				}

@@ -15,15 +15,15 @@ type LaneID struct {
 // Lane holds the ready messages of one key. It is stored only while it holds something or
 // waits for something.
 type Lane struct {
-	fifos []fifo
-	// pausedUntil is set by a handler that postponed the key, or by an ordered retry.
-	pausedUntil int64
-	// throttledUntil is set while a per-key quota or breaker has no room.
-	throttledUntil int64
+	fifos []*fifo
+	// paused is set by a handler that postponed the key, or by an ordered retry.
+	paused alarm
+	// throttled is set while a per-key quota or breaker has no room.
+	throttled alarm
 	// parkedWith is the key's owner, while the lane waits for that consumer to have room.
 	parkedWith *ConsumerID
-	// expiryAt is when a timer will next look for expired messages at the heads.
-	expiryAt int64
+	// expiry is when a timer will next look for expired messages at the heads.
+	expiry alarm
 }
 
 // A fifo is the messages of one priority in a lane.
@@ -36,11 +36,19 @@ type fifo struct {
 
 // Code lists the stored fields.
 func (l *Lane) Code(c *codec.Coder) {
-	codec.Records(c, &l.fifos)
-	codec.Int(c, &l.pausedUntil)
-	codec.Int(c, &l.throttledUntil)
+	codec.Slice(c, &l.fifos, func(c *codec.Coder, f **fifo) {
+		if c.Reading() {
+			*f = new(fifo)
+		}
+		(*f).Code(c)
+	})
+	l.paused.due.Code(c)
+	l.throttled.due.Code(c)
 	codec.Optional(c, &l.parkedWith)
-	codec.Int(c, &l.expiryAt)
+	l.expiry.due.Code(c)
+	for _, a := range [...]*alarm{&l.paused, &l.throttled, &l.expiry} {
+		codec.Added(c, codec.Stepwise, &a.order, codec.Int)
+	}
 }
 
 func (f *fifo) Code(c *codec.Coder) {
@@ -54,26 +62,26 @@ func (l *Lane) fifo(priority uint8) *fifo {
 	if f := l.existingFIFO(priority); f != nil {
 		return f
 	}
-	l.fifos = append(l.fifos, fifo{priority: priority})
-	return &l.fifos[len(l.fifos)-1]
+	l.fifos = append(l.fifos, &fifo{priority: priority})
+	return l.fifos[len(l.fifos)-1]
 }
 
 // existingFIFO works on a nil lane too.
 func (l *Lane) existingFIFO(priority uint8) *fifo {
 	for i := 0; l != nil && i < len(l.fifos); i++ {
 		if l.fifos[i].priority == priority {
-			return &l.fifos[i]
+			return l.fifos[i]
 		}
 	}
 	return nil
 }
 
 func (l *Lane) waits() bool {
-	return l.pausedUntil != 0 || l.throttledUntil != 0 || l.parkedWith != nil
+	return l.paused.isSet() || l.throttled.isSet() || l.parkedWith != nil
 }
 
 // prune drops the FIFOs that are of no more use, and reports whether the lane is too.
 func (l *Lane) prune() (unused bool) {
-	l.fifos = slices.DeleteFunc(l.fifos, func(f fifo) bool { return f.refs.empty() && !f.rotating })
-	return len(l.fifos) == 0 && !l.waits() && l.expiryAt == 0
+	l.fifos = slices.DeleteFunc(l.fifos, func(f *fifo) bool { return f.refs.empty() && !f.rotating })
+	return len(l.fifos) == 0 && !l.waits() && !l.expiry.isSet()
 }

@@ -13,6 +13,12 @@ const pageLength = 32
 // PageID names one page of one list.
 type PageID struct{ List, Number uint64 }
 
+// Code lists the stored fields.
+func (id *PageID) Code(c *codec.Coder) {
+	codec.Int(c, &id.List)
+	codec.Int(c, &id.Number)
+}
+
 // Page is a stretch from the middle of a list.
 type Page[T any, P codec.Pointer[T]] struct {
 	Items []T
@@ -31,9 +37,12 @@ func (p *Page[T, P]) Code(c *codec.Coder) {
 // so a short list costs no more than that; each page between is written and read once.
 type list[T any, P codec.Pointer[T]] struct {
 	front []T
+	// splits lists the pages that come before the numbered ones. They hold what was put back, so
+	// one may be added anywhere among them.
+	splits []PageID
 	// The pages from first up to last belong to the list id, which is 0 until it needs one.
 	id, first, last uint64
-	// paged counts the items in those pages.
+	// paged counts the items in all pages.
 	paged int
 	back  []T
 }
@@ -45,24 +54,48 @@ func (l *list[T, P]) Code(c *codec.Coder) {
 	codec.Int(c, &l.last)
 	codec.Int(c, &l.paged)
 	codec.Records[T, P](c, &l.back)
+	codec.AddedRecords(c, codec.Stepwise, &l.splits)
 }
 
 // The front is empty only when the whole list is.
 func (l *list[T, P]) empty() bool { return len(l.front) == 0 }
 
-func (l *list[T, P]) single() bool { return len(l.front) == 1 && l.first == l.last && len(l.back) == 0 }
+func (l *list[T, P]) single() bool { return len(l.front) == 1 && l.short() }
+
+// short reports whether the front is all of it.
+func (l *list[T, P]) short() bool { return l.pages() == 0 && len(l.back) == 0 }
+
+func (l *list[T, P]) pages() int { return len(l.splits) + int(l.last-l.first) }
+
+func (l *list[T, P]) page(i int) PageID {
+	if i < len(l.splits) {
+		return l.splits[i]
+	}
+	return PageID{l.id, l.first + uint64(i-len(l.splits))}
+}
+
+// deleteFirstPage leaves the count of paged items to the caller.
+func (l *list[T, P]) deleteFirstPage(pages Table[PageID, Page[T, P]]) {
+	if pages.Delete(l.page(0)); len(l.splits) > 0 {
+		l.splits = l.splits[1:]
+	} else {
+		l.first++
+	}
+}
 
 func (l *list[T, P]) head() *T { return &l.front[0] }
 
 func (l *list[T, P]) push(host Host, pages Table[PageID, Page[T, P]], item T) {
-	if l.first == l.last && len(l.back) == 0 && len(l.front) < pageLength {
+	if l.short() && len(l.front) < pageLength {
 		l.front = append(l.front, item)
 		return
 	}
-	l.back = append(l.back, item)
-	if len(l.back) < pageLength {
-		return
+	if l.back = append(l.back, item); len(l.back) >= pageLength {
+		l.pageBack(host, pages)
 	}
+}
+
+func (l *list[T, P]) pageBack(host Host, pages Table[PageID, Page[T, P]]) {
 	if l.id == 0 {
 		l.id = host.NewID()
 	}
@@ -77,12 +110,10 @@ func (l *list[T, P]) pushFront(item T) { l.front = slices.Insert(l.front, 0, ite
 func (l *list[T, P]) pop(pages Table[PageID, Page[T, P]]) T {
 	item := l.front[0]
 	l.front = l.front[1:]
-	for len(l.front) == 0 && l.first < l.last {
-		id := PageID{l.id, l.first}
-		l.front = pages.Edit(id).Items
+	for len(l.front) == 0 && l.pages() > 0 {
+		l.front = pages.Edit(l.page(0)).Items
 		l.paged -= len(l.front)
-		pages.Delete(id)
-		l.first++
+		l.deleteFirstPage(pages)
 	}
 	if len(l.front) == 0 {
 		l.front, l.back = l.back, nil

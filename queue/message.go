@@ -1,6 +1,9 @@
 package queue
 
-import "github.com/sluicemq/sluice/internal/codec"
+import (
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
+)
 
 // Priorities is how many there are; higher ones go first.
 const Priorities = 10
@@ -16,9 +19,9 @@ type Ref struct {
 	ID uint64
 	// Place orders a queue's messages, so that a released one finds its way back.
 	Place     uint64
-	Size      int64
-	Published int64
-	Expires   int64 // 0: never
+	Size      sat.Size
+	Published sat.Time
+	Expires   sat.Time // zero: never
 	// Note is set in a retry or dead-letter queue. It is replaced, never changed.
 	Note *Note
 	// Failures counts the attempts that failed.
@@ -29,6 +32,8 @@ type Ref struct {
 	Strikes uint8
 	// Fallback is the host's number for the message's own dead-letter queue, or 0.
 	Fallback uint8
+	// Surplus is what the message takes on disk beyond what its Size allows for, as for a long name.
+	Surplus uint16
 }
 
 // Flags are a reference's yes-or-no facts.
@@ -48,15 +53,15 @@ const (
 // Is reports whether the reference has the flag.
 func (r *Ref) Is(flag Flags) bool { return r.Flags&flag != 0 }
 
-func (r *Ref) expired(now int64) bool { return r.Expires != 0 && r.Expires <= now }
+func (r *Ref) expired(now sat.Time) bool { return r.Expires.DueBy(now) }
 
 // Code lists the stored fields.
 func (r *Ref) Code(c *codec.Coder) {
 	codec.Int(c, &r.ID)
 	codec.Int(c, &r.Place)
-	codec.Int(c, &r.Size)
-	codec.Int(c, &r.Published)
-	codec.Int(c, &r.Expires)
+	r.Size.Code(c)
+	r.Published.Code(c)
+	r.Expires.Code(c)
 	codec.Optional(c, &r.Note)
 	codec.Int(c, &r.Failures)
 	codec.Int(c, &r.Priority)
@@ -70,4 +75,5 @@ func (r *Ref) Code(c *codec.Coder) {
 	if flags&hasFallback != 0 {
 		codec.Int(c, &r.Fallback)
 	}
+	codec.Added(c, codec.Stepwise, &r.Surplus, codec.Int)
 }

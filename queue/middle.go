@@ -16,23 +16,24 @@ type refPage = Page[Ref, *Ref]
 // stretch is the front, a page or the back of a FIFO.
 type stretch struct {
 	refs *[]Ref
-	// page is nil at either end.
-	page *refPage
+	// page is nil at either end. Otherwise number says which of the pages it is.
+	page   *refPage
+	number int
 }
 
 // stretchOf returns the stretch in which a place belongs. Read is a table's Peek or Edit.
 func (f *fifo) stretchOf(place uint64, read func(PageID) *refPage) stretch {
 	l := &f.refs
 	switch {
-	case l.first == l.last && len(l.back) == 0, place <= l.front[len(l.front)-1].Place:
+	case l.short(), place <= l.front[len(l.front)-1].Place:
 		return stretch{refs: &l.front}
 	case len(l.back) > 0 && place >= l.back[0].Place:
 		return stretch{refs: &l.back}
 	}
 	found := stretch{refs: &l.back}
-	sort.Search(int(l.last-l.first), func(i int) bool {
-		page := read(PageID{l.id, l.first + uint64(i)})
-		candidate := stretch{&page.Items, page}
+	sort.Search(l.pages(), func(i int) bool {
+		page := read(l.page(i))
+		candidate := stretch{&page.Items, page, i}
 		if candidate.end() < place {
 			return false
 		}
@@ -66,16 +67,6 @@ func (f *fifo) find(env *Env, place uint64) *Ref {
 	return nil
 }
 
-// restore puts back a message that was leased.
-func (f *fifo) restore(env *Env, ref Ref) {
-	s := f.stretchOf(ref.Place, env.RefPages.Edit)
-	at, _ := s.index(ref.Place)
-	*s.refs = slices.Insert(*s.refs, at, ref)
-	if s.page != nil {
-		f.refs.paged++
-	}
-}
-
 // remove takes out the message at a place, which must be there.
 func (f *fifo) remove(env *Env, place uint64) Ref {
 	l := &f.refs
@@ -92,12 +83,10 @@ func (f *fifo) remove(env *Env, place uint64) Ref {
 	s.page.vacated = max(s.page.vacated, place)
 	l.paged--
 	for range maxTrim {
-		id := PageID{l.id, l.first}
-		if l.first == l.last || len(env.RefPages.Edit(id).Items) > 0 {
+		if l.pages() == 0 || len(env.RefPages.Edit(l.page(0)).Items) > 0 {
 			break
 		}
-		env.RefPages.Delete(id)
-		l.first++
+		l.deleteFirstPage(env.RefPages)
 	}
 	return ref
 }
@@ -106,7 +95,7 @@ func (f *fifo) remove(env *Env, place uint64) Ref {
 func (b *Backlog) remove(env *Env, h head, place uint64) Ref {
 	ref := h.fifo.remove(env, place)
 	b.ready--
-	b.bytes -= ref.Size
+	b.bytes.Sub(ref.Size)
 	emptied, parkedWith := h.fifo.refs.empty(), h.lane.parkedWith
 	b.watchLane(env, h.key, h.lane)
 	if emptied {

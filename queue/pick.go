@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // A selective consumer's filter stays on its node, which reads the messages in its own replica
@@ -50,7 +51,7 @@ func (q *Queue) Pick(c *Consumer, spots []Spot, looked uint64) {
 	if !q.awaits(c.ID) {
 		return
 	}
-	q.offered, q.awaitedUntil = looked, 0
+	q.offered, q.awaitedUntil = looked, sat.Time{}
 	if len(spots) == 0 { // it passes, so another is awaited next time
 		q.lastServed++
 		c.served = q.lastServed
@@ -58,12 +59,12 @@ func (q *Queue) Pick(c *Consumer, spots []Spot, looked uint64) {
 }
 
 // awaits reports whether messages are being kept from others until the consumer's node has looked.
-func (q *Queue) awaits(id ConsumerID) bool { return q.awaitedUntil != 0 && q.awaited == id }
+func (q *Queue) awaits(id ConsumerID) bool { return !q.awaitedUntil.IsZero() && q.awaited == id }
 
 // dispatchPicks serves the selective consumers, and the others when their turns come between.
 func (q *Queue) dispatchPicks(env *Env) {
-	if q.awaitedUntil != 0 && q.awaitedUntil <= env.Now {
-		q.offered, q.awaitedUntil = q.lastPlace, 0
+	if q.awaitedUntil.DueBy(env.Now) {
+		q.offered, q.awaitedUntil = q.lastPlace, sat.Time{}
 	}
 	order := slices.DeleteFunc(slices.Clone(q.selective), func(c *Consumer) bool { return !q.mayServe(c) })
 	slices.SortFunc(order, compareServed)
@@ -96,25 +97,25 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 		owner := q.ownerOf(spot.Key)
 		switch gone := ref == nil || owner != nil && owner != c; {
 		case gone || ref.expired(env.Now):
-			if !env.step() {
+			if !env.Step() {
 				return false
 			}
 			c.dropPick(env, i)
 			if !gone {
 				q.expire(env, h.key, q.backlog.remove(env, h, spot.Place))
 			}
-		case h.lane.pausedUntil != 0, h.lane.throttledUntil != 0, q.busy != nil && (q.busy[h.key] > 0 || ref != h.ref()):
+		case h.lane.paused.isSet(), h.lane.throttled.isSet(), q.busy != nil && (q.busy[h.key] > 0 || ref != h.ref()):
 			waiting[spot.Key] = true
-		case !q.accepts(env.Now, c, ref), q.waitsForLook(env, ref), !env.step():
+		case !q.accepts(env.Now, c, ref), q.waitsForLook(env, ref), !env.Step():
 			return false
 		default:
-			permits, wait := q.admit(env, h, ref)
-			if wait == nil {
+			permits, admission := q.admit(env, h, ref)
+			if admission == admitted {
 				c.dropPick(env, i)
 				q.lease(env, c, Lease{Key: h.key, Ref: q.backlog.remove(env, h, spot.Place), Permits: permits})
 			}
-			if wait == nil || !wait.PerKey {
-				return wait == nil
+			if admission != keyWaits {
+				return admission == admitted
 			}
 		}
 	}
@@ -143,15 +144,15 @@ func (q *Queue) waitsForLook(env *Env, ref *Ref) bool {
 	if len(q.unserved) == 0 || ref.Place <= q.offered {
 		return false
 	}
-	if q.awaitedUntil == 0 {
+	if q.awaitedUntil.IsZero() {
 		at := slices.IndexFunc(q.unserved, func(c *Consumer) bool { return c.looked < ref.Place })
 		if at < 0 {
 			return false
 		}
-		q.awaited, q.awaitedUntil = q.unserved[at].ID, env.Now+int64(lookWait)
+		q.awaited, q.awaitedUntil = q.unserved[at].ID, env.Now.Add(lookWait)
 		env.Prompt(q.unserved[at], false)
 	}
-	q.retryAt = Earliest(q.retryAt, q.awaitedUntil)
+	q.retryAt = sat.Earliest(q.retryAt, q.awaitedUntil)
 	return true
 }
 

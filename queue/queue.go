@@ -1,13 +1,11 @@
 package queue
 
 import (
-	"maps"
-	"slices"
-
 	"github.com/google/btree"
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // Kind says what feeds a queue and how long it lives.
@@ -30,34 +28,51 @@ type Queue struct {
 	// Waiting is what last held up a delivery, until one goes through.
 	Waiting *Wait
 	// ServedAt is when it last leased a message.
-	ServedAt int64
+	ServedAt sat.Time
 	// Interruptions counts the times that the queue or one of its keys was told to wait. Nodes
 	// then recall what their consumers have not started, so that the wait covers that too.
 	Interruptions uint64
+
+	// These four are kept from the level Stepwise. Born is a number that is above the ages of all
+	// the consumers of any earlier queue of this name.
+	Born       uint64
+	Considered PolicyMark
+	Fed        FeedMark
+	// Ticket is its place in line for a quota, if it has one.
+	Ticket Ticket
 
 	backlog    *Backlog
 	lastPlace  uint64
 	lastServed uint64
 	// retryAt is when Dispatch should run again even if nothing else happens.
-	retryAt int64
+	retryAt sat.Time
 	// Messages after the place offered may be kept until awaitedUntil for the selective
 	// consumer awaited, whose node has yet to look at them.
 	offered      uint64
 	awaited      ConsumerID
-	awaitedUntil int64
+	awaitedUntil sat.Time
 
-	// The rest is not stored: Open and Attach derive it.
+	// The rest is not stored: Open, Attach and Adopt derive it. Resolved is the version of the policy.
+	Resolved uint64
+	// Lagging says that a job is running its timers.
+	Lagging   bool
 	policy    Policy
 	consumers map[ConsumerID]*Consumer
 	// willing holds the consumers that have room, the next to be served first.
-	willing     *btree.BTreeG[*Consumer]
+	willing *btree.BTreeG[*Consumer]
+	// handbacks are the leases that have ended and are yet to be dealt with, and comingBack counts
+	// those of them that dispatch waits for.
+	handbacks   []*Handback
+	comingBack  int
 	unacked     int64
-	leasedBytes int64
+	leasedBytes sat.Size
 	// busy counts the leases of each key, in an ordered queue.
 	busy map[Key]int
 	// exclusive is the only consumer to be served, if any.
 	exclusive *Consumer
-	groups    map[group]*Consumer
+	// exclusives holds all that ask to be, the oldest first.
+	exclusives []*Consumer
+	groups     map[group]*Consumer
 	// selective consumers are never among the willing. During a dispatch, unserved holds those
 	// that had their turn and nothing to take.
 	selective, unserved []*Consumer
@@ -78,27 +93,33 @@ func (q *Queue) Code(c *codec.Coder) {
 		codec.Int(c, count)
 	}
 	codec.Optional(c, &q.Waiting)
-	codec.Int(c, &q.ServedAt)
+	q.ServedAt.Code(c)
 	codec.Int(c, &q.Interruptions)
 	codec.Optional(c, &q.backlog)
 	codec.Int(c, &q.lastPlace)
 	codec.Int(c, &q.lastServed)
-	codec.Int(c, &q.retryAt)
+	q.retryAt.Code(c)
 	codec.Int(c, &q.offered)
 	q.awaited.Code(c)
-	codec.Int(c, &q.awaitedUntil)
+	q.awaitedUntil.Code(c)
+	codec.Added(c, codec.Stepwise, &q.Born, codec.Int)
+	codec.AddedRecord(c, codec.Stepwise, &q.Considered)
+	codec.AddedRecord(c, codec.Stepwise, &q.Fed)
+	codec.AddedRecord(c, codec.Stepwise, &q.Ticket)
 }
 
 // New returns an empty queue.
-func New(env *Env, name destination.Name, kind Kind, policy Policy) *Queue {
+func New(env *Env, name destination.Name, kind Kind, policy Policy, version uint64) *Queue {
 	q := &Queue{Name: name, Kind: kind, backlog: &Backlog{id: env.NewID()}}
-	q.Open(policy)
+	if q.Open(policy, version); env.Stepwise() {
+		q.Born, q.Considered = q.backlog.id, PolicyMark{version, policy.Ordered}
+	}
 	return q
 }
 
 // Open readies a queue that was read from storage. Its consumers follow, through Attach.
-func (q *Queue) Open(policy Policy) {
-	q.policy = policy
+func (q *Queue) Open(policy Policy, version uint64) {
+	q.policy, q.Resolved = policy, version
 	q.consumers = map[ConsumerID]*Consumer{}
 	q.willing = btree.NewWithFreeListG(8, servedBefore, btree.NewFreeListG[*Consumer](1)) // the usual list outweighs an idle queue's tree
 	q.countBusyKeys()
@@ -106,16 +127,6 @@ func (q *Queue) Open(policy Policy) {
 
 // Policy returns the settings in force, for reading only.
 func (q *Queue) Policy() *Policy { return &q.policy }
-
-// SetPolicy changes the settings, and has everything that waited under the old ones ask again.
-func (q *Queue) SetPolicy(env *Env, policy Policy) {
-	q.wakeBusyKeys(env)
-	q.policy = policy
-	q.countBusyKeys()
-	if b := q.backlog; b.throttles.due != 0 {
-		b.overdue, b.throttles = append(b.overdue, b.throttles), Schedule[Timer]{}
-	}
-}
 
 // Ready counts the messages in lanes.
 func (q *Queue) Ready() int64 { return q.backlog.ready }
@@ -127,11 +138,11 @@ func (q *Queue) Delayed() int64 { return q.backlog.delayed }
 func (q *Queue) Unacked() int64 { return q.unacked }
 
 // Bytes is the size of all the messages that it holds.
-func (q *Queue) Bytes() int64 { return q.backlog.bytes + q.leasedBytes }
+func (q *Queue) Bytes() sat.Size { return q.backlog.bytes.Plus(q.leasedBytes) }
 
 // Add takes in a message, to be ready at the given time, or at once if that has come.
-func (q *Queue) Add(env *Env, key Key, ref Ref, at int64) {
-	if at > env.Now {
+func (q *Queue) Add(env *Env, key Key, ref Ref, at sat.Time) {
+	if at.After(env.Now) {
 		q.backlog.delay(env, key, ref, at)
 		return
 	}
@@ -158,33 +169,19 @@ func (q *Queue) TakeNext(env *Env) (Key, Ref, bool) {
 
 // Purge empties the queue of all but its leased messages. The caller discards the result.
 func (q *Queue) Purge(env *Env) *Backlog {
-	q.wakeBusyKeys(env)
+	if !env.Stepwise() {
+		q.wakeBusyKeys(env)
+	}
 	purged := q.backlog
+	purged.unwoken = ""
 	q.backlog, q.Waiting = &Backlog{id: env.NewID()}, nil
 	return purged
 }
 
-// NextDue is when the queue next has something to do unasked, or 0.
-func (q *Queue) NextDue() int64 {
-	return Earliest(q.retryAt, Earliest(q.backlog.timers.due, q.backlog.throttles.due))
-}
-
-func (q *Queue) countBusyKeys() {
-	q.busy = nil
-	if !q.policy.Ordered {
-		return
+// NextDue is when the queue next has something to do unasked, if ever.
+func (q *Queue) NextDue() sat.Time {
+	if q.Lagging {
+		return q.retryAt
 	}
-	q.busy = map[Key]int{}
-	for _, c := range q.consumers {
-		for lease := range c.Leases() {
-			q.busy[lease.Key]++
-		}
-	}
-}
-
-// wakeBusyKeys returns to the rotation the lanes that only the end of a lease would.
-func (q *Queue) wakeBusyKeys(env *Env) {
-	for _, key := range slices.Sorted(maps.Keys(q.busy)) {
-		q.backlog.wake(env, key)
-	}
+	return sat.Earliest(q.retryAt, sat.Earliest(q.backlog.timers.due, q.backlog.throttles.due))
 }

@@ -2,18 +2,20 @@ package queue
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // fail spends an attempt. A message in a retry queue is judged by the policy of the queue
 // it came from, so the two need not be set up alike.
 func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 	q.Counts.Failed++
-	ref.Failures++
+	ref.Failures = min(ref.Failures, math.MaxInt32-1) + 1
 	origin, policy := q.origin(env, &ref)
-	retryAt := env.Now + int64(backoff(policy, ref.ID, ref.Failures))
+	retryAt := env.Now.Add(backoff(policy, ref.ID, ref.Failures))
 	spent := ending.Verdict == Hopeless || policy.MaxAttempts > 0 && int(ref.Failures) >= policy.MaxAttempts
 	retryQueue := destination.Name(policy.RetryQueue)
 	switch dead := ref.Note != nil && ref.Note.Dead; {
@@ -46,7 +48,7 @@ func (q *Queue) bury(env *Env, key Key, ref Ref, w why, fallback destination.Nam
 	ref.Note = newNote(env, origin, &ref, w)
 	ref.Note.Dead = true
 	ref.renew()
-	env.Move(cmp.Or(destination.Name(policy.DeadLetter), fallback, env.Fallback(ref.Fallback), origin.DeadLetter()), key, ref, 0)
+	env.Move(cmp.Or(destination.Name(policy.DeadLetter), fallback, env.Fallback(ref.Fallback), origin.DeadLetter()), key, ref, sat.Time{})
 }
 
 func (q *Queue) origin(env *Env, ref *Ref) (destination.Name, *Policy) {
@@ -72,18 +74,18 @@ func (q *Queue) Redrive(env *Env, n int64) (seen, moved int64) {
 		origin := ref.Note.Origin
 		ref.Note = nil
 		ref.renew()
-		env.Move(origin, key, ref, 0)
+		env.Move(origin, key, ref, sat.Time{})
 		moved++
 	}
 	for _, held := range staying {
-		q.Add(env, held.Key, held.Ref, 0)
+		q.Add(env, held.Key, held.Ref, sat.Time{})
 	}
 	return seen, moved
 }
 
 // renew forgets a message's troubles.
 func (r *Ref) renew() {
-	r.Failures, r.Strikes, r.Expires = 0, 0, 0
+	r.Failures, r.Strikes, r.Expires = 0, 0, sat.Time{}
 	r.Flags &^= Redelivered
 }
 

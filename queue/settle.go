@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -53,10 +54,23 @@ func (e *Ending) Code(c *codec.Coder) {
 
 // Settle ends the leases with the given tags, and counts those that had ended already.
 func (q *Queue) Settle(env *Env, c *Consumer, tags []uint64, ending *Ending) (missing int) {
+	missing = q.takeLeases(c, tags, func(lease Lease) {
+		if c.Selective && ending.Verdict != Done {
+			// If it is going back to its place, later picks must not pass it.
+			c.addPick(Spot{lease.Key, lease.Ref.Priority, lease.Ref.Place})
+		}
+		env.Spend(1)
+		q.end(env, &lease, ending)
+	})
+	env.returning.merge()
+	return missing
+}
+
+func (q *Queue) takeLeases(c *Consumer, tags []uint64, take func(Lease)) (missing int) {
 	q.willing.Delete(c)
 	for _, tag := range tags {
 		if lease := c.Lease(tag); lease != nil {
-			q.end(env, c, lease, ending)
+			take(c.drop(lease))
 		} else {
 			missing++
 		}
@@ -65,52 +79,12 @@ func (q *Queue) Settle(env *Env, c *Consumer, tags []uint64, ending *Ending) (mi
 	return missing
 }
 
-// Detach removes a consumer and returns what it held. It may have started the leases up to
-// the tag seen, so if it died, one of those may be to blame.
-func (q *Queue) Detach(env *Env, c *Consumer, died bool, seen uint64) {
-	q.willing.Delete(c)
-	delete(q.consumers, c.ID)
-	q.forgetTraits(env, c)
-	q.releaseAfter(env, c, seen, false)
-	switch {
-	case died && c.held == 1:
-		q.end(env, c, &c.leases[0], &Ending{Verdict: Failed, cause: consumerDied})
-	case died:
-		c.suspectAll()
-	}
-	q.releaseAfter(env, c, 0, true)
-}
-
-// releaseAfter goes from the newest, so that each message returns to the very head of its lane.
-func (q *Queue) releaseAfter(env *Env, c *Consumer, tag uint64, started bool) {
-	for c.held > 0 && c.leases[len(c.leases)-1].Tag > tag {
-		q.end(env, c, &c.leases[len(c.leases)-1], &Ending{Verdict: Released, Started: started})
-	}
-}
-
-func (q *Queue) end(env *Env, c *Consumer, lease *Lease, ending *Ending) {
-	key, ref, permits, began := lease.Key, lease.Ref, lease.Permits, lease.At
-	c.drop(lease)
-	q.unacked--
-	q.leasedBytes -= ref.Size
-	if q.busy != nil {
-		if q.busy[key]--; q.busy[key] == 0 {
-			delete(q.busy, key)
-		}
-		q.backlog.wake(env, key)
-	}
-	if len(permits) > 0 {
-		env.Return(permits, limits.Outcome{Result: ending.result(), Took: ending.Took, Began: began})
-		if slices.ContainsFunc(permits, func(p Permit) bool { return p.Key == string(key) }) {
-			q.backlog.unthrottle(env, key)
-		}
-	}
+// end deals with a lease that its consumer has dropped.
+func (q *Queue) end(env *Env, lease *Lease, ending *Ending) {
+	key, ref := lease.Key, lease.Ref
+	q.uncountLease(env, lease, ending)
 	if ending.Verdict != Released || ending.Started {
 		ref.Flags |= Redelivered
-	}
-	if c.Selective && ending.Verdict != Done {
-		// If it is going back to its place, later picks must not pass it.
-		c.addPick(Spot{key, ref.Priority, ref.Place})
 	}
 	switch ending.Verdict {
 	case Done:
@@ -121,11 +95,35 @@ func (q *Queue) end(env *Env, c *Consumer, lease *Lease, ending *Ending) {
 	case Released:
 		q.restore(env, key, ref)
 	case Postponed:
-		q.putOff(env, key, ref, env.Now+int64(ending.Delay))
+		q.putOff(env, key, ref, env.Now.Add(ending.Delay))
 	case KeyPostponed:
 		q.Interruptions++
-		q.backlog.pause(env, key, env.Now+int64(ending.Delay))
+		q.backlog.pause(env, key, env.Now.Add(ending.Delay))
 		q.restore(env, key, ref)
+	}
+}
+
+// uncountLease frees the lease's key and its permits.
+func (q *Queue) uncountLease(env *Env, lease *Lease, ending *Ending) {
+	key := lease.Key
+	q.unacked--
+	q.leasedBytes.Sub(lease.Ref.Size)
+	if q.busy != nil {
+		if q.busy[key]--; q.busy[key] == 0 {
+			delete(q.busy, key)
+		}
+		q.backlog.wake(env, key)
+	}
+	lease.returnPermits(env, ending)
+	if slices.ContainsFunc(lease.Permits, func(p Permit) bool { return p.Key == string(key) }) {
+		q.backlog.unthrottle(env, key)
+	}
+}
+
+func (l *Lease) returnPermits(env *Env, ending *Ending) {
+	if len(l.Permits) > 0 {
+		env.Spend(len(l.Permits))
+		env.Return(l.Permits, limits.Outcome{Result: ending.result(), Took: ending.Took, Began: l.At.Nanos()})
 	}
 }
 
@@ -143,7 +141,7 @@ func (e *Ending) result() limits.Result {
 }
 
 // putOff makes a message wait. In an ordered queue nothing of its key may pass it meanwhile.
-func (q *Queue) putOff(env *Env, key Key, ref Ref, until int64) {
+func (q *Queue) putOff(env *Env, key Key, ref Ref, until sat.Time) {
 	if !q.policy.Ordered {
 		q.Add(env, key, ref, until)
 		return

@@ -1,6 +1,10 @@
 package queue
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/internal/sat"
+)
 
 // When a consumer dies holding several messages, nobody can tell which of them killed it,
 // so none is charged an attempt. They get a strike instead, and a message with enough
@@ -18,24 +22,22 @@ const (
 	maxStrikes = 8
 )
 
-func (c *Consumer) suspectAll() {
-	for lease := range c.Leases() {
-		lease.Ref.Strikes = min(lease.Ref.Strikes+1, maxStrikes)
-		if c.held <= fewSuspects {
-			lease.Ref.Strikes = max(lease.Ref.Strikes, suspectStrikes)
-		}
+// suspect gives a strike to one of so many messages that a consumer died with.
+func (r *Ref) suspect(among int) {
+	if r.Strikes = min(r.Strikes+1, maxStrikes); among <= fewSuspects {
+		r.Strikes = max(r.Strikes, suspectStrikes)
 	}
 }
 
 // acceptsFrom is the time from which c may be given ref, as far as suspects go.
-func (c *Consumer) acceptsFrom(ref *Ref) int64 {
+func (c *Consumer) acceptsFrom(ref *Ref) sat.Time {
 	if c.held == 0 {
-		return 0
+		return sat.Time{}
 	}
 	newest := &c.leases[len(c.leases)-1]
 	strikes := max(ref.Strikes, newest.Ref.Strikes)
 	if strikes < suspectStrikes {
-		return 0
+		return sat.Time{}
 	}
-	return newest.At + int64(quarantine)<<(2*(strikes-suspectStrikes))
+	return newest.At.Add(quarantine << (2 * (strikes - suspectStrikes)))
 }

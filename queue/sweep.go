@@ -40,7 +40,7 @@ func (f *fifo) read(env *Env, from, upTo uint64) (refs []Ref, next uint64) {
 	})
 	start, _ := part.index(from)
 	stop, _ := part.index(upTo + 1)
-	last := part.refs == &f.refs.back || f.refs.first == f.refs.last && len(f.refs.back) == 0
+	last := part.refs == &f.refs.back || f.refs.short()
 	if !last && part.end() < upTo {
 		next = part.end() + 1
 	}

@@ -1,54 +1,20 @@
 package queue
 
 import (
-	"math"
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
-const never = math.MaxInt64
-
-// Schedule is its owner's handle on one run of timers in a Timeline.
-type Schedule[V any] struct {
-	id uint64
-	// due is when the first timer is due, or 0 if there is none.
-	due int64
-}
-
-// Code lists the stored fields.
-func (s *Schedule[V]) Code(c *codec.Coder) {
-	codec.Int(c, &s.id)
-	codec.Int(c, &s.due)
-}
-
-// Due is when the first timer is due, or 0.
-func (s *Schedule[V]) Due() int64 { return s.due }
-
-// DueBy reports whether a timer is due at the given time.
-func (s *Schedule[V]) DueBy(now int64) bool { return s.due != 0 && s.due <= now }
-
-// Push adds a timer. Those due at the same time keep their order.
-func (s *Schedule[V]) Push(host Host, timeline Timeline[V], due int64, v *V) {
-	if s.id == 0 {
-		s.id = host.NewID()
-	}
-	s.due = Earliest(s.due, due)
-	timeline.Push(s.id, due, host.NewID(), v)
-}
-
-// Pop takes the first timer.
-func (s *Schedule[V]) Pop(timeline Timeline[V]) (v *V) {
-	v, s.due = timeline.Pop(s.id, s.due)
-	return v
-}
-
-// Timer is something that a backlog has to do later. Timers are never cancelled; one that
-// has been overtaken finds nothing to do.
+// Timer is something that a backlog has to do later. One that has been overtaken, and could
+// not be cancelled, finds nothing to do.
 type Timer struct {
 	kind timerKind
 	key  Key
 	ref  *Ref
+	// order is its own, if a lane may cancel it.
+	order uint64
 }
 
 type timerKind uint8
@@ -65,42 +31,88 @@ func (t *Timer) Code(c *codec.Coder) {
 	codec.Enum(c, &t.kind, expireHeads)
 	t.key.Code(c)
 	codec.Optional(c, &t.ref)
+	codec.Added(c, codec.Stepwise, &t.order, codec.Int)
 }
 
 // delay keeps a message out of its lane until the given time.
-func (b *Backlog) delay(env *Env, key Key, ref Ref, until int64) {
+func (b *Backlog) delay(env *Env, key Key, ref Ref, until sat.Time) {
 	b.delayed++
-	b.bytes += ref.Size
+	b.bytes.Add(ref.Size)
 	b.timers.Push(env, env.Timers, until, &Timer{kind: arrive, key: key, ref: &ref})
 }
 
+// An alarm is a lane's note of one of its timers. From the level Stepwise it has the timer's order,
+// and cancels a timer that is of no more use, so that nothing outlasts a key's messages.
+type alarm struct {
+	due   sat.Time
+	order uint64
+}
+
+func (a *alarm) isSet() bool { return !a.due.IsZero() }
+
+func (l *Lane) alarm(kind timerKind) *alarm {
+	switch kind {
+	case resume:
+		return &l.paused
+	case unthrottle:
+		return &l.throttled
+	default:
+		return &l.expiry
+	}
+}
+
+// setAlarm moves one of a lane's alarms. The zero time clears it.
+func (b *Backlog) setAlarm(env *Env, key Key, lane *Lane, kind timerKind, due sat.Time) {
+	a, schedule := lane.alarm(kind), &b.timers
+	if kind == unthrottle {
+		schedule = &b.throttles
+	}
+	if a.order != 0 {
+		schedule.Cancel(env.Timers, a.due, a.order, &Timer{kind: kind, key: key})
+	}
+	if *a = (alarm{due: due}); due.IsZero() {
+		return
+	}
+	timer := &Timer{kind: kind, key: key}
+	if order := schedule.Push(env, env.Timers, due, timer); env.Stepwise() {
+		a.order, timer.order = order, order
+	}
+}
+
+// ring clears the alarm of a timer that has been popped, unless the lane waits for a later one.
+func (l *Lane) ring(timer *Timer, now sat.Time) (rang bool) {
+	a := l.alarm(timer.kind)
+	if rang = a.order == timer.order && (a.order != 0 || !a.due.After(now)); rang {
+		*a = alarm{}
+	}
+	return rang
+}
+
 // pause keeps a key out of the rotation until the given time.
-func (b *Backlog) pause(env *Env, key Key, until int64) {
-	if lane := b.lane(env, key); until > lane.pausedUntil {
-		lane.pausedUntil = until
-		b.timers.Push(env, env.Timers, until, &Timer{kind: resume, key: key})
+func (b *Backlog) pause(env *Env, key Key, until sat.Time) {
+	if lane := b.lane(env, key); until.After(lane.paused.due) {
+		b.setAlarm(env, key, lane, resume, until)
 	}
 }
 
 // throttle is pause for a wait that may end sooner than foreseen.
-func (b *Backlog) throttle(env *Env, h head, until int64) {
-	h.lane.throttledUntil = until
-	b.throttles.Push(env, env.Timers, until, &Timer{kind: unthrottle, key: h.key})
+func (b *Backlog) throttle(env *Env, h head, until sat.Time) {
+	b.setAlarm(env, h.key, h.lane, unthrottle, until)
 }
 
 func (b *Backlog) unthrottle(env *Env, key Key) {
 	lane := b.lane(env, key)
-	lane.throttledUntil = 0
+	b.setAlarm(env, key, lane, unthrottle, sat.Time{})
 	b.settleLane(env, key, lane)
 }
 
 // dueSchedule returns a schedule whose first timer is due, or nil.
-func (b *Backlog) dueSchedule(now int64) *Schedule[Timer] {
-	b.overdue = slices.DeleteFunc(b.overdue, func(s Schedule[Timer]) bool { return s.due == 0 })
+func (b *Backlog) dueSchedule(now sat.Time) *Schedule[Timer] {
+	b.overdue = slices.DeleteFunc(b.overdue, func(s Schedule[Timer]) bool { return s.due.IsZero() })
 	switch {
-	case b.timers.DueBy(now):
+	case b.timers.due.DueBy(now):
 		return &b.timers
-	case b.throttles.DueBy(now):
+	case b.throttles.due.DueBy(now):
 		return &b.throttles
 	case len(b.overdue) > 0:
 		return &b.overdue[0]
@@ -108,44 +120,45 @@ func (b *Backlog) dueSchedule(now int64) *Schedule[Timer] {
 	return nil
 }
 
-// runTimers does what has fallen due, for as long as there are steps.
-func (q *Queue) runTimers(env *Env) {
+// Advance does what has fallen due for as long as there are steps, and reports whether that was all.
+func (q *Queue) Advance(env *Env) (done bool) {
 	b := q.backlog
-	for s := b.dueSchedule(env.Now); s != nil && env.step(); s = b.dueSchedule(env.Now) {
-		switch timer := s.Pop(env.Timers); timer.kind {
-		case arrive:
+	for s := b.dueSchedule(env.Now); s != nil; s = b.dueSchedule(env.Now) {
+		if !env.Step() {
+			return false
+		}
+		switch timer := s.Pop(env.Timers); {
+		case timer == nil:
+		case timer.kind == arrive:
 			b.delayed--
-			b.bytes -= timer.ref.Size
-			q.Add(env, timer.key, *timer.ref, 0)
-		case resume:
+			b.bytes.Sub(timer.ref.Size)
+			q.Add(env, timer.key, *timer.ref, sat.Time{})
+		case timer.kind == resume:
 			lane := b.lane(env, timer.key)
-			if lane.pausedUntil <= env.Now {
-				lane.pausedUntil = 0
-			}
+			lane.ring(timer, env.Now)
 			b.settleLane(env, timer.key, lane)
-		case unthrottle:
+		case timer.kind == unthrottle:
 			// One that a later wait has overtaken must do nothing, or it would breed another.
-			lane := env.Lanes.Peek(LaneID{b.id, timer.key})
-			if lane != nil && (s != &b.throttles || lane.throttledUntil <= env.Now) {
+			id := LaneID{b.id, timer.key}
+			if env.Lanes.Peek(id) != nil && (env.Lanes.Edit(id).ring(timer, env.Now) || s != &b.throttles) {
 				b.unthrottle(env, timer.key)
 			}
-		case expireHeads:
-			q.expireHeads(env, timer.key)
+		default:
+			q.expireHeads(env, timer)
 		}
 	}
+	return true
 }
 
 // expireHeads looks only at heads. An expired message behind one that lives on is dealt
 // with when it gets to the head; it is never delivered.
-func (q *Queue) expireHeads(env *Env, key Key) {
-	lane := q.backlog.lane(env, key)
-	if lane.expiryAt <= env.Now {
-		lane.expiryAt = 0
-	}
+func (q *Queue) expireHeads(env *Env, timer *Timer) {
+	key, lane := timer.key, q.backlog.lane(env, timer.key)
+	lane.ring(timer, env.Now)
 	var gone []Ref
 	var emptied []uint8
-	for i := range lane.fifos {
-		for f := &lane.fifos[i]; !f.refs.empty() && f.refs.head().expired(env.Now) && env.step(); {
+	for _, f := range lane.fifos {
+		for !f.refs.empty() && f.refs.head().expired(env.Now) && env.Step() {
 			gone = append(gone, q.backlog.pop(env, f))
 			if f.refs.empty() {
 				emptied = append(emptied, f.priority)

@@ -1,9 +1,11 @@
 package queue
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // Traits are the ways in which a consumer departs from taking whatever is next.
@@ -43,20 +45,30 @@ func (q *Queue) noteTraits(c *Consumer) {
 	for _, g := range c.groups {
 		q.setOwner(g, c)
 	}
-	if c.Exclusive && (q.exclusive == nil || c.joined < q.exclusive.joined) {
-		q.exclusive = c
-		q.willing.Clear(false)
+	if c.Exclusive {
+		at, _ := slices.BinarySearchFunc(q.exclusives, c, compareAges)
+		if q.exclusives = slices.Insert(q.exclusives, at, c); at == 0 {
+			q.exclusive = c
+			q.willing.Clear(false)
+		}
 	}
+}
+
+func compareAges(a, b *Consumer) int { return cmp.Compare(a.joined, b.joined) }
+
+func without(sorted []*Consumer, c *Consumer, compare func(a, b *Consumer) int) []*Consumer {
+	at, _ := slices.BinarySearchFunc(sorted, c, compare)
+	return slices.Delete(sorted, at, at+1)
 }
 
 // forgetTraits undoes noteTraits for a consumer that is no longer among the queue's.
 func (q *Queue) forgetTraits(env *Env, c *Consumer) {
 	if c.Selective {
-		q.selective = slices.DeleteFunc(q.selective, func(other *Consumer) bool { return other == c })
+		q.selective = without(q.selective, c, compareIDs)
 		c.Selective = false // what it gives back is not to be picked for it again
 	}
 	if q.awaited == c.ID {
-		q.awaitedUntil = 0
+		q.awaitedUntil = sat.Time{}
 	}
 	for _, g := range c.groups {
 		delete(q.groups, g)
@@ -64,18 +76,21 @@ func (q *Queue) forgetTraits(env *Env, c *Consumer) {
 	if len(c.groups) > 0 {
 		q.regroup(env)
 	}
+	if c.Exclusive {
+		q.exclusives = without(q.exclusives, c, compareAges)
+	}
 	if c == q.exclusive {
 		q.electExclusive()
 	}
 }
 
 func (q *Queue) electExclusive() {
-	q.exclusive = nil
-	for _, c := range q.consumers {
-		if c.Exclusive && (q.exclusive == nil || c.joined < q.exclusive.joined) {
-			q.exclusive = c
-		}
+	if len(q.exclusives) > 0 {
+		q.exclusive = q.exclusives[0]
+		q.enlist(q.exclusive)
+		return
 	}
+	q.exclusive = nil
 	for _, c := range q.consumers {
 		q.enlist(c)
 	}

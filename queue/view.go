@@ -8,12 +8,16 @@ import (
 
 // View is a queue for those who only read it. It is good until the queue next changes.
 type View struct {
-	q   *Queue
-	env *Env
+	q    *Queue
+	env  *Env
+	feed FeedMark
 }
 
 // View returns the queue's view.
-func (q *Queue) View(env *Env) View { return View{q, env} }
+func (q *Queue) View(env *Env) View { return View{q: q, env: env} }
+
+// Expecting returns a view whose figures count what the queue's feed has for it.
+func (v View) Expecting(end FeedMark) View { return View{v.q, v.env, end} }
 
 // Stats is a copy of a queue's figures.
 type Stats struct {
@@ -23,6 +27,9 @@ type Stats struct {
 	Consumers                      int
 	Ready, Delayed, Unacked, Bytes int64
 	Counts                         Counts
+	// Arriving counts those of the ready that a topic has yet to put in their lanes.
+	Arriving int64
+	fed      FeedMark
 }
 
 // Held counts the messages in any state.
@@ -34,10 +41,12 @@ func (v View) Missed() bool { return v.env.Missed() }
 // Stats copies its figures.
 func (v View) Stats() Stats {
 	q := v.q
-	return Stats{
+	stats := Stats{
 		Name: q.Name, Kind: q.Kind, Paused: q.Paused, Consumers: len(q.consumers),
-		Ready: q.Ready(), Delayed: q.Delayed(), Unacked: q.Unacked(), Bytes: q.Bytes(), Counts: q.Counts,
+		Ready: q.Ready(), Delayed: q.Delayed(), Unacked: q.Unacked(), Bytes: q.Bytes().Int64(), Counts: q.Counts, fed: q.Fed,
 	}
+	stats.Expect(v.feed)
+	return stats
 }
 
 // Policy returns the settings in force, which must not be altered.
@@ -122,12 +131,15 @@ func (v View) Keys(from Key, limit int) []Key {
 	return v.env.LaneKeys(LaneID{v.q.backlog.id, from}, limit)
 }
 
+// HasLane reports whether a key is known.
+func (v View) HasLane(key Key) bool { return v.lane(key) != nil }
+
 // Lane describes the lane of a key.
 func (v View) Lane(key Key) LaneStats {
 	stats, lane := LaneStats{Key: key}, v.lane(key)
 	for i := 0; lane != nil && i < len(lane.fifos); i++ {
 		refs := &lane.fifos[i].refs
-		if !refs.empty() && (stats.Length == 0 || refs.head().Published < stats.Oldest.Published) {
+		if !refs.empty() && (stats.Length == 0 || refs.head().Published.Before(stats.Oldest.Published)) {
 			stats.Oldest = *refs.head()
 		}
 		stats.Length += int64(len(refs.front) + refs.paged + len(refs.back))

@@ -1,6 +1,10 @@
 package queue
 
-import "sort"
+import (
+	"sort"
+
+	"github.com/sluicemq/sluice/internal/sat"
+)
 
 // State is where in its queue a message is.
 type State string
@@ -18,7 +22,7 @@ type Held struct {
 	Ref   Ref
 	State State
 	// Due is when a delayed message will be ready.
-	Due int64
+	Due sat.Time
 }
 
 // walkedLeases is how many leases one step of a Walk takes.
@@ -35,7 +39,7 @@ type Walk struct {
 	priority uint8
 	place    uint64
 
-	due   int64
+	due   sat.Time
 	order uint64
 
 	consumers []*Consumer
@@ -94,13 +98,13 @@ func (w *Walk) stepReady(v View) (found []Held) {
 }
 
 func (w *Walk) stepDelayed(v View) (found []Held) {
-	var due int64
+	var due sat.Time
 	var order uint64
-	if timers := &v.q.backlog.timers; timers.due != 0 {
-		if w.due < timers.due {
+	if timers := &v.q.backlog.timers; !timers.due.IsZero() {
+		if w.due.Before(timers.due) {
 			w.due, w.order = timers.due, 0
 		}
-		due, order = v.env.Timers.List(timers.id, w.due, w.order, func(due int64, t *Timer) {
+		due, order = v.env.Timers.List(timers.id, w.due, w.order, func(due sat.Time, t *Timer) {
 			if t.kind == arrive {
 				found = append(found, Held{Key: t.key, Ref: *t.ref, State: Delayed, Due: due})
 			}
@@ -109,8 +113,8 @@ func (w *Walk) stepDelayed(v View) (found []Held) {
 	if v.Missed() {
 		return nil
 	}
-	if w.due, w.order = due, order; due == 0 {
-		w.state, w.consumers = Unacked, v.q.Consumers()
+	if w.due, w.order = due, order; due.IsZero() {
+		w.state, w.consumers = Unacked, v.q.holders()
 	}
 	return found
 }

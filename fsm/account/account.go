@@ -3,27 +3,45 @@ package account
 import (
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
 // Host is the rest of the state machine.
 type Host interface {
 	// Now is log time.
-	Now() int64
+	Now() sat.Time
+	// Stepwise and Step are those of a queue.Env.
+	Stepwise() bool
+	Step() bool
 	// NewID returns a number that it never returned before.
 	NewID() uint64
 	PolicyOf(queue destination.Name) *queue.Policy
-	// BytesOf is the size of what a queue holds, or 0 if there is no such queue.
-	BytesOf(queue destination.Name) int64
-	// ExpireCounterAt and ExpirePermitAt arrange calls of ExpireCounter and ExpirePermit.
-	ExpireCounterAt(due int64, id CounterID)
-	ExpirePermitAt(due int64, id uint64)
+	// BytesOf is the size of what a queue holds or has coming, or 0 if there is no such queue.
+	BytesOf(queue destination.Name) sat.Size
+	// ExpireCounterAt and ExpirePermitAt move the call of ExpireCounter or ExpirePermit that an expiry
+	// stands for. The zero time cancels it.
+	ExpireCounterAt(e *Expiry, due sat.Time, id CounterID)
+	ExpirePermitAt(e *Expiry, due sat.Time, id uint64)
 	// Charged announces a grant by a quota that counts per key or per user.
 	Charged(CounterID)
 	// Answer ends a Request.
 	Answer(to Caller, grant *Grant, refused *refusal.Error)
+}
+
+// Expiry is a record's handle on the call that will end it. It is empty below the level Stepwise.
+type Expiry struct {
+	Due   sat.Time
+	Order uint64
+}
+
+// Code lists the stored fields.
+func (e *Expiry) Code(c *codec.Coder) {
+	e.Due.Code(c)
+	codec.Int(c, &e.Order)
 }
 
 // Accounts is all of them.
@@ -35,9 +53,9 @@ type Accounts struct {
 
 // Open reads the accounts from a store. UsePolicy must follow.
 func Open(s *store.Store, usage *Usage, host Host) Accounts {
-	quotas := openQuotas(s, host)
-	meters := &Meters{host: host, usage: usage, quotas: quotas}
-	return Accounts{quotas, meters, openCallers(s, host, quotas, meters)}
+	meters := &Meters{host: host, usage: usage}
+	meters.quotas = openQuotas(s, host, meters)
+	return Accounts{meters.quotas, meters, openCallers(s, host, meters)}
 }
 
 // UsePolicy puts a policy's limits and quotas in force.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -23,9 +24,11 @@ const (
 	TempMeter
 	QueueMeter
 	QuotaMeter
+	MetadataMeter
 )
 
-// MeterID names one thing that can run out: store, temp, a queue's cap or a quota's counter.
+// MeterID names one thing that can run out: store, temp, a queue's cap, a quota's counter or
+// a kind of metadata.
 type MeterID struct {
 	Kind MeterKind
 	CounterID
@@ -34,28 +37,33 @@ type MeterID struct {
 // Claim is an amount of room on a meter.
 type Claim struct {
 	MeterID
-	Amount int64
+	Amount sat.Size
 }
 
 // Code lists the stored fields.
 func (cl *Claim) Code(c *codec.Coder) {
-	codec.Enum(c, &cl.Kind, QuotaMeter)
+	if codec.Enum(c, &cl.Kind, MetadataMeter); cl.Kind == MetadataMeter {
+		c.Require(codec.Stepwise)
+	}
 	cl.CounterID.Code(c)
-	codec.Int(c, &cl.Amount)
+	cl.Amount.Code(c)
 }
 
 // Shortage is a claim that does not fit.
 type Shortage struct {
 	Claim
-	// Final says that waiting is not on offer: it can never fit, or a disk is nearly full.
+	// Final says that waiting is not on offer: it can never fit, a disk is nearly full, or there is no
+	// room for a new key.
 	Final bool
 	// RetryAfter is how long until it fits, if time alone will make room.
 	RetryAfter time.Duration
 	// Taken is the bytes that are in use or on their way.
 	Taken int64
 	// ahead is the room that was counted as taken by others, and earmarked what is kept for them.
-	ahead, earmarked int64
-	verdict          limits.Verdict
+	ahead, earmarked sat.Size
+	// newKey says that the quota has room, and that the metadata has none for its counter.
+	newKey  bool
+	verdict limits.Verdict
 }
 
 // UsageID names the meter that a message is stored under.
@@ -71,7 +79,9 @@ func QueueID(name destination.Name) MeterID {
 	return MeterID{QueueMeter, CounterID{Name: string(name)}}
 }
 
-func quotaClaim(id CounterID, amount int64) Claim { return Claim{MeterID{QuotaMeter, id}, amount} }
+func quotaClaim(id CounterID, amount int64) Claim {
+	return Claim{MeterID{QuotaMeter, id}, sat.SizeOf(amount)}
+}
 
 // Sum adds up the claims to each meter, in place, and drops those that come to nothing.
 func Sum(claims []Claim) []Claim {
@@ -81,10 +91,10 @@ func Sum(claims []Claim) []Claim {
 	sums := claims[:0]
 	for _, claim := range claims {
 		if last := len(sums) - 1; last >= 0 && sums[last].MeterID == claim.MeterID {
-			sums[last].Amount += claim.Amount
+			sums[last].Amount.Add(claim.Amount)
 		} else {
 			sums = append(sums, claim)
 		}
 	}
-	return slices.DeleteFunc(sums, func(c Claim) bool { return c.Amount <= 0 })
+	return slices.DeleteFunc(sums, func(c Claim) bool { return !c.Amount.Exceeds(0) })
 }

@@ -7,7 +7,9 @@ import (
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // breakerPrefix and a queue's name stand for its delivery breaker where a quota's name would.
@@ -29,8 +31,9 @@ func BreakerID(queue destination.Name, key string) CounterID {
 
 func appendCounterID(buf []byte, id CounterID) []byte { return store.AppendPair(buf, id.Name, id.Key) }
 
-func compareCounterIDs(a, b CounterID) int {
-	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Key, b.Key))
+// Compare orders counters by their quotas, and then by their keys.
+func (id CounterID) Compare(other CounterID) int {
+	return cmp.Or(cmp.Compare(id.Name, other.Name), cmp.Compare(id.Key, other.Key))
 }
 
 // quota is one entry of the policy, ready for use.
@@ -59,9 +62,9 @@ func (q *quota) counterID(key, user string) CounterID {
 }
 
 // cost is what a message of a stored size is charged, when published and when delivered alike.
-func (q *quota) cost(size int64) int64 {
+func (q *quota) cost(size sat.Size) int64 {
 	if q.CountsBytes() {
-		return max(size-StoredOverhead, 1)
+		return max(size.Minus(sat.SizeOf(StoredOverhead)).Int64(), 1)
 	}
 	return 1
 }
@@ -70,13 +73,13 @@ func (q *quota) cost(size int64) int64 {
 type tally struct {
 	quota string
 	// since is when its settings last changed.
-	since                 int64
+	since                 sat.Time
 	admitted, wouldRefuse int64
 }
 
 func (t *tally) Code(c *codec.Coder) {
 	codec.String(c, &t.quota)
-	codec.Int(c, &t.since)
+	t.since.Code(c)
 	codec.Int(c, &t.admitted)
 	codec.Int(c, &t.wouldRefuse)
 }
@@ -86,9 +89,22 @@ type counter struct {
 	limits.Counter
 	// watched says that a chore will come to see whether it can be forgotten.
 	watched bool
+	expiry  Expiry
 }
 
 func (n *counter) Code(c *codec.Coder) {
 	codec.Binary(c, &n.Counter)
 	codec.Bool(c, &n.watched)
+	codec.AddedRecord(c, codec.Stepwise, &n.expiry)
+}
+
+// weighCounter counts its chore too, which has the key again.
+func weighCounter(keyBytes int, n *counter) int {
+	const fields, slot = 64, 16
+	return 2*(queue.RecordWeight+keyBytes) + fields + slot*n.Slots()
+}
+
+// weight is that of the counter when it is new.
+func (id CounterID) weight() sat.Size {
+	return sat.SizeOf(weighCounter(len(id.Name)+len(id.Key), &counter{}))
 }

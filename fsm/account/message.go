@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -11,8 +13,11 @@ import (
 // one usually wakes it sooner.
 const PermitPoll = time.Second
 
+// newKeyPoll is how often a delivery looks again whose counter the metadata has no room for.
+const newKeyPoll = 10 * time.Second
+
 // Claim is what a message of a stored size needs of a quota, which must exist.
-func (qs *Quotas) Claim(name, key, user string, size int64) Claim {
+func (qs *Quotas) Claim(name, key, user string, size sat.Size) Claim {
 	q := qs.rules[name]
 	return quotaClaim(q.counterID(key, user), q.cost(size))
 }
@@ -22,7 +27,7 @@ func (qs *Quotas) Claim(name, key, user string, size int64) Claim {
 func (qs *Quotas) ChargePublish(claims []Claim) (delay time.Duration) {
 	for _, claim := range claims {
 		if claim.Kind == QuotaMeter {
-			verdict, _ := qs.charge(claim.CounterID, claim.Amount, anyDelay)
+			verdict, _ := qs.charge(claim.CounterID, claim.Amount.Int64(), anyDelay)
 			delay = max(delay, verdict.Delay)
 		}
 	}
@@ -30,7 +35,7 @@ func (qs *Quotas) ChargePublish(claims []Claim) (delay time.Duration) {
 }
 
 // ChargeDelivery charges a delivery to its queue's quotas and breaker, or says what it must wait for.
-func (qs *Quotas) ChargeDelivery(from destination.Name, policy *queue.Policy, key string, size int64) ([]queue.Permit, *queue.Wait) {
+func (qs *Quotas) ChargeDelivery(from destination.Name, policy *queue.Policy, key string, size sat.Size) ([]queue.Permit, *queue.Wait) {
 	claims := qs.deliveryClaims(from, policy, key, size)
 	var longest *queue.Wait
 	for i := range claims {
@@ -44,14 +49,14 @@ func (qs *Quotas) ChargeDelivery(from destination.Name, policy *queue.Policy, ke
 	}
 	var permits []queue.Permit
 	for _, claim := range claims {
-		if _, holds := qs.charge(claim.CounterID, claim.Amount, 0); holds {
-			permits = append(permits, queue.Permit{Quota: claim.Name, Key: claim.Key, N: claim.Amount})
+		if _, holds := qs.charge(claim.CounterID, claim.Amount.Int64(), 0); holds {
+			permits = append(permits, queue.Permit{Quota: claim.Name, Key: claim.Key, N: claim.Amount.Int64()})
 		}
 	}
 	return permits, nil
 }
 
-func (qs *Quotas) deliveryClaims(from destination.Name, policy *queue.Policy, key string, size int64) []Claim {
+func (qs *Quotas) deliveryClaims(from destination.Name, policy *queue.Policy, key string, size sat.Size) []Claim {
 	qs.claims = qs.claims[:0]
 	if policy.Breaker != nil {
 		id := BreakerID(from, "")
@@ -74,20 +79,24 @@ func (qs *Quotas) deliveryWait(policy *queue.Policy, claim *Claim) *queue.Wait {
 	}
 	rule, _ := qs.rule(claim.CounterID)
 	n := qs.peekCounter(claim.CounterID)
-	v := rule.Check(n, qs.host.Now(), claim.Amount, 0)
+	v := rule.Check(n, qs.host.Now().Nanos(), claim.Amount.Int64(), 0)
 	if v.Never {
-		claim.Amount = v.Limit
-		v = rule.Check(n, qs.host.Now(), claim.Amount, 0)
+		claim.Amount = sat.SizeOf(v.Limit)
+		v = rule.Check(n, qs.host.Now().Nanos(), claim.Amount.Int64(), 0)
 	}
-	if v.OK {
+	// The counter of a concurrency limit lasts no longer than the lease, which needs no room.
+	if v.OK && (rule.Algorithm == limits.Concurrency || qs.mayCount(claim.CounterID, new(sat.Size))) {
 		return nil
 	}
-	wait := &queue.Wait{PerKey: policy.BreakerPerKey, Until: qs.host.Now() + int64(v.RetryAfter)}
+	switch {
+	case v.OK:
+		v.RetryAfter = newKeyPoll
+	case v.RetryAfter <= 0:
+		v.RetryAfter = PermitPoll
+	}
+	wait := &queue.Wait{PerKey: policy.BreakerPerKey, Until: qs.host.Now().Add(v.RetryAfter)}
 	if quota := qs.rules[claim.Name]; quota != nil {
 		wait.Quota, wait.PerKey = claim.Name, quota.PerKey()
-	}
-	if v.RetryAfter == 0 {
-		wait.Until += int64(PermitPoll)
 	}
 	return wait
 }

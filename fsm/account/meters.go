@@ -7,6 +7,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -21,34 +22,41 @@ type Meters struct {
 	limits policy.Usage
 }
 
+func limitOr(set *limits.Size, otherwise int64) int64 {
+	if set != nil {
+		return int64(*set)
+	}
+	return otherwise
+}
+
 // Read reads a meter that counts bytes.
 func (m *Meters) Read(id MeterID) limits.Meter {
-	limit := func(set *limits.Size, otherwise int64) int64 {
-		if set != nil {
-			return int64(*set)
-		}
-		return otherwise
-	}
 	switch id.Kind {
 	case StoreMeter:
-		return limits.Meter{Used: m.usage.store, Limit: limit(m.limits.Store, m.usage.defaultStore)}
+		return limits.Meter{Used: m.usage.store.Int64(), Limit: limitOr(m.limits.Store, m.usage.defaultStore)}
 	case TempMeter:
-		return limits.Meter{Used: m.usage.temp, Limit: limit(m.limits.Temp, m.usage.defaultTemp)}
+		return limits.Meter{Used: m.usage.temp.Int64(), Limit: limitOr(m.limits.Temp, m.usage.defaultTemp)}
+	case MetadataMeter:
+		return m.readMetadata(id.metadataKind())
 	}
 	name := destination.Name(id.Name)
 	own, _ := m.host.PolicyOf(name).Cap()
-	return limits.Meter{Used: m.host.BytesOf(name), Limit: own}
+	return limits.Meter{Used: m.host.BytesOf(name).Int64(), Limit: own}
 }
 
 // Shortage returns a claim that does not fit at the given time: a final one if there is
 // one, else the first, or among quotas the one that takes longest, as no retry can succeed
 // sooner. A node passes what it has proposed and not yet seen applied as ahead.
 // Owner is the incarnation whose earmarks the claims may use, or 0.
-func (m *Meters) Shortage(claims []Claim, ahead map[MeterID]int64, now int64, owner uint64) (first Shortage, short bool) {
+func (m *Meters) Shortage(claims []Claim, ahead map[MeterID]int64, now sat.Time, owner uint64) (first Shortage, short bool) {
+	var newKeys sat.Size
 	for _, claim := range claims {
-		s := Shortage{Claim: claim, ahead: ahead[claim.MeterID], earmarked: m.usage.earmarked(claim.MeterID, owner)}
+		s := Shortage{Claim: claim, ahead: sat.SizeOf(ahead[claim.MeterID]), earmarked: m.usage.earmarked(claim.MeterID, owner)}
 		if m.fits(&s, now) {
-			continue
+			if claim.Kind != QuotaMeter || m.quotas.shadowed(claim.Name) || m.quotas.mayCount(claim.CounterID, &newKeys) {
+				continue
+			}
+			s.Final, s.newKey = true, true
 		}
 		if s.Final {
 			return s, true
@@ -61,20 +69,28 @@ func (m *Meters) Shortage(claims []Claim, ahead map[MeterID]int64, now int64, ow
 }
 
 // fits fills in the rest of s if its claim does not fit.
-func (m *Meters) fits(s *Shortage, now int64) bool {
+func (m *Meters) fits(s *Shortage, now sat.Time) bool {
 	if s.Kind == QuotaMeter {
 		return m.quotas.fits(s, now)
 	}
+	if s.Kind == MetadataMeter {
+		return m.metadataFits(s)
+	}
 	meter := m.Read(s.MeterID)
-	s.Final = meter.Limit > 0 && s.Amount > meter.Limit || s.Kind != QueueMeter && len(m.usage.lowDisks) > 0
-	s.Taken = meter.Used + s.ahead
-	return !s.Final && meter.Fits(s.Amount+s.ahead+s.earmarked)
+	s.Final = meter.Limit > 0 && s.Amount.Exceeds(meter.Limit) || s.Kind != QueueMeter && len(m.usage.lowDisks) > 0
+	s.Taken = sat.SizeOf(meter.Used).Plus(s.ahead).Int64()
+	return !s.Final && meter.Fits(s.Amount.Plus(s.ahead).Plus(s.earmarked).Int64())
 }
 
 // Refusal puts a shortage into words.
 func (m *Meters) Refusal(s Shortage) *refusal.Error {
-	if s.Kind == QuotaMeter {
+	switch {
+	case s.newKey:
+		return m.NoRoom(QuotaMetadata)
+	case s.Kind == QuotaMeter:
 		return m.quotas.refusal(s)
+	case s.Kind == MetadataMeter:
+		return m.metadataRefusal(s)
 	}
 	r := &refusal.Error{Code: refusal.StoreFull, Limit: "store", RetryAfter: fullRetry}
 	what, raise := "the store limit", "sluice usage set --store SIZE"
@@ -88,15 +104,14 @@ func (m *Meters) Refusal(s Shortage) *refusal.Error {
 		what, raise = fmt.Sprintf("the %s of queue %q", setting, s.Name), "sluice queue set"
 	}
 	meter := m.Read(s.MeterID)
-	size, limit := limits.Size(s.Amount).Approx(), limits.Size(meter.Limit).Approx()
+	size, limit := limits.Size(s.Amount.Int64()).Approx(), limits.Size(meter.Limit).Approx()
 	switch {
-	case meter.Limit > 0 && s.Amount > meter.Limit:
+	case meter.Limit > 0 && s.Amount.Exceeds(meter.Limit):
 		r.Code, r.RetryAfter = refusal.TooLarge, 0
 		r.Message = fmt.Sprintf("%s can never fit %s, which is %s; publish less at a time, or raise it with `%s`", size, what, limit, raise)
 	case s.Final:
-		r.Code, r.Limit = refusal.DiskFull, "disk"
-		r.Message = fmt.Sprintf("the disk of node %q is nearly full; consume or purge messages, or give it more space", m.usage.lowDisks[0].node)
-	case meter.Fits(s.Amount + s.ahead):
+		return m.diskFull()
+	case meter.Fits(s.Amount.Plus(s.ahead).Int64()):
 		r.Message = fmt.Sprintf("%s is reached: what is left of %s is kept for publishes that have waited longer; "+
 			"consume or purge messages, or raise it with `%s`", what, limit, raise)
 	default:
@@ -104,4 +119,11 @@ func (m *Meters) Refusal(s Shortage) *refusal.Error {
 			what, limits.Size(s.Taken).Approx(), limit, size, raise)
 	}
 	return r
+}
+
+func (m *Meters) diskFull() *refusal.Error {
+	return &refusal.Error{
+		Code: refusal.DiskFull, Limit: "disk", RetryAfter: fullRetry,
+		Message: fmt.Sprintf("the disk of node %q is nearly full; consume or purge messages, or give it more space", m.usage.lowDisks[0].node),
+	}
 }

@@ -1,10 +1,12 @@
 package account
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -13,18 +15,46 @@ import (
 type permit struct {
 	id uint64
 	// owner is the node incarnation that it ends with, or 0 if it ends by time.
-	owner uint64
-	user  string
-	began int64
-	held  []queue.Permit
+	owner  uint64
+	user   string
+	began  sat.Time
+	held   []queue.Permit
+	expiry Expiry
 }
 
 func (p *permit) Code(c *codec.Coder) {
 	codec.Int(c, &p.id)
 	codec.Int(c, &p.owner)
 	codec.String(c, &p.user)
-	codec.Int(c, &p.began)
+	p.began.Code(c)
 	codec.Records(c, &p.held)
+	codec.AddedRecord(c, codec.Stepwise, &p.expiry)
+}
+
+func weighPermit(_ int, p *permit) int {
+	weight := 3*queue.RecordWeight + len(p.user)
+	for _, h := range p.held {
+		weight += 4 + len(h.Quota) + len(h.Key)
+	}
+	return weight
+}
+
+// maxPermits bounds those of a cluster, whose records stay in memory. Only the ones that end by time
+// are refused, since each connection's own are bounded by its node.
+const maxPermits = 250_000
+
+// checkPermits refuses a request that would hold a permit too many.
+func (cs *Callers) checkPermits(r *Request) *refusal.Error {
+	if !r.Detached || cs.permits.Len() < maxPermits || !cs.host.Stepwise() {
+		return nil
+	}
+	for _, name := range r.Quotas {
+		if cs.quotas.rules[name].common.Holds() {
+			return &refusal.Error{Code: refusal.QuotaExceeded, Limit: name, RetryAfter: fullRetry, Message: fmt.Sprintf(
+				"quota %q cannot give a permit, as the cluster has its limit of %d out; release them when the work is done, or shorten permit_ttl", name, maxPermits)}
+		}
+	}
+	return nil
 }
 
 func (cs *Callers) issue(w *waiter, held []queue.Permit, delay time.Duration) uint64 {
@@ -35,14 +65,17 @@ func (cs *Callers) issue(w *waiter, held []queue.Permit, delay time.Duration) ui
 			life = min(life, cs.quotas.rules[h.Quota].PermitLife())
 		}
 		p.owner = 0
-		cs.host.ExpirePermitAt(cs.host.Now()+int64(delay+life), p.id)
+		cs.host.ExpirePermitAt(&p.expiry, cs.host.Now().Add(delay).Add(life), p.id)
 	}
 	cs.permits.Insert(p.id, p)
 	return p.id
 }
 
 func (cs *Callers) release(p *permit, result limits.Result) {
-	cs.quotas.Return(p.held, limits.Outcome{Result: result, Took: time.Duration(cs.host.Now() - p.began), Began: p.began})
+	cs.quotas.Return(p.held, limits.Outcome{Result: result, Took: cs.host.Now().Sub(p.began), Began: p.began.Nanos()})
+	if expiry := p.expiry; expiry.Order != 0 {
+		cs.host.ExpirePermitAt(&expiry, sat.Time{}, p.id)
+	}
 	cs.permits.Delete(p.id)
 }
 
@@ -58,7 +91,8 @@ func (cs *Callers) Release(id uint64, user string, result limits.Result) *refusa
 
 // ExpirePermit takes back a permit whose time is up, if it is still out.
 func (cs *Callers) ExpirePermit(id uint64) {
-	if p := cs.permits.Peek(id); p != nil {
+	if p := cs.permits.Edit(id); p != nil {
+		p.expiry = Expiry{}
 		cs.release(p, limits.Abandoned)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -20,6 +21,7 @@ const anyDelay = time.Duration(math.MaxInt64)
 // Quotas is the rules in force and their counters.
 type Quotas struct {
 	host     Host
+	meters   *Meters
 	rules    map[string]*quota
 	tallies  *store.Table[string, tally, *tally]
 	counters *store.Table[CounterID, counter, *counter]
@@ -28,21 +30,26 @@ type Quotas struct {
 	claims   []Claim
 }
 
-func openQuotas(s *store.Store, host Host) *Quotas {
+func openQuotas(s *store.Store, host Host, meters *Meters) *Quotas {
 	return &Quotas{
-		host:     host,
-		tallies:  store.Resident(s, store.Tallies, store.AppendString, func(t *tally) string { return t.quota }).Summed(),
-		counters: store.Paged[CounterID, counter](s, store.Counters, appendCounterID).Summed(),
+		host:    host,
+		meters:  meters,
+		tallies: store.Resident(s, store.Tallies, store.AppendString, func(t *tally) string { return t.quota }).Summed(),
+		counters: store.Paged[CounterID, counter](s, store.Counters, appendCounterID).Summed().
+			Metered(meters.usage.MetadataMeter(QuotaMetadata), weighCounter),
 	}
 }
 
-// Retally starts, restamps or ends the tally of each quota that a new policy changes.
-func (qs *Quotas) Retally(doc *policy.Document, differences []policy.Difference) (changed bool) {
+// Retally starts, restamps or ends the tally of each quota that a new policy changes, and names those.
+func (qs *Quotas) Retally(doc *policy.Document, differences []policy.Difference) (changed []string) {
 	for _, d := range differences {
 		if d.Section != policy.QuotasSection {
 			continue
 		}
-		changed = true
+		if len(changed) > 0 && changed[len(changed)-1] == d.Name {
+			continue
+		}
+		changed = append(changed, d.Name)
 		switch _, exists := doc.Quotas[d.Name]; {
 		case !exists:
 			qs.tallies.Delete(d.Name)
@@ -60,7 +67,7 @@ func (qs *Quotas) Retally(doc *policy.Document, differences []policy.Difference)
 func (qs *Quotas) rule(id CounterID) (limits.Rule, bool) {
 	if q := qs.rules[id.Name]; q != nil {
 		rule := q.ruleFor(id.Key)
-		rule.Since = qs.tallies.Peek(id.Name).since
+		rule.Since = qs.tallies.Peek(id.Name).since.Nanos()
 		return rule, true
 	}
 	if name, ok := strings.CutPrefix(id.Name, breakerPrefix); ok {
@@ -68,7 +75,7 @@ func (qs *Quotas) rule(id CounterID) (limits.Rule, bool) {
 			return limits.Rule{Algorithm: limits.Breaker, Breaker: *breaker}, true
 		}
 	}
-	return limits.Rule{Algorithm: limits.Concurrency, Limit: limits.MaxCount, Since: qs.host.Now()}, false
+	return limits.Rule{Algorithm: limits.Concurrency, Limit: limits.MaxCount, Since: qs.host.Now().Nanos()}, false
 }
 
 func (qs *Quotas) peekCounter(id CounterID) *limits.Counter {
@@ -83,35 +90,52 @@ func (qs *Quotas) shadowed(name string) bool {
 	return q != nil && q.Shadowed()
 }
 
-func (qs *Quotas) fits(s *Shortage, now int64) bool {
+func (qs *Quotas) fits(s *Shortage, now sat.Time) bool {
 	rule, exists := qs.rule(s.CounterID)
 	if !exists || qs.shadowed(s.Name) {
 		return true
 	}
 	n := qs.peekCounter(s.CounterID)
-	s.verdict = rule.Check(n, now, s.Amount, anyDelay)
+	s.verdict = rule.Check(n, now.Nanos(), s.Amount.Int64(), anyDelay)
 	s.Final, s.RetryAfter = s.verdict.Never, s.verdict.RetryAfter
 	// A leaky bucket and a breaker have no stock for what is ahead to use up.
 	hasStock := rule.Algorithm != limits.LeakyBucket && rule.Algorithm != limits.Breaker
-	if s.verdict.OK && hasStock && s.ahead > s.verdict.Remaining {
-		s.RetryAfter = rule.Check(n, now, min(s.Amount+s.ahead, s.verdict.Limit), anyDelay).RetryAfter
+	if s.verdict.OK && hasStock && s.ahead.Exceeds(s.verdict.Remaining) {
+		s.RetryAfter = rule.Check(n, now.Nanos(), min(s.Amount.Plus(s.ahead).Int64(), s.verdict.Limit), anyDelay).RetryAfter
 		s.verdict.OK, s.verdict.Remaining = false, 0
 	}
 	return s.verdict.OK
+}
+
+// mayCount reports whether a counter exists, or can be stored beside the new ones that are summed so far.
+func (qs *Quotas) mayCount(id CounterID, newKeys *sat.Size) bool {
+	if id.Key == "" {
+		return true
+	}
+	weight := newKeys.Plus(id.weight())
+	if qs.meters.HasRoom(QuotaMetadata, weight) {
+		*newKeys = weight
+		return true
+	}
+	return qs.counters.Peek(id) != nil
 }
 
 // charge takes room that was found to be there, or that a quota in shadow mode lets pass.
 // It reports whether a permit is now out.
 func (qs *Quotas) charge(id CounterID, amount int64, patience time.Duration) (_ limits.Verdict, holds bool) {
 	rule, _ := qs.rule(id)
+	if qs.shadowed(id.Name) && !qs.mayCount(id, new(sat.Size)) {
+		qs.tallies.Edit(id.Name).admitted++
+		return limits.Verdict{OK: true}, false
+	}
 	n := qs.counters.Edit(id)
 	if n == nil {
 		n = new(counter)
 		qs.counters.Put(id, n)
 	}
-	verdict := rule.Check(&n.Counter, qs.host.Now(), amount, patience)
+	verdict := rule.Check(&n.Counter, qs.host.Now().Nanos(), amount, patience)
 	if verdict.OK {
-		rule.Take(&n.Counter, qs.host.Now(), amount)
+		rule.Take(&n.Counter, qs.host.Now().Nanos(), amount)
 	}
 	qs.watch(id, n, rule)
 	if q := qs.rules[id.Name]; q != nil {
@@ -136,34 +160,13 @@ func (qs *Quotas) Return(permits []queue.Permit, outcome limits.Outcome) {
 		id := CounterID{p.Quota, p.Key}
 		if n := qs.counters.Edit(id); n != nil {
 			rule, _ := qs.rule(id)
-			rule.Return(&n.Counter, qs.host.Now(), p.N, outcome)
+			rule.Return(&n.Counter, qs.host.Now().Nanos(), p.N, outcome)
 			qs.watch(id, n, rule)
 		}
 		if last := len(qs.returned) - 1; last < 0 || qs.returned[last] != id {
 			qs.returned = append(qs.returned, id)
 		}
 	}
-}
-
-func (qs *Quotas) watch(id CounterID, n *counter, rule limits.Rule) {
-	if n.watched {
-		return
-	}
-	if idleAt := rule.IdleAt(&n.Counter); idleAt != math.MaxInt64 {
-		n.watched = true
-		qs.host.ExpireCounterAt(max(idleAt, qs.host.Now()), id)
-	}
-}
-
-// ExpireCounter deletes a counter if it has refilled, or else arranges to look again.
-func (qs *Quotas) ExpireCounter(id CounterID) {
-	n := qs.counters.Edit(id)
-	n.watched = false
-	if rule, _ := qs.rule(id); rule.IdleAt(&n.Counter) > qs.host.Now() {
-		qs.watch(id, n, rule)
-		return
-	}
-	qs.counters.Delete(id)
 }
 
 func (qs *Quotas) refusal(s Shortage) *refusal.Error {
@@ -173,12 +176,12 @@ func (qs *Quotas) refusal(s Shortage) *refusal.Error {
 		subject += fmt.Sprintf(" for %q", s.Key)
 	}
 	r := &refusal.Error{Code: refusal.QuotaExceeded, Limit: s.Name, RetryAfter: max(s.RetryAfter, time.Millisecond)}
-	retry := limits.FormatDuration((r.RetryAfter + time.Millisecond - 1).Truncate(time.Millisecond))
+	retry := limits.FormatDuration((min(r.RetryAfter, math.MaxInt64-time.Millisecond) + time.Millisecond - 1).Truncate(time.Millisecond))
 	switch {
 	case s.Final:
 		r.Code, r.RetryAfter = refusal.OverBurst, 0
 		r.Message = fmt.Sprintf("%s can never grant %d at once, as its most is %d; ask for fewer or raise it with `sluice quota set`",
-			subject, s.Amount, s.verdict.Limit)
+			subject, s.Amount.Int64(), s.verdict.Limit)
 	case rule.Algorithm == limits.Breaker:
 		r.Code = refusal.BreakerOpen
 		r.Message = fmt.Sprintf("%s is a breaker that has opened, as too many calls failed or were slow; retry in %s", subject, retry)

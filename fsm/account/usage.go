@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -13,7 +14,8 @@ const maxEarmarks = 256
 // Usage is the bytes that are stored. It changes with nearly every entry, so it is kept in the state
 // machine's root record.
 type Usage struct {
-	store, temp int64
+	store, temp sat.Size
+	metadata    [MetadataKinds]sat.Size
 	// The defaults hold while the policy sets no limit. They suit the smallest disk among the founders.
 	defaultStore, defaultTemp int64
 	lowDisks                  []lowDisk
@@ -36,8 +38,8 @@ type earmark struct {
 
 // Code lists the stored fields, other than the earmarks.
 func (u *Usage) Code(c *codec.Coder) {
-	codec.Int(c, &u.store)
-	codec.Int(c, &u.temp)
+	u.store.Code(c)
+	u.temp.Code(c)
 	codec.Int(c, &u.defaultStore)
 	codec.Int(c, &u.defaultTemp)
 	codec.Records(c, &u.lowDisks)
@@ -45,6 +47,13 @@ func (u *Usage) Code(c *codec.Coder) {
 
 // CodeEarmarks lists the rest, which the root stores further on.
 func (u *Usage) CodeEarmarks(c *codec.Coder) { codec.Records(c, &u.earmarks) }
+
+// CodeMetadata lists the meters that are stored from the level Stepwise.
+func (u *Usage) CodeMetadata(c *codec.Coder) {
+	for kind := range u.metadata {
+		u.metadata[kind].Code(c)
+	}
+}
 
 func (d *lowDisk) Code(c *codec.Coder) {
 	codec.Int(c, &d.owner)
@@ -57,15 +66,14 @@ func (e *earmark) Code(c *codec.Coder) {
 }
 
 // Used returns the bytes in store and in temp.
-func (u *Usage) Used() (store, temp int64) { return u.store, u.temp }
+func (u *Usage) Used() (store, temp int64) { return u.store.Int64(), u.temp.Int64() }
 
-// Add charges a message's size, or with a sign of -1 gives it back.
-func (u *Usage) Add(ref *queue.Ref, sign int64) {
+// MeterOf is store or temp, whichever a message is charged to.
+func (u *Usage) MeterOf(ref *queue.Ref) *sat.Size {
 	if ref.Is(queue.NonPersistent) {
-		u.temp += sign * ref.Size
-	} else {
-		u.store += sign * ref.Size
+		return &u.temp
 	}
+	return &u.store
 }
 
 // SetLowDisk records whether the node of an incarnation is short of space.
@@ -87,20 +95,20 @@ func (u *Usage) OfferDefaults(store, temp int64) {
 // takes it off.
 func (u *Usage) Earmark(owner uint64, claim Claim) {
 	u.earmarks = slices.DeleteFunc(u.earmarks, func(e earmark) bool { return e.owner == owner && e.claim.MeterID == claim.MeterID })
-	if claim.Amount > 0 && len(u.earmarks) < maxEarmarks {
+	if claim.Amount.Exceeds(0) && len(u.earmarks) < maxEarmarks {
 		u.earmarks = append(u.earmarks, earmark{owner, claim})
 	}
 }
 
 // earmarked is the room on a meter that is kept for those who come before the owner.
-func (u *Usage) earmarked(meter MeterID, owner uint64) (bytes int64) {
+func (u *Usage) earmarked(meter MeterID, owner uint64) (bytes sat.Size) {
 	for i := range u.earmarks {
 		switch e := &u.earmarks[i]; {
 		case e.claim.MeterID != meter:
 		case e.owner == owner:
 			return bytes
 		default:
-			bytes += e.claim.Amount
+			bytes.Add(e.claim.Amount)
 		}
 	}
 	return bytes

@@ -2,6 +2,7 @@ package account
 
 import (
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -14,6 +15,17 @@ func (a Accounts) View() View { return View{a} }
 // Usage reads the cluster's two meters.
 func (v View) Usage() (store, temp limits.Meter) {
 	return v.a.Meters.Read(MeterID{Kind: StoreMeter}), v.a.Meters.Read(MeterID{Kind: TempMeter})
+}
+
+// Metadata reads the meter of what is stored beside messages.
+func (v View) Metadata() Metadata {
+	m, used := Metadata{Meter: limits.Meter{Limit: v.a.Meters.metadataLimit()}}, sat.Size{}
+	for kind := range MetadataKinds {
+		m.Kinds[kind] = v.a.Meters.readMetadata(kind)
+		used.Add(v.a.Meters.usage.metadata[kind])
+	}
+	m.Used = used.Int64()
+	return m
 }
 
 // HasDefaults reports whether any node has offered default limits.
@@ -29,7 +41,7 @@ func (v View) LowDisks() (nodes []string) {
 
 // Shortage is Meters.Shortage.
 func (v View) Shortage(claims []Claim, ahead map[MeterID]int64, now int64, owner uint64) (Shortage, bool) {
-	return v.a.Meters.Shortage(claims, ahead, now, owner)
+	return v.a.Meters.Shortage(claims, ahead, sat.At(now), owner)
 }
 
 // Refusal puts a shortage into words.
@@ -53,7 +65,7 @@ func (v View) Forecast(r *Request, ahead map[MeterID]int64, now int64) Forecast 
 	if unknown != nil {
 		return Forecast{Claims: claims}
 	}
-	s, short := cs.shortage(claims, ahead, now, r.Patience, CounterID{})
+	s, short := cs.shortage(claims, ahead, sat.At(now), r.Patience, CounterID{})
 	if !short || r.Patience > 0 && cs.mayWait(s) {
 		return Forecast{Claims: claims}
 	}

@@ -5,33 +5,51 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // waitlist is the callers who wait for one counter, in the order they came. It is replicated so that
 // the order holds across nodes, and so that waiting costs one log entry however long it lasts.
 type waitlist struct {
 	id CounterID
-	// due is when time alone will make room for the first, or 0.
-	due     int64
+	// due is when time alone will make room for the first, if it will.
+	due     sat.Time
 	waiters []waiter
+	// weight is the sum of theirs.
+	weight int
 }
 
 type waiter struct {
 	from  Caller
-	until int64
+	until sat.Time
 	Request
 }
 
 func (l *waitlist) Code(c *codec.Coder) {
 	l.id.Code(c)
-	codec.Int(c, &l.due)
-	codec.Records(c, &l.waiters)
+	l.due.Code(c)
+	if codec.Records(c, &l.waiters); c.Reading() {
+		for i := range l.waiters {
+			l.weight += l.waiters[i].weight()
+		}
+	}
+}
+
+func weighWaitlist(keyBytes int, l *waitlist) int { return queue.RecordWeight + 2*keyBytes + l.weight }
+
+func (w *waiter) weight() int {
+	weight := queue.RecordWeight + len(w.Key) + len(w.User)
+	for _, name := range w.Quotas {
+		weight += 1 + len(name)
+	}
+	return weight
 }
 
 func (w *waiter) Code(c *codec.Coder) {
 	codec.Int(c, &w.from.Owner)
 	codec.Int(c, &w.from.Ticket)
-	codec.Int(c, &w.until)
+	w.until.Code(c)
 	w.Request.Code(c)
 }
 
@@ -45,10 +63,10 @@ func (cs *Callers) enlist(w waiter, s Shortage) {
 	if l == nil {
 		l = &waitlist{id: s.CounterID}
 		cs.waitlists.Put(l.id, l)
-		cs.setDue(l, s.RetryAfter)
+		cs.retryAfter(l, s.RetryAfter)
 	}
 	w.Quotas = slices.Clone(w.Quotas)
-	l.waiters = append(l.waiters, w)
+	l.waiters, l.weight = append(l.waiters, w), l.weight+w.weight()
 	cs.noteWaiter(w.from, l.id)
 }
 
@@ -57,55 +75,57 @@ func (cs *Callers) noteWaiter(who Caller, id CounterID) {
 	cs.waiting[id.Name]++
 }
 
-func (cs *Callers) forgetWaiter(who Caller, id CounterID) {
-	delete(cs.waiters, who)
-	if cs.waiting[id.Name]--; cs.waiting[id.Name] == 0 {
-		delete(cs.waiting, id.Name)
+func (cs *Callers) forgetWaiter(l *waitlist, w *waiter) {
+	l.weight -= w.weight()
+	delete(cs.waiters, w.from)
+	if cs.waiting[l.id.Name]--; cs.waiting[l.id.Name] == 0 {
+		delete(cs.waiting, l.id.Name)
 	}
 }
 
-func (cs *Callers) setDue(l *waitlist, after time.Duration) {
-	l.due = 0
+// retryAfter has a waitlist served again after a time, or with 0 only when room is returned.
+func (cs *Callers) retryAfter(l *waitlist, after time.Duration) {
+	var due sat.Time
 	if after > 0 {
-		l.due = cs.host.Now() + int64(after)
+		due = cs.host.Now().Add(after)
 	}
-	cs.due.Set(l.id, l.due)
+	cs.setDue(l, due)
 }
 
-// serve grants in order for as long as there is room.
-func (cs *Callers) serve(id CounterID) {
+func (cs *Callers) setDue(l *waitlist, due sat.Time) {
+	l.due = due
+	cs.due.Set(l.id, due)
+}
+
+// serve grants in order for as long as there is room. What it has no steps for falls due at once.
+func (cs *Callers) serve(id CounterID) (done bool) {
 	l := cs.waitlists.Edit(id)
 	if l == nil {
-		return
+		return true
 	}
 	for len(l.waiters) > 0 {
+		if !cs.host.Step() {
+			cs.setDue(l, cs.host.Now())
+			return false
+		}
 		w := l.waiters[0]
-		s, answered := cs.attempt(&w, id)
+		s, answered := Shortage{}, cs.ending[w.from.Owner]
+		if !answered {
+			s, answered = cs.attempt(&w, id)
+		}
 		if !answered && s.CounterID == id && !s.Final {
-			cs.setDue(l, s.RetryAfter)
-			return
+			cs.retryAfter(l, s.RetryAfter)
+			return true
 		}
 		l.waiters = l.waiters[1:]
-		cs.forgetWaiter(w.from, id)
+		cs.forgetWaiter(l, &w)
 		if !answered {
 			cs.enlist(w, s)
 		}
 	}
-	cs.setDue(l, 0)
+	cs.setDue(l, sat.Time{})
 	cs.waitlists.Delete(id)
-}
-
-// dismiss takes waiters off a waitlist, unanswered. Those behind may fit where they did not.
-func (cs *Callers) dismiss(id CounterID, leaves func(*waiter) bool) {
-	l := cs.waitlists.Edit(id)
-	l.waiters = slices.DeleteFunc(l.waiters, func(w waiter) bool {
-		if !leaves(&w) {
-			return false
-		}
-		cs.forgetWaiter(w.from, id)
-		return true
-	})
-	cs.quotas.returned = append(cs.quotas.returned, id)
+	return true
 }
 
 // Withdraw takes a request off its waitlist, if it is still there, and refuses it.
@@ -114,28 +134,38 @@ func (cs *Callers) Withdraw(who Caller) {
 	if !waiting {
 		return
 	}
-	s := Shortage{Claim: quotaClaim(id, 0)}
-	cs.dismiss(id, func(w *waiter) bool {
-		if w.from == who {
-			s.Amount = w.N
-		}
-		return w.from == who
-	})
+	// Those who give up have mostly waited longest, so the ones ahead are few, and are shifted.
+	l := cs.waitlists.Edit(id)
+	at := slices.IndexFunc(l.waiters, func(w waiter) bool { return w.from == who })
+	s := Shortage{Claim: quotaClaim(id, l.waiters[at].N)}
+	cs.forgetWaiter(l, &l.waiters[at])
+	copy(l.waiters[1:], l.waiters[:at])
+	l.waiters = l.waiters[1:]
+	cs.quotas.returned = append(cs.quotas.returned, id) // those behind may fit where it did not
 	cs.quotas.fits(&s, cs.host.Now())
 	cs.refuse(who, s)
 }
 
-// NextDue is when time alone will next make room for a waiter, or 0.
-func (cs *Callers) NextDue() int64 { return cs.due.Next() }
+// NextDue is when time alone will next make room for a waiter, if it will.
+func (cs *Callers) NextDue() sat.Time { return cs.due.Next() }
 
-// ServeDue serves the waitlists for which that time has come.
+// ServeDue serves the waitlists for which that time has come, for as long as there are steps.
 func (cs *Callers) ServeDue() {
-	for _, id := range cs.due.DueBy(cs.host.Now()) {
-		cs.serve(id)
+	for id, due := cs.due.First(cs.host.Now()); due && cs.serve(id); id, due = cs.due.First(cs.host.Now()) {
 	}
 }
 
-// ServeAll serves every waitlist, as after a change of rules.
+// ServeAfter serves the next waitlist after the given one, as after a change of rules.
+func (cs *Callers) ServeAfter(last CounterID) (next CounterID, found bool) {
+	l := cs.waitlists.After(last)
+	if l == nil {
+		return CounterID{}, false
+	}
+	cs.serve(l.id)
+	return l.id, true
+}
+
+// ServeAll serves every waitlist at once, as below the level Stepwise.
 func (cs *Callers) ServeAll() {
 	for _, l := range cs.waitlists.Sorted() {
 		cs.serve(l.id)
@@ -143,16 +173,11 @@ func (cs *Callers) ServeAll() {
 }
 
 // ServeReturned serves the waitlists of the counters that got room back since the last call, and
-// names their quotas.
-func (cs *Callers) ServeReturned() (quotas map[string]bool) {
-	if len(cs.quotas.returned) == 0 {
-		return nil
-	}
-	quotas = map[string]bool{}
-	for _, id := range cs.quotas.returned {
+// lists those counters. The list is good until the next return.
+func (cs *Callers) ServeReturned() (returned []CounterID) {
+	returned, cs.quotas.returned = cs.quotas.returned, cs.quotas.returned[:0]
+	for _, id := range returned {
 		cs.serve(id)
-		quotas[id.Name] = true
 	}
-	cs.quotas.returned = cs.quotas.returned[:0]
-	return quotas
+	return returned
 }

@@ -25,6 +25,8 @@ const (
 	ClientIDs
 	Temporaries
 	Users
+	Jobs
+	FeedPages
 
 	// bodyPrefix sorts after every other; see splitFiles.
 	bodyPrefix Prefix = 0xF0

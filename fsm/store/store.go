@@ -18,10 +18,13 @@ type Store struct {
 	disk   *Disk
 	parts  []part
 	sums   []func() uint32
+	scales []scale
 	bodies *Bodies
 	// weight estimates the memory that the next write-back will free.
 	weight  int
 	fetched fetched
+	// touches counts the uses of records for changing them.
+	touches int
 
 	coder codec.Coder
 	key   []byte
@@ -95,4 +98,19 @@ func (s *Store) set(batch *pebble.Batch, key []byte, r codec.Record) {
 func (s *Store) decode(value []byte, r codec.Record) {
 	level, data := s.disk.unwrap(value)
 	s.disk.check(s.coder.Decode(level, data, r))
+}
+
+// TakeTouches counts how often a record was taken for changing since the last call. It does not
+// depend on when records are written back.
+func (s *Store) TakeTouches() (n int) {
+	n, s.touches = s.touches, 0
+	return n
+}
+
+// scanAll lends each stored record of one kind to visit.
+func (s *Store) scanAll(prefix Prefix, visit func(key, value []byte)) {
+	s.disk.scan([]byte{byte(prefix)}, []byte{byte(prefix) + 1}, func(key, value []byte) bool {
+		visit(key, value)
+		return true
+	})
 }

@@ -1,13 +1,13 @@
 package store
 
 import (
-	"bytes"
 	"iter"
-	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/google/btree"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // rowWeight is a cached row's share of memory, apart from its own bytes.
@@ -25,6 +25,11 @@ type Table[K comparable, V any, P codec.Pointer[V]] struct {
 	// changed is kept only in a summed table.
 	summed  bool
 	changed []*row[K, V]
+	// meter is nil unless the table is metered, and order unless it is ordered.
+	meter     *sat.Size
+	weigh     Weigh[V]
+	unweighed []*row[K, V]
+	order     *btree.BTreeG[K]
 }
 
 type row[K comparable, V any] struct {
@@ -33,6 +38,9 @@ type row[K comparable, V any] struct {
 	stored  bool
 	dirty   bool
 	changed bool
+	// charged is what the meter holds for it.
+	charged   int
+	unweighed bool
 }
 
 // Paged returns a table whose records are read from disk as they are needed.
@@ -46,11 +54,10 @@ func Paged[K comparable, V any, P codec.Pointer[V]](s *Store, prefix Prefix, app
 func Resident[K comparable, V any, P codec.Pointer[V]](s *Store, prefix Prefix, appendKey func([]byte, K) []byte, keyOf func(*V) K) *Table[K, V, P] {
 	t := Paged[K, V, P](s, prefix, appendKey)
 	t.resident = true
-	s.disk.scan([]byte{byte(prefix)}, []byte{byte(prefix) + 1}, func(_, value []byte) bool {
+	s.scanAll(prefix, func(_, value []byte) {
 		v := new(V)
 		s.decode(value, P(v))
 		t.rows[keyOf(v)] = &row[K, V]{key: keyOf(v), value: v, stored: true}
-		return true
 	})
 	return t
 }
@@ -73,7 +80,16 @@ func (t *Table[K, V, P]) Edit(key K) *V {
 }
 
 // Put adds or replaces a record.
-func (t *Table[K, V, P]) Put(key K, v *V) { t.touch(key).value = v }
+func (t *Table[K, V, P]) Put(key K, v *V) {
+	t.touch(key).value = v
+	switch {
+	case t.order == nil:
+	case v == nil:
+		t.order.Delete(key)
+	default:
+		t.order.ReplaceOrInsert(key)
+	}
+}
 
 // Insert is Put for a key that was never used, which saves looking for it on disk.
 func (t *Table[K, V, P]) Insert(key K, v *V) {
@@ -95,60 +111,22 @@ func (t *Table[K, V, P]) All() iter.Seq[*V] {
 	}
 }
 
-// Sorted returns all the records of a resident table, in key order.
-func (t *Table[K, V, P]) Sorted() []*V { return t.Select(func(*V) bool { return true }) }
-
-// Select returns the records of a resident table that keep accepts, in key order.
-func (t *Table[K, V, P]) Select(keep func(*V) bool) []*V {
-	type keyed struct {
-		key   []byte
-		value *V
-	}
-	var kept []keyed
-	for key, r := range t.rows {
-		if r.value != nil && keep(r.value) {
-			kept = append(kept, keyed{t.appendKey(nil, key), r.value})
-		}
-	}
-	slices.SortFunc(kept, func(a, b keyed) int { return bytes.Compare(a.key, b.key) })
-	values := make([]*V, len(kept))
-	for i, k := range kept {
-		values[i] = k.value
-	}
-	return values
-}
-
-// Keys returns the first encoded keys from one up to another, up to limit of them. It may list
-// some that have been deleted.
-func (t *Table[K, V, P]) Keys(from, to K, limit int) (keys []string) {
-	low, high := bytes.Clone(t.encode(from)), bytes.Clone(t.encode(to))
-	for _, key := range t.store.keys(low, high, limit) {
-		keys = append(keys, key[1:])
-	}
-	for _, r := range t.dirty {
-		if r.value == nil || r.stored {
-			continue
-		}
-		if key := t.encode(r.key); bytes.Compare(low, key) <= 0 && bytes.Compare(key, high) < 0 {
-			keys = append(keys, string(key[1:]))
-		}
-	}
-	slices.Sort(keys)
-	keys = slices.Compact(keys) // during a write-back, a key may be in both
-	return keys[:min(len(keys), limit)]
-}
-
 func (t *Table[K, V, P]) touch(key K) *row[K, V] {
+	t.store.touches++
 	r := t.rows[key]
 	if r == nil {
 		v, size := t.read(key)
 		r = &row[K, V]{key: key, value: v, stored: v != nil}
-		t.rows[key] = r
+		t.rows[key], r.charged = r, t.weightOf(r)
 		t.store.weight += 3 * size // decoded records are about this much larger
 	}
 	if t.summed && !r.changed {
 		r.changed = true
 		t.changed = append(t.changed, r)
+	}
+	if t.meter != nil && !r.unweighed {
+		r.unweighed = true
+		t.unweighed = append(t.unweighed, r)
 	}
 	if !r.dirty {
 		r.dirty = true

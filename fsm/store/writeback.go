@@ -3,6 +3,7 @@ package store
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 )
@@ -52,4 +53,22 @@ func (s *Store) WriteBack() error {
 	}
 	w.End()
 	return nil
+}
+
+// Shed writes a paged table's new records ahead of the write-back, and frees their memory. That is
+// safe only for records that are reached through others: the state on disk does not lead to them
+// yet, and a replay of the entry sheds the same again.
+func (t *Table[K, V, P]) Shed() {
+	t.weighChanges()
+	batch := t.store.disk.db.NewBatch()
+	t.dirty = slices.DeleteFunc(t.dirty, func(r *row[K, V]) bool {
+		if r.stored || r.value == nil {
+			return false
+		}
+		t.store.set(batch, t.encode(r.key), P(r.value))
+		delete(t.rows, r.key)
+		return true
+	})
+	t.store.disk.check(errors.Join(batch.Commit(pebble.NoSync), batch.Close()))
+	t.store.fetched.outdate()
 }

@@ -87,7 +87,7 @@ func (c Queues) peek(name destination.Name, limit int) (peeked []PeekedMessage, 
 					return
 				}
 				peeked = append(peeked, describeMessage(d, held))
-				room -= held.Ref.Size - int64(max(len(d.Body)-maxPeekBody, 0))
+				room -= held.Ref.Size.Int64() - int64(max(len(d.Body)-maxPeekBody, 0))
 			})
 		}
 	}
@@ -137,8 +137,8 @@ func describeMessage(d *message.Delivery, held *queue.Held) PeekedMessage {
 		Priority: d.Priority, NonPersistent: d.NonPersistent, Published: d.Published, Expires: d.Expires,
 		Attempts: max(d.Attempt-1, d.Failures), Origin: string(d.Origin), Reason: d.Reason,
 	}
-	if held.Due != 0 {
-		p.Due = time.Unix(0, held.Due)
+	if !held.Due.IsZero() {
+		p.Due = time.Unix(0, held.Due.Nanos())
 	}
 	if shown := d.Body[:min(len(d.Body), maxPeekBody)]; utf8.Valid(d.Body) {
 		p.Body = strings.ToValidUTF8(string(shown), "")

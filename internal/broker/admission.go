@@ -116,7 +116,7 @@ func (a *admission) fetchFor(p *producer) {
 // claim adds claims to those ahead, or with a sign of -1 takes them off.
 func (a *admission) claim(claims []account.Claim, sign int64) {
 	for _, c := range claims {
-		if total := a.ahead[c.MeterID] + sign*c.Amount; total != 0 {
+		if total := a.ahead[c.MeterID] + sign*c.Amount.Int64(); total != 0 {
 			a.ahead[c.MeterID] = total
 		} else {
 			delete(a.ahead, c.MeterID)

@@ -4,6 +4,7 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/replica"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -63,7 +64,7 @@ func (br *browser) read(r *replica.Replica, budget *int64) {
 	found := candidates{queue: from.queue, filter: br.consumer.filter, budget: budget}
 	r.Look(func(state fsm.View) { done = br.gather(state, &found) })
 	for _, held := range found.wanted(r) {
-		if held.Ref.Expires == 0 || held.Ref.Expires > r.Now() {
+		if !held.Ref.Expires.DueBy(sat.At(r.Now())) {
 			br.found = append(br.found, surplus{from, fsm.Delivery{Key: held.Key, Ref: held.Ref}})
 		}
 	}

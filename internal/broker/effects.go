@@ -10,7 +10,7 @@ func (b *Broker) deliver(effects *fsm.Effects) {
 	for i := range effects.Deliveries {
 		if d := &effects.Deliveries[i]; d.Consumer.Owner == owner {
 			if c := b.consumers[d.Consumer.Number]; c != nil {
-				c.hold(holding{tag: d.Tag, size: d.Ref.Size}, d)
+				c.hold(holding{tag: d.Tag, size: d.Ref.Size.Int64()}, d)
 			} else if s := b.merges.sources[d.Consumer.Number]; s != nil {
 				s.merge.deliver(s, d)
 			}

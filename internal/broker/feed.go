@@ -54,7 +54,7 @@ func (c *consumer) hasRoom() bool { return c.len() < c.credit.Messages && c.byte
 // pass delivers a message from a feed, under a tag of the consumer's own.
 func (c *consumer) pass(from *source, d fsm.Delivery) {
 	c.lastTag++
-	h := holding{tag: c.lastTag, size: d.Ref.Size, source: from, leaseTag: d.Tag}
+	h := holding{tag: c.lastTag, size: d.Ref.Size.Int64(), source: from, leaseTag: d.Tag}
 	d.Tag = c.lastTag
 	c.hold(h, &d)
 }

@@ -98,7 +98,7 @@ func (s *Session) takeNotices(events []Event, deliveries *loads) []Event {
 			events = append(events, n.event)
 			s.events--
 		case !n.consumer.holds(n.tag):
-		case kept != nil || !b.memory.lend(s, n.ref.Size):
+		case kept != nil || !b.memory.lend(s, n.ref.Size.Int64()):
 			kept = append(kept, *n)
 		default:
 			deliveries.add(b.replica.State(), n, len(events))

@@ -7,7 +7,6 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/queue"
 )
 
 // producer is one ordered stream of publications. When one has to wait, so do those behind
@@ -99,7 +98,7 @@ func (p *producer) noteWaiting(pub *publication) {
 	s := p.session
 	s.broker.memory.block(&s.footprint, pub.cost)
 	s.cancels[pub.request] = pub.cancel
-	if p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline); !pub.command.MayBlock {
+	if p.earliestDeadline = least(p.earliestDeadline, pub.deadline); !pub.command.MayBlock {
 		p.earliestDeadline = s.broker.replica.Now()
 	}
 	if p.waitlist != nil && p.earliestDeadline != 0 && p.earliestDeadline < p.listing.due {
@@ -141,13 +140,13 @@ func (p *producer) expire() {
 	p.earliestDeadline = 0
 	for i := len(p.waiting) - 1; i > 0; i-- {
 		if pub := p.waiting[i]; pub.mayWait(b.replica.Now()) || pub.resent {
-			p.earliestDeadline = queue.Earliest(p.earliestDeadline, pub.deadline)
+			p.earliestDeadline = least(p.earliestDeadline, pub.deadline)
 		} else {
 			p.unwait(i)
 			p.refuse(pub, cause, p.waitlist.meter)
 		}
 	}
-	p.earliestDeadline = queue.Earliest(p.earliestDeadline, p.waiting[0].deadline)
+	p.earliestDeadline = least(p.earliestDeadline, p.waiting[0].deadline)
 	b.admission.relist(p)
 	p.resume()
 }
@@ -205,4 +204,12 @@ func (p *producer) abandon() {
 	}
 	p.bounced = nil
 	b.admission.leave(p)
+}
+
+// least is the lesser of two deadlines or timeouts, where 0 is none.
+func least(a, b int64) int64 {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
 }

@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/queue"
 )
 
 // Publish stores one message.
@@ -81,7 +80,7 @@ func (p Patience) resolve(state fsm.View, messages []fsm.Message) (mayBlock bool
 		if policy.FailWhenFull {
 			return false, 0
 		}
-		limit = time.Duration(queue.Earliest(int64(limit), int64(policy.FullTimeout)))
+		limit = time.Duration(least(int64(limit), int64(policy.FullTimeout)))
 	}
 	return true, limit
 }

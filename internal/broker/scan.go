@@ -87,7 +87,7 @@ func (cs *candidates) wantsMore(q queue.View) bool {
 
 func (cs *candidates) add(state fsm.View, held queue.Held) {
 	if *cs.budget -= stepCost; cs.filter != nil {
-		*cs.budget -= held.Ref.Size
+		*cs.budget -= held.Ref.Size.Int64()
 	}
 	cs.located = append(cs.located, state.Locate(held))
 }

@@ -14,8 +14,10 @@ const (
 	Original Level = iota
 	// NoWording keeps codes in the state where Original kept English, and the level itself.
 	NoWording
+	// Stepwise does long work as stored jobs, and limits metadata.
+	Stepwise
 
-	Latest = NoWording
+	Latest = Stepwise
 )
 
 // Version is the byte that marks a stored value of this level.
@@ -44,3 +46,20 @@ func Added[T comparable](c *Coder, level Level, v *T, code func(*Coder, *T)) {
 
 // Require has the record written at a level or above, as when it is of a kind that came with it.
 func (c *Coder) Require(level Level) { c.required = max(c.required, level) }
+
+// AddedRecord is Added for a field that lists fields of its own.
+func AddedRecord[T comparable, P Pointer[T]](c *Coder, level Level, v *T) {
+	Added(c, level, v, func(c *Coder, v *T) { P(v).Code(c) })
+}
+
+// AddedRecords is Added for a slice of records.
+func AddedRecords[T any, P Pointer[T]](c *Coder, level Level, v *[]T) {
+	if len(*v) > 0 && !c.reading {
+		c.Require(level)
+	}
+	if c.level >= level {
+		Records[T, P](c, v)
+	} else if c.reading {
+		*v = nil
+	}
+}

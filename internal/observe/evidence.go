@@ -91,7 +91,7 @@ func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneS
 	store, temp := in.state.Accounts().Usage()
 	shared := explain.Limit{Setting: "the store limit", Used: store.Used, Limit: store.Limit}
 	if oldest := lanes.oldest; oldest != nil {
-		e.OldestReady, e.DeadLetters = age(oldest.Published, in.now), oldest.Note != nil && oldest.Note.Dead
+		e.OldestReady, e.DeadLetters = age(oldest.Published.Nanos(), in.now), oldest.Note != nil && oldest.Note.Dead
 		if oldest.Is(queue.NonPersistent) {
 			shared = explain.Limit{Setting: "the temp limit", Used: temp.Used, Limit: temp.Limit}
 		}
@@ -101,17 +101,17 @@ func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneS
 
 	e.Oldest = e.OldestReady
 	for _, held := range in.queue.OldestLeases(lanesPerLook) {
-		e.Oldest = max(e.Oldest, age(held.Ref.Published, in.now))
+		e.Oldest = max(e.Oldest, age(held.Ref.Published.Nanos(), in.now))
 	}
 	for _, lane := range lanes.longest {
-		e.Keys = append(e.Keys, explain.Key{Key: string(lane.Key), Ready: lane.Length, Oldest: age(lane.Oldest.Published, in.now)})
+		e.Keys = append(e.Keys, explain.Key{Key: string(lane.Key), Ready: lane.Length, Oldest: age(lane.Oldest.Published.Nanos(), in.now)})
 	}
 	e.Breaker, e.Quota = in.trippedBreaker(e.Keys), in.spentQuota(e.Keys)
 }
 
 // wait is what holds up the queue's deliveries, as far as the last try to deliver knows.
 func (in inquiry) wait() *queue.Wait {
-	if wait, waiting := in.queue.Waiting(); waiting && in.now-wait.Until <= int64(freshWait) {
+	if wait, waiting := in.queue.Waiting(); waiting && in.now-wait.Until.Nanos() <= int64(freshWait) {
 		return &wait
 	}
 	return nil

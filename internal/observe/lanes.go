@@ -31,7 +31,7 @@ func (s *laneSurvey) add(lane queue.LaneStats) {
 	}
 	s.seen[lane.Key] = true
 	s.unseen -= lane.Length
-	if s.oldest == nil || lane.Oldest.Published < s.oldest.Published {
+	if s.oldest == nil || lane.Oldest.Published.Before(s.oldest.Published) {
 		s.oldest = &lane.Oldest
 	}
 	if len(s.longest) < shownKeys || lane.Length > s.longest[shownKeys-1].Length {

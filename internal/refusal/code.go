@@ -15,6 +15,7 @@ var (
 	StoreFull        = define("store_full", Info{Storage, 507, grpcResourceExhausted, ExitLimit, WithRoom, "the store limit is reached"})
 	TempFull         = define("temp_full", Info{Storage, 507, grpcResourceExhausted, ExitLimit, WithRoom, "the temp limit is reached"})
 	QueueFull        = define("queue_full", Info{Storage, 507, grpcResourceExhausted, ExitLimit, WithRoom, "the queue's limit is reached"})
+	MetadataFull     = define("metadata_full", Info{Storage, 507, grpcResourceExhausted, ExitLimit, WithRoom, "the metadata limit is reached"})
 	DiskFull         = define("disk_full", Info{Storage, 507, grpcResourceExhausted, ExitLimit, WithRoom, "the disk of a node is nearly full"})
 	QuotaExceeded    = define("quota_exceeded", Info{Quota, 429, grpcResourceExhausted, ExitLimit, WithRoom, "a quota has no room"})
 	OverBurst        = define("over_burst", Info{Quota, 400, grpcResourceExhausted, ExitLimit, Never, "a quota can never grant so much at once"})

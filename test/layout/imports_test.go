@@ -36,7 +36,7 @@ var mayImport = map[string][]string{
 }
 
 // leaves import nothing of ours but each other, so any folder may import them.
-var leaves = []string{"internal/codec", "internal/defence", "internal/destination", "internal/message", "internal/periodic", "internal/network", "internal/ports", "internal/ratelimit", "internal/refusal", "internal/selector"}
+var leaves = []string{"internal/codec", "internal/defence", "internal/destination", "internal/message", "internal/periodic", "internal/network", "internal/ports", "internal/ratelimit", "internal/refusal", "internal/sat", "internal/selector"}
 
 // libraryUsers lists the only folders that may import each of these libraries.
 var libraryUsers = map[string][]string{

@@ -1,0 +1,65 @@
+package account
+
+import (
+	"math"
+	"time"
+
+	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/limits"
+)
+
+// reviewedKeys is how many counters Review lists at a time.
+const reviewedKeys = 1024
+
+// idleAt is when a counter will be as good as new, which may be never.
+func idleAt(rule limits.Rule, n *counter) sat.Time {
+	if at := rule.IdleAt(&n.Counter); at != math.MaxInt64 {
+		return sat.At(at)
+	}
+	return sat.Never
+}
+
+// watch arranges to delete a counter once it has refilled.
+func (qs *Quotas) watch(id CounterID, n *counter, rule limits.Rule) {
+	if n.watched {
+		return
+	}
+	if idle := idleAt(rule, n); idle != sat.Never {
+		n.watched = true
+		qs.host.ExpireCounterAt(&n.expiry, sat.Latest(idle, qs.host.Now()), id)
+	}
+}
+
+// ExpireCounter deletes a counter if it has refilled, or else arranges to look again. Order is that
+// of the expiry that has come.
+func (qs *Quotas) ExpireCounter(id CounterID, order uint64) {
+	n := qs.counters.Edit(id)
+	if n == nil || n.expiry.Order != order {
+		return
+	}
+	n.watched, n.expiry = false, Expiry{}
+	if rule, _ := qs.rule(id); idleAt(rule, n).After(qs.host.Now()) {
+		qs.watch(id, n, rule)
+		return
+	}
+	qs.counters.Delete(id)
+}
+
+// Review goes through a quota's next counters from a key on, and brings forward the expiry of those
+// that a new rule refills sooner. Without it the keys of a deleted quota could hold their room for years.
+func (qs *Quotas) Review(from CounterID) (next CounterID, reviewed int, more bool) {
+	keys := qs.counters.LiveKeys(from, CounterID{Name: from.Name + "\x01"}, reviewedKeys)
+	for _, encoded := range keys {
+		next = CounterID{from.Name, encoded[len(from.Name)+1:]}
+		rule, _ := qs.rule(next)
+		n := qs.counters.Peek(next)
+		idle := sat.Latest(idleAt(rule, n), qs.host.Now())
+		if idle != sat.Never && (n.expiry.Order == 0 || idle.Add(time.Minute).Before(n.expiry.Due)) {
+			n = qs.counters.Edit(next)
+			n.watched = false
+			qs.watch(next, n, rule)
+		}
+	}
+	next.Key += "\x00"
+	return next, len(keys), len(keys) == reviewedKeys
+}

@@ -1,0 +1,92 @@
+package fsm
+
+import (
+	"math"
+
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// purge empties a queue, and counts the messages that it loses. Their room comes back in steps.
+func (qs *queues) purge(q *queue.Queue) (lost int64) {
+	lost = q.Ready() + q.Delayed() + q.Returning() + qs.feeds.cancelFor(q)
+	backlog := q.Purge(qs.env)
+	qs.purged.Put(backlog.ID(), backlog)
+	if qs.root.purging++; qs.env.Stepwise() {
+		qs.jobs.start(&discard{backlog.ID()})
+	}
+	return lost
+}
+
+// delete frees the name at once. The consumers that the queue had are then nobody's until they are evicted.
+func (qs *queues) delete(q *queue.Queue) {
+	if q.View(qs.env).Stats().Consumers > 0 {
+		qs.jobs.start(&eviction{queueRef: refOf(q)})
+	}
+	qs.purge(q)
+	qs.table.Delete(q.Name)
+	delete(qs.touched, q.Name)
+	qs.due.Set(q.Name, sat.Time{})
+	qs.edit(qs.lines.move(q.Name, queue.Ticket{}))
+	qs.stats.Delete(queue.Stats{Name: q.Name})
+	qs.routes.RemoveQueue(q.Name)
+	qs.caps.left(q.Name)
+}
+
+// discard frees the messages of a purged backlog.
+type discard struct{ backlog uint64 }
+
+func (*discard) jobKind() jobKind { return kindDiscard }
+
+func (d *discard) Code(c *codec.Coder) { codec.Int(c, &d.backlog) }
+
+func (*discard) resume(*Machine, *job) {}
+
+func (d *discard) run(m *Machine) bool { return m.queues.discard(d.backlog) }
+
+func (qs *queues) discard(backlog uint64) (done bool) {
+	if done = qs.purged.Edit(backlog).Discard(qs.env); done {
+		qs.purged.Delete(backlog)
+		qs.root.purging--
+	}
+	return done
+}
+
+// discardPurged stands for those jobs below the level Stepwise.
+func (qs *queues) discardPurged() {
+	for b := qs.purged.From(0); b != nil && qs.discard(b.ID()); b = qs.purged.From(0) {
+	}
+}
+
+// eviction stops the consumers of a deleted queue.
+type eviction struct {
+	queueRef
+	last queue.ConsumerID
+}
+
+func (*eviction) jobKind() jobKind { return kindEviction }
+
+func (e *eviction) Code(c *codec.Coder) {
+	e.queueRef.Code(c)
+	e.last.Code(c)
+}
+
+func (*eviction) resume(*Machine, *job) {}
+
+func (e *eviction) run(m *Machine) bool {
+	qs := m.queues
+	for c := qs.consumerAfter(e.name, e.last); c != nil; c = qs.consumerAfter(e.name, e.last) {
+		if !m.env.Step() {
+			return false
+		}
+		if q := qs.home(c); q == nil || q.Born == e.born {
+			qs.leave(c, false, math.MaxUint64)
+			m.effects.Stops = append(m.effects.Stops,
+				Stop{c.ID, refusal.New(refusal.NotFound, "queue %q was deleted; consume it again to create it anew", e.name)})
+		}
+		e.last = c.ID
+	}
+	return true
+}

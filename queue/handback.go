@@ -1,0 +1,166 @@
+package queue
+
+import (
+	"slices"
+
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
+)
+
+// Handback is leases that have ended, as far as anybody can tell, and that the queue has yet to deal
+// with. While any may return to its place the queue leases nothing, so that none is overtaken.
+type Handback struct {
+	// holder has nothing but the leases, which are dealt with from the last.
+	holder Consumer
+	// backlog is the queue's as they ended. If it has been purged since, so are they.
+	backlog uint64
+	ending  Ending
+	// If their consumer has left, it may have started those up to the tag seen. Started counts those,
+	// once they are reached.
+	left, died bool
+	seen       uint64
+	started    int
+}
+
+// Code lists the stored fields.
+func (h *Handback) Code(c *codec.Coder) {
+	h.holder.codeLeases(c)
+	codec.Int(c, &h.backlog)
+	h.ending.Code(c)
+	codec.Bool(c, &h.left)
+	codec.Bool(c, &h.died)
+	codec.Int(c, &h.seen)
+	codec.Int(c, &h.started)
+}
+
+// Len counts the leases that are left.
+func (h *Handback) Len() int { return h.holder.held }
+
+// Weight is that of its leases.
+func (h *Handback) Weight() int {
+	return h.holder.leaseWeight + len(h.ending.Reason) + len(h.ending.DeadLetter)
+}
+
+// Abandon takes all of a consumer's leases from it.
+func (c *Consumer) Abandon() *Handback {
+	c.closeGaps()
+	h := &Handback{holder: Consumer{leases: c.leases, held: c.held, bytes: c.bytes, leaseWeight: c.leaseWeight}, left: true}
+	h.ending.Verdict = Released
+	c.leases, c.held, c.bytes, c.leaseWeight = nil, 0, sat.Size{}, 0
+	return h
+}
+
+// Detach removes a consumer. It may have started the leases up to the tag seen, so if it died, one
+// of those may be to blame. They go back from the newest, each to the very head of its lane.
+func (q *Queue) Detach(env *Env, c *Consumer, died bool, seen uint64) *Handback {
+	q.willing.Delete(c)
+	delete(q.consumers, c.ID)
+	q.forgetTraits(env, c)
+	h := c.Abandon()
+	h.backlog, h.died, h.seen = q.backlog.id, died, seen
+	q.noteHandback(h)
+	return h
+}
+
+// SettleLater is Settle for more leases than there are steps.
+func (q *Queue) SettleLater(c *Consumer, tags []uint64, ending *Ending) (h *Handback, missing int) {
+	h = &Handback{backlog: q.backlog.id, ending: *ending}
+	missing = q.takeLeases(c, tags, func(lease Lease) {
+		h.holder.leases = append(h.holder.leases, lease)
+		h.holder.count(&lease)
+	})
+	slices.Reverse(h.holder.leases)
+	q.noteHandback(h)
+	return h, missing
+}
+
+// Adopt adds a handback that was read from storage.
+func (q *Queue) Adopt(h *Handback) {
+	for lease := range h.holder.Leases() {
+		q.countLease(lease)
+	}
+	q.noteHandback(h)
+}
+
+func (q *Queue) noteHandback(h *Handback) {
+	if h.Len() == 0 {
+		return
+	}
+	if q.handbacks = append(q.handbacks, h); h.ending.Verdict != Done {
+		q.comingBack++
+	}
+}
+
+// Finish deals with a handback's leases for as long as there are steps, and reports whether that was all.
+func (q *Queue) Finish(env *Env, h *Handback) (done bool) {
+	for h.Len() > 0 && env.Step() {
+		lease, ending := h.next()
+		if h.backlog == q.backlog.id || ending.Verdict == Done || ending.Verdict == Hopeless {
+			q.end(env, &lease, ending)
+			continue
+		}
+		q.uncountLease(env, &lease, ending)
+		env.Free(lease.Ref)
+	}
+	env.returning.merge()
+	if h.Len() > 0 {
+		return false
+	}
+	at := slices.Index(q.handbacks, h)
+	if q.handbacks = slices.Delete(q.handbacks, at, at+1); h.ending.Verdict != Done {
+		q.comingBack--
+	}
+	return true
+}
+
+// Forfeit is Finish for a queue that has been deleted.
+func (h *Handback) Forfeit(env *Env) (done bool) {
+	for h.Len() > 0 && env.Step() {
+		lease := h.pop()
+		lease.returnPermits(env, &h.ending)
+		env.Free(lease.Ref)
+	}
+	return h.Len() == 0
+}
+
+func (h *Handback) pop() Lease { return h.holder.drop(&h.holder.leases[len(h.holder.leases)-1]) }
+
+// These endings are shared, and never changed.
+var (
+	releasedStarted = Ending{Verdict: Released, Started: true}
+	killed          = Ending{Verdict: Failed, cause: consumerDied}
+)
+
+func (h *Handback) next() (Lease, *Ending) {
+	lease := h.pop()
+	if !h.left || lease.Tag > h.seen {
+		return lease, &h.ending
+	}
+	h.started = max(h.started, h.Len()+1)
+	switch {
+	case h.died && h.started == 1:
+		return lease, &killed
+	case h.died:
+		lease.Ref.suspect(h.started)
+	}
+	return lease, &releasedStarted
+}
+
+// Returning counts the leases that a purge would now discard.
+func (q *Queue) Returning() (n int64) {
+	for _, h := range q.handbacks {
+		if h.backlog == q.backlog.id && h.ending.Verdict != Done && h.ending.Verdict != Hopeless {
+			n += int64(h.Len())
+		}
+	}
+	return n
+}
+
+// holders is the consumers, and then the holders of the handbacks.
+func (q *Queue) holders() []*Consumer {
+	holders := q.Consumers()
+	for _, h := range q.handbacks {
+		holders = append(holders, &h.holder)
+	}
+	return holders
+}
