@@ -162,11 +162,11 @@ func (p *Process) CPU() time.Duration {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.cmd.Process.Pid))
 	testkit.Must(p.t, err)
 	const utime, tick = 11, 10 * time.Millisecond // its place after the program's name; stime is next
-	var user, system time.Duration
+	var user, system int64
 	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
 	_, err = fmt.Sscan(fields[utime]+" "+fields[utime+1], &user, &system)
 	testkit.Must(p.t, err)
-	return (user + system) * tick
+	return time.Duration(user+system) * tick
 }
 
 // output is a buffer that may be read while the process writes.
