@@ -76,6 +76,7 @@ func (c *reclaimer) measure() (size, pinned int64) {
 func (r *Replica) metered() int64 {
 	r.Lock()
 	defer r.Unlock()
-	stored, temp := r.State().Accounts().Usage()
-	return stored.Used + temp.Used
+	accounts := r.State().Accounts()
+	stored, temp := accounts.Usage()
+	return stored.Used + temp.Used + accounts.Metadata().Used
 }
