@@ -3,7 +3,6 @@
 package sim
 
 import (
-	"bytes"
 	"errors"
 	"maps"
 	"net/http"
@@ -118,8 +117,9 @@ const furthestAhead = 4 * time.Minute
 // stepClock leaves the clock wrong.
 func stepClock(s *strike) {
 	most := pick(s.dice, []time.Duration{time.Second, time.Hour, 48 * time.Hour})
-	s.victim.clockStep.Store(int64(min(upTo(s.dice, 2*most)-most, furthestAhead)))
-	s.struck()
+	if step := int64(min(upTo(s.dice, 2*most)-most, furthestAhead)); s.victim.clockStep.Swap(step) != step {
+		s.struck()
+	}
 }
 
 // ambush calls spring on one of the next few goroutines that pass any of some points, and reports whether
@@ -310,7 +310,7 @@ func (s *strike) anyHarm() func([]byte) []byte {
 			clear(data[at:min(at+memdisk.SectorBytes, len(data))])
 			return data
 		},
-		func(data []byte) []byte { return bytes.Clone(data[:s.dice.IntN(len(data))]) },
+		func(data []byte) []byte { return data[:s.dice.IntN(len(data))] },
 		nil,
 	})
 }

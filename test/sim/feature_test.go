@@ -30,7 +30,7 @@ type feature struct {
 	// queues and quotas are its entries in the policy. Unless they say otherwise, a message is retried for ever.
 	queues, quotas []string
 	promises       history.Promises
-	// oneSeedIn makes a feature that costs much rare.
+	// oneSeedIn makes a feature that costs much rare. Its rounds end with the first that succeeds.
 	oneSeedIn int
 
 	// setUp comes before the faults. round comes about every so often during them, and must succeed once

@@ -17,18 +17,6 @@ import (
 
 // These features ask for more than one entry may do, or than an int64 holds.
 
-// once is a round that does nothing after it has succeeded.
-func once(s step) step {
-	done := false
-	return func(ctx context.Context, u *user) (err error) {
-		if !done {
-			err = s(ctx, u)
-			done = err == nil
-		}
-		return err
-	}
-}
-
 // hoard has a consumer die holding tens of thousands of messages.
 func hoard() feature {
 	const count = 45_000
@@ -37,7 +25,7 @@ func hoard() feature {
 		setUp: func(ctx context.Context, u *user) error {
 			return u.pipeline(ctx, count, "hoard", func() string { return "all" })
 		},
-		round:  once(func(ctx context.Context, u *user) error { return u.dieHolding(ctx, "hoard", count, longestFault) }),
+		round:  func(ctx context.Context, u *user) error { return u.dieHolding(ctx, "hoard", count, longestFault) },
 		windUp: reading("hoard"),
 	}
 }
@@ -56,7 +44,7 @@ func wideTopic() feature {
 			}
 			return err
 		},
-		round: once(func(ctx context.Context, u *user) error {
+		round: func(ctx context.Context, u *user) error {
 			tokens, tx := make([]history.Token, messages), u.client.Begin()
 			for i := range tokens {
 				tokens[i] = u.NewToken("wide", "tx")
@@ -67,7 +55,7 @@ func wideTopic() feature {
 				u.Published(t, 0, err)
 			}
 			return err
-		}),
+		},
 		windUp: func(ctx context.Context, u *user) error {
 			var queues []admin.QueueInfo
 			err := u.get("/v1/queues", &queues)
@@ -97,8 +85,8 @@ func wideTopic() feature {
 func farRefill() feature {
 	f := rationed("far", "{rate: 10/d, burst: 1MiB, cost: bytes, per: key}", 1)
 	f.name, f.oneSeedIn, f.every, f.promises = "far refill", 25, time.Second, history.Promises{"far": {Padding: 1e6}}
-	f.round = once(func(ctx context.Context, u *user) error {
+	f.round = func(ctx context.Context, u *user) error {
 		return u.pipeline(ctx, 2, "far", func() string { return "one" })
-	})
+	}
 	return f
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/history"
 )
 
@@ -116,9 +117,7 @@ func (l *load) start() bool {
 		return false
 	}
 	for _, u := range l.users {
-		if u.round != nil {
-			l.rounds.Go(func() { u.repeat(l.rounds.ctx) })
-		}
+		l.rounds.Go(func() { u.repeat(l.rounds.ctx) })
 	}
 	return true
 }
@@ -169,14 +168,12 @@ type user struct {
 
 // repeat runs rounds until ctx ends, and lets the last one finish.
 func (u *user) repeat(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(upTo(u.dice, 2*u.every)):
-		}
+	for u.round != nil && testkit.Sleep(ctx, upTo(u.dice, 2*u.every)) == nil {
 		if u.take(u.round) == nil {
 			u.note(func(r *report) { r.Rounds[u.name]++ })
+			if u.oneSeedIn > 0 {
+				u.round = nil
+			}
 		}
 	}
 }

@@ -93,10 +93,10 @@ func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 	switch {
 	case op == memdisk.ReadSpoilt:
 		// Pebble tries a failed compaction of level 0 again at once, so that must take time. No other reader may wait.
-		if bytes.Contains(debug.Stack(), []byte("(*DB).compact1")) {
+		if calledFrom("(*DB).compact1") {
 			time.Sleep(briefFault / 10)
 		}
-	case op == memdisk.Name || !strings.Contains(path, datadir.Log) && underPebblesMutex():
+	case op == memdisk.Name || underPebblesMutex(path):
 		p.pass(diskInstant)
 	case op == memdisk.Sync:
 		p.pass(diskSync)
@@ -109,11 +109,14 @@ func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 	}
 }
 
-// underPebblesMutex reports whether the caller is opening or closing a store. Pebble holds its mutex
-// all that while, and goroutines of its own ask for it.
-func underPebblesMutex() bool {
+// underPebblesMutex reports whether a file is used to open or close a store, as Pebble's empty log only
+// ever is. Pebble holds its mutex all that while, and goroutines of its own ask for it.
+func underPebblesMutex(path string) bool {
+	if strings.Contains(path, datadir.Log) {
+		return false
+	}
 	var callers [24]uintptr
-	return slices.ContainsFunc(callers[:runtime.Callers(0, callers[:])], func(pc uintptr) bool {
+	return strings.HasSuffix(path, ".log") || slices.ContainsFunc(callers[:runtime.Callers(0, callers[:])], func(pc uintptr) bool {
 		return slices.Contains(mutexHolders, runtime.FuncForPC(pc-1).Entry())
 	})
 }
@@ -168,15 +171,20 @@ func (p *process) exit(cause error) {
 	time.AfterFunc(pause, release)
 }
 
-// halt cannot wait for ever, as its caller may hold a mutex, which would stop the clock. A caller that
-// failed to write is Pebble's, and copes with a return. One that failed to read would go on without its record.
+// halt is an exit, which never returns. But a caller that waits for ever with a mutex would stop the clock.
 func (p *process) halt(cause error) {
 	p.exit(cause)
 	p.halted.Store(true)
-	if !errors.Is(cause, syscall.ENOSPC) {
+	switch {
+	case errors.Is(cause, syscall.ENOSPC): // Pebble, which copes with a return
+	case calledFrom("fsm.(*Machine).Apply"):
 		runtime.Goexit()
+	default:
+		select {}
 	}
 }
+
+func calledFrom(function string) bool { return bytes.Contains(debug.Stack(), []byte(function)) }
 
 func (p *process) applied(effects *fsm.Effects) {
 	p.machine.world.entries.Add(1)

@@ -65,7 +65,7 @@ func (r report) discardLog() report {
 	return r
 }
 
-var lastWords = regexp.MustCompile(`(?m)^(panic|fatal error): .*(\n.*){0,16}`)
+var lastWords = regexp.MustCompile(`(?m)^\s*(panic|fatal error): .*(\n.*){0,16}`)
 
 // runApart runs the scenario in a process of its own. The caller discards the log, or names it.
 func (s scenario) runApart(t *testing.T) report {

@@ -1,6 +1,7 @@
 package memdisk
 
 import (
+	"bytes"
 	"maps"
 	"math/rand/v2"
 	"slices"
@@ -84,7 +85,7 @@ func (d *Disk) paths(wanted func(*inode) bool) (names []string) {
 }
 
 // Spoil replaces the bytes of a file, under all its names and for those who have it open. It reports
-// whether there were any.
+// whether that changed anything.
 func (d *Disk) Spoil(name string, harm func([]byte) []byte) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -92,7 +93,11 @@ func (d *Disk) Spoil(name string, harm func([]byte) []byte) bool {
 	if n == nil || len(n.data) == 0 {
 		return false
 	}
-	n.data = harm(n.data)
+	spoilt := harm(bytes.Clone(n.data))
+	if bytes.Equal(spoilt, n.data) {
+		return false
+	}
+	n.data = spoilt
 	n.spoilt.Store(true)
 	n.sync()
 	return true
