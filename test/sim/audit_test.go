@@ -19,10 +19,35 @@ import (
 // await waits until check passes, and notices a violation if it never does.
 func (w *world) await(otherwise history.Violation, what string, check func() error) bool {
 	err := testkit.Poll(patience, check)
-	if err != nil {
+	if err != nil && !w.beyondThePromise() {
 		w.Notice(otherwise, "%s, at %v: %v; the nodes say %v", what, time.Now(), err, w.members())
 	}
 	return err == nil
+}
+
+// beyondThePromise voids a run in which a damaged voter and unsure ones leave no majority, as the cluster
+// must then wait for an operator. Scars cannot rule that out: a crash as a segment is made leaves a node unsure too.
+func (w *world) beyondThePromise() bool {
+	scars, _ := w.scars.all()
+	for m, kind := range scars {
+		var status cluster.Status
+		if kind != damaged || w.leader() != nil || w.call(w.members(m)[0], http.MethodGet, "/v1/cluster", nil, &status) != nil {
+			continue
+		}
+		voters, unsure := 0, 0
+		for _, n := range status.Nodes {
+			if n.Role == cluster.RoleFollower {
+				if voters++; n.Name != m.name && n.Condition == cluster.Unsure {
+					unsure++
+				}
+			}
+		}
+		if voters-1-unsure <= voters/2 && unsure > 0 {
+			w.note(func(r *report) { r.Void = true })
+			return true
+		}
+	}
+	return false
 }
 
 // settled passes if every member is healthy, and as many vote as should. It then lets scars fade.

@@ -45,7 +45,7 @@ func TestGuaranteesHoldUnderFaults(t *testing.T) {
 				r := s.runApart(t)
 				if len(r.Findings) > 0 {
 					t.Errorf("seed %d; its log is %s\n%v", s.Seed, r.log, r.Findings)
-				} else if !*keep {
+				} else if !*keep && !r.Void {
 					r.discardLog()
 				}
 				t.Log(c.add(s, r))
@@ -110,10 +110,10 @@ type campaign struct {
 	mu   sync.Mutex
 	next uint64
 	// promised counts the faults of the seeds that passed or are running.
-	promised int
-	passed   int
-	failed   []uint64
-	sum      report
+	promised     int
+	passed       int
+	failed, void []uint64
+	sum          report
 }
 
 func (c *campaign) take() (s scenario, more bool) {
@@ -122,7 +122,7 @@ func (c *campaign) take() (s scenario, more bool) {
 	s = scenario{Seed: c.next, Faults: faultsPerSeed, Only: names(*only), With: names(*with)}
 	if more = time.Since(c.began) < *duration; *faultCount > 0 {
 		s.Faults = min(s.Faults, *faultCount-c.promised)
-		more = s.Faults > 0 && len(c.failed)*faultsPerSeed < *faultCount
+		more = s.Faults > 0 && (len(c.failed)+len(c.void))*faultsPerSeed < *faultCount
 	}
 	if more {
 		c.next, c.promised = c.next+1, c.promised+s.Faults
@@ -136,6 +136,8 @@ func (c *campaign) add(s scenario, r report) string {
 	defer c.mu.Unlock()
 	if len(r.Findings) > 0 {
 		c.failed, c.promised = append(c.failed, s.Seed), c.promised-s.Faults
+	} else if r.Void {
+		c.void, c.promised = append(c.void, s.Seed), c.promised-s.Faults
 	} else {
 		c.passed, c.promised = c.passed+1, c.promised-s.Faults+r.Faults.total()
 		c.sum.Faults.addAll(r.Faults)
@@ -148,8 +150,8 @@ func (c *campaign) add(s scenario, r report) string {
 }
 
 func (c *campaign) String() string {
-	return fmt.Sprintf("from -seed %d, %d seeds passed, with %d faults in %v of CPU; failed: %v\nfaults:\n%vevents:\n%vrounds that succeeded:\n%v",
-		*firstSeed, c.passed, c.sum.Faults.total(), c.sum.cpu.Round(time.Second), c.failed, c.sum.Faults, c.sum.Events, c.sum.Rounds)
+	return fmt.Sprintf("from -seed %d, %d seeds passed, with %d faults in %v of CPU; failed: %v; void: %v\nfaults:\n%vevents:\n%vrounds that succeeded:\n%v",
+		*firstSeed, c.passed, c.sum.Faults.total(), c.sum.cpu.Round(time.Second), c.failed, c.void, c.sum.Faults, c.sum.Events, c.sum.Rounds)
 }
 
 // tally counts by name.

@@ -176,7 +176,7 @@ func (p *process) halt(cause error) {
 	p.exit(cause)
 	p.halted.Store(true)
 	switch {
-	case errors.Is(cause, syscall.ENOSPC): // Pebble, which copes with a return
+	case strings.Contains(cause.Error(), syscall.ENOSPC.Error()): // Pebble, which copes with a return
 	case calledFrom("fsm.(*Machine).Apply"):
 		runtime.Goexit()
 	default:

@@ -53,6 +53,8 @@ type report struct {
 	// Drawn lists the faults that were drawn, Struck those that took effect with their victims, and Times when they did.
 	Drawn, Struck, Times []string
 	Findings             history.Findings
+	// Void says that the faults went beyond what is promised, so the run shows nothing.
+	Void bool
 
 	log string
 	cpu time.Duration
