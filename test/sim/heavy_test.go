@@ -19,7 +19,7 @@ import (
 
 // hoard has a consumer die holding tens of thousands of messages.
 func hoard() feature {
-	const count = 45_000
+	const count = 55_000
 	return feature{
 		name: "hoard", oneSeedIn: 100, every: time.Second, queues: []string{"hoard: {prefetch: 10000, ack_timeout: 0}"},
 		setUp: func(ctx context.Context, u *user) error {
@@ -33,7 +33,7 @@ func hoard() feature {
 // wideTopic commits hundreds of messages to hundreds of subscriptions. The first and the last are read,
 // and the others counted.
 func wideTopic() feature {
-	const subscriptions, messages = 250, 250
+	const subscriptions, messages = 250, 300
 	name := func(i int) string { return fmt.Sprint("s", i) }
 	return feature{
 		name: "wide topic", oneSeedIn: 50, every: time.Second,
@@ -81,10 +81,10 @@ func wideTopic() feature {
 	}
 }
 
-// farRefill has a message wait for a quota that takes centuries to refill.
+// farRefill has a message wait for a quota that refills in 282 years. From the fake year 2000, that is past the end of time.
 func farRefill() feature {
 	f := rationed("far", "{rate: 10/d, burst: 1MiB, cost: bytes, per: key}", 1)
-	f.name, f.oneSeedIn, f.every, f.promises = "far refill", 25, time.Second, history.Promises{"far": {Padding: 1e6}}
+	f.name, f.oneSeedIn, f.every, f.promises = "far refill", 25, time.Second, history.Promises{"far": {Padding: 1_040_000}}
 	f.round = func(ctx context.Context, u *user) error {
 		return u.pipeline(ctx, 2, "far", func() string { return "one" })
 	}

@@ -187,7 +187,10 @@ func (p *process) halt(cause error) {
 func calledFrom(function string) bool { return bytes.Contains(debug.Stack(), []byte(function)) }
 
 func (p *process) applied(effects *fsm.Effects) {
-	p.machine.world.entries.Add(1)
+	w := p.machine.world
+	if w.entries.Add(1); effects.Work.Overran() {
+		w.Notice(overran, "%s, at %v: %+v", p.machine.name, time.Now(), effects.Work)
+	}
 }
 
 // nodeLog leaves out what a dead process says, and reads what a live one does.

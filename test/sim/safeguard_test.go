@@ -21,6 +21,23 @@ func TestWithoutExaminationALogIsLost(t *testing.T) {
 	expectFinding(t, scenario{Without: []defence.Defence{defence.Examination}, Faults: 1, Only: []string{"damage a log behind a laggard"}}, history.Lost)
 }
 
+func TestWithoutSteppedReleaseAConsumersDeathOverrunsAnEntry(t *testing.T) {
+	expectFinding(t, withRare("hoard", defence.SteppedRelease), overran)
+}
+
+func TestWithoutSteppedFanOutAWideTopicOverrunsAnEntry(t *testing.T) {
+	expectFinding(t, withRare("wide topic", defence.SteppedFanOut), overran)
+}
+
+func TestWithoutSaturationAFarRefillStopsTheCluster(t *testing.T) {
+	expectFinding(t, withRare("far refill", defence.Saturation), stopped, restless, negativeWait)
+}
+
+// withRare has one mild fault, as the feature needs none.
+func withRare(feature string, without ...defence.Defence) scenario {
+	return scenario{Without: without, With: []string{feature}, Faults: 1, Only: []string{"delay links"}}
+}
+
 // expectFinding tries one seed after another, as a seed does not fix its run.
 func expectFinding(t *testing.T, s scenario, anyOf ...history.Violation) {
 	const mostSeeds = 100
