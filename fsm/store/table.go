@@ -73,7 +73,7 @@ func (t *Table[K, V, P]) Peek(key K) *V {
 
 // Edit returns the record, or nil, to be changed in place.
 func (t *Table[K, V, P]) Edit(key K) *V {
-	if t.resident && t.rows[key] == nil {
+	if t.resident && t.Peek(key) == nil { // a deleted row lingers until the write-back, and must not be summed
 		return nil
 	}
 	return t.touch(key).value
