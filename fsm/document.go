@@ -71,26 +71,18 @@ func (cmd *ChangePolicy) Code(c *codec.Coder) {
 }
 
 func (cmd *ChangePolicy) apply(m *Machine, from Address) {
-	doc, stored, err := cmd.result(m.policy)
+	doc, err := m.policy.Apply(cmd.read)
 	if err != nil {
 		m.effects.reply(from, refusal.New(refusal.BadRequest, "%v", err))
 		return
 	}
 	differences := policy.Diff(m.policy, doc)
-	m.documents.Put(struct{}{}, &document{json: string(stored)})
+	m.documents.Put(struct{}{}, &document{json: string(doc.JSON())})
 	changedQuotas := m.accounts.Quotas.Retally(doc, differences)
 	m.usePolicy(doc)
 	m.revise(changedQuotas)
 	m.effects.PolicyChanged = true
 	m.effects.answer(Answer{To: from, Differences: differences})
-}
-
-func (cmd *ChangePolicy) result(old *policy.Document) (doc *policy.Document, stored []byte, err error) {
-	if doc, err = old.Apply(cmd.read); err != nil {
-		return nil, nil, err
-	}
-	stored, err = json.Marshal(doc)
-	return doc, stored, err
 }
 
 func (m *Machine) usePolicy(doc *policy.Document) {

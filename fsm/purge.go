@@ -31,6 +31,7 @@ func (qs *queues) delete(q *queue.Queue) {
 	qs.due.Set(q.Name, sat.Time{})
 	qs.edit(qs.lines.move(q.Name, queue.Ticket{}))
 	qs.stats.Delete(queue.Stats{Name: q.Name})
+	qs.heldBack.Delete(q.Name)
 	qs.routes.RemoveQueue(q.Name)
 	qs.caps.left(q.Name)
 }

@@ -39,8 +39,10 @@ type queues struct {
 	// byQueue has the consumers in the order of their queues' names, also those of deleted queues.
 	byQueue *btree.BTreeG[*queue.Consumer]
 	// stats has each queue's figures as of the last entry. Readers take a copy in constant time.
-	stats   *btree.BTreeG[queue.Stats]
-	touched map[destination.Name]*queue.Queue
+	stats *btree.BTreeG[queue.Stats]
+	// heldBack names those that had both ready messages and consumers then. A new policy can wake no other.
+	heldBack *btree.BTreeG[destination.Name]
+	touched  map[destination.Name]*queue.Queue
 }
 
 // openQueues leaves indexAll until the jobs have been resumed.
@@ -54,11 +56,12 @@ func openQueues(m *Machine) *queues {
 		purged: store.Resident(s, store.PurgedBacklogs, binary.BigEndian.AppendUint64, (*queue.Backlog).ID).Ordered(cmp.Compare[uint64]),
 		env:    m.env, root: m.root, routes: m.routes, effects: &m.effects, jobs: m.jobs, feeds: m.feeds, caps: &m.caps,
 
-		due:     agenda.New(cmp.Compare[destination.Name]),
-		lines:   newLines(),
-		byQueue: btree.NewG(16, consumerBefore),
-		stats:   btree.NewG(8, func(a, b queue.Stats) bool { return a.Name < b.Name }),
-		touched: map[destination.Name]*queue.Queue{},
+		due:      agenda.New(cmp.Compare[destination.Name]),
+		lines:    newLines(),
+		byQueue:  btree.NewG(16, consumerBefore),
+		stats:    btree.NewG(8, func(a, b queue.Stats) bool { return a.Name < b.Name }),
+		heldBack: btree.NewOrderedG[destination.Name](16),
+		touched:  map[destination.Name]*queue.Queue{},
 	}
 	for _, q := range qs.table.Sorted() {
 		q.Open(qs.routes.Resolve(q.Name), qs.root.policyVersion)
@@ -83,8 +86,25 @@ func (qs *queues) indexAll() {
 // first to wait for a quota, if there is one.
 func (qs *queues) index(q *queue.Queue) (next destination.Name) {
 	qs.due.Set(q.Name, q.NextDue())
-	qs.stats.ReplaceOrInsert(q.View(qs.env).Stats())
+	stats := q.View(qs.env).Stats()
+	switch old, _ := qs.stats.ReplaceOrInsert(stats); {
+	case isHeldBack(&stats) == isHeldBack(&old):
+	case isHeldBack(&stats):
+		qs.heldBack.ReplaceOrInsert(q.Name)
+	default:
+		qs.heldBack.Delete(q.Name)
+	}
 	return qs.lines.move(q.Name, q.Ticket)
+}
+
+func isHeldBack(s *queue.Stats) bool { return s.Ready > s.Arriving && s.Consumers > 0 }
+
+func (qs *queues) heldBackAfter(name destination.Name) (next destination.Name, found bool) {
+	qs.heldBack.AscendGreaterOrEqual(name+"\x00", func(first destination.Name) bool {
+		next, found = first, true
+		return false
+	})
+	return next, found
 }
 
 // peek returns a queue for reading, or nil. Its policy is worked out as it is needed, so that a

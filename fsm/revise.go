@@ -49,7 +49,7 @@ func (m *Machine) revisitAll() {
 	}
 }
 
-// revisit has every waitlist, and every queue that holds messages, ask again. If the policy changes
+// revisit has every waitlist, and every queue that is held back, ask again. If the policy changes
 // meanwhile it goes round once more, so that no run of changes keeps it from the last of them.
 type revisit struct {
 	version  uint64
@@ -71,10 +71,9 @@ func (r *revisit) run(m *Machine) bool {
 	for m.env.Step() {
 		if next, found := m.accounts.Callers.ServeAfter(r.waitlist); found {
 			r.waitlist = next
-		} else if q := m.queues.table.After(r.queue); q != nil {
-			if r.queue = q.Name; q.Ready() > 0 {
-				m.queues.edit(q.Name)
-			}
+		} else if next, found := m.queues.heldBackAfter(r.queue); found {
+			r.queue = next
+			m.queues.edit(next)
 		} else if r.version != m.root.policyVersion {
 			*r = revisit{version: m.root.policyVersion}
 		} else {
