@@ -7,6 +7,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -65,7 +66,7 @@ func TestALaneStaysInOrderWhateverIsPickedFromItsMiddle(t *testing.T) {
 				}
 			}
 		}
-		recount(restored)
+		testkit.Must(t, metersAreTrue(restored))
 		if steady.hash() != restored.hash() {
 			t.Fatalf("the states differ")
 		}

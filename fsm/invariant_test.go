@@ -1,0 +1,177 @@
+package fsm_test
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/queue"
+)
+
+// sameEntry compares what two replicas made of one entry.
+func sameEntry(a, b *replica, ofA, ofB *fsm.Effects) error {
+	fieldsA, fieldsB := reflect.ValueOf(ofA).Elem(), reflect.ValueOf(ofB).Elem()
+	for i := range fieldsA.NumField() {
+		x, y, field := fieldsA.Field(i), fieldsB.Field(i), fieldsA.Type().Field(i)
+		if !field.IsExported() || x.Kind() == reflect.Slice && x.Len()+y.Len() == 0 {
+			continue
+		}
+		if !reflect.DeepEqual(x.Interface(), y.Interface()) {
+			return fmt.Errorf("the replicas differ in their %s:\n%.2000s\nand\n%.2000s", field.Name, fmt.Sprint(x), fmt.Sprint(y))
+		}
+	}
+	if a.Digest() != b.Digest() {
+		return fmt.Errorf("sound replicas have the digests %x and %x", a.Digest(), b.Digest())
+	}
+	if a.NextDue() != b.NextDue() {
+		return fmt.Errorf("the next tick is at %d on one replica and %d on another", a.NextDue(), b.NextDue())
+	}
+	return nil
+}
+
+// withinBudget takes the level at which the entry began.
+func withinBudget(level codec.Level, effects *fsm.Effects) error {
+	if level >= codec.Stepwise && effects.Work.Overran() {
+		return fmt.Errorf("the entry overran its budget: %+v", effects.Work)
+	}
+	return nil
+}
+
+func noNegativeWait(due int64, effects *fsm.Effects) error {
+	if due < 0 {
+		return fmt.Errorf("the next tick is at the negative time %d", due)
+	}
+	for _, a := range effects.Answers {
+		if r := a.Refusal; r != nil && (r.RetryAfter < 0 || strings.Contains(r.Message, "retry in -")) {
+			return fmt.Errorf("a refusal has a negative wait of %s: %s", r.RetryAfter, r.Message)
+		}
+		if g := a.Grant; g != nil && min(int64(g.Delay), int64(g.Reset), g.Remaining) < 0 {
+			return fmt.Errorf("a grant has a negative figure: %+v", *g)
+		}
+	}
+	return nil
+}
+
+// endsInTime repeats a step that applies an entry, until it reports that none was needed.
+func endsInTime(step func() (done bool)) error {
+	for range maxTicks {
+		if step() {
+			return nil
+		}
+	}
+	return errors.New("the machine never falls silent")
+}
+
+// list gives the ids of all the messages, in the order of a peek.
+func list(r *replica) string {
+	var ids []byte
+	for q := range r.View().Queues() {
+		for _, held := range r.walk(q.Name) {
+			ids = binary.AppendUvarint(ids, held.Ref.ID)
+		}
+	}
+	return string(ids)
+}
+
+// metersAreTrue counts the messages that are really there, and has the machine do so too.
+func metersAreTrue(r *replica) error {
+	refs := map[uint64]queue.Ref{}
+	for q := range r.View().Queues() {
+		counts, bytes := map[queue.State]int64{}, int64(0)
+		for _, held := range r.walk(q.Name) {
+			if _, met := refs[held.Ref.ID]; !met && r.read(held) == nil {
+				return fmt.Errorf("%s holds message %d, whose body is gone", q.Name, held.Ref.ID)
+			}
+			counts[held.State]++
+			bytes += held.Ref.Size.Int64()
+			refs[held.Ref.ID] = held.Ref
+		}
+		// What a topic has on its way to the queue is counted, and cannot be seen yet.
+		if counts[queue.Ready] != q.Ready-q.Arriving || counts[queue.Delayed] != q.Delayed || counts[queue.Unacked] != q.Unacked ||
+			q.Arriving == 0 && bytes != q.Bytes {
+			return fmt.Errorf("%s holds %v in %d bytes, but says %d, %d, %d in %d", q.Name, counts, bytes, q.Ready, q.Delayed, q.Unacked, q.Bytes)
+		}
+	}
+	used := map[bool]int64{}
+	for _, ref := range refs {
+		used[ref.Is(queue.NonPersistent)] += ref.Size.Int64()
+	}
+	defer r.Store().MemoryOnly(r.Store().MemoryOnly(false))
+	own := r.Recount(r.disk)
+	if !own.Agrees {
+		return fmt.Errorf("the machine recounts %+v", own)
+	}
+	if store, temp := r.View().Accounts().Usage(); !own.Purging && (store.Used != used[false] || temp.Used != used[true]) {
+		return fmt.Errorf("usage says %d and %d, a recount %d and %d", store.Used, temp.Used, used[false], used[true])
+	}
+	return nil
+}
+
+// stock is the stored records of one kind.
+type stock struct{ records, bytes int64 }
+
+// takeStock reads a checkpoint with nothing but Pebble, so that no kind of record can hide from it.
+func takeStock(r *replica) map[store.Prefix]stock {
+	testkit.Must(r.t, r.Store().WriteBack())
+	dir := r.dir + "/stock"
+	testkit.Must(r.t, r.disk.Checkpoint(dir))
+	db, err := pebble.Open(dir, &pebble.Options{FS: r.fs, ReadOnly: true, Logger: quiet{pebble.DefaultLogger}})
+	testkit.Must(r.t, err)
+	records, err := db.NewIter(nil)
+	testkit.Must(r.t, err)
+	stocks := map[store.Prefix]stock{}
+	for records.First(); records.Valid(); records.Next() {
+		prefix := store.Prefix(records.Key()[0])
+		stocks[prefix] = stock{stocks[prefix].records + 1, stocks[prefix].bytes + int64(len(records.Key())+len(records.Value()))}
+	}
+	testkit.Must(r.t, errors.Join(records.Close(), db.Close(), r.fs.RemoveAll(dir)))
+	return stocks
+}
+
+type quiet struct{ pebble.Logger }
+
+func (quiet) Infof(string, ...any) {}
+
+// counted is the kinds of record that are limited by their number, and not by a meter.
+var counted = []store.Prefix{store.Root, store.Policy, store.Tallies, store.Users, store.ClientIDs, store.Temporaries}
+
+func metered(r *replica) int64 {
+	store, temp := r.View().Accounts().Usage()
+	return store.Used + temp.Used + r.View().Accounts().Metadata().Used
+}
+
+// storedIsMetered wants the state within twice what the meters say.
+func storedIsMetered(stocks map[store.Prefix]stock, metered int64) error {
+	var bytes int64
+	for prefix, s := range stocks {
+		if !slices.Contains(counted, prefix) {
+			bytes += s.bytes
+		}
+	}
+	if bytes > 2*metered {
+		return fmt.Errorf("%d bytes are stored and %d are metered; by prefix: %v", bytes, metered, stocks)
+	}
+	return nil
+}
+
+// nothingIsLeft is for a machine that has nothing to remember but its place in the log and its policy.
+func nothingIsLeft(stocks map[store.Prefix]stock, metered int64) error {
+	for prefix, s := range stocks {
+		if !slices.Contains([]store.Prefix{store.Root, store.Policy}, prefix) {
+			return fmt.Errorf("%d records with the prefix %q are left", s.records, prefix)
+		}
+	}
+	if metered != 0 {
+		return fmt.Errorf("nothing is stored, and %d bytes are metered", metered)
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package fsm_test
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/limits"
+)
+
+var quotaNames = []string{"rate", "keyed", "slots"}
+
+// policies are whole ones in which the settings work together, as those drawn key by key seldom do.
+var policies = []string{
+	`usage: {store: 1MB}`,
+	`{usage: {store: 20000, temp: 5000}, queues: {">": {max_attempts: 2, backoff: 1s}, a: {store_limit: 9000}}}`,
+	`queues: {a: {ordered: true, retry_queue: b}, b: {dead_letter: a, max_attempts: 1}, "t.>": {memory_limit: 1000}}`,
+	`{queues: {a: {publish_quota: [rate], delivery_quota: [keyed]}, b: {delivery_quota: [slots], ordered: true}},
+	  quotas: {rate: {rate: 200/s}, keyed: {algorithm: sliding-window, rate: 3/s, per: key}, slots: {algorithm: concurrency, limit: 2}}}`,
+	`{queues: {">": {breaker: {failure_ratio: 0.5, min_calls: 2, open_for: 2s, per: key}, dedup_window: 3s}, b: {publish_quota: [rate]}},
+	  quotas: {rate: {algorithm: leaky-bucket, rate: 50/s}, keyed: {rate: 1/s, per: key}, slots: {algorithm: concurrency, limit: 1, per: key}}}`,
+	`{queues: {">": {delivery_quota: [keyed]}, b: {delivery_quota: [rate]}},
+	  quotas: {rate: {rate: 1/3650d, burst: 100, cost: bytes}, keyed: {rate: 1/3650d, burst: 3000, cost: bytes, per: key}, slots: {algorithm: breaker, min_calls: 1}}}`,
+}
+
+// valuesByType has usual and extreme values for each type of policy key. A key takes those that it can.
+var valuesByType = map[string]struct{ usual, extreme []string }{
+	"bool":     {among("true", "false"), among("true", "false")},
+	"size":     {among("2000", "50000", "1MB"), among("0", "1", fmt.Sprint(int64(math.MaxInt64)), "1024TiB")},
+	"int":      {among("1", "2", "5", "1000"), among("0", "1", "1000000", fmt.Sprint(int64(limits.MaxCount)))},
+	"ratio":    {among("0.5"), among("0", "0.000001", "1")},
+	"duration": {among("1s", "3s", "1m"), among("0", "1ns", limits.FormatDuration(limits.MaxDuration))},
+	"queue":    {among("a", "b", ""), among(string(longestName), string(temporary))},
+	"names":    {append(among(""), quotaNames...), among(strings.Join(quotaNames, ","), "keyed,rate")},
+	"rate": {among("3/s", "200/s", "10/d"), among("1/1ms", "1/1ns", "1/"+limits.FormatDuration(limits.MaxDuration),
+		fmt.Sprint(int64(limits.MaxCount), "/1ns"), fmt.Sprint(int64(limits.MaxCount), "/s"), fmt.Sprint(int64(limits.MaxCount), "/3650d"))},
+}
+
+func placesOf[T any](section string, keys []policy.Key[T]) (places []policy.Place) {
+	for _, k := range keys {
+		places = append(places, policy.Place{Section: section, Key: k.Name})
+	}
+	return places
+}
+
+func everyPolicyKey() []policy.Place {
+	return slices.Concat(placesOf(policy.UsageSection, policy.UsageKeys()), placesOf(policy.QueuesSection, policy.QueueKeys()),
+		placesOf(policy.QuotasSection, policy.QuotaKeys()))
+}
+
+func (w *world) settingFor(kind string) string {
+	if strings.Contains(kind, "|") {
+		return pick(w, strings.Split(kind, "|")...)
+	}
+	values, known := valuesByType[kind]
+	if !known {
+		w.Fatalf("valuesByType has nothing for a policy key of the type %q", kind)
+	}
+	return value(w, values.usual, values.extreme...)
+}
+
+// adorn tries random keys on an entry, and keeps those that the policy in force would accept.
+func adorn[T any](w *world, entry T, keys []policy.Key[T], tries int, in func(T) policy.Document) policy.Change {
+	for range tries {
+		k, tried := pick(w, keys...), entry
+		if k.Set(&tried, w.settingFor(k.Type)) != nil {
+			continue
+		}
+		if _, err := w.view().Policy().With(policy.Change{Set: in(tried)}); err == nil || w.oneIn(200) {
+			entry = tried
+		}
+	}
+	return policy.Change{Set: in(entry)}
+}
+
+func (w *world) change(c policy.Change) fsm.Command {
+	command, err := fsm.NewChangePolicy(c)
+	testkit.Must(w, err)
+	return command
+}
+
+func (w *world) changePolicy(uint64) fsm.Command {
+	pattern, quota := pick(w, ">", "a", "a", "b", "t.>", "*.dead"), pick(w, quotaNames...)
+	switch w.IntN(12) {
+	case 0, 1:
+		return setPolicy(w, pick(w, policies...))
+	case 2:
+		return w.change(adorn(w, policy.Usage{}, policy.UsageKeys(), 1, func(u policy.Usage) policy.Document { return policy.Document{Usage: u} }))
+	case 3:
+		place := pick(w, everyPolicyKey()...)
+		place.Name = map[string]string{policy.QueuesSection: pattern, policy.QuotasSection: quota}[place.Section]
+		return w.change(pick(w, policy.Change{Unset: among(place)}, policy.Change{DeleteQueues: among(pattern)}, policy.Change{DeleteQuotas: among(quota)}))
+	case 4, 5, 6, 7:
+		return w.change(adorn(w, policy.Queue{}, policy.QueueKeys(), pick(w, 1, 4, 20), func(q policy.Queue) policy.Document {
+			return policy.Document{Queues: map[string]policy.Queue{pattern: q}}
+		}))
+	}
+	return w.change(w.quotaChange(quota))
+}
+
+func (w *world) quotaChange(name string) policy.Change {
+	in := func(q policy.Quota) policy.Document { return policy.Document{Quotas: map[string]policy.Quota{name: q}} }
+	// It begins with an algorithm and what that one cannot do without.
+	var q policy.Quota
+	set := func(key string) {
+		k := policy.QuotaKeys()[slices.IndexFunc(policy.QuotaKeys(), func(k policy.Key[policy.Quota]) bool { return k.Name == key })]
+		for k.Set(&q, w.settingFor(k.Type)) != nil {
+		}
+	}
+	switch set("algorithm"); *q.Algorithm {
+	case limits.Concurrency:
+		set("limit")
+	case limits.Breaker:
+	default:
+		set("rate")
+	}
+	c := adorn(w, q, policy.QuotaKeys(), pick(w, 0, 5, 30), in)
+	if q = c.Set.Quotas[name]; (q.PerKey() || q.PerUser()) && w.oneIn(2) {
+		own := adorn(w, q, policy.QuotaKeys(), 10, in).Set.Quotas[name].Allowance
+		q.Overrides = map[string]policy.Allowance{pick(w, "1", "ann"): own}
+		c.Set = in(q)
+	}
+	return c
+}
