@@ -3,7 +3,6 @@ package limits
 import (
 	"math"
 	"math/bits"
-	"time"
 )
 
 // wide is an unsigned 128-bit integer. A count times a period in nanoseconds outgrows 64
@@ -43,6 +42,3 @@ func (w wide) divDown(d int64) int64 {
 
 // divUp is divDown, rounding up.
 func (w wide) divUp(d int64) int64 { return w.plus(wide{lo: uint64(d - 1)}).divDown(d) }
-
-// after is the time d past at, stopping at math.MaxInt64.
-func after(at int64, d time.Duration) int64 { return at + min(int64(d), math.MaxInt64-at) }

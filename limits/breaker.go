@@ -1,6 +1,10 @@
 package limits
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/internal/sat"
+)
 
 // BreakerRule says when a breaker opens and how it recovers.
 //
@@ -33,7 +37,7 @@ type Outcome struct {
 	Took   time.Duration
 	// Began is the time of the grant. It tells a probe from a call that was already
 	// running when the breaker opened.
-	Began int64
+	Began sat.Time
 }
 
 const (
@@ -47,73 +51,77 @@ const (
 type circuit struct {
 	// tripped is true while open or half-open, and changed is when it last opened or closed.
 	tripped bool
-	changed int64
+	changed sat.Time
 	tallies []tally
 	// probing counts the probes still awaited, which were all granted from probedAt on.
-	probing, passed, probedAt int64
+	probing, passed int64
+	probedAt        sat.Time
 }
 
 // tally is the outcomes of one slice of the window, dated by the first of them.
-type tally struct{ first, calls, failed, slow int64 }
+type tally struct {
+	first               sat.Time
+	calls, failed, slow int64
+}
 
 // State is "closed", "open" or "half-open".
-func (r Rule) State(c *Counter, now int64) string {
+func (r Rule) State(c *Counter, now sat.Time) string {
 	current := r.advance(c, now)
 	switch {
 	case !current.circuit.tripped:
 		return "closed"
-	case current.at < r.Breaker.halfOpenAt(&current.circuit):
+	case current.at.Before(r.Breaker.halfOpenAt(&current.circuit)):
 		return "open"
 	default:
 		return "half-open"
 	}
 }
 
-func (b BreakerRule) halfOpenAt(c *circuit) int64 { return after(c.changed, b.OpenFor) }
+func (b BreakerRule) halfOpenAt(c *circuit) sat.Time { return c.changed.Add(b.OpenFor) }
 
 // idleAt is when c, last used at the given time, has nothing left to remember.
-func (b BreakerRule) idleAt(c *circuit, used int64) int64 {
+func (b BreakerRule) idleAt(c *circuit, used sat.Time) sat.Time {
 	switch {
 	case c.tripped:
-		return after(max(b.halfOpenAt(c), used), forgetAfter)
+		return sat.Latest(b.halfOpenAt(c), used).Add(forgetAfter)
 	case len(c.tallies) > 0:
-		return max(after(c.tallies[len(c.tallies)-1].first, b.Window), used)
+		return sat.Latest(c.tallies[len(c.tallies)-1].first.Add(b.Window), used)
 	default:
 		return used
 	}
 }
 
 // age drops the outcomes and the probes that are too old at now.
-func (b BreakerRule) age(counter *Counter, now int64) {
+func (b BreakerRule) age(counter *Counter, now sat.Time) {
 	c := &counter.circuit
-	if c.tripped && counter.held == 0 && now >= b.idleAt(c, counter.at) {
+	if c.tripped && counter.held == 0 && b.idleAt(c, counter.at).DueBy(now) {
 		*c = circuit{}
 	}
-	for len(c.tallies) > 0 && now >= after(c.tallies[0].first, b.Window) {
+	for len(c.tallies) > 0 && c.tallies[0].first.Add(b.Window).DueBy(now) {
 		c.tallies = c.tallies[1:]
 	}
-	if now >= after(c.probedAt, b.OpenFor) {
+	if c.probedAt.Add(b.OpenFor).DueBy(now) {
 		c.probing = 0
 	}
 }
 
-func (b BreakerRule) check(c *circuit, now int64) Verdict {
+func (b BreakerRule) check(c *circuit, now sat.Time) Verdict {
 	if !c.tripped {
 		return Verdict{OK: true, Remaining: b.Probes, Limit: b.Probes}
 	}
 	next := b.halfOpenAt(c)
-	if now >= next {
+	if next.DueBy(now) {
 		// A lowered Probes may already be met; one more probe then closes the breaker.
 		if room := max(b.Probes-c.passed, 1) - c.probing; room > 0 {
 			return Verdict{OK: true, Remaining: room - 1, Limit: b.Probes}
 		}
-		next = after(c.probedAt, b.OpenFor)
+		next = c.probedAt.Add(b.OpenFor)
 	}
-	wait := time.Duration(next - now)
+	wait := next.Sub(now)
 	return Verdict{RetryAfter: wait, Reset: wait, Limit: b.Probes}
 }
 
-func (c *circuit) admit(now int64) {
+func (c *circuit) admit(now sat.Time) {
 	if !c.tripped {
 		return
 	}
@@ -123,12 +131,12 @@ func (c *circuit) admit(now int64) {
 	c.probing++
 }
 
-func (b BreakerRule) report(c *circuit, now int64, o Outcome) {
+func (b BreakerRule) report(c *circuit, now sat.Time, o Outcome) {
 	slow := b.SlowCall > 0 && o.Took >= b.SlowCall
 	switch {
-	case c.tripped && o.Began > c.changed:
+	case c.tripped && o.Began.After(c.changed):
 		b.reportProbe(c, now, o, slow)
-	case !c.tripped && o.Began >= c.changed && o.Result != Abandoned:
+	case !c.tripped && !o.Began.Before(c.changed) && o.Result != Abandoned:
 		b.count(c, now, o.Result == Failed, slow)
 		if b.unhealthy(c.tallies) {
 			*c = circuit{tripped: true, changed: now}
@@ -138,8 +146,8 @@ func (b BreakerRule) report(c *circuit, now int64, o Outcome) {
 
 // reportProbe heeds an expired probe too, or calls slower than OpenFor could never close
 // the breaker.
-func (b BreakerRule) reportProbe(c *circuit, now int64, o Outcome, slow bool) {
-	if c.probing > 0 && o.Began >= c.probedAt {
+func (b BreakerRule) reportProbe(c *circuit, now sat.Time, o Outcome, slow bool) {
+	if c.probing > 0 && !o.Began.Before(c.probedAt) {
 		c.probing--
 	}
 	switch {
@@ -153,7 +161,7 @@ func (b BreakerRule) reportProbe(c *circuit, now int64, o Outcome, slow bool) {
 	}
 }
 
-func (b BreakerRule) count(c *circuit, now int64, failed, slow bool) {
+func (b BreakerRule) count(c *circuit, now sat.Time, failed, slow bool) {
 	if n := len(c.tallies); n == 0 || n < maxTallies && !sameSlice(c.tallies[n-1].first, now, b.Window, breakerSlices) {
 		c.tallies = append(c.tallies, tally{first: now})
 	}

@@ -23,7 +23,7 @@ func (s *story) begin(t *testing.T) (end func(Result)) {
 	want(t, "admitted", s.ask(1).OK, true)
 	began := s.now
 	return func(result Result) {
-		s.Return(&s.counter, s.now, 1, Outcome{Result: result, Began: began, Took: time.Duration(s.now - began)})
+		s.Return(&s.counter, s.now, 1, Outcome{Result: result, Began: began, Took: s.now.Sub(began)})
 	}
 }
 
@@ -49,13 +49,13 @@ func TestBreakerAgreesWithALogOfOutcomes(t *testing.T) {
 			// On whole slices of the window, the breaker's tallies are exact.
 			s.wait(time.Duration(rapid.IntRange(0, 4).Draw(t, "seconds")) * time.Second)
 			v := s.ask(1)
-			if v.RetryAfter != time.Duration(max(probeAt-s.now, 0)) || v.OK != (s.now >= probeAt) {
-				t.Fatalf("got %+v, and the model probes in %v", v, time.Duration(probeAt-s.now))
+			if v.RetryAfter != time.Duration(max(probeAt-s.now.Nanos(), 0)) || v.OK != (s.now.Nanos() >= probeAt) {
+				t.Fatalf("got %+v, and the model probes in %v", v, time.Duration(probeAt-s.now.Nanos()))
 			}
 			if !v.OK {
 				continue
 			}
-			c, o := call{s.now, rapid.Bool().Draw(t, "failed"), rapid.Bool().Draw(t, "slow")}, Outcome{Began: s.now}
+			c, o := call{s.now.Nanos(), rapid.Bool().Draw(t, "failed"), rapid.Bool().Draw(t, "slow")}, Outcome{Began: s.now}
 			if c.failed {
 				o.Result = Failed
 			}
@@ -64,12 +64,12 @@ func TestBreakerAgreesWithALogOfOutcomes(t *testing.T) {
 			}
 			s.Return(&s.counter, s.now, 1, o)
 
-			calls = slices.DeleteFunc(append(calls, c), func(c call) bool { return s.now-c.at >= int64(s.Breaker.Window) })
+			calls = slices.DeleteFunc(append(calls, c), func(c call) bool { return s.now.Nanos()-c.at >= int64(s.Breaker.Window) })
 			failures := len(slices.DeleteFunc(slices.Clone(calls), func(c call) bool { return !c.failed }))
 			allSlow := !slices.ContainsFunc(calls, func(c call) bool { return !c.slow })
 			switch {
 			case probeAt > 0 && (c.failed || c.slow), len(calls) >= 4 && (2*failures >= len(calls) || allSlow):
-				calls, probeAt = nil, s.now+int64(s.Breaker.OpenFor)
+				calls, probeAt = nil, s.now.Nanos()+int64(s.Breaker.OpenFor)
 			case probeAt > 0:
 				calls, probeAt = nil, 0
 			}

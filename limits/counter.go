@@ -1,8 +1,9 @@
 package limits
 
 import (
-	"time"
 	"unsafe"
+
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // Counter is what one key has used under one Rule. The zero value has used nothing.
@@ -10,7 +11,7 @@ import (
 type Counter struct {
 	terms terms
 	// at is the last use, as of which the fields below hold.
-	at      int64
+	at      sat.Time
 	held    int64
 	level   wide
 	window  window
@@ -38,11 +39,15 @@ func (c *Counter) Size() int {
 func (c *Counter) Slots() int { return len(c.window.slots) + len(c.circuit.tallies) }
 
 // advance is c as it stands at now under r. It writes to nothing that c refers to.
-func (r Rule) advance(c *Counter, now int64) Counter {
-	now = max(now, c.at)
+func (r Rule) advance(c *Counter, now sat.Time) Counter {
+	now = sat.Latest(now, c.at)
 	current := *c
 	if c.terms != r.terms() {
-		current = r.adopt(c, min(max(r.Since, c.at), now))
+		changed := sat.Latest(r.Since, c.at)
+		if changed.After(now) {
+			changed = now
+		}
+		current = r.adopt(c, changed)
 	}
 	if r.Algorithm == Breaker {
 		r.Breaker.age(&current, now)
@@ -52,8 +57,8 @@ func (r Rule) advance(c *Counter, now int64) Counter {
 }
 
 // drain lets time pass under the counter's own terms.
-func (c *Counter) drain(now int64) {
-	c.level = c.level.minus(c.terms.rate.drained(time.Duration(now - c.at)))
+func (c *Counter) drain(now sat.Time) {
+	c.level = c.level.minus(c.terms.rate.drained(now.Sub(c.at)))
 	c.terms.expire(&c.window, now)
 	c.at = now
 }
@@ -61,7 +66,7 @@ func (c *Counter) drain(now int64) {
 // adopt carries c over to r at the given time. What was spent stays spent, up to all that
 // r allows: a change frees no more than it adds to the capacity, and locks nobody out for
 // longer than r itself could.
-func (r Rule) adopt(c *Counter, at int64) Counter {
+func (r Rule) adopt(c *Counter, at sat.Time) Counter {
 	old := *c
 	old.drain(at)
 	next := Counter{terms: r.terms(), at: at, held: old.held}

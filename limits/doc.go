@@ -3,7 +3,7 @@
 // sizes, rates and ratios that configure them.
 //
 // A [Rule] says what is allowed and a [Counter] holds what one key has used. Time is an
-// argument, in nanoseconds of log time, and every step is exact integer arithmetic, so
+// argument, and every step is exact integer arithmetic that stops rather than overflows, so
 // replicas that make the same calls hold the same bytes. Which counter a request is charged
 // to, where counters are stored and who waits for them is left to the caller.
 //

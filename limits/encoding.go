@@ -7,6 +7,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 const counterVersion = 1
@@ -20,24 +22,24 @@ var errDamaged = errors.New("a stored quota counter is damaged; rebuild this nod
 // the fullest sliding window. Times are stored as distances back from the last use.
 func (c *Counter) AppendBinary(b []byte) ([]byte, error) {
 	algorithm := int64(slices.Index(storedAlgorithms, c.terms.algorithm))
-	b = appendInts(b, counterVersion, algorithm, c.terms.rate.Count, int64(c.terms.rate.Per), c.terms.capacity, c.at, c.held)
+	b = appendInts(b, counterVersion, algorithm, c.terms.rate.Count, int64(c.terms.rate.Per), c.terms.capacity, c.at.Nanos(), c.held)
 	switch c.terms.algorithm {
 	case TokenBucket, LeakyBucket:
 		b = binary.AppendUvarint(binary.AppendUvarint(b, c.level.hi), c.level.lo)
 	case SlidingWindow, FixedWindow:
 		b = appendInts(b, int64(len(c.window.slots)))
 		for _, s := range c.window.slots {
-			b = appendInts(b, c.at-s.last, s.units)
+			b = appendInts(b, int64(c.at.Sub(s.last)), s.units)
 		}
 	case Breaker:
 		var tripped int64
 		if c.circuit.tripped {
 			tripped = 1
 		}
-		b = appendInts(b, tripped, c.circuit.changed, c.circuit.probing, c.circuit.passed, c.circuit.probedAt)
+		b = appendInts(b, tripped, c.circuit.changed.Nanos(), c.circuit.probing, c.circuit.passed, c.circuit.probedAt.Nanos())
 		b = appendInts(b, int64(len(c.circuit.tallies)))
 		for _, t := range c.circuit.tallies {
-			b = appendInts(b, c.at-t.first, t.calls, t.failed, t.slow)
+			b = appendInts(b, int64(c.at.Sub(t.first)), t.calls, t.failed, t.slow)
 		}
 	case Concurrency:
 	}
@@ -60,7 +62,7 @@ func (c *Counter) UnmarshalBinary(data []byte) error {
 	var read Counter
 	read.terms.algorithm = storedAlgorithms[in.upTo(int64(len(storedAlgorithms)-1))]
 	read.terms.rate = Rate{Count: in.upTo(MaxCount), Per: time.Duration(in.int64())}
-	read.terms.capacity, read.at, read.held = in.int64(), in.int64(), in.int64()
+	read.terms.capacity, read.at, read.held = in.int64(), in.timeBy(sat.Never), in.int64()
 	switch read.terms.algorithm {
 	case TokenBucket, LeakyBucket:
 		read.level = wide{in.next(), in.next()}
@@ -106,20 +108,26 @@ func (in *varints) upTo(limit int64) int64 {
 
 func (in *varints) int64() int64 { return in.upTo(math.MaxInt64) }
 
-func (in *varints) window(at int64) window {
+func (in *varints) timeBy(latest sat.Time) sat.Time { return sat.At(in.upTo(latest.Nanos())) }
+
+func (in *varints) timeBackFrom(at sat.Time) sat.Time {
+	return sat.At(at.Nanos() - in.upTo(at.Nanos()))
+}
+
+func (in *varints) window(at sat.Time) window {
 	w := window{slots: make([]slot, in.upTo(maxSlots))}
 	for i := range w.slots {
-		w.slots[i] = slot{last: at - in.upTo(at), units: in.upTo(MaxCount)}
+		w.slots[i] = slot{last: in.timeBackFrom(at), units: in.upTo(MaxCount)}
 		w.used += w.slots[i].units
 	}
 	return w
 }
 
-func (in *varints) circuit(at int64) circuit {
-	c := circuit{tripped: in.upTo(1) == 1, changed: in.upTo(at), probing: in.int64(), passed: in.int64(), probedAt: in.upTo(at)}
+func (in *varints) circuit(at sat.Time) circuit {
+	c := circuit{tripped: in.upTo(1) == 1, changed: in.timeBy(at), probing: in.int64(), passed: in.int64(), probedAt: in.timeBy(at)}
 	c.tallies = make([]tally, in.upTo(maxTallies))
 	for i := range c.tallies {
-		c.tallies[i] = tally{first: at - in.upTo(at), calls: in.int64(), failed: in.int64(), slow: in.int64()}
+		c.tallies[i] = tally{first: in.timeBackFrom(at), calls: in.int64(), failed: in.int64(), slow: in.int64()}
 	}
 	return c
 }

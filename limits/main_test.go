@@ -4,6 +4,8 @@ import (
 	"flag"
 	"testing"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // TestMain fixes the seed of the property tests; -rapid.seed=0 draws a new one.
@@ -15,18 +17,19 @@ func TestMain(m *testing.M) {
 }
 
 // epoch is a realistic log time, on a multiple of every period that the stories use.
-const epoch = int64(20_000 * day)
+var epoch = sat.At(int64(20_000 * day))
 
 // story is one counter and a clock.
 type story struct {
 	Rule
 	counter Counter
-	now     int64
+	now     sat.Time
 }
 
 func newStory(r Rule) *story { return &story{Rule: r, now: epoch} }
 
-func (s *story) wait(d time.Duration) { s.now += int64(d) }
+// wait turns the clock back too.
+func (s *story) wait(d time.Duration) { s.now = sat.At(s.now.Nanos() + int64(d)) }
 
 func (s *story) ask(n int64) Verdict {
 	v := s.Check(&s.counter, s.now, n, MaxDuration)

@@ -2,12 +2,13 @@ package limits
 
 import (
 	"bytes"
-	"math"
 	"math/big"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // The models keep every grant and restate each algorithm's definition over that history.
@@ -71,16 +72,16 @@ func TestVerdictsAgreeWithThePlainDefinitions(t *testing.T) {
 			for range 60 {
 				s.wait(drawStep(t, s.Rate))
 				n := rapid.Int64Range(0, s.capacity()+1).Draw(t, "n")
-				allowed := c.allows(s.Rule, history, s.now, n)
+				allowed := c.allows(s.Rule, history, s.now.Nanos(), n)
 				v := s.ask(n)
-				if v.OK != allowed || v.Never != !c.allows(s.Rule, nil, s.now, n) {
+				if v.OK != allowed || v.Never != !c.allows(s.Rule, nil, s.now.Nanos(), n) {
 					t.Fatalf("%d after %v: got %+v, and the model says %v", n, history, v, allowed)
 				}
 				if v.OK {
-					history = append(history, grant{s.now, n})
+					history = append(history, grant{s.now.Nanos(), n})
 				}
 				firstAllowedIn := func(wait time.Duration, n int64) bool {
-					at := s.now + int64(wait)
+					at := s.now.Add(wait).Nanos()
 					return c.allows(s.Rule, history, at, n) && (wait == 0 || !c.allows(s.Rule, history, at-1, n))
 				}
 				switch {
@@ -88,7 +89,7 @@ func TestVerdictsAgreeWithThePlainDefinitions(t *testing.T) {
 					t.Fatalf("RetryAfter is not the first moment for %d: %+v", n, v)
 				case !firstAllowedIn(v.Reset, v.Limit):
 					t.Fatalf("Reset is not the first moment for the whole limit: %+v", v)
-				case !c.allows(s.Rule, history, s.now, v.Remaining) || c.allows(s.Rule, history, s.now, v.Remaining+1):
+				case !c.allows(s.Rule, history, s.now.Nanos(), v.Remaining) || c.allows(s.Rule, history, s.now.Nanos(), v.Remaining+1):
 					t.Fatalf("Remaining is not the most that fits: %+v", v)
 				}
 			}
@@ -105,11 +106,11 @@ func TestLargeSlidingWindowErrsOnlyBySliceAndOnTheSafeSide(t *testing.T) {
 			s.wait(time.Duration(rapid.Int64Range(0, 20).Draw(t, "ms")) * time.Millisecond)
 			n := rapid.Int64Range(1, 40).Draw(t, "n")
 			switch v := s.ask(n); {
-			case v.OK && !slidingModel(s.Rule, history, s.now, n):
+			case v.OK && !slidingModel(s.Rule, history, s.now.Nanos(), n):
 				t.Fatalf("granted %d too many", n)
 			case v.OK:
-				history = append(history, grant{s.now, n})
-			case slidingModel(stricter, history, s.now, n):
+				history = append(history, grant{s.now.Nanos(), n})
+			case slidingModel(stricter, history, s.now.Nanos(), n):
 				t.Fatalf("refused %d, which even a window one slice longer would grant", n)
 			}
 		}
@@ -124,7 +125,7 @@ func TestLeakyBucketAgreesWithAQueueServedAtItsRate(t *testing.T) {
 			return new(big.Rat).Mul(big.NewRat(n, 1), big.NewRat(int64(r.Rate.Per), r.Rate.Count))
 		}
 		var c Counter
-		now, free := epoch, new(big.Rat) // free is when everything granted has been served
+		now, free := epoch.Nanos(), new(big.Rat) // free is when everything granted has been served
 		for range 60 {
 			now += int64(drawStep(t, r.Rate))
 			if free.Cmp(big.NewRat(now, 1)) < 0 {
@@ -136,12 +137,12 @@ func TestLeakyBucketAgreesWithAQueueServedAtItsRate(t *testing.T) {
 			delay := time.Duration(max(whole.Int64()+int64(part.Sign()), 0))
 
 			n, patience := rapid.Int64Range(1, r.Rate.Count).Draw(t, "n"), drawStep(t, r.Rate)
-			v, allowed := r.Check(&c, now, n, patience), min(patience, r.MaxWait)
+			v, allowed := r.Check(&c, sat.At(now), n, patience), min(patience, r.MaxWait)
 			if v.OK != (delay <= allowed) || v.OK && v.Delay != delay || !v.OK && v.RetryAfter != delay-allowed {
 				t.Fatalf("got %+v; the model starts it in %v, with %v allowed", v, delay, allowed)
 			}
 			if v.OK {
-				r.Take(&c, now, n)
+				r.Take(&c, sat.At(now), n)
 				free.Add(free, serving(n))
 			}
 		}
@@ -160,7 +161,7 @@ func TestConcurrencyAgreesWithCountingPermits(t *testing.T) {
 					t.Fatalf("%d with %v out of %d: %+v", n, out, s.Limit, v)
 				}
 				if v.OK {
-					out = append(out, grant{s.now, n})
+					out = append(out, grant{s.now.Nanos(), n})
 				}
 			},
 			"return": func(*rapid.T) {
@@ -173,7 +174,7 @@ func TestConcurrencyAgreesWithCountingPermits(t *testing.T) {
 				s.change(Rule{Algorithm: Concurrency, Limit: rapid.Int64Range(1, 9).Draw(t, "limit")})
 			},
 			"": func(t *rapid.T) {
-				if s.wait(time.Hour); (s.IdleAt(&s.counter) == math.MaxInt64) != (len(out) > 0) {
+				if s.wait(time.Hour); (s.IdleAt(&s.counter) == sat.Never) != (len(out) > 0) {
 					t.Fatalf("IdleAt is %d with %v out", s.IdleAt(&s.counter), out)
 				}
 			},
@@ -227,13 +228,13 @@ func TestReplicasAgreeThroughAnyRulesAndRestarts(t *testing.T) {
 				}
 				if v.OK {
 					if s.Take(&stored, s.now, n); s.Holds() {
-						out = append(out, grant{s.now, n})
+						out = append(out, grant{s.now.Nanos(), n})
 					}
 				}
 			},
 			"return": func(t *rapid.T) {
 				if len(out) > 0 {
-					o := Outcome{Result: Result(rapid.IntRange(0, 2).Draw(t, "result")), Began: out[0].at}
+					o := Outcome{Result: Result(rapid.IntRange(0, 2).Draw(t, "result")), Began: sat.At(out[0].at)}
 					s.Return(&s.counter, s.now, out[0].n, o)
 					s.Return(&stored, s.now, out[0].n, o)
 					out = out[1:]
@@ -241,7 +242,7 @@ func TestReplicasAgreeThroughAnyRulesAndRestarts(t *testing.T) {
 			},
 			"": func(t *rapid.T) {
 				data := encode(t, &s.counter)
-				if idle := max(s.IdleAt(&s.counter), s.now); idle < math.MaxInt64 {
+				if idle := sat.Latest(s.IdleAt(&s.counter), s.now); idle != sat.Never {
 					if kept, fresh := s.Check(&s.counter, idle, 1, 0), s.Check(&Counter{}, idle, 1, 0); kept != fresh {
 						t.Fatalf("once idle it answers %+v, and a new counter %+v", kept, fresh)
 					}

@@ -1,8 +1,9 @@
 package limits
 
 import (
-	"math"
 	"time"
+
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // Algorithm names a way of limiting. Each states its bound below; a span of time includes
@@ -42,7 +43,7 @@ type Rule struct {
 	Breaker BreakerRule
 	// Since is when this rule replaced another. A counter last used under a different rule
 	// follows that one until Since, and then carries what it has spent over to this one.
-	Since int64
+	Since sat.Time
 }
 
 // Verdict is the answer to a request for some units.
@@ -63,7 +64,7 @@ type Verdict struct {
 
 // Check says whether n units can be granted at now, and changes nothing. A leaky bucket
 // delays a grant by no more than patience.
-func (r Rule) Check(c *Counter, now, n int64, patience time.Duration) Verdict {
+func (r Rule) Check(c *Counter, now sat.Time, n int64, patience time.Duration) Verdict {
 	limit := r.capacity()
 	if n < 0 {
 		return Verdict{Never: true, Limit: limit}
@@ -97,7 +98,7 @@ func checkRoom(room, n int64) Verdict {
 }
 
 // Take charges n units that Check has just granted.
-func (r Rule) Take(c *Counter, now, n int64) {
+func (r Rule) Take(c *Counter, now sat.Time, n int64) {
 	*c = r.advance(c, now)
 	switch r.Algorithm {
 	case TokenBucket, LeakyBucket:
@@ -118,32 +119,32 @@ func (r Rule) Holds() bool { return r.Algorithm == Concurrency || r.Algorithm ==
 
 // Return gives back a permit for n units. It is due even if the rule has since changed to
 // one that holds nothing, because the rule may change back.
-func (r Rule) Return(c *Counter, now, n int64, o Outcome) {
+func (r Rule) Return(c *Counter, now sat.Time, n int64, o Outcome) {
 	*c = r.advance(c, now)
-	c.held = max(c.held-n, 0)
+	c.held -= min(max(n, 0), c.held)
 	if r.Algorithm == Breaker {
 		r.Breaker.report(&c.circuit, c.at, o)
 	}
 }
 
 // IdleAt is the time from which c acts like a counter that was never used, and may be
-// forgotten. It is math.MaxInt64 while permits are out.
-func (r Rule) IdleAt(c *Counter) int64 {
+// forgotten. It is sat.Never while permits are out, and if that time is too far off to count to.
+func (r Rule) IdleAt(c *Counter) sat.Time {
 	if c.held > 0 {
-		return math.MaxInt64
+		return sat.Never
 	}
 	if c.terms == (terms{}) {
-		return 0
+		return sat.Time{}
 	}
 	current := *c
 	if c.terms != r.terms() {
-		current = r.adopt(c, max(r.Since, c.at))
+		current = r.adopt(c, sat.Latest(r.Since, c.at))
 	}
 	switch r.Algorithm {
 	case TokenBucket, LeakyBucket:
-		return after(current.at, r.Rate.drainTime(current.level))
+		return current.at.Add(r.Rate.drainTime(current.level))
 	case SlidingWindow, FixedWindow:
-		return after(current.at, r.terms().emptyIn(&current.window, current.at))
+		return current.at.Add(r.terms().emptyIn(&current.window, current.at))
 	case Breaker:
 		return r.Breaker.idleAt(&current.circuit, current.at)
 	default:

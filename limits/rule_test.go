@@ -34,7 +34,7 @@ func TestBusySlidingWindowStaysSmall(t *testing.T) {
 	var grants []int64
 	for range 180_000 {
 		if s.wait(time.Second / 60_000); s.ask(1).OK {
-			grants = append(grants, s.now)
+			grants = append(grants, s.now.Nanos())
 		}
 	}
 	for i, at := range grants[50_000:] {

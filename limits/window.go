@@ -1,6 +1,10 @@
 package limits
 
-import "time"
+import (
+	"time"
+
+	"github.com/sluicemq/sluice/internal/sat"
+)
 
 const (
 	// windowSlices is the count up to which a sliding window remembers every grant, and the
@@ -18,47 +22,50 @@ type window struct {
 
 // slot is units that leave the window together. They all count as granted when the last of
 // them was, which can only refuse too much.
-type slot struct{ last, units int64 }
-
-// expiry is when s stops counting.
-func (t terms) expiry(s slot) int64 {
-	if t.algorithm == FixedWindow {
-		return after(s.last-s.last%int64(t.rate.Per), t.rate.Per)
-	}
-	return after(s.last, t.rate.Per)
+type slot struct {
+	last  sat.Time
+	units int64
 }
 
-func (t terms) expire(w *window, now int64) {
-	for len(w.slots) > 0 && t.expiry(w.slots[0]) <= now {
+// expiry is when s stops counting.
+func (t terms) expiry(s slot) sat.Time {
+	if t.algorithm == FixedWindow {
+		return startOf(s.last, t.rate.Per).Add(t.rate.Per)
+	}
+	return s.last.Add(t.rate.Per)
+}
+
+func (t terms) expire(w *window, now sat.Time) {
+	for len(w.slots) > 0 && t.expiry(w.slots[0]).DueBy(now) {
 		w.used -= w.slots[0].units
 		w.slots = w.slots[1:]
 	}
 }
 
-func (t terms) emptyIn(w *window, now int64) time.Duration {
+func (t terms) emptyIn(w *window, now sat.Time) time.Duration {
 	if len(w.slots) == 0 {
 		return 0
 	}
-	return time.Duration(max(t.expiry(w.slots[len(w.slots)-1])-now, 0))
+	return t.expiry(w.slots[len(w.slots)-1]).Sub(now)
 }
 
-func (r Rule) checkWindow(w *window, now, n int64) Verdict {
+func (r Rule) checkWindow(w *window, now sat.Time, n int64) Verdict {
 	t, room := r.terms(), r.Rate.Count-w.used
 	v := checkRoom(room, n)
 	if v.Reset = t.emptyIn(w, now); v.OK && n > 0 {
-		v.Reset = time.Duration(t.expiry(slot{last: now}) - now)
+		v.Reset = t.expiry(slot{last: now}).Sub(now)
 	}
 	for _, s := range w.slots {
 		if n <= room {
 			break
 		}
 		room += s.units
-		v.RetryAfter = time.Duration(t.expiry(s) - now)
+		v.RetryAfter = t.expiry(s).Sub(now)
 	}
 	return v
 }
 
-func (r Rule) record(w *window, now, n int64) {
+func (r Rule) record(w *window, now sat.Time, n int64) {
 	if n == 0 {
 		return
 	}
@@ -70,7 +77,7 @@ func (r Rule) record(w *window, now, n int64) {
 	w.slots = append(w.slots, slot{now, n})
 }
 
-func (r Rule) sameSlot(last, now int64) bool {
+func (r Rule) sameSlot(last, now sat.Time) bool {
 	switch {
 	case r.Algorithm == FixedWindow:
 		return true
@@ -82,7 +89,12 @@ func (r Rule) sameSlot(last, now int64) bool {
 }
 
 // sameSlice reports whether two times fall together when every period is cut into slices.
-func sameSlice(a, b int64, period time.Duration, slices int64) bool {
-	width := (int64(period) + slices - 1) / slices
-	return a/width == b/width
+func sameSlice(a, b sat.Time, period time.Duration, slices int) bool {
+	width := (period-1)/time.Duration(slices) + 1
+	return startOf(a, width) == startOf(b, width)
+}
+
+// startOf is the last multiple of a period that is not after t.
+func startOf(t sat.Time, period time.Duration) sat.Time {
+	return sat.At(t.Nanos() / int64(period) * int64(period))
 }

@@ -123,7 +123,7 @@ func (q *Queue) uncountLease(env *Env, lease *Lease, ending *Ending) {
 func (l *Lease) returnPermits(env *Env, ending *Ending) {
 	if len(l.Permits) > 0 {
 		env.Spend(len(l.Permits))
-		env.Return(l.Permits, limits.Outcome{Result: ending.result(), Took: ending.Took, Began: l.At.Nanos()})
+		env.Return(l.Permits, limits.Outcome{Result: ending.result(), Took: ending.Took, Began: l.At})
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -29,14 +30,14 @@ type local struct {
 	mu        sync.Mutex
 	counters  map[string]*limits.Counter
 	overflow  limits.Counter
-	nextSweep int64
+	nextSweep sat.Time
 }
 
 func newLocal(rule limits.Rule) *local {
 	return &local{rule: rule, began: time.Now(), counters: map[string]*limits.Counter{}}
 }
 
-func (l *local) now() int64 { return int64(time.Since(l.began)) }
+func (l *local) now() sat.Time { return sat.Time{}.Add(time.Since(l.began)) }
 
 func (l *local) enter(quotas, key string, n int64) (Pass, error) {
 	l.mu.Lock()
@@ -60,13 +61,13 @@ func (l *local) enter(quotas, key string, n int64) (Pass, error) {
 	return pass, nil
 }
 
-func (l *local) counter(key string, now int64) *limits.Counter {
+func (l *local) counter(key string, now sat.Time) *limits.Counter {
 	if counter := l.counters[key]; counter != nil {
 		return counter
 	}
-	if len(l.counters) == maxLocalKeys && now >= l.nextSweep {
-		l.nextSweep = now + int64(sweepInterval)
-		maps.DeleteFunc(l.counters, func(_ string, c *limits.Counter) bool { return l.rule.IdleAt(c) <= now })
+	if len(l.counters) == maxLocalKeys && !now.Before(l.nextSweep) {
+		l.nextSweep = now.Add(sweepInterval)
+		maps.DeleteFunc(l.counters, func(_ string, c *limits.Counter) bool { return !l.rule.IdleAt(c).After(now) })
 	}
 	if len(l.counters) == maxLocalKeys {
 		return &l.overflow

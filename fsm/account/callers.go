@@ -85,14 +85,14 @@ func (cs *Callers) shortage(claims []Claim, ahead map[MeterID]int64, now sat.Tim
 	for _, claim := range claims {
 		if q := cs.quotas.rules[claim.Name]; q.common.Algorithm == limits.LeakyBucket && !q.Shadowed() {
 			rule, _ := cs.quotas.rule(claim.CounterID)
-			if v := rule.Check(cs.quotas.peekCounter(claim.CounterID), now.Nanos(), claim.Amount.Int64(), patience); !v.OK {
+			if v := rule.Check(cs.quotas.peekCounter(claim.CounterID), now, claim.Amount.Int64(), patience); !v.OK {
 				return Shortage{Claim: claim, RetryAfter: v.RetryAfter, verdict: v}, true
 			}
 		}
 		// The head of one waitlist passes the others, or two heads could wait for each other.
 		if l := cs.waitlists.Peek(claim.CounterID); l != nil && heading.Name == "" {
 			rule, _ := cs.quotas.rule(claim.CounterID)
-			v := rule.Check(cs.quotas.peekCounter(claim.CounterID), now.Nanos(), claim.Amount.Int64(), patience)
+			v := rule.Check(cs.quotas.peekCounter(claim.CounterID), now, claim.Amount.Int64(), patience)
 			v.Remaining = 0
 			return Shortage{Claim: claim, RetryAfter: l.due.Sub(now), verdict: v}, true
 		}

@@ -1,7 +1,6 @@
 package account
 
 import (
-	"math"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/sat"
@@ -11,20 +10,12 @@ import (
 // reviewedKeys is how many counters Review lists at a time.
 const reviewedKeys = 1024
 
-// idleAt is when a counter will be as good as new, which may be never.
-func idleAt(rule limits.Rule, n *counter) sat.Time {
-	if at := rule.IdleAt(&n.Counter); at != math.MaxInt64 {
-		return sat.At(at)
-	}
-	return sat.Never
-}
-
 // watch arranges to delete a counter once it has refilled.
 func (qs *Quotas) watch(id CounterID, n *counter, rule limits.Rule) {
 	if n.watched {
 		return
 	}
-	if idle := idleAt(rule, n); idle != sat.Never {
+	if idle := rule.IdleAt(&n.Counter); idle != sat.Never {
 		n.watched = true
 		qs.host.ExpireCounterAt(&n.expiry, sat.Latest(idle, qs.host.Now()), id)
 	}
@@ -38,7 +29,7 @@ func (qs *Quotas) ExpireCounter(id CounterID, order uint64) {
 		return
 	}
 	n.watched, n.expiry = false, Expiry{}
-	if rule, _ := qs.rule(id); idleAt(rule, n).After(qs.host.Now()) {
+	if rule, _ := qs.rule(id); rule.IdleAt(&n.Counter).After(qs.host.Now()) {
 		qs.watch(id, n, rule)
 		return
 	}
@@ -53,7 +44,7 @@ func (qs *Quotas) Review(from CounterID) (next CounterID, reviewed int, more boo
 		next = CounterID{from.Name, encoded[len(from.Name)+1:]}
 		rule, _ := qs.rule(next)
 		n := qs.counters.Peek(next)
-		idle := sat.Latest(idleAt(rule, n), qs.host.Now())
+		idle := sat.Latest(rule.IdleAt(&n.Counter), qs.host.Now())
 		if idle != sat.Never && (n.expiry.Order == 0 || idle.Add(time.Minute).Before(n.expiry.Due)) {
 			n = qs.counters.Edit(next)
 			n.watched = false

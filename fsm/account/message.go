@@ -79,10 +79,10 @@ func (qs *Quotas) deliveryWait(policy *queue.Policy, claim *Claim) *queue.Wait {
 	}
 	rule, _ := qs.rule(claim.CounterID)
 	n := qs.peekCounter(claim.CounterID)
-	v := rule.Check(n, qs.host.Now().Nanos(), claim.Amount.Int64(), 0)
+	v := rule.Check(n, qs.host.Now(), claim.Amount.Int64(), 0)
 	if v.Never {
 		claim.Amount = sat.SizeOf(v.Limit)
-		v = rule.Check(n, qs.host.Now().Nanos(), claim.Amount.Int64(), 0)
+		v = rule.Check(n, qs.host.Now(), claim.Amount.Int64(), 0)
 	}
 	// The counter of a concurrency limit lasts no longer than the lease, which needs no room.
 	if v.OK && (rule.Algorithm == limits.Concurrency || qs.mayCount(claim.CounterID, new(sat.Size))) {

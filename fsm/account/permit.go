@@ -72,7 +72,7 @@ func (cs *Callers) issue(w *waiter, held []queue.Permit, delay time.Duration) ui
 }
 
 func (cs *Callers) release(p *permit, result limits.Result) {
-	cs.quotas.Return(p.held, limits.Outcome{Result: result, Took: cs.host.Now().Sub(p.began), Began: p.began.Nanos()})
+	cs.quotas.Return(p.held, limits.Outcome{Result: result, Took: cs.host.Now().Sub(p.began), Began: p.began})
 	if expiry := p.expiry; expiry.Order != 0 {
 		cs.host.ExpirePermitAt(&expiry, sat.Time{}, p.id)
 	}

@@ -67,7 +67,7 @@ func (qs *Quotas) Retally(doc *policy.Document, differences []policy.Difference)
 func (qs *Quotas) rule(id CounterID) (limits.Rule, bool) {
 	if q := qs.rules[id.Name]; q != nil {
 		rule := q.ruleFor(id.Key)
-		rule.Since = qs.tallies.Peek(id.Name).since.Nanos()
+		rule.Since = qs.tallies.Peek(id.Name).since
 		return rule, true
 	}
 	if name, ok := strings.CutPrefix(id.Name, breakerPrefix); ok {
@@ -75,7 +75,7 @@ func (qs *Quotas) rule(id CounterID) (limits.Rule, bool) {
 			return limits.Rule{Algorithm: limits.Breaker, Breaker: *breaker}, true
 		}
 	}
-	return limits.Rule{Algorithm: limits.Concurrency, Limit: limits.MaxCount, Since: qs.host.Now().Nanos()}, false
+	return limits.Rule{Algorithm: limits.Concurrency, Limit: limits.MaxCount, Since: qs.host.Now()}, false
 }
 
 func (qs *Quotas) peekCounter(id CounterID) *limits.Counter {
@@ -96,12 +96,12 @@ func (qs *Quotas) fits(s *Shortage, now sat.Time) bool {
 		return true
 	}
 	n := qs.peekCounter(s.CounterID)
-	s.verdict = rule.Check(n, now.Nanos(), s.Amount.Int64(), anyDelay)
+	s.verdict = rule.Check(n, now, s.Amount.Int64(), anyDelay)
 	s.Final, s.RetryAfter = s.verdict.Never, s.verdict.RetryAfter
 	// A leaky bucket and a breaker have no stock for what is ahead to use up.
 	hasStock := rule.Algorithm != limits.LeakyBucket && rule.Algorithm != limits.Breaker
 	if s.verdict.OK && hasStock && s.ahead.Exceeds(s.verdict.Remaining) {
-		s.RetryAfter = rule.Check(n, now.Nanos(), min(s.Amount.Plus(s.ahead).Int64(), s.verdict.Limit), anyDelay).RetryAfter
+		s.RetryAfter = rule.Check(n, now, min(s.Amount.Plus(s.ahead).Int64(), s.verdict.Limit), anyDelay).RetryAfter
 		s.verdict.OK, s.verdict.Remaining = false, 0
 	}
 	return s.verdict.OK
@@ -133,9 +133,9 @@ func (qs *Quotas) charge(id CounterID, amount int64, patience time.Duration) (_ 
 		n = new(counter)
 		qs.counters.Put(id, n)
 	}
-	verdict := rule.Check(&n.Counter, qs.host.Now().Nanos(), amount, patience)
+	verdict := rule.Check(&n.Counter, qs.host.Now(), amount, patience)
 	if verdict.OK {
-		rule.Take(&n.Counter, qs.host.Now().Nanos(), amount)
+		rule.Take(&n.Counter, qs.host.Now(), amount)
 	}
 	qs.watch(id, n, rule)
 	if q := qs.rules[id.Name]; q != nil {
@@ -160,7 +160,7 @@ func (qs *Quotas) Return(permits []queue.Permit, outcome limits.Outcome) {
 		id := CounterID{p.Quota, p.Key}
 		if n := qs.counters.Edit(id); n != nil {
 			rule, _ := qs.rule(id)
-			rule.Return(&n.Counter, qs.host.Now().Nanos(), p.N, outcome)
+			rule.Return(&n.Counter, qs.host.Now(), p.N, outcome)
 			qs.watch(id, n, rule)
 		}
 		if last := len(qs.returned) - 1; last < 0 || qs.returned[last] != id {

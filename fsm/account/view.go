@@ -94,9 +94,9 @@ func (v View) Remaining(id CounterID, now int64) (remaining int64, state string)
 	rule, _ := v.a.Quotas.rule(id)
 	n := v.a.Quotas.peekCounter(id)
 	if rule.Algorithm == limits.Breaker {
-		return 0, rule.State(n, now)
+		return 0, rule.State(n, sat.At(now))
 	}
-	verdict := rule.Check(n, now, 1, anyDelay)
+	verdict := rule.Check(n, sat.At(now), 1, anyDelay)
 	if verdict.OK {
 		verdict.Remaining++
 	}
