@@ -103,6 +103,10 @@ func (p *Publish) extraPushes(m *Machine) (pushes int) {
 	return pushes
 }
 
+// maxMessageSize is far above what a node accepts, and keeps a meter from saturating, after which it
+// could not return to 0.
+const maxMessageSize = 1 << 32
+
 func (p *Publish) check(m *Machine) *refusal.Error {
 	for _, ack := range p.Acks {
 		if m.queues.lease(ack) == nil {
@@ -113,6 +117,9 @@ func (p *Publish) check(m *Machine) *refusal.Error {
 	for i := range p.Messages {
 		if priority := p.Messages[i].Priority; priority < 0 || priority >= queue.Priorities {
 			return refusal.New(refusal.BadRequest, "there is no priority %d; use 0 to %d", priority, queue.Priorities-1)
+		}
+		if size := p.Messages[i].Size; size.Int64() < 0 || size.Exceeds(maxMessageSize) {
+			return refusal.New(refusal.BadRequest, "no message has a size of %d bytes; give its own", size.Int64())
 		}
 		if refused := m.ephemerals.check(p.Messages[i].Destination()); refused != nil {
 			return refused
