@@ -39,12 +39,13 @@ const (
 	kindReview
 	kindNodeEnd
 	kindSessionEnd
+	kindReviewAll
 )
 
 var tasks = [...]func() task{
 	kindHandback: blankTask[handback], kindFeed: blankTask[feed], kindDiscard: blankTask[discard], kindEviction: blankTask[eviction],
 	kindCatchUp: blankTask[catchUp], kindRevisit: blankTask[revisit], kindWakeLanes: blankTask[wakeLanes], kindReview: blankTask[review],
-	kindNodeEnd: blankTask[nodeEnd], kindSessionEnd: blankTask[sessionEnd],
+	kindNodeEnd: blankTask[nodeEnd], kindSessionEnd: blankTask[sessionEnd], kindReviewAll: blankTask[reviewAll],
 }
 
 func blankTask[T any, P interface {

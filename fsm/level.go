@@ -16,6 +16,7 @@ func (r *RaiseLevel) apply(m *Machine, from Address) {
 	m.root.level = max(m.root.level, r.Level)
 	if m.env.Level = m.root.level; m.env.Stepwise() && !wasStepwise {
 		m.revisitAll()
+		m.jobs.start(&reviewAll{})
 		for _, backlog := range m.queues.purged.Sorted() {
 			m.jobs.start(&discard{backlog.ID()})
 		}

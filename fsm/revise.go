@@ -113,7 +113,7 @@ func (r *review) resume(m *Machine, j *job) { m.revisions.reviews[r.next.Name] =
 
 func (r *review) run(m *Machine) bool {
 	name := r.next.Name
-	next, reviewed, more := m.accounts.Quotas.Review(r.next)
+	next, reviewed, more := m.accounts.Quotas.Review(r.next, account.CounterID{Name: name + "\x01"})
 	switch m.env.Spend(queue.ListingSteps + reviewed); {
 	case more:
 		r.next = next
@@ -124,4 +124,21 @@ func (r *review) run(m *Machine) bool {
 		return true
 	}
 	return false
+}
+
+// reviewAll goes through every counter as the level Stepwise begins. Earlier levels kept one for good if it
+// would refill only after the end of time, even once its quota was deleted.
+type reviewAll struct{ next account.CounterID }
+
+func (*reviewAll) jobKind() jobKind { return kindReviewAll }
+
+func (r *reviewAll) Code(c *codec.Coder) { r.next.Code(c) }
+
+func (*reviewAll) resume(*Machine, *job) {}
+
+func (r *reviewAll) run(m *Machine) bool {
+	next, reviewed, more := m.accounts.Quotas.Review(r.next, account.CounterID{Name: "\xff"}) // which is in no UTF-8
+	m.env.Spend(queue.ListingSteps + reviewed)
+	r.next = next
+	return !more
 }

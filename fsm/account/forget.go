@@ -1,6 +1,7 @@
 package account
 
 import (
+	"strings"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/sat"
@@ -36,12 +37,12 @@ func (qs *Quotas) ExpireCounter(id CounterID, order uint64) {
 	qs.counters.Delete(id)
 }
 
-// Review goes through a quota's next counters from a key on, and brings forward the expiry of those
+// Review goes through the next counters from one up to another, and brings forward the expiry of those
 // that a new rule refills sooner. Without it the keys of a deleted quota could hold their room for years.
-func (qs *Quotas) Review(from CounterID) (next CounterID, reviewed int, more bool) {
-	keys := qs.counters.LiveKeys(from, CounterID{Name: from.Name + "\x01"}, reviewedKeys)
+func (qs *Quotas) Review(from, to CounterID) (next CounterID, reviewed int, more bool) {
+	keys := qs.counters.LiveKeys(from, to, reviewedKeys)
 	for _, encoded := range keys {
-		next = CounterID{from.Name, encoded[len(from.Name)+1:]}
+		next.Name, next.Key, _ = strings.Cut(encoded, "\x00")
 		rule, _ := qs.rule(next)
 		n := qs.counters.Peek(next)
 		idle := sat.Latest(rule.IdleAt(&n.Counter), qs.host.Now())
