@@ -227,6 +227,9 @@ func (w *world) acquire(uint64) fsm.Command {
 // it reaches a new field unasked.
 func (w *world) distort(command fsm.Command) {
 	v := reflect.ValueOf(command).Elem()
+	if p, is := command.(*fsm.Publish); is && !w.oneIn(3) { // most of its fields are in there
+		v = reflect.ValueOf(&p.Messages[0]).Elem()
+	}
 	for {
 		switch {
 		case v.Type() == reflect.TypeFor[sat.Size]():
