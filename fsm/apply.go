@@ -63,6 +63,7 @@ func (m *Machine) Apply(entry Entry) (*Effects, error) {
 	m.queues.wakeWaitingFor(m.accounts.Callers.ServeReturned())
 	m.allow(dispatchSteps)
 	m.queues.dispatch(&m.digest)
+	m.jobs.storeFresh()
 
 	m.caps.forget()
 	m.store.WeighChanges()

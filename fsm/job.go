@@ -156,6 +156,9 @@ func (js *jobs) runFresh(kept int) {
 	js.fresh = js.fresh[:0]
 }
 
+// storeFresh ends an entry. Dispatch starts jobs too, after the turns are over.
+func (js *jobs) storeFresh() { js.runFresh(math.MaxInt) }
+
 // giveTurn leaves so many steps to others, and sends a job that is not done to the back of the line.
 func (js *jobs) giveTurn(j *job, kept int) {
 	env, done := js.m.env, false
