@@ -35,7 +35,9 @@ var (
 	ErrUnauthenticated  error = kind(refusal.Unauthenticated)
 	ErrPermissionDenied error = kind(refusal.PermissionDenied)
 
-	// ErrFull matches store_full, temp_full, queue_full and disk_full.
+	// ErrMetadataFull means that there is no room for a new key, dedup id or producer. Known ones still work.
+	ErrMetadataFull error = kind(refusal.MetadataFull)
+	// ErrFull matches store_full, temp_full, metadata_full, queue_full and disk_full.
 	ErrFull error = refuse(anyFull, "a limit on stored bytes has no room")
 	// ErrUnavailable means that no node would serve the request, and that it had no effect.
 	ErrUnavailable error = kind(refusal.Unavailable)

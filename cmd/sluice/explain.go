@@ -34,6 +34,7 @@ func explanationText(r explain.Report) string {
 	if r.Ready+r.Unacked > 0 {
 		t.row("oldest", r.Oldest)
 	}
+	t.row("metadata", r.Metadata)
 	t.row("outlook", r.Outlook())
 
 	var text strings.Builder

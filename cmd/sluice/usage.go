@@ -13,8 +13,8 @@ import (
 func usageCommand() *cobra.Command {
 	return group(&cobra.Command{
 		Use:   "usage",
-		Short: "Show store, temp and memory against their limits",
-		Long:  "Show the cluster's store and temp, and the memory and disk of the node that answers.",
+		Short: "Show store, temp, metadata and memory against their limits",
+		Long:  "Show the cluster's store, temp and metadata, and the memory and disk of the node that answers.",
 		Example: `  sluice usage
   sluice usage set --store 10GiB`,
 		RunE: func(cmd *cobra.Command, _ []string) error { return show(cmd, get("/v1/usage"), usageText) },
@@ -32,6 +32,10 @@ func usageText(u admin.Usage) string {
 	}
 	meter("store", "cluster", u.Store.Used, u.Store.Limit)
 	meter("temp", "cluster", u.Temp.Used, u.Temp.Limit)
+	meter("metadata", "cluster", u.Metadata.Used, u.Metadata.Limit)
+	for kind, m := range u.Metadata.Kinds() {
+		meter("  "+kind, "cluster", m.Used, m.Limit)
+	}
 	meter("memory", "node", u.Memory.Used, u.Memory.Limit)
 	meter("  producers", "node", u.Memory.Producers.Used, u.Memory.Producers.Limit)
 	meter("  consumers", "node", u.Memory.Consumers.Used, u.Memory.Consumers.Limit)
@@ -47,8 +51,8 @@ func usageText(u admin.Usage) string {
 func usageSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "set",
-		Short:   "Change the cluster's store and temp limits",
-		Example: "  sluice usage set --store 10GiB --temp 1GiB",
+		Short:   "Change the cluster's store, temp and metadata limits",
+		Example: "  sluice usage set --store 10GiB --temp 1GiB --metadata 1GiB",
 		Args:    operands,
 	}
 	s := newSetter(cmd, policy.UsageKeys())

@@ -66,6 +66,14 @@ groups:
         annotations:
           summary: "The {{ $labels.meter }} is {{ $value | humanizePercentage }} full. See `sluice queue list`."
 
+      # Each kind is kept a part of the limit, so one can be full while the whole is not.
+      - alert: SluiceMetadataNearLimit
+        expr: max by (job, kind) (sluice_metadata_bytes / sluice_metadata_limit_bytes) > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The metadata of kind {{ $labels.kind }} is {{ $value | humanizePercentage }} full; at its limit new keys are refused. See `sluice usage`."
+
       - alert: SluiceDiskNearReserve
         expr: sluice_node_disk_free_bytes < 2 * sluice_node_disk_reserve_bytes
         for: 5m

@@ -19,6 +19,8 @@ tests:
       - {series: 'sluice_node_scrub_age_seconds{job="sluice", instance="n1"}', values: 80000+60x20}
       - {series: 'sluice_usage_bytes{job="sluice", instance="n1", meter="store"}', values: 10x20}
       - {series: 'sluice_usage_limit_bytes{job="sluice", instance="n1", meter="store"}', values: 100x20}
+      - {series: 'sluice_metadata_bytes{job="sluice", instance="n1", kind="quota_keys"}', values: 10x20}
+      - {series: 'sluice_metadata_limit_bytes{job="sluice", instance="n1", kind="quota_keys"}', values: 100x20}
       - {series: 'sluice_queue_messages{job="sluice", instance="n1", queue="jobs", state="ready"}', values: 50x20}
       - {series: 'sluice_queue_acked_total{job="sluice", instance="n1", queue="jobs"}', values: 0+600x20}
       - {series: 'sluice_queue_dead_total{job="sluice", instance="n1", queue="jobs"}', values: 3x20}
@@ -39,6 +41,8 @@ tests:
       - {series: 'sluice_node_disk_reserve_bytes{job="sluice", instance="n1"}', values: 10x20}
       - {series: 'sluice_usage_bytes{job="sluice", instance="n1", meter="store"}', values: 90x20}
       - {series: 'sluice_usage_limit_bytes{job="sluice", instance="n1", meter="store"}', values: 100x20}
+      - {series: 'sluice_metadata_bytes{job="sluice", instance="n1", kind="quota_keys"}', values: 90x20}
+      - {series: 'sluice_metadata_limit_bytes{job="sluice", instance="n1", kind="quota_keys"}', values: 100x20}
       - {series: 'sluice_queue_messages{job="sluice", instance="n1", queue="stalled", state="ready"}', values: 5x20}
       - {series: 'sluice_queue_messages{job="sluice", instance="n2", queue="stalled", state="ready"}', values: 5x20}
       - {series: 'sluice_queue_acked_total{job="sluice", instance="n1", queue="stalled"}', values: 7x20}
@@ -56,6 +60,7 @@ tests:
           - {labels: '{alertname="SluiceNodeDown"}', value: 1}
           - {labels: '{alertname="SluiceNoLeader"}', value: 1}
           - {labels: '{alertname="SluiceUsageNearLimit"}', value: 1}
+          - {labels: '{alertname="SluiceMetadataNearLimit"}', value: 1}
           - {labels: '{alertname="SluiceDiskNearReserve"}', value: 1}
           - {labels: '{alertname="SluiceProducersBlocked"}', value: 1}
           - {labels: '{alertname="SluiceQueueStalled"}', value: 1}

@@ -2,10 +2,12 @@ package admin
 
 import (
 	"context"
+	"iter"
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/observe/explain"
@@ -18,11 +20,47 @@ type Meter struct {
 	Limit int64 `json:"limit"`
 }
 
-// Usage is the cluster's store and temp, with this node's memory and disk.
+// Metadata is the meter of what is stored beside messages. The limit of a kind is what the others leave it.
+type Metadata struct {
+	Meter
+	Queues    Meter `json:"queues"`
+	DedupIDs  Meter `json:"dedup_ids"`
+	QuotaKeys Meter `json:"quota_keys"`
+	Producers Meter `json:"producers"`
+}
+
+func (m *Metadata) kinds() [account.MetadataKinds]*Meter {
+	return [...]*Meter{
+		account.QueueMetadata: &m.Queues, account.DedupMetadata: &m.DedupIDs,
+		account.QuotaMetadata: &m.QuotaKeys, account.ProducerMetadata: &m.Producers,
+	}
+}
+
+// Kinds yields the meter of each, under its name.
+func (m *Metadata) Kinds() iter.Seq2[string, Meter] {
+	return func(yield func(string, Meter) bool) {
+		for kind, meter := range m.kinds() {
+			if !yield(account.MetadataKind(kind).String(), *meter) {
+				return
+			}
+		}
+	}
+}
+
+func describeMetadata(reading account.Metadata) Metadata {
+	m := Metadata{Meter: Meter(reading.Meter)}
+	for kind, meter := range m.kinds() {
+		*meter = Meter(reading.Kinds[kind])
+	}
+	return m
+}
+
+// Usage is the cluster's store, temp and metadata, with this node's memory and disk.
 type Usage struct {
-	Store  Meter `json:"store"`
-	Temp   Meter `json:"temp"`
-	Memory struct {
+	Store    Meter    `json:"store"`
+	Temp     Meter    `json:"temp"`
+	Metadata Metadata `json:"metadata"`
+	Memory   struct {
 		Meter
 		Producers Meter `json:"producers"`
 		Consumers Meter `json:"consumers"`
@@ -39,7 +77,7 @@ func (c Cluster) Usage(ctx context.Context) (u Usage, err error) {
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		store, temp := state.Accounts().Usage()
 		space := c.replica.Space()
-		u.Store, u.Temp = Meter(store), Meter(temp)
+		u.Store, u.Temp, u.Metadata = Meter(store), Meter(temp), describeMetadata(state.Accounts().Metadata())
 		u.Disk.Free, u.Disk.Reserve, u.Warnings = space.Free, space.Reserve, append([]string{}, space.Warnings...)
 		return p.NeedAny(access.View).OrNil()
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -36,6 +37,7 @@ func (o *Observer) Evidence(ctx context.Context, name destination.Name) (*explai
 		q, exists := state.Queue(name)
 		in := inquiry{state: state, name: name, queue: q, now: o.replica.Now()}
 		e, stats = gathered, queue.Stats{}
+		e.Metadata = explain.Meter(state.Accounts().Metadata().Meter)
 		for i := range e.Blocked {
 			in.addLimit(&e.Blocked[i])
 		}
@@ -106,7 +108,36 @@ func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneS
 	for _, lane := range lanes.longest {
 		e.Keys = append(e.Keys, explain.Key{Key: string(lane.Key), Ready: lane.Length, Oldest: age(lane.Oldest.Published.Nanos(), in.now)})
 	}
-	e.Breaker, e.Quota = in.trippedBreaker(e.Keys), in.spentQuota(e.Keys)
+	e.Breaker, e.Quota, e.Uncounted = in.trippedBreaker(e.Keys), in.spentQuota(e.Keys), in.uncounted(e.Keys)
+	if e.Uncounted != nil && e.Quota != nil && e.Quota.PerKey && e.Quota.Key == "" {
+		e.Quota = nil // the queue waits under the quota's name, but no key has used it up
+	}
+}
+
+// uncounted finds a key whose delivery needs a new counter, for which the metadata has no room.
+func (in inquiry) uncounted(keys []explain.Key) *explain.Uncounted {
+	accounts, policy := in.state.Accounts(), in.queue.Policy()
+	for _, key := range keys {
+		var counters []account.CounterID
+		if policy.Breaker != nil && policy.BreakerPerKey {
+			counters = append(counters, account.BreakerID(in.name, key.Key))
+		}
+		for _, name := range policy.DeliveryQuotas {
+			// The counter of a concurrency limit needs no room.
+			if quota := in.state.Policy().Quotas[name]; quota.PerKey() && quota.Rule(key.Key).Algorithm != limits.Concurrency {
+				counters = append(counters, account.CounterID{Name: name, Key: key.Key})
+			}
+		}
+		for _, id := range counters {
+			claim := account.Claim{MeterID: account.MeterID{Kind: account.QuotaMeter, CounterID: id}, Amount: sat.SizeOf(1)}
+			if shortage, short := accounts.Shortage([]account.Claim{claim}, nil, in.now, 0); short {
+				if refused := accounts.Refusal(shortage); refused.Code == refusal.MetadataFull {
+					return &explain.Uncounted{Key: key.Key, Message: refused.Message}
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // wait is what holds up the queue's deliveries, as far as the last try to deliver knows.
@@ -124,6 +155,8 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 		blocked.Setting, blocked.Bytes = "store", store.Limit
 	case refusal.TempFull:
 		blocked.Setting, blocked.Bytes = "temp", temp.Limit
+	case refusal.MetadataFull:
+		blocked.Setting, blocked.Bytes = "metadata", in.state.Accounts().Metadata().Limit
 	case refusal.QueueFull:
 		blocked.Bytes, blocked.Setting = in.state.PolicyOf(destination.Name(blocked.Limit)).Cap()
 	case refusal.QuotaExceeded, refusal.BreakerOpen:

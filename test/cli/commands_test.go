@@ -2,11 +2,13 @@ package cli
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/creack/pty"
 
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -236,4 +238,22 @@ func TestTheDeadLettersOfTheLongestNameAreReachedLikeAnyOthers(t *testing.T) {
 	expire()
 	contains(t, n.Sluice("queue", "purge", dead, "--force"), "1 message")
 	contains(t, withInput(n.Command("user", "add", "root", "--admin", ">", "--consume", dead), "root's password").Output(t), "root")
+}
+
+func TestMetadataIsLimitedAndShown(t *testing.T) {
+	n := oneNode(t)
+	n.Sluice("usage", "set", "--metadata", "8KiB")
+	publish := func(i int) proc.Command {
+		return n.Command("publish", "jobs", "work", "--dedup-id", strings.Repeat(strconv.Itoa(i), 1000))
+	}
+	publish(0).Output(t)
+	contains(t, n.Sluice("usage"), "metadata", "8.0 KiB", "queues", "dedup_ids", "quota_keys")
+	contains(t, n.Sluice("explain", "jobs"), "metadata", "of 8.0 KiB")
+	if m := decode[admin.Usage](t, n.Sluice("usage", "--json")).Metadata; m.Limit != 8<<10 || m.DedupIDs.Used < 1000 {
+		t.Errorf("the meter is %+v", m)
+	}
+	for i := range 7 {
+		publish(1 + i).Run(t)
+	}
+	exits(t, publish(9), 3, "metadata limit", "sluice usage set --metadata")
 }

@@ -148,3 +148,14 @@ func TestTheConsoleAnswersWithoutALeader(t *testing.T) {
 		s.expect("GET /metrics", nil, http.StatusOK, "sluice_node_has_leader 0")
 	})
 }
+
+func TestTheOverviewWarnsOfOneKindOfMetadataThatIsNearlyFull(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		s := newSite(t, sluicetest.Policy(`{usage: {metadata: 64KiB}, quotas: {api: {rate: 1/h, per: key}}}`))
+		s.expect("GET /", nil, http.StatusOK, "Metadata cluster", "of 64 KiB", "dedup ids 0 B")
+		for i := range 100 {
+			_, _ = s.client.TryAcquire(t.Context(), "api", 1, client.QuotaKey(fmt.Sprintf("%01000d", i))) // the last are refused
+		}
+		s.expect("GET /", nil, http.StatusOK, "Metadata is nearly full", "New keys are refused")
+	})
+}

@@ -261,3 +261,34 @@ func TestNoQuorum(t *testing.T) {
 		}
 	})
 }
+
+func TestPublishesThatTheMetadataHasNoRoomFor(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		s := newScene(t, "plain")
+		s.Set(`usage: {metadata: 64KiB}`)
+		s.consume("worker", taking(0))
+		for i := range 100 {
+			_, _ = s.Client.Publish(s.Ctx, s.Queue, nil, client.DedupID(fmt.Sprintf("%01000d", i))) // the finding counts the refusals
+		}
+		report := s.expectOnly(explain.ProducersBlocked, "refused", "new dedup ids", "sluice usage set --metadata 128KiB")
+		if m := report.Metadata; report.Findings[0].Limit != "metadata" || m.Limit != 64<<10 || m.Used < m.Limit/2 {
+			t.Errorf("the limit is %q, and the meter %+v", report.Findings[0].Limit, m)
+		}
+	})
+}
+
+func TestDeliveriesWhoseKeysTheMetadataHasNoRoomToCount(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		s := newScene(t, "merchants")
+		s.Set(`usage: {metadata: 64KiB}`)
+		for i := range 400 {
+			_, _ = s.Client.TryAcquire(s.Ctx, "scarce", 1, client.QuotaKey(fmt.Sprint(i))) // the last are refused
+		}
+		s.publish(1, client.Key("a new merchant"))
+		s.consume("worker", taking(0))
+		time.Sleep(2 * time.Second)
+		s.expectOnly(explain.MetadataFull, `"a new merchant"`, "new keys of quotas", "sluice usage set --metadata 128KiB")
+		s.Set(`usage: {metadata: 128KiB}`)
+		s.AwaitHolding(clustertest.Holding{})
+	})
+}

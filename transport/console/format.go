@@ -51,6 +51,7 @@ var headlines = map[explain.Cause]string{
 	explain.NoConsumers:       "Nobody is consuming",
 	explain.BreakerOpen:       "A breaker is open",
 	explain.FailingHandlers:   "Handlers are failing",
+	explain.MetadataFull:      "There is no room to count new keys",
 	explain.UnackedLimit:      "A consumer holds all that it may",
 	explain.StuckConsumer:     "A consumer is stuck",
 	explain.DeliveryQuota:     "A quota sets the pace",

@@ -2,6 +2,8 @@ package console
 
 import (
 	"net/http"
+	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -35,11 +37,31 @@ type overviewPage struct {
 type gauge struct {
 	Name, Scope string
 	admin.Meter
+	// AtLimit says what happens there.
+	AtLimit string
+	// Parts have limits of their own.
+	Parts []gauge
+}
+
+func gauges(u *admin.Usage, node string) []gauge {
+	const heldBack, refused = "Producers are held back at the limit.", "New keys are refused at the limit; known ones go on working."
+	metadata := gauge{Name: "Metadata", Scope: "cluster", Meter: u.Metadata.Meter, AtLimit: refused}
+	for kind, meter := range u.Metadata.Kinds() {
+		metadata.Parts = append(metadata.Parts, gauge{Name: strings.ReplaceAll(kind, "_", " "), Meter: meter})
+	}
+	return []gauge{
+		{Name: "Store", Scope: "cluster", Meter: u.Store, AtLimit: heldBack},
+		{Name: "Temp", Scope: "cluster", Meter: u.Temp, AtLimit: heldBack},
+		metadata,
+		{Name: "Memory", Scope: "node " + node, Meter: u.Memory.Meter, AtLimit: heldBack},
+	}
 }
 
 func (g gauge) Percent() float64 { return percent(g.Used, g.Limit) }
 
-func (g gauge) NearlyFull() bool { return g.Percent() >= 100*nearlyFull }
+func (g gauge) NearlyFull() bool {
+	return g.Percent() >= 100*nearlyFull || slices.ContainsFunc(g.Parts, gauge.NearlyFull)
+}
 
 func overview(v *visit, status StatusSource) error {
 	page := &overviewPage{frame: v.frame("Overview", "overview")}
@@ -58,9 +80,7 @@ func overview(v *visit, status StatusSource) error {
 		return err
 	}
 	page.Node = vitals.Node
-	page.Gauges = []gauge{
-		{"Store", "cluster", page.Usage.Store}, {"Temp", "cluster", page.Usage.Temp}, {"Memory", "node " + page.Node, page.Usage.Memory.Meter},
-	}
+	page.Gauges = gauges(&page.Usage, page.Node)
 	page.Chart = rateChart("Throughput", trend, "Published", "Acked")
 	return v.render(http.StatusOK, "overview.html", page)
 }

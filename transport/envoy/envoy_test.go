@@ -239,3 +239,19 @@ func TestANewQuotaTakesEffectWithoutARestart(t *testing.T) {
 		}
 	}
 }
+
+func TestAKeyThatThereIsNoRoomToCountIsOverTheLimitAndNoError(t *testing.T) {
+	p := newProxy(t, " {edge.user: {rate: 5/d, per: key}}\nusage: {metadata: 16KiB}")
+	p.expect(request("user=known"), ok)
+	for i := range 100 {
+		response, err := p.service.ShouldRateLimit(p.ctx, request(fmt.Sprintf("user=%0200d", i)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if response.GetOverallCode() == over && strings.Contains(string(response.GetRawBody()), `"metadata_full"`) {
+			p.expectLeft("user=known", 3)
+			return
+		}
+	}
+	t.Error("no key was refused")
+}

@@ -113,13 +113,21 @@ func (s scrape) integrity(i cluster.Integrity) {
 }
 
 func (s scrape) usage(u admin.Usage) {
-	used := s.gauge("usage_bytes", "Bytes in use: store and temp in the cluster, memory on this node.", "meter")
+	used := s.gauge("usage_bytes", "Bytes in use: store, temp and metadata in the cluster, memory on this node.", "meter")
 	limit := s.gauge("usage_limit_bytes", "The limit on sluice_usage_bytes; absent if there is none.", "meter")
 	for name, meter := range map[string]admin.Meter{
-		"store": u.Store, "temp": u.Temp, "producer_memory": u.Memory.Producers, "consumer_memory": u.Memory.Consumers,
+		"store": u.Store, "temp": u.Temp, "metadata": u.Metadata.Meter,
+		"producer_memory": u.Memory.Producers, "consumer_memory": u.Memory.Consumers,
 	} {
 		if used(float64(meter.Used), name); meter.Limit > 0 {
 			limit(float64(meter.Limit), name)
+		}
+	}
+	used = s.gauge("metadata_bytes", "The cluster's metadata of one kind.", "kind")
+	limit = s.gauge("metadata_limit_bytes", "What the other kinds leave this one of the metadata limit; absent if there is none.", "kind")
+	for kind, meter := range u.Metadata.Kinds() {
+		if used(float64(meter.Used), kind); meter.Limit > 0 {
+			limit(float64(meter.Limit), kind)
 		}
 	}
 	s.gauge("node_disk_free_bytes", "Free space on this node's disk.")(float64(u.Disk.Free))

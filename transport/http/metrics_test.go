@@ -12,7 +12,7 @@ import (
 )
 
 func TestMetricsCountWhatHappenedAndFollowTheConventions(t *testing.T) {
-	a := newAPI(t, sluicetest.Policy(`{quotas: {api: {rate: 2/h}}, queues: {">": {publish_quota: [api]}}}`))
+	a := newAPI(t, sluicetest.Policy(`{usage: {metadata: 16KiB}, quotas: {api: {rate: 2/h}}, queues: {">": {publish_quota: [api]}}}`))
 	for _, status := range []int{http.StatusCreated, http.StatusCreated, http.StatusTooManyRequests} {
 		a.expect(`POST /v1/queues/a%22b/messages`, "hello", status)
 	}
@@ -23,6 +23,10 @@ func TestMetricsCountWhatHappenedAndFollowTheConventions(t *testing.T) {
 		`sluice_quota_admitted_total{quota="api"} 2`,
 		`sluice_node_quota_refused_total{quota="api"} 1`,
 		`sluice_node_refused_publishes_total{code="quota_exceeded"} 1`,
+		`sluice_usage_limit_bytes{meter="metadata"} 16384`,
+		`sluice_metadata_bytes{kind="dedup_ids"} 0`,
+		`sluice_metadata_limit_bytes{kind="queues"} 13312`,
+		`sluice_node_refused_publishes_total{code="metadata_full"} 0`,
 		`sluice_node_is_leader 1`,
 		`sluice_node_condition{condition="sound"} 1`,
 		`sluice_node_condition{condition="unsure"} 0`,

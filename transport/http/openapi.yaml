@@ -93,7 +93,8 @@ paths:
                   level: {type: integer}
                   store: &counted {type: object, properties: {used: {type: integer}, counted: {type: integer}}}
                   temp: *counted
-                  purging: {type: boolean, description: Purged messages are still being discarded; they are used and not counted}
+                  metadata: *counted
+                  purging: {type: boolean, description: "Messages are still being discarded, or put into subscriptions; they are used and not counted"}
                   missing_bodies: {type: integer}
                   wrong_queues: {type: array, items: {type: string}}
                   agrees: {type: boolean}
@@ -435,6 +436,10 @@ components:
       properties:
         store: &meter {$ref: "#/components/schemas/Meter"}
         temp: *meter
+        metadata:
+          type: object
+          description: What is stored beside messages. The limit of a kind is what the others leave it
+          properties: {used: *count, limit: *count, queues: *meter, dedup_ids: *meter, quota_keys: *meter, producers: *meter}
         memory:
           type: object
           properties: {used: *count, limit: *count, producers: *meter, consumers: *meter}
@@ -498,6 +503,7 @@ components:
         drain_seconds: {type: number, description: Until it is empty; absent unless it shrinks}
         limit_seconds: {type: number, description: Until it reaches limit; absent unless it grows}
         limit: *text
+        metadata: *meter
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
         consumer_count: *count
         consumers:
@@ -558,8 +564,8 @@ components:
       properties:
         cause:
           type: string
-          enum: [no_quorum, producers_blocked, paused, no_consumers, breaker_open, failing_handlers, unacked_limit,
-            stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers]
+          enum: [no_quorum, producers_blocked, paused, no_consumers, breaker_open, metadata_full, failing_handlers,
+            unacked_limit, stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers]
         evidence: {type: string, description: What was measured}
         advice: *text
         remedy: {type: string, description: A line for a POSIX shell}

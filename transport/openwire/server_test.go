@@ -3,6 +3,7 @@ package openwire
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"os"
@@ -331,5 +332,21 @@ func TestSendersWhoStallInALargeFrameHoldUpNobodyAndAreToldWhy(t *testing.T) {
 		time.Sleep(jms.DefaultTimeout / 2)
 		testkit.Must(t, announcer.conn.SetDeadline(time.Now().Add(jms.DefaultTimeout)))
 		announcer.expectError("slow for too long")
+	})
+}
+
+func TestASendThatTheMetadataHasNoRoomForIsAResourceAllocationException(t *testing.T) {
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		n.ChangePolicy(`{usage: {metadata: 16KiB}, queues: {jobs: {store_limit: 1MiB}}}`)
+		c := connect(t, n, connectionInfo{})
+		for i := range int64(20) {
+			m := text(1+i, "")
+			m.Group = fmt.Sprintf("%01000d", i)
+			c.write(m)
+		}
+		var e connectionError
+		if c.expect(&e); e.failure.class != "javax.jms.ResourceAllocationException" || !strings.HasPrefix(e.failure.message, "metadata_full") {
+			t.Errorf("got %v", e.failure)
+		}
 	})
 }

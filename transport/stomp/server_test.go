@@ -323,3 +323,14 @@ func TestTheDeadLettersOfTheLongestNameCanBeConsumed(t *testing.T) {
 		testkit.Equal(t, "the destination", c.expect("MESSAGE").get("destination"), "/queue/"+long+".dead")
 	})
 }
+
+func TestASendThatTheMetadataHasNoRoomForIsRefusedByName(t *testing.T) {
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		n.ChangePolicy(`{usage: {metadata: 16KiB}, queues: {q: {when_full: fail}}}`)
+		c := connect(t, n)
+		for i := range 20 {
+			c.write("SEND", "", "destination:/queue/q", fmt.Sprintf("JMSXGroupID:%01000d", i))
+		}
+		c.expectError("metadata_full")
+	})
+}

@@ -60,6 +60,9 @@ func producersBlocked(e *Evidence) *Finding {
 	case "store", "temp":
 		f.Advice = "Drain or purge the queues that hold the most, or raise the limit if the disks have room."
 		f.Remedy = "sluice usage set --" + worst.Setting + " " + twice
+	case "metadata":
+		f.Advice = "Known keys still work. Send fewer new keys and dedup ids, drain the queues that hold the most, or raise the limit if the disks have room."
+		f.Remedy = "sluice usage set --metadata " + twice
 	case "store_limit", "memory_limit":
 		f.Advice = "Get the queue drained, or let it hold more."
 		f.Remedy = command("queue set", destination.Name(worst.Limit).PolicyName(), "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
@@ -109,6 +112,20 @@ func breakerOpen(e *Evidence) *Finding {
 		Advice: fmt.Sprintf("Mend what the handler calls. The breaker tries again every %s and closes by itself; this has it try sooner.",
 			b.OpenFor),
 		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
+	}
+}
+
+func metadataFull(e *Evidence) *Finding {
+	u := e.Uncounted
+	if u == nil || e.Paused || e.ConsumerCount == 0 {
+		return nil
+	}
+	cause, _, _ := strings.Cut(u.Message, "; ")
+	return &Finding{
+		Cause: MetadataFull, Limit: "metadata",
+		Evidence: fmt.Sprintf("The messages of key %s wait for a counter of their own, with %s: %s.", quote(u.Key), e.backlog(), cause),
+		Advice:   "They go once other keys have refilled and are forgotten. Find the quota that gets so many keys, or raise the limit if the disks have room.",
+		Remedy:   "sluice usage set --metadata " + limits.Size(2*e.Metadata.Limit).String(),
 	}
 }
 

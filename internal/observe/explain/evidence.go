@@ -1,6 +1,10 @@
 package explain
 
-import "github.com/sluicemq/sluice/limits"
+import (
+	"fmt"
+
+	"github.com/sluicemq/sluice/limits"
+)
 
 // Evidence is what the cluster knows about one queue at one moment.
 type Evidence struct {
@@ -19,6 +23,8 @@ type Evidence struct {
 	Recent              Flow
 	// Limits are the meters that its bytes count against.
 	Limits []Limit
+	// Metadata is the cluster's.
+	Metadata Meter
 
 	// ConsumerCount includes those that Consumers lacks because their node did not answer.
 	ConsumerCount int
@@ -28,9 +34,10 @@ type Evidence struct {
 	Keys []Key
 
 	// These are nil unless they hold up deliveries now.
-	Outage  *Outage
-	Quota   *Quota
-	Breaker *Breaker
+	Outage    *Outage
+	Quota     *Quota
+	Breaker   *Breaker
+	Uncounted *Uncounted
 }
 
 // Flow is what happened to a queue within Period.
@@ -49,6 +56,23 @@ type Limit struct {
 	Setting     string
 	Used, Limit int64
 }
+
+// Meter is bytes in use against a limit, where 0 means none.
+type Meter struct {
+	Used  int64 `json:"used"`
+	Limit int64 `json:"limit"`
+}
+
+func (m Meter) String() string {
+	if m.Limit == 0 {
+		return fmt.Sprintf("%s, with no limit", limits.Size(m.Used).Approx())
+	}
+	return fmt.Sprintf("%s of %s", limits.Size(m.Used).Approx(), limits.Size(m.Limit).Approx())
+}
+
+// Uncounted is a key whose deliveries wait because there is no room for its counter, of a delivery
+// quota or a breaker. Message is that of the refusal.
+type Uncounted struct{ Key, Message string }
 
 // Client says who is at the other end of a connection.
 type Client struct {
@@ -164,7 +188,7 @@ func (e *Evidence) backedUp() bool {
 
 // halted reports whether deliveries would stand still however good the consumers were.
 func (e *Evidence) halted() bool {
-	return e.Outage != nil || e.Paused || e.ConsumerCount == 0 || e.Breaker != nil && !e.Breaker.PerKey
+	return e.Outage != nil || e.Paused || e.ConsumerCount == 0 || e.Breaker != nil && !e.Breaker.PerKey || e.Uncounted != nil
 }
 
 func (e *Evidence) workers() (all, idle int) {

@@ -18,6 +18,7 @@ const (
 	Paused            Cause = "paused"
 	NoConsumers       Cause = "no_consumers"
 	BreakerOpen       Cause = "breaker_open"
+	MetadataFull      Cause = "metadata_full"
 	FailingHandlers   Cause = "failing_handlers"
 	UnackedLimit      Cause = "unacked_limit"
 	StuckConsumer     Cause = "stuck_consumer"
@@ -58,6 +59,8 @@ type Report struct {
 	DrainsIn *Seconds `json:"drain_seconds,omitempty"`
 	FullIn   *Seconds `json:"limit_seconds,omitempty"`
 	Limit    string   `json:"limit,omitempty"`
+	// Metadata is the cluster's, which every queue shares.
+	Metadata Meter `json:"metadata"`
 
 	Findings []Finding `json:"findings"`
 
@@ -71,7 +74,7 @@ type Report struct {
 type check func(*Evidence) *Finding
 
 var checks = []check{
-	noQuorum, producersBlocked, paused, noConsumers, breakerOpen, failingHandlers,
+	noQuorum, producersBlocked, paused, noConsumers, breakerOpen, metadataFull, failingHandlers,
 	unackedLimit, stuckConsumer, deliveryQuota, prefetchHoarding, serializedHandler, hotKey, tooFewConsumers,
 }
 
@@ -81,7 +84,7 @@ func Explain(e *Evidence) Report {
 	r := Report{
 		Queue: e.Queue, Ready: e.Ready, Delayed: e.Delayed, Unacked: e.Unacked, Oldest: e.Oldest,
 		Period: flow.Period, In: flow.PerSecond(flow.Published), Out: flow.PerSecond(flow.Acked), Failed: flow.PerSecond(flow.Failed),
-		Findings: []Finding{}, ConsumerCount: e.ConsumerCount, Keys: append([]Key{}, e.Keys...),
+		Metadata: e.Metadata, Findings: []Finding{}, ConsumerCount: e.ConsumerCount, Keys: append([]Key{}, e.Keys...),
 		Consumers: first(e.Consumers, func(a, b Consumer) int { return cmp.Compare(b.Running+b.Buffered, a.Running+a.Buffered) }),
 		Blocked:   first(e.Blocked, longestBlocked),
 	}
