@@ -39,6 +39,7 @@ func (c Quotas) Rules(ctx context.Context) (rules map[string]policy.Quota, err e
 
 // Change edits the settings, wholly or not at all, and says what that changed.
 func (c Policy) Change(ctx context.Context, change policy.Change, dryRun bool) ([]policy.Difference, error) {
+	c.awaitLevel(ctx)
 	var old *policy.Document
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		old = state.Policy()
@@ -77,4 +78,15 @@ func checkLongNames(state fsm.View, change *policy.Change) *refusal.Error {
 			"use a pattern, or upgrade those that `sluice cluster status` shows with an older version", destination.MaxLength)
 	}
 	return nil
+}
+
+// awaitLevel lets a node that has only just become ready apply the level that it has proposed, which a
+// new key of the policy needs. An empty settlement changes nothing, and is answered after that.
+func (c Policy) awaitLevel(ctx context.Context) {
+	c.replica.Lock()
+	logged := c.replica.State().Level()
+	c.replica.Unlock()
+	if logged < codec.Level(c.replica.Group().Level()) {
+		_, _ = c.command(ctx, new(fsm.Settle)) // what made it fail will refuse the change too
+	}
 }
