@@ -93,7 +93,7 @@ func farRefill(r *rig) {
 	time.Sleep(time.Second)
 	r.awaitHolding("jobs", holding{Ready: 1})
 	_, err := c.TryAcquire(r.ctx, "far", 1_000_000, client.QuotaKey("a"))
-	if refused, ok := errors.AsType[*client.Error](err); !ok || refused.RetryAfter < 200*365*24*time.Hour {
+	if refused, ok := errors.AsType[*client.Error](err); !ok || refused.RetryAfter < 100*365*24*time.Hour { // the most that a frame can say
 		r.b.Errorf("a megabyte more is answered: %v", err)
 	}
 }
