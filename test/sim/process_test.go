@@ -52,8 +52,8 @@ type process struct {
 
 	life context.Context
 	bury context.CancelFunc
-	// halted says that it was told to halt. leaving says that it was told to stop.
-	halted, leaving atomic.Bool
+	// leaving says that it was told to stop.
+	leaving atomic.Bool
 }
 
 func (m *machine) newProcess() *process {
@@ -102,8 +102,6 @@ func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 		p.pass(diskSync)
 		time.Sleep(upTo(dice, longestSync))
 		p.pass(diskInstant) // the last moment at which a crash finds it unsynced
-	case p.halted.Load():
-		select {} // or Pebble would try a failed flush again without end
 	default:
 		p.pass(diskWrite)
 	}
@@ -171,17 +169,14 @@ func (p *process) exit(cause error) {
 	time.AfterFunc(pause, release)
 }
 
-// halt is an exit, which never returns. But a caller that waits for ever with a mutex would stop the clock.
+// halt is an exit, which never returns. But to wait for ever with a mutex would stop the clock. Apply, and
+// Pebble as it writes, hold one and have deferred its unlocking. Other callers hold none.
 func (p *process) halt(cause error) {
 	p.exit(cause)
-	p.halted.Store(true)
-	switch {
-	case strings.Contains(cause.Error(), syscall.ENOSPC.Error()): // Pebble, which copes with a return
-	case calledFrom("fsm.(*Machine).Apply"):
+	if errors.Is(cause, syscall.ENOSPC) || calledFrom("fsm.(*Machine).Apply") {
 		runtime.Goexit()
-	default:
-		select {}
 	}
+	select {}
 }
 
 func calledFrom(function string) bool { return bytes.Contains(debug.Stack(), []byte(function)) }
