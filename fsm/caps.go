@@ -33,7 +33,7 @@ func isCapped(q *queue.Queue) bool {
 
 // joined takes note of a new queue.
 func (cs *caps) joined(q *queue.Queue) {
-	source, fed := route.SourceOf(q.Name)
+	source, fed := q.Name.FedFrom()
 	if !fed {
 		return
 	}
@@ -45,7 +45,7 @@ func (cs *caps) joined(q *queue.Queue) {
 
 // left undoes joined.
 func (cs *caps) left(name destination.Name) {
-	source, fed := route.SourceOf(name)
+	source, fed := name.FedFrom()
 	if !fed {
 		return
 	}

@@ -102,26 +102,31 @@ func (f *frequent) command(k kind) Command {
 	}
 }
 
-func (m *Machine) run(owner uint64, data []byte) (err error) {
+// readCommand undoes AppendCommand, into the command that blank gives for its kind.
+func readCommand(c *codec.Coder, data []byte, blank func(kind) Command) (command Command, ticket uint64, err error) {
 	if len(data) < 2 {
-		return codec.ErrDamaged
+		return nil, 0, codec.ErrDamaged
 	}
 	k, level, rest := kind(data[0]&^hasLevel), codec.Original, data[1:]
 	if data[0]&hasLevel != 0 {
 		if level, err = codec.LevelOf(rest[0]); err != nil {
-			return err
+			return nil, 0, err
 		}
 		rest = rest[1:]
 	}
-	command := m.frequent.command(k)
-	if command == nil {
-		return codec.Newer(fmt.Sprintf("command kind %d", k))
+	if command = blank(k); command == nil {
+		return nil, 0, codec.Newer(fmt.Sprintf("command kind %d", k))
 	}
 	ticket, width := binary.Uvarint(rest)
 	if width <= 0 {
-		return codec.ErrDamaged
+		return nil, 0, codec.ErrDamaged
 	}
-	if err := m.coder.Decode(level, rest[width:], command); err != nil {
+	return command, ticket, c.Decode(level, rest[width:], command)
+}
+
+func (m *Machine) run(owner uint64, data []byte) error {
+	command, ticket, err := readCommand(&m.coder, data, m.frequent.command)
+	if err != nil {
 		return err
 	}
 	command.apply(m, Address{owner, ticket})

@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"encoding/binary"
 	"fmt"
 	"strings"
 
@@ -13,25 +12,9 @@ import (
 const maxQuotedChange = 200
 
 // ReadCommand undoes AppendCommand, but for the ticket. The command aliases data.
-func ReadCommand(data []byte) (command Command, err error) {
-	if len(data) < 2 {
-		return nil, codec.ErrDamaged
-	}
-	k, level, rest := kind(data[0]&^hasLevel), codec.Original, data[1:]
-	if data[0]&hasLevel != 0 {
-		if level, err = codec.LevelOf(rest[0]); err != nil {
-			return nil, err
-		}
-		rest = rest[1:]
-	}
-	if command = newCommand(k); command == nil {
-		return nil, codec.Newer(fmt.Sprintf("command kind %d", k))
-	}
-	_, width := binary.Uvarint(rest)
-	if width <= 0 {
-		return nil, codec.ErrDamaged
-	}
-	return command, new(codec.Coder).Decode(level, rest[width:], command)
+func ReadCommand(data []byte) (Command, error) {
+	command, _, err := readCommand(new(codec.Coder), data, newCommand)
+	return command, err
 }
 
 // Describe says in users' words what the batches ask for, with a line for each kind of request.

@@ -57,7 +57,7 @@ func (fs *feeds) endFor(name destination.Name) queue.FeedMark {
 	if len(fs.active) == 0 {
 		return queue.FeedMark{}
 	}
-	source, _ := route.SourceOf(name)
+	source, _ := name.FedFrom()
 	if f, active := fs.active[source]; active {
 		return f.end
 	}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
@@ -44,7 +43,7 @@ func (v View) Queues() iter.Seq[queue.Stats] {
 	all, ends := v.m.queues.stats.Clone(), v.m.feeds.ends()
 	return func(yield func(queue.Stats) bool) {
 		all.Ascend(func(q queue.Stats) bool {
-			if source, fed := route.SourceOf(q.Name); fed {
+			if source, fed := q.Name.FedFrom(); fed {
 				q.Expect(ends[source])
 			}
 			return yield(q)

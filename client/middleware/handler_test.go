@@ -155,7 +155,8 @@ func TestForwardedForIsBelievedOnlyFromNamedProxies(t *testing.T) {
 
 func TestUsersCompileNoServerCodeAndGRPCOnlyIfTheyAsk(t *testing.T) {
 	const module = "github.com/sluicemq/sluice/"
-	allowed := []string{"client", "client/middleware", "client/middleware/grpcguard", "internal/destination", "internal/message", "internal/ratelimit", "internal/refusal", "limits", "transport/wire"}
+	allowed := []string{"client", "client/middleware", "client/middleware/grpcguard", "internal/destination", "internal/message", "internal/ratelimit", "internal/refusal", "transport/wire"}
+	allowed = append(allowed, "limits", "internal/sat", "internal/codec", "internal/defence") // the local limiter, and its arithmetic
 	for pkg, wantsGRPC := range map[string]bool{".": false, "./grpcguard": true} {
 		out, err := exec.Command("go", "list", "-deps", pkg).Output()
 		if err != nil {

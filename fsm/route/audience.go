@@ -14,14 +14,10 @@ const treeDegree = 16
 
 // Audience is all the queues that are fed by exactly the same topics. It lasts while it has members.
 type Audience struct {
-	// Source is what [SourceOf] says of each member.
+	// Source is what [destination.Name.FedFrom] says of each member.
 	Source  destination.Name
 	members *btree.BTreeG[destination.Name]
 }
-
-// SourceOf names the one audience that a queue belongs to, unless no topic feeds it. For a subscription,
-// that is its list of topics. The queues of a virtual topic have a source that no subscription can have.
-func SourceOf(queue destination.Name) (source destination.Name, fed bool) { return queue.FedFrom() }
 
 // Len is the number of members.
 func (a *Audience) Len() int { return a.members.Len() }

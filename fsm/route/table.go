@@ -53,7 +53,7 @@ func (t *Table) Resolve(name destination.Name) queue.Policy {
 
 // AddQueue takes note of a new queue.
 func (t *Table) AddQueue(name destination.Name) {
-	if source, fed := SourceOf(name); fed {
+	if source, fed := name.FedFrom(); fed {
 		t.audiences.join(source, name)
 	}
 	if name.IsSubscription() {
@@ -63,7 +63,7 @@ func (t *Table) AddQueue(name destination.Name) {
 
 // RemoveQueue undoes AddQueue.
 func (t *Table) RemoveQueue(name destination.Name) {
-	if source, fed := SourceOf(name); fed {
+	if source, fed := name.FedFrom(); fed {
 		t.audiences.leave(source, name)
 		t.subscriptions.Delete(name)
 	}

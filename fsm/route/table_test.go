@@ -66,11 +66,8 @@ func TestARouteLeadsToExactlyTheQueuesThatItsTopicFeeds(t *testing.T) {
 				}
 			}
 
-			source, fed := SourceOf(name)
-			if fed != name.FedByTopics() {
-				t.Fatalf("%s: fed is %t", name, fed)
-			}
-			want := those(func(other destination.Name) bool { its, ok := SourceOf(other); return ok && its == source })
+			source, _ := name.FedFrom()
+			want := those(func(other destination.Name) bool { its, ok := other.FedFrom(); return ok && its == source })
 			if a := table.Audience(source); (a == nil) != (len(want) == 0) {
 				t.Fatalf("the audience of %q is %v, with the members %v", source, a, want)
 			} else if at, _ := slices.BinarySearch(want, name); a != nil && !slices.Equal(slices.Collect(a.From(name)), want[at:]) {

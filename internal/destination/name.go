@@ -99,9 +99,6 @@ func (n Name) virtualTopic() Name {
 	return ""
 }
 
-// FedByTopics reports whether the messages of any topic go to the queue.
-func (n Name) FedByTopics() bool { return n.IsSubscription() || n.virtualTopic() != "" }
-
 // FedFrom names the topics that feed a queue, if any do: a subscription's list, or the
 // [Name.VirtualSource] of a virtual topic.
 func (n Name) FedFrom() (source Name, fed bool) {

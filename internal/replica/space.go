@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -118,9 +119,10 @@ func (s *space) report() {
 func (s *space) warnings() (warnings []string) {
 	accounts := s.replica.State().Accounts()
 	store, temp := accounts.Usage()
-	room := s.free - s.reserve + store.Used + temp.Used
-	if store.Limit+temp.Limit > room || store.Limit == 0 && accounts.HasDefaults() {
-		warnings = append(warnings, fmt.Sprintf("the store and temp limits allow more than the %s that the disk of node %q has room for, "+
+	metadata := accounts.Metadata()
+	room := s.free - s.reserve + store.Used + temp.Used + metadata.Used
+	if sat.SizeOf(store.Limit).Plus(sat.SizeOf(temp.Limit)).Plus(sat.SizeOf(metadata.Limit)).Exceeds(room) || store.Limit == 0 && accounts.HasDefaults() {
+		warnings = append(warnings, fmt.Sprintf("the store, temp and metadata limits allow more than the %s that the disk of node %q has room for, "+
 			"so publishes may be refused before they are reached; lower them with `sluice usage set`",
 			limits.Size(max(room, 0)).Approx(), s.replica.name))
 	}

@@ -110,14 +110,10 @@ func resetClient(s *strike) {
 	s.struck()
 }
 
-// furthestAhead bounds a fast clock, which becomes log time if the whole cluster starts again. A jump
-// of over ten minutes ends the records of producers, and a resend can then be stored twice.
-const furthestAhead = 4 * time.Minute
-
 // stepClock leaves the clock wrong.
 func stepClock(s *strike) {
 	most := pick(s.dice, []time.Duration{time.Second, time.Hour, 48 * time.Hour})
-	if step := int64(min(upTo(s.dice, 2*most)-most, furthestAhead)); s.victim.clockStep.Swap(step) != step {
+	if step := int64(upTo(s.dice, 2*most) - most); s.victim.clockStep.Swap(step) != step {
 		s.struck()
 	}
 }
