@@ -137,7 +137,7 @@ func (k kinds) addLogTail(t *testing.T, dir, logStore string) {
 
 // addEntry reads format 1, which cluster/internal/ledger describes.
 func (k kinds) addEntry(entry []byte) {
-	const entryHeader, recordHeader, batchHeader, batch = 9, 5, 20, 1
+	const entryHeader, recordHeader, batchHeader, batch, hasLevel = 9, 5, 20, 1, 0x80
 	for rest := entry[entryHeader:]; len(rest) > 0; {
 		record := rest[:recordHeader+binary.BigEndian.Uint32(rest[1:])]
 		rest = rest[len(record):]
@@ -146,7 +146,7 @@ func (k kinds) addEntry(entry []byte) {
 		}
 		for commands := record[recordHeader+batchHeader:]; len(commands) > 0; {
 			length, width := binary.Uvarint(commands)
-			k.add(commandClass, commands[width])
+			k.add(commandClass, commands[width]&^hasLevel)
 			commands = commands[width+int(length):]
 		}
 	}

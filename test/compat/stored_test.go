@@ -26,6 +26,8 @@ const (
 	manyMessages = 300
 	// largeMessages of largeBytes, in one transaction, make a log entry with a file of its own.
 	largeMessages, largeBytes = 3, 3 << 20
+	// throngMessages are on their way to throngSubscriptions as the backup is taken.
+	throngMessages, throngSubscriptions = 1024, 64
 )
 
 // storedPolicy uses every key. Nothing in it waits for less than an hour or more than a day.
@@ -146,6 +148,19 @@ func TestStoredTimersFallDue(t *testing.T) {
 		if reply := greet(s.t, s.node).call("publish", frame{"to": s.own("~.mail"), "dedup_id": "order-1"}); reply["duplicate"] != nil {
 			s.t.Error("a dedup id outlived its window")
 		}
+	})
+}
+
+func TestAFanOutThatWasUnderWayEnds(t *testing.T) {
+	eachRelease(t, func(t *testing.T, release string) {
+		if filepath.Base(release) == "v0.1.0" {
+			t.Skip("this release fanned out at once")
+		}
+		s := telling{t, serve(t, filepath.Join(release, backupFile), 0), early}
+		for i := range throngSubscriptions {
+			s.shows(fmt.Sprintf("/v1/queues/%d@~.throng", i), fmt.Sprintf(`{"ready": %d}`, throngMessages))
+		}
+		s.takesFrom(frame{"from": s.own("~.throng"), "topic": true, "durable": "0"}, `{"body": ""}`)
 	})
 }
 

@@ -3,6 +3,7 @@ package compat
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -106,7 +107,9 @@ func (s story) makeQueuesWait() {
 	s.publish("~.snoozed", frame{"body": "its key waits", "key": "k"})
 	s.settleNext("~.snoozed", frame{"verdict": "key_postponed", "delay_ms": hour})
 	s.publish("~.throttled", frame{"body": "first", "key": "k"})
+	s.settleNext("~.throttled", frame{})
 	s.publish("~.throttled", frame{"body": "second", "key": "k"})
+	s.publish("~.throttled", frame{"key": "another"}) // a lone key would wait without a timer
 	s.settleNext("~.throttled", frame{})
 	s.publish("~.flaky", frame{"body": "opens the breaker", "key": "k"})
 	s.settleNext("~.flaky", frame{"verdict": "failed"})
@@ -176,7 +179,8 @@ func (s story) leaveWorkInHand() {
 }
 
 // startLongPurge returns while the node is discarding messages, which takes it several entries.
-// Subscriptions to one topic hold them, as their pages are alike and so compress well.
+// Subscriptions to one topic hold them, as their pages are alike and so compress well. They are
+// filled while a fan-out is prepared, which is then under way too.
 func startLongPurge(s telling) {
 	const subscriptions, messages = 192, 512
 	c, topic := greet(s.t, s.node), s.own("~.crowd")
@@ -185,11 +189,17 @@ func startLongPurge(s telling) {
 		c.send("stop", frame{"consumer": c.consume(frame{"from": topic, "topic": true, "durable": strconv.Itoa(i)})})
 		unsubscribes = append(unsubscribes, encode(s.t, frame{"op": "unsubscribe", "from": topic, "durable": strconv.Itoa(i)})...)
 	}
-	batch := make([]frame, messages)
-	for i := range batch {
-		batch[i] = frame{"to": topic, "topic": true}
-	}
-	c.call("commit", frame{"messages": batch})
+	c.call("commit", frame{"messages": slices.Repeat([]frame{{"to": topic, "topic": true}}, messages)})
+	startLongFanOut(s)
 	c.write(unsubscribes)
 	c.call("publish", frame{"to": s.own("~.fence")})
+}
+
+// startLongFanOut returns while the node is giving a topic's messages to its subscriptions.
+func startLongFanOut(s telling) {
+	c, topic := greet(s.t, s.node), s.own("~.throng")
+	for i := range throngSubscriptions {
+		c.send("stop", frame{"consumer": c.consume(frame{"from": topic, "topic": true, "durable": strconv.Itoa(i)})})
+	}
+	c.call("commit", frame{"messages": slices.Repeat([]frame{{"to": topic, "topic": true}}, throngMessages)})
 }
