@@ -101,10 +101,12 @@ func farRefill(r *rig) {
 func wideTopic(publish func(r *rig, c *client.Client, messages int)) func(*rig) {
 	return func(r *rig) {
 		c, subscriptions, messages := r.dial(2), scaled(5000), 10_000
-		r.each(subscriptions, func(i int) error { return r.subscribeIdly(c, "news", "reader"+strconv.Itoa(i)) })
+		name := func(i int) string { return fmt.Sprintf("reader%04d", i) }
+		r.each(subscriptions, func(i int) error { return r.subscribeIdly(c, "news", name(i)) })
 		publish(r, c, messages)
-		r.awaitHolding("reader0@news", holding{Ready: messages})
 		r.awaitQueues("@news", subscriptions, messages)
+		// Those counts hold from the confirm. The fan-out is over when the last by name has had every message.
+		r.must(c.Consume(r.ctx, "news", ack, client.Durable(name(subscriptions-1)), client.MaxMessages(messages)))
 		r.awaitDiskWithinMeters()
 	}
 }
