@@ -73,7 +73,7 @@ func (m *Machine) runChores() {
 		case expireProducer:
 			m.producers.expire(ch.id.Name)
 		case expireDedup:
-			m.messages.expireDedup(dedupID(ch.id))
+			m.messages.expireDedup(dedupID(ch.id), ch.order)
 		case expireCounter:
 			m.accounts.Quotas.ExpireCounter(ch.id, ch.order)
 		case expirePermit:

@@ -28,15 +28,17 @@ func (m *Message) dedupID() dedupID {
 type dedup struct {
 	message uint64
 	until   sat.Time
+	expiry  account.Expiry
 }
 
 func (d *dedup) Code(c *codec.Coder) {
 	codec.Int(c, &d.message)
 	d.until.Code(c)
+	codec.AddedRecord(c, codec.Stepwise, &d.expiry)
 }
 
 // weighDedup counts its chore too, which has the key again.
-func weighDedup(keyBytes int, _ *dedup) int { return 2*(queue.RecordWeight+keyBytes) + 16 }
+func weighDedup(keyBytes int, _ *dedup) int { return 2*(queue.RecordWeight+keyBytes) + 32 }
 
 // duplicate returns the id of the message that msg repeats, or 0.
 func (ms *messages) duplicate(msg *Message) uint64 {
@@ -54,13 +56,20 @@ func (ms *messages) remember(msg *Message, duration time.Duration) {
 	if msg.DedupID == "" {
 		return
 	}
-	until := ms.root.now().Add(duration)
-	ms.dedups.Put(msg.dedupID(), &dedup{message: ms.bodies.NextID(), until: until})
-	ms.chores.add(until, &chore{kind: expireDedup, id: account.CounterID(msg.dedupID())})
+	id, d := msg.dedupID(), &dedup{message: ms.bodies.NextID(), until: ms.root.now().Add(duration)}
+	if lapsed := ms.dedups.Edit(id); lapsed != nil {
+		d.expiry = lapsed.expiry
+	}
+	ms.dedups.Put(id, d)
+	ms.chores.move(&d.expiry, d.until, &chore{kind: expireDedup, id: account.CounterID(id)}, ms.root.level)
 }
 
-func (ms *messages) expireDedup(id dedupID) {
-	if d := ms.dedups.Edit(id); d != nil && !d.until.After(ms.root.now()) {
+// expireDedup need not read the record if the chore has an order, for it would have been cancelled. Ids fall due
+// in no order of their keys, so each read would be a block from the disk.
+func (ms *messages) expireDedup(id dedupID, order uint64) {
+	if order != 0 {
+		ms.dedups.Discard(id, new(dedup))
+	} else if d := ms.dedups.Edit(id); d != nil && d.expiry.Order == 0 && !d.until.After(ms.root.now()) {
 		ms.dedups.Delete(id)
 	}
 }

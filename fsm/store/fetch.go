@@ -59,6 +59,8 @@ type fetched struct {
 	records
 	only   bool
 	missed misses
+	// absent is the last key that Apply did not find. A new key is asked about several times before it is added.
+	absent []byte
 	// writeBacks counts those that have ended.
 	writeBacks uint64
 }
@@ -83,7 +85,7 @@ func (f *fetched) keys(s span) []string {
 }
 
 func (f *fetched) outdate() {
-	f.records = records{}
+	f.records, f.absent = records{}, nil
 	f.writeBacks++
 }
 
@@ -123,7 +125,7 @@ func (s *Store) current(f *Fetch) bool { return f.store == s && f.writeBacks == 
 func (f *Fetch) Run(disk *Disk) {
 	for _, key := range f.missed.keys {
 		var value []byte
-		disk.get([]byte(key), func(lent []byte) { value = bytes.Clone(lent) })
+		disk.lookUp([]byte(key), func(lent []byte) { value = bytes.Clone(lent) })
 		f.setValue(key, value)
 	}
 	for _, s := range f.missed.spans {

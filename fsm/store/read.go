@@ -20,6 +20,19 @@ func (d *Disk) get(key []byte, use func(value []byte)) bool {
 	return true
 }
 
+// lookUp is get for a key that may well be absent. Pebble's Get ignores the Bloom filters of the last level,
+// where most records are, and so reads a block for every new key.
+func (d *Disk) lookUp(key []byte, use func(value []byte)) bool {
+	iter, err := d.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
+	d.check(err)
+	found := iter.SeekPrefixGE(key) // a prefix is a whole key
+	if found {
+		use(iter.Value())
+	}
+	d.check(iter.Close())
+	return found
+}
+
 // scan lends each stored record from lower up to upper, until visit returns false.
 func (d *Disk) scan(lower, upper []byte, visit func(key, value []byte) bool) {
 	iter, err := d.db.NewIter(&pebble.IterOptions{LowerBound: lower, UpperBound: upper})

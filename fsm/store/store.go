@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -71,7 +72,14 @@ func (s *Store) get(key []byte, use func(value []byte)) bool {
 	if s.fetched.only {
 		return s.fetched.get(key, use)
 	}
-	return s.disk.get(key, use)
+	if bytes.Equal(key, s.fetched.absent) {
+		return false
+	}
+	found := s.disk.lookUp(key, use)
+	if !found {
+		s.fetched.absent = append(s.fetched.absent[:0], key...)
+	}
+	return found
 }
 
 // keys returns the first stored keys from lower up to upper, up to limit of them.

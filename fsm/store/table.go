@@ -100,6 +100,16 @@ func (t *Table[K, V, P]) Insert(key K, v *V) {
 // Delete removes a record, if there is one.
 func (t *Table[K, V, P]) Delete(key K) { t.Put(key, nil) }
 
+// Discard is Delete for a record that is there and weighs what like does, which saves reading it.
+func (t *Table[K, V, P]) Discard(key K, like *V) {
+	if t.rows[key] == nil {
+		r := &row[K, V]{key: key, value: like, stored: true}
+		t.rows[key], r.charged = r, t.weightOf(r)
+		t.store.weight += r.charged
+	}
+	t.Delete(key)
+}
+
 // All yields a resident table's records in no set order, so it must not reach Apply.
 func (t *Table[K, V, P]) All() iter.Seq[*V] {
 	return func(yield func(*V) bool) {
@@ -139,7 +149,7 @@ func (t *Table[K, V, P]) touch(key K) *row[K, V] {
 func (t *Table[K, V, P]) read(key K) (v *V, size int) {
 	if !t.resident {
 		t.store.get(t.encode(key), func(value []byte) {
-			v, size = new(V), len(value)
+			v, size = new(V), len(t.store.key)+len(value)
 			t.store.decode(value, P(v))
 		})
 	}

@@ -124,6 +124,6 @@ func (s *Session) unregister() {
 	delete(b.ephemerals.watchers, s)
 	if s.number != 0 {
 		delete(b.ephemerals.byNumber, s.number)
-		b.proposals.Propose(&fsm.Unregister{Session: s.number}, nil)
+		s.giveUp(&fsm.Unregister{Session: s.number})
 	}
 }

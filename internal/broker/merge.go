@@ -278,7 +278,7 @@ func (m *merge) end(died bool, seen uint64) {
 	b, started := m.consumer.session.broker, m.started(seen)
 	for _, s := range m.sources {
 		m.forget(s)
-		b.proposals.Propose(&fsm.Detach{Consumer: s.number, Died: died, Seen: started[s]}, nil)
+		m.consumer.session.giveUp(&fsm.Detach{Consumer: s.number, Died: died, Seen: started[s]})
 	}
 	m.surplus = nil
 	b.merges.remove(m)

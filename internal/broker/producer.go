@@ -175,7 +175,7 @@ func (p *producer) refuse(pub *publication, refused *refusal.Error, meter accoun
 }
 
 func (p *producer) finish(pub *publication, outcome fsm.Outcome) {
-	window := p.session.grantWindow()
+	window := p.session.grantWindow(pub)
 	p.release(pub)
 	pub.record(outcome.Refusal)
 	p.session.reply(&Reply{Request: pub.request, Err: outcome.Refusal, ID: outcome.ID, Duplicate: outcome.Duplicate, Window: window})

@@ -66,7 +66,7 @@ func (pub *publication) refuseInvalid(invalid *refusal.Error, seen *prospect) {
 	}
 	s := pub.producer.session
 	pub.producer.skipped = invalid.Code
-	s.reply(&Reply{Request: pub.request, Err: outcome.Refusal, ID: outcome.ID, Duplicate: outcome.Duplicate, Window: s.grantWindow()})
+	s.reply(&Reply{Request: pub.request, Err: outcome.Refusal, ID: outcome.ID, Duplicate: outcome.Duplicate, Window: s.grantWindow(pub)})
 }
 
 // resolve says whether messages wait for room, and for how long at most. The producer's word goes
@@ -131,8 +131,10 @@ func (s *Session) forgetRested() {
 	s.rested = nil
 }
 
-func (s *Session) grantWindow() int {
-	window := s.broker.memory.window(&s.footprint)
+// grantWindow allows as many publishes like pub as memory has room for, and as will not hold up other clients.
+func (s *Session) grantWindow(pub *publication) int {
+	burst := max(int64(s.broker.proposals.Burst())*pub.cost, InitialWindow)
+	window := int(min(int64(s.broker.memory.window(&s.footprint)), burst))
 	s.widestWindow = max(s.widestWindow, window)
 	return window
 }

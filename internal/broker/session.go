@@ -13,6 +13,8 @@ const (
 	maxConsumers = 4096
 	// MaxRequests counts those that are unanswered and those whose answer is unread.
 	MaxRequests = 65536
+	// promptEnds is how many consumers end at once with it.
+	promptEnds = 32
 )
 
 // Session is one client connection. Its methods wait for no other node and no other client,
@@ -26,6 +28,8 @@ type Session struct {
 	connection bool
 	// ended is why it is over; nothing happens after that.
 	ended *refusal.Error
+	// givenUp counts the commands that its end has proposed.
+	givenUp int
 
 	outbox
 	footprint
@@ -121,7 +125,7 @@ func (s *Session) end(cause *refusal.Error, blame bool) {
 		p.abandon()
 	}
 	for _, c := range s.consumers {
-		b.proposals.Propose(c.detach(blame), nil)
+		s.giveUp(c.detach(blame))
 	}
 	for _, cancel := range s.cancels {
 		cancel()
@@ -133,6 +137,19 @@ func (s *Session) end(cause *refusal.Error, blame bool) {
 	b.sessions.remove(s)
 	delete(b.memory.starved, s)
 	s.signal()
+}
+
+// giveUp proposes the end of something that the session held. Once it has ended, all but the first few of those
+// make way for other clients.
+func (s *Session) giveUp(command fsm.Command) {
+	if s.ended != nil {
+		s.givenUp++
+	}
+	if s.givenUp > promptEnds {
+		s.broker.proposals.Trickle(command)
+	} else {
+		s.broker.proposals.Propose(command, nil)
+	}
 }
 
 func (s *Session) drain() {

@@ -3,6 +3,7 @@ package replica
 import (
 	"errors"
 	"iter"
+	"time"
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/group"
@@ -55,6 +56,7 @@ func (m stateMachine) apply(entry fsm.Entry) (digest uint32, full bool, err erro
 	r := m.r
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	began := time.Now()
 	effects, err := applyOrCatch(r.machine, entry)
 	if err != nil {
 		r.closed = true // so that half an entry is never written back
@@ -63,6 +65,7 @@ func (m stateMachine) apply(entry fsm.Entry) (digest uint32, full bool, err erro
 		}
 		return 0, false, err
 	}
+	r.proposals.applied(entry, time.Since(began))
 	r.now = r.group.Now()
 	r.perform(effects)
 	return r.machine.Digest(), r.machine.Store().Full(), nil

@@ -29,6 +29,7 @@ type Proposals struct {
 	pending    map[uint64]Proposal
 	coder      codec.Coder
 	scratch    []byte
+	pacing
 
 	roundTrip time.Duration
 	// timed is the one ticket at a time whose round trip is being measured, since timedAt.
@@ -115,6 +116,7 @@ func (ps *Proposals) refuse(ticket uint64, refused *refusal.Error) {
 }
 
 func (ps *Proposals) abandon() {
+	ps.backlog = nil
 	unknown := refusal.New(refusal.OutcomeUnknown, "this node lost touch with the cluster before the request was decided; "+
 		"check whether it took effect before you repeat it")
 	for ticket := range ps.pending {

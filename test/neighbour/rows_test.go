@@ -261,6 +261,7 @@ func subscribersLeave(r *rig) {
 			for _, kill := range kills {
 				kill()
 			}
+			r.awaitMetadataWithin(64 * kib) // which costs the nodes less than a list of what is left
 			r.awaitQueues("@"+topic, 0, 0)
 			return subscribers
 		}
