@@ -21,6 +21,8 @@ const (
 	turnSteps = 1024
 	// visitSteps is the cost of changing a queue at all: its record is dispatched, indexed and stored.
 	visitSteps = 8
+	// keyBytesPerStep makes a chore with a long key cost more.
+	keyBytesPerStep = 256
 	// itemSteps is the most that a command, or a message or ack in one, takes for itself. The size of
 	// an entry and that of a transaction bound their number.
 	itemSteps = 64

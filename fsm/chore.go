@@ -69,7 +69,11 @@ func (cs chores) move(e *account.Expiry, due sat.Time, ch *chore, level codec.Le
 
 func (m *Machine) runChores() {
 	for m.root.chores.Due().DueBy(m.env.Now) && m.env.Step() {
-		switch ch := m.root.chores.Pop(m.chores.timeline); ch.kind {
+		ch := m.root.chores.Pop(m.chores.timeline)
+		if m.env.Stepwise() {
+			m.env.Spend(len(ch.id.Key) / keyBytesPerStep)
+		}
+		switch ch.kind {
 		case expireProducer:
 			m.producers.expire(ch.id.Name)
 		case expireDedup:

@@ -22,8 +22,10 @@ type Store struct {
 	scales []scale
 	bodies *Bodies
 	// weight estimates the memory that the next write-back will free.
-	weight  int
-	fetched fetched
+	weight int
+	// lastWritten is the bytes of the records in the last write-back, from which the next is sized.
+	lastWritten int
+	fetched     fetched
 	// touches counts the uses of records for changing them.
 	touches int
 

@@ -28,8 +28,11 @@ type Timeline[V any, P codec.Pointer[V]] struct {
 	reads  map[uint64]*scheduleRead
 	// taken is the timers on disk that have been popped or cancelled.
 	taken map[timerKey]bool
-	meter *sat.Size
-	weigh Weigh[V]
+	// popped is the last timer of each schedule that was being popped before the write-back. Reading goes on from
+	// there, since thousands may be due at one time, and Pebble would walk over all that are deleted.
+	popped map[uint64]timerKey
+	meter  *sat.Size
+	weigh  Weigh[V]
 }
 
 type timerKey struct {
@@ -58,9 +61,9 @@ type timer[V any] struct {
 
 // scheduleRead is how far a schedule has been read from disk.
 type scheduleRead struct {
-	next   timerKey
-	cached int
-	done   bool
+	next, popped timerKey
+	cached       int
+	done         bool
 }
 
 func compareTimers[V any](a, b timer[V]) int {
@@ -75,7 +78,7 @@ func NewTimeline[V any, P codec.Pointer[V]](s *Store, prefix Prefix) *Timeline[V
 	return t
 }
 
-// Push adds a timer. Order is unique in its schedule and settles ties.
+// Push adds a timer. Order settles ties, and is higher than that of any earlier timer in the schedule.
 func (t *Timeline[V, P]) Push(schedule uint64, due sat.Time, order uint64, v *V) {
 	t.cached.ReplaceOrInsert(timer[V]{timerKey: newTimerKey(schedule, due, order), value: v})
 	t.store.weight += rowWeight
@@ -87,6 +90,7 @@ func (t *Timeline[V, P]) Push(schedule uint64, due sat.Time, order uint64, v *V)
 func (t *Timeline[V, P]) Pop(schedule uint64, from sat.Time) *V {
 	first := t.first(schedule, from)
 	if first.value != nil {
+		t.reads[schedule].popped = first.timerKey
 		t.take(first.timerKey, first.value)
 	}
 	return first.value
@@ -149,6 +153,9 @@ func (t *Timeline[V, P]) first(schedule uint64, from sat.Time) (first timer[V]) 
 	read := t.reads[schedule]
 	if read == nil {
 		read = &scheduleRead{next: newTimerKey(schedule, from, 0)}
+		if last, ok := t.popped[schedule]; ok && last.due == read.next.due {
+			read.next = last
+		}
 		t.reads[schedule] = read
 	}
 	if read.cached == 0 && !read.done {
@@ -207,7 +214,12 @@ func (t *Timeline[V, P]) addTo(batch *pebble.Batch) {
 }
 
 func (t *Timeline[V, P]) written() {
-	t.taken = map[timerKey]bool{}
+	t.taken, t.popped = map[timerKey]bool{}, map[uint64]timerKey{}
+	for schedule, read := range t.reads {
+		if read.popped != (timerKey{}) {
+			t.popped[schedule] = read.popped
+		}
+	}
 	t.cached.Clear(false)
 	clear(t.reads)
 }

@@ -17,10 +17,11 @@ type WriteBack struct {
 
 // BeginWriteBack encodes the changed records.
 func (s *Store) BeginWriteBack() WriteBack {
-	batch := s.disk.db.NewBatchWithSize(s.bodies.pendingBytes() + max(s.weight, 0)/16)
+	batch := s.disk.db.NewBatchWithSize(s.bodies.pendingBytes() + max(s.weight/16, min(s.weight, s.lastWritten), 0))
 	for _, p := range s.parts {
 		p.addTo(batch)
 	}
+	s.lastWritten = batch.Len()
 	return WriteBack{s, batch}
 }
 

@@ -1,6 +1,9 @@
 package broker
 
 import (
+	"maps"
+	"slices"
+
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -124,8 +127,8 @@ func (s *Session) end(cause *refusal.Error, blame bool) {
 	for _, p := range s.producers {
 		p.abandon()
 	}
-	for _, c := range s.consumers {
-		s.giveUp(c.detach(blame))
+	for _, id := range slices.Sorted(maps.Keys(s.consumers)) { // neighbours in the state's trees, mostly
+		s.giveUp(s.consumers[id].detach(blame))
 	}
 	for _, cancel := range s.cancels {
 		cancel()

@@ -311,7 +311,9 @@ func (r *rig) inProportion(n int, prepare func(name string, n int) (work func() 
 		work := prepare(name, n)
 		before := cpu()
 		operations := work()
-		return float64(cpu()-before) / float64(operations)
+		each := float64(cpu()-before) / float64(operations)
+		r.b.Logf("CPU for each among %d: %v", n, time.Duration(each))
+		return each
 	}
 	few := cost("few", max(n/10, 1))
 	r.report("CPU-growth", cost("many", n)/few, targetGrowth)
