@@ -130,6 +130,10 @@ type head struct {
 
 func (h head) ref() *Ref { return h.fifo.refs.head() }
 
+// In a rotation of more than warmPages, a lane has left memory by the time its turn comes. Reading it back
+// takes as long as coldLaneSteps deliveries.
+const warmPages, coldLaneSteps = 256, 24
+
 // next finds whose turn it is, passing over the keys that are busy. It reports false if
 // there is nobody, or no step left.
 func (b *Backlog) next(env *Env, busy map[Key]int) (head, bool) {
@@ -137,6 +141,9 @@ func (b *Backlog) next(env *Env, busy map[Key]int) (head, bool) {
 		for rotation := &b.rotations[priority]; !rotation.empty(); {
 			if !env.Step() {
 				return head{}, false
+			}
+			if rotation.pages() > warmPages && env.Stepwise() {
+				env.Spend(coldLaneSteps)
 			}
 			h := head{key: *rotation.head()}
 			h.lane = b.lane(env, h.key)

@@ -57,7 +57,7 @@ func (t *Table[K, V, P]) weighChanges() {
 	for _, r := range t.unweighed {
 		weight := t.weightOf(r)
 		t.meter.Add(sat.SizeOf(weight - r.charged))
-		if !r.stored { // long keys make a new record far heavier than its row
+		if !r.stored && !t.resident { // long keys make a new record far heavier than its row
 			t.store.weight += weight - r.charged
 		}
 		r.charged, r.unweighed = weight, false
