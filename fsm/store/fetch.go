@@ -125,7 +125,7 @@ func (s *Store) current(f *Fetch) bool { return f.store == s && f.writeBacks == 
 func (f *Fetch) Run(disk *Disk) {
 	for _, key := range f.missed.keys {
 		var value []byte
-		disk.lookUp([]byte(key), func(lent []byte) { value = bytes.Clone(lent) })
+		disk.get([]byte(key), func(lent []byte) { value = bytes.Clone(lent) })
 		f.setValue(key, value)
 	}
 	for _, s := range f.missed.spans {

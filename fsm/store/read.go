@@ -21,7 +21,7 @@ func (d *Disk) get(key []byte, use func(value []byte)) bool {
 }
 
 // lookUp is get for a key that may well be absent. Pebble's Get ignores the Bloom filters of the last level,
-// where most records are, and so reads a block for every new key.
+// where most records are, and so reads a block for every new key. For a key that is there, Get is twice as fast.
 func (d *Disk) lookUp(key []byte, use func(value []byte)) bool {
 	iter, err := d.db.NewIter(&pebble.IterOptions{UseL6Filters: true})
 	d.check(err)

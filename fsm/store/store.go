@@ -26,6 +26,8 @@ type Store struct {
 	// lastWritten is the bytes of the records in the last write-back, from which the next is sized.
 	lastWritten int
 	fetched     fetched
+	// lacked says, by prefix, that the last record asked for was not on disk. The next is then likely not to be.
+	lacked [256]bool
 	// touches counts the uses of records for changing them.
 	touches int
 
@@ -77,8 +79,12 @@ func (s *Store) get(key []byte, use func(value []byte)) bool {
 	if bytes.Equal(key, s.fetched.absent) {
 		return false
 	}
-	found := s.disk.lookUp(key, use)
-	if !found {
+	read := s.disk.get
+	if s.lacked[key[0]] {
+		read = s.disk.lookUp
+	}
+	found := read(key, use)
+	if s.lacked[key[0]] = !found; !found {
 		s.fetched.absent = append(s.fetched.absent[:0], key...)
 	}
 	return found
