@@ -149,7 +149,7 @@ func (js *jobs) takeTurns() {
 }
 
 func (js *jobs) runFresh(kept int) {
-	for i := 0; i < len(js.fresh); i++ { // a job may start others
+	for i := 0; i < len(js.fresh); i++ { //nolint:intrange // A job may start others.
 		js.giveTurn(js.fresh[i], kept)
 	}
 	clear(js.fresh)

@@ -212,7 +212,7 @@ func (w *world) drain(owner uint64) {
 	w.audit()
 	for q := range w.view().Queues() {
 		for _, held := range w.steady.walk(q.Name) {
-			if held.Due != sat.Never && !(w.postponedForGood && held.State == queue.Ready) {
+			if held.Due != sat.Never && (!w.postponedForGood || held.State != queue.Ready) {
 				w.Fatalf("%s never delivers message %d, which is %s", q.Name, held.Ref.ID, held.State)
 			}
 		}

@@ -73,7 +73,8 @@ func (b *Backlog) endThrottles() {
 // WakeLanes returns stranded lanes to the rotation for as long as there are steps, and reports
 // whether it has been through them all.
 func (q *Queue) WakeLanes(env *Env) (done bool) {
-	for b, more := q.backlog, true; env.Step(); {
+	for b := q.backlog; env.Step(); {
+		var more bool
 		if b.unwoken, more = b.wakeLanes(env, b.unwoken); !more {
 			return true
 		}

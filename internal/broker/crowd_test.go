@@ -3,15 +3,18 @@ package broker_test
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/internal/testkit"
 )
 
@@ -121,6 +124,39 @@ func TestAmongThousandsOfConsumersEachAckTimeoutIsNoticed(t *testing.T) {
 		info, err := l.caller.Queues().Get(t.Context(), "q")
 		testkit.Must(t, err)
 		testkit.Equal(t, "the dead letters", info.Dead, crowd)
+	})
+}
+
+func TestTheConsumersOfAClosedConnectionAllEndAndLetOthersPass(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		const crowd = 3000
+		node := openBrokers(t, 1)[0]
+		l, other := linkTo(t, node), linkTo(t, node)
+		l.expect("", func(r broker.Request) { l.Claim(r, "app", false) })
+		for id := range broker.ConsumerID(crowd) {
+			l.Consume(0, 1+id, broker.Subscription{Source: "q", Prefetch: 1})
+		}
+		other.store("q", 0, crowd, nil)
+		other.awaitCounts("q", 0, crowd)
+
+		var most atomic.Int64
+		node.Replica.Lock()
+		node.Replica.Watch(replica.Hooks{AfterAnswers: func(effects *fsm.Effects) {
+			most.Store(max(most.Load(), int64(len(effects.Answers))))
+		}})
+		node.Replica.Unlock()
+		l.Close()
+		testkit.Eventually(t, func() error {
+			other.Claim(1, "app", false)
+			return nextEvent(other, func(*broker.Reply) bool { return true }).Err.OrNil()
+		})
+		info, err := other.caller.Queues().Get(t.Context(), "q")
+		testkit.Must(t, err)
+		testkit.Equal(t, "the consumers that outlast their client id", info.Consumers, 0)
+		other.awaitCounts("q", crowd, 0)
+		if most.Load() > crowd/4 {
+			t.Errorf("one entry had %d commands", most.Load())
+		}
 	})
 }
 

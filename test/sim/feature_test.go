@@ -228,7 +228,7 @@ func purges() feature {
 		name: "purges", every: time.Second, windUp: reading("purged.*"),
 		round: func(ctx context.Context, u *user) error {
 			queue := fmt.Sprint("purged.", number)
-			if err := u.burst(ctx, queue, client.Delay(upTo(u.dice, 2)*briefFault)); err != nil || u.oneIn(2) {
+			if err := u.burst(ctx, queue, client.Delay(pick(u.dice, []time.Duration{0, briefFault}))); err != nil || u.oneIn(2) {
 				return err
 			}
 			asked := time.Now()

@@ -66,7 +66,7 @@ func (w *world) torment() bool {
 
 func (w *world) storm(number int, dice *rand.Rand, pack []fault) {
 	var faults, chores sync.WaitGroup
-	size, gap := 1+dice.IntN(min(mostPerStorm, w.Faults)), pick(dice, []time.Duration{10, 30, 100})*time.Millisecond
+	size, gap := 1+dice.IntN(min(mostPerStorm, w.Faults)), time.Duration(pick(dice, []int{10, 30, 100}))*time.Millisecond
 	for i, end := 0, time.Now(); i < size || time.Now().Before(end) && i < w.Faults; i++ {
 		f := pick(dice, pack)
 		s := w.draw(f.name, w.dice("fault", number, i), &chores)
