@@ -40,6 +40,13 @@ func (p *parcel) Code(c *codec.Coder) {
 	codec.Int(c, &p.left)
 }
 
+func (p *parcel) held(now sat.Time) queue.Held {
+	if p.at.After(now) {
+		return queue.Held{Key: p.key, Ref: p.ref, State: queue.Delayed, Due: p.at}
+	}
+	return queue.Held{Key: p.key, Ref: p.ref, State: queue.Ready}
+}
+
 // mark moves a mark past the parcel.
 func (p *parcel) mark(m *queue.FeedMark) {
 	m.Messages++

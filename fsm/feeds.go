@@ -78,6 +78,29 @@ func (fs *feeds) owedTo(q *queue.Queue) queue.FeedMark {
 	return end.Since(q.Fed)
 }
 
+// firstFor returns the first messages that a queue has coming, without those on a page that is not in memory.
+func (fs *feeds) firstFor(q *queue.Queue, limit int) (held []queue.Held) {
+	owed := fs.owedTo(q).Messages
+	if owed == 0 {
+		return nil
+	}
+	source, _ := q.Name.FedFrom()
+	f := fs.active[source]
+	first := f.end.Messages - owed
+	for at := first; at < first+min(owed, int64(limit)); at += parcelsPerPage - at%parcelsPerPage {
+		page := &f.tail
+		if id := f.pageOf(at); id != f.pageOf(f.end.Messages) {
+			page = fs.pages.Peek(id)
+		}
+		if page != nil {
+			for _, p := range (*page)[at%parcelsPerPage:] {
+				held = append(held, p.held(fs.m.root.now()))
+			}
+		}
+	}
+	return held[:min(len(held), limit)]
+}
+
 // cancelFor drops what a queue has coming, and counts it.
 func (fs *feeds) cancelFor(q *queue.Queue) int64 {
 	owed := fs.owedTo(q)

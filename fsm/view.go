@@ -38,6 +38,14 @@ func (v View) Queue(name destination.Name) (queue.View, bool) {
 	return q.View(v.m.env).Expecting(v.m.feeds.endFor(name)), q != nil
 }
 
+// Arriving returns the first of the messages that a topic has yet to put into a queue.
+func (v View) Arriving(name destination.Name, limit int) []queue.Held {
+	if q := v.m.queues.peek(name); q != nil {
+		return v.m.feeds.firstFor(q, limit)
+	}
+	return nil
+}
+
 // Queues lists them all by name, as they are now. It takes no time for each, and the list stays good.
 func (v View) Queues() iter.Seq[queue.Stats] {
 	all, ends := v.m.queues.stats.Clone(), v.m.feeds.ends()

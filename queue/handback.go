@@ -156,6 +156,18 @@ func (q *Queue) Returning() (n int64) {
 	return n
 }
 
+// anticipate takes off the figures the leases that have been acked or purged, as their clients have been told.
+func (q *Queue) anticipate(s *Stats) {
+	for _, h := range q.handbacks {
+		switch n := int64(h.Len()); {
+		case h.ending.Verdict == Done:
+			s.Unacked, s.Counts.Acked = s.Unacked-n, s.Counts.Acked+n
+		case h.backlog != q.backlog.id && h.ending.Verdict != Hopeless:
+			s.Unacked -= n
+		}
+	}
+}
+
 // holders is the consumers, and then the holders of the handbacks.
 func (q *Queue) holders() []*Consumer {
 	holders := q.Consumers()

@@ -45,6 +45,7 @@ func (v View) Stats() Stats {
 		Name: q.Name, Kind: q.Kind, Paused: q.Paused, Consumers: len(q.consumers),
 		Ready: q.Ready(), Delayed: q.Delayed(), Unacked: q.Unacked(), Bytes: q.Bytes().Int64(), Counts: q.Counts, fed: q.Fed,
 	}
+	q.anticipate(&stats)
 	stats.Expect(v.feed)
 	return stats
 }

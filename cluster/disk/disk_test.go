@@ -45,11 +45,14 @@ func TestOtherFilesRefuseWhatTheMachinesOwnDo(t *testing.T) {
 }
 
 func TestAWrittenFileAndItsDirectoriesOutlastACrash(t *testing.T) {
-	memory := vfs.NewCrashableMem()
-	testkit.Must(t, errors.Join(On(memory).MkdirAllDurably("/a/b"), On(memory).WriteFile("/a/b/file", []byte("kept"))))
-	content, err := On(memory.CrashClone(vfs.CrashCloneCfg{})).ReadFile("/a/b/file")
-	testkit.Must(t, err)
-	testkit.Equal(t, "the file", string(content), "kept")
+	for _, unsynced := range []string{"/", "/a", "/a/b"} {
+		memory := vfs.NewCrashableMem()
+		files := On(memory)
+		testkit.Must(t, errors.Join(files.MkdirAll(unsynced), files.MkdirAllDurably("/a/b"), files.WriteFile("/a/b/file", []byte("kept"))))
+		content, err := On(memory.CrashClone(vfs.CrashCloneCfg{})).ReadFile("/a/b/file")
+		testkit.Must(t, err)
+		testkit.Equal(t, "the file, where "+unsynced+" was there", string(content), "kept")
+	}
 }
 
 func TestTheMachinesOwnFilesArePrivateAndItsLockIsAnFlock(t *testing.T) {

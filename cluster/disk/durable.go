@@ -43,18 +43,19 @@ func (f FS) Sync(path string) error {
 	return errors.Join(file.Sync(), file.Close())
 }
 
-// MkdirAllDurably is MkdirAll, after which a crash cannot take away the directories that it made.
+// MkdirAllDurably is MkdirAll, after which a crash cannot take away the directory. That holds for one that was
+// there too: whoever made it, or a start that was killed, may not have synced those above it.
 func (f FS) MkdirAllDurably(dir string) error {
-	var parents []string
+	made := map[string]bool{}
 	for missing := filepath.Clean(dir); !f.Exists(missing) && filepath.Dir(missing) != missing; missing = filepath.Dir(missing) {
-		parents = append(parents, filepath.Dir(missing))
+		made[missing] = true
 	}
 	if err := f.MkdirAll(dir); err != nil {
 		return err
 	}
-	for _, parent := range parents {
-		// One that we may write and not read cannot be synced, and is no reason to refuse the rest.
-		if err := f.Sync(parent); err != nil && !errors.Is(err, fs.ErrPermission) {
+	for child := filepath.Clean(dir); filepath.Dir(child) != child; child = filepath.Dir(child) {
+		// One that we may not read, or that is on another and read-only file system, is no reason to refuse the rest.
+		if err := f.Sync(filepath.Dir(child)); err != nil && made[child] && !errors.Is(err, fs.ErrPermission) {
 			return err
 		}
 	}

@@ -47,7 +47,8 @@ type PeekedMessage struct {
 	Reason   string `json:"reason,omitempty"`
 }
 
-// Peek returns a queue's first messages: the ready ones key by key, then delayed and unacked.
+// Peek returns a queue's first messages: the ready ones key by key, then delayed and unacked, and then
+// those that a topic has yet to put there.
 func (c Queues) Peek(ctx context.Context, name string, limit int) ([]PeekedMessage, error) {
 	queueName := destination.Name(name)
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error { return p.NeedToRead(state, queueName).OrNil() })
@@ -72,9 +73,14 @@ func (c Queues) Peek(ctx context.Context, name string, limit int) ([]PeekedMessa
 func (c Queues) peek(name destination.Name, limit int) (peeked []PeekedMessage, missing []uint64, err error) {
 	peeked = []PeekedMessage{}
 	seen, room := sightings{}, int64(peekBytes)
-	for walk := queue.NewWalk(); err == nil && !walk.Done() && len(peeked) < limit && room >= 0; {
+	arriving, err := c.locateArriving(name, limit) // first, or one that arrives meanwhile would be met nowhere
+	for walk := queue.NewWalk(); err == nil && (!walk.Done() || len(arriving) > 0) && len(peeked) < limit && room >= 0; {
 		var located []fsm.Located
-		if located, err = c.locate(name, walk); err != nil {
+		if walk.Done() {
+			located, arriving = slices.DeleteFunc(arriving, func(l fsm.Located) bool {
+				return slices.ContainsFunc(peeked, func(p PeekedMessage) bool { return p.ID == l.Ref.ID })
+			}), nil
+		} else if located, err = c.locate(name, walk); err != nil {
 			break
 		}
 		located = slices.DeleteFunc(located, seen.repeats)
@@ -125,6 +131,17 @@ func (c Queues) locate(name destination.Name, walk *queue.Walk) (located []fsm.L
 			for _, held := range walk.Step(q) {
 				located = append(located, state.Locate(held))
 			}
+		}
+		return nil
+	})
+	return located, err
+}
+
+func (c Queues) locateArriving(name destination.Name, limit int) (located []fsm.Located, err error) {
+	err = c.replica.Read(func(state fsm.View) error {
+		located = nil
+		for _, held := range state.Arriving(name, limit) {
+			located = append(located, state.Locate(held))
 		}
 		return nil
 	})

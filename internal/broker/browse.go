@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"maps"
+
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/replica"
@@ -30,11 +32,36 @@ func (c *consumer) browse(patterns []destination.Name) {
 			c.remove()
 			return
 		}
+		published := map[destination.Name]int64{}
 		for _, name := range b.merges.coverage.queuesOf(b.replica.State(), patterns) {
 			br.sources = append(br.sources, &source{queue: name})
+			if q, exists := b.replica.State().Queue(name); exists && q.Stats().Arriving > 0 {
+				published[name] = q.Stats().Counts.Published
+			}
 		}
-		br.active = true
+		br.beginAfter(published)
+	}))
+}
+
+// beginAfter waits, an entry at a time, until topics have given each queue as many messages as it had been published.
+func (br *browser) beginAfter(published map[destination.Name]int64) {
+	c := br.consumer
+	maps.DeleteFunc(published, func(name destination.Name, confirmed int64) bool {
+		q, exists := c.session.broker.replica.State().Queue(name)
+		if !exists {
+			return true
+		}
+		stats := q.Stats()
+		return stats.Arriving == 0 || stats.Counts.Published-stats.Arriving >= confirmed
+	})
+	if br.active = len(published) == 0; br.active {
 		br.refill()
+		return
+	}
+	c.barrier(replica.OnAnswer(func(*fsm.Answer) { // one that is refused has ended the session
+		if !c.removed() {
+			br.beginAfter(published)
+		}
 	}))
 }
 

@@ -101,7 +101,10 @@ func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneS
 	own, setting := in.queue.Policy().Cap()
 	e.Limits = []explain.Limit{shared, {Setting: "its " + setting, Used: stats.Bytes, Limit: own}}
 
-	e.Oldest = e.OldestReady
+	for _, held := range in.state.Arriving(in.name, 1) {
+		e.Arriving, e.OldestArriving = stats.Arriving, age(held.Ref.Published.Nanos(), in.now)
+	}
+	e.Oldest = max(e.OldestReady, e.OldestArriving)
 	for _, held := range in.queue.OldestLeases(lanesPerLook) {
 		e.Oldest = max(e.Oldest, age(held.Ref.Published.Nanos(), in.now))
 	}

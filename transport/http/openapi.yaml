@@ -565,7 +565,7 @@ components:
         cause:
           type: string
           enum: [no_quorum, producers_blocked, paused, no_consumers, breaker_open, metadata_full, failing_handlers,
-            unacked_limit, stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers]
+            fanning_out, unacked_limit, stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers]
         evidence: {type: string, description: What was measured}
         advice: *text
         remedy: {type: string, description: A line for a POSIX shell}

@@ -129,6 +129,19 @@ func metadataFull(e *Evidence) *Finding {
 	}
 }
 
+func fanningOut(e *Evidence) *Finding {
+	if e.Arriving == 0 || e.OldestArriving < noticeable {
+		return nil
+	}
+	return &Finding{
+		Cause: FanningOut,
+		Evidence: fmt.Sprintf("Its topic has yet to hand it %s, confirmed up to %s ago. They reach each of the topic's subscriptions in turn.",
+			count(e.Arriving, "message"), e.OldestArriving),
+		Advice: "More consumers will not help. Publish more slowly, or delete the subscriptions that nobody reads.",
+		Remedy: "sluice queue list",
+	}
+}
+
 func deliveryQuota(e *Evidence) *Finding {
 	q := e.Quota
 	if q == nil || e.Paused || e.ConsumerCount == 0 || e.Ready == 0 || e.OldestReady < noticeable {

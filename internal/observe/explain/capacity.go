@@ -57,7 +57,7 @@ func tooFewConsumers(e *Evidence) *Finding {
 		return nil
 	}
 	// Where one of these applies, the pace says nothing of what sound consumers would do.
-	if e.Quota != nil || e.Breaker != nil || cmp.Or(failingHandlers(e), unackedLimit(e), stuckConsumer(e), serializedHandler(e), unmatched(e)) != nil {
+	if e.Quota != nil || e.Breaker != nil || cmp.Or(fanningOut(e), failingHandlers(e), unackedLimit(e), stuckConsumer(e), serializedHandler(e), unmatched(e)) != nil {
 		return nil
 	}
 	in, capacity := e.Recent.PerSecond(e.Recent.Published), e.capacity()

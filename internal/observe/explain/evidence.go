@@ -20,7 +20,10 @@ type Evidence struct {
 	// Oldest is the time since the oldest ready or unacked message was published, and
 	// OldestReady the same among the ready ones.
 	Oldest, OldestReady Seconds
-	Recent              Flow
+	// Arriving counts those of the ready that a topic has yet to put into it, for up to OldestArriving.
+	Arriving       int64
+	OldestArriving Seconds
+	Recent         Flow
 	// Limits are the meters that its bytes count against.
 	Limits []Limit
 	// Metadata is the cluster's.

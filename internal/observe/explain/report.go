@@ -19,6 +19,7 @@ const (
 	NoConsumers       Cause = "no_consumers"
 	BreakerOpen       Cause = "breaker_open"
 	MetadataFull      Cause = "metadata_full"
+	FanningOut        Cause = "fanning_out"
 	FailingHandlers   Cause = "failing_handlers"
 	UnackedLimit      Cause = "unacked_limit"
 	StuckConsumer     Cause = "stuck_consumer"
@@ -74,7 +75,7 @@ type Report struct {
 type check func(*Evidence) *Finding
 
 var checks = []check{
-	noQuorum, producersBlocked, paused, noConsumers, breakerOpen, metadataFull, failingHandlers,
+	noQuorum, producersBlocked, paused, noConsumers, breakerOpen, metadataFull, fanningOut, failingHandlers,
 	unackedLimit, stuckConsumer, deliveryQuota, prefetchHoarding, serializedHandler, hotKey, tooFewConsumers,
 }
 
