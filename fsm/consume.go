@@ -121,6 +121,8 @@ type Detach struct {
 	Died bool
 	// Seen is the last tag that it may have started.
 	Seen uint64
+	// Started is as for a queue.Departure.
+	Started int
 }
 
 func (*Detach) kind() kind { return kindDetach }
@@ -130,11 +132,12 @@ func (d *Detach) Code(c *codec.Coder) {
 	codec.Int(c, &d.Consumer)
 	codec.Bool(c, &d.Died)
 	codec.Int(c, &d.Seen)
+	codec.Added(c, codec.Stepwise, &d.Started, codec.Int)
 }
 
 func (d *Detach) apply(m *Machine, from Address) {
 	if c := m.queues.consumers.Peek(from.consumer(d.Consumer)); c != nil {
-		m.queues.detach(c, d.Died, d.Seen)
+		m.queues.detach(c, queue.Departure{Died: d.Died, Seen: d.Seen, Started: d.Started})
 	}
 	m.effects.reply(from, nil)
 }

@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/defence"
@@ -59,18 +60,21 @@ func (qs *queues) lease(ack Ack) *queue.Lease {
 	return nil
 }
 
+// blameless is the departure of a consumer that was taken away, and may have started all that it held.
+var blameless = queue.Departure{Seen: math.MaxUint64}
+
 // detach ends a consumer, and with it a subscription that is its own.
-func (qs *queues) detach(c *queue.Consumer, died bool, seen uint64) {
-	if q := qs.leave(c, died, seen); q != nil && q.Kind == queue.Subscriber {
+func (qs *queues) detach(c *queue.Consumer, d queue.Departure) {
+	if q := qs.leave(c, d); q != nil && q.Kind == queue.Subscriber {
 		qs.delete(q)
 	}
 }
 
 // leave removes a consumer, and returns its queue unless that has been deleted.
-func (qs *queues) leave(c *queue.Consumer, died bool, seen uint64) *queue.Queue {
+func (qs *queues) leave(c *queue.Consumer, d queue.Departure) *queue.Queue {
 	_, q := qs.editConsumer(c.ID)
 	if q != nil {
-		qs.handBack(refOf(q), q.Detach(qs.env, c, died, seen))
+		qs.handBack(refOf(q), q.Detach(qs.env, c, d))
 	} else {
 		qs.handBack(queueRef{}, c.Abandon())
 	}

@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"math"
-
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/queue"
@@ -45,7 +43,7 @@ func (e *nodeEnd) run(m *Machine) bool {
 		if !m.env.Step() {
 			return false
 		}
-		m.queues.detach(c, false, math.MaxUint64)
+		m.queues.detach(c, blameless)
 	}
 	e.callersDone = e.callersDone || m.accounts.Callers.End(e.owner, &e.callers)
 	return e.callersDone && m.ephemerals.end(m.env, sessions{owner: e.owner, all: true})

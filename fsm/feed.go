@@ -18,6 +18,8 @@ const (
 	// roundParcels is how many messages a member is given before the next has any. More would spare
 	// visits, and keep the last member waiting longer.
 	roundParcels = 1024
+	// roundBytes ends a round sooner, or a subscriber that keeps up could be given more at once than it may hold.
+	roundBytes = subscriberBytes / 8
 	// narrow is the size of an audience whose steps a publish pays for.
 	narrow = 32
 )
@@ -112,7 +114,7 @@ func (f *feed) from(m *Machine, position int64) parcels {
 func (f *feed) run(m *Machine) bool {
 	for f.head < f.end.Messages {
 		if f.head == f.roundEnd {
-			f.roundEnd, f.next, f.swept = min(f.head+roundParcels, f.end.Messages), "", false
+			f.roundEnd, f.next, f.swept = f.nextRoundEnd(m), "", false
 		}
 		if f.swept = f.swept || f.sweep(m); !f.swept || !f.clear(m) {
 			return false
@@ -120,6 +122,20 @@ func (f *feed) run(m *Machine) bool {
 	}
 	delete(m.feeds.active, f.source)
 	return true
+}
+
+func (f *feed) nextRoundEnd(m *Machine) int64 {
+	end, last, size := f.head, min(f.head+roundParcels, f.end.Messages), sat.Size{}
+	for end < last {
+		page := f.from(m, end)
+		for i := 0; i < len(page) && end < last; i++ {
+			if size.Add(page[i].ref.Size); size.Exceeds(roundBytes) && end > f.head {
+				return end
+			}
+			end++
+		}
+	}
+	return end
 }
 
 // sweep gives the round to each member, and reports whether all have had it.

@@ -41,7 +41,7 @@ var generators = []generator{
 	{6, (*world).acquire},
 	{5, (*world).changePolicy},
 	{3, func(w *world, owner uint64) fsm.Command {
-		return &fsm.Detach{Consumer: w.consumer(owner).Number, Died: w.oneIn(2), Seen: pick[uint64](w, 0, 2, math.MaxUint64)}
+		return &fsm.Detach{Consumer: w.consumer(owner).Number, Died: w.oneIn(2), Seen: pick[uint64](w, 0, 2, math.MaxUint64), Started: pick(w, 0, 0, 0, 2, 100)}
 	}},
 	{3, func(w *world, _ uint64) fsm.Command {
 		return &fsm.Manage{

@@ -1,8 +1,6 @@
 package fsm
 
 import (
-	"math"
-
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/sat"
@@ -83,7 +81,7 @@ func (e *eviction) run(m *Machine) bool {
 			return false
 		}
 		if q := qs.home(c); q == nil || q.Born == e.born {
-			qs.leave(c, false, math.MaxUint64)
+			qs.leave(c, blameless)
 			m.effects.Stops = append(m.effects.Stops,
 				Stop{c.ID, refusal.New(refusal.NotFound, "queue %q was deleted; consume it again to create it anew", e.name)})
 		}

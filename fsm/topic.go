@@ -15,7 +15,7 @@ const (
 	subscriberBytes = 32 << 20
 	// subscriberShare keeps one stalled subscriber from filling a small store or temp.
 	subscriberShare = 4
-	// subscriberMessages is what one may still grow to while the metadata is nearly full. A body is charged to
+	// subscriberMessages is what one may still grow to while the metadata is half full. A body is charged to
 	// the store once however many hold it, so it is the metadata that many stalled subscribers would fill.
 	subscriberMessages = 1024
 )
@@ -70,7 +70,7 @@ func (m *Machine) makeRoom(q *queue.Queue, ref *queue.Ref) bool {
 	if shared := m.accounts.Meters.Read(account.UsageID(ref.Is(queue.NonPersistent))).Limit; shared > 0 {
 		limit = min(limit, shared/subscriberShare)
 	}
-	if q.Ready()+q.Delayed()+q.Unacked() >= subscriberMessages && m.accounts.Meters.NearlyFull(account.QueueMetadata) {
+	if q.Ready()+q.Delayed()+q.Unacked() >= subscriberMessages && !m.accounts.Meters.Roomy(account.QueueMetadata, sat.Size{}) {
 		limit = min(limit, q.Bytes().Int64())
 	}
 	for q.Bytes().Exceeds(0) && q.Bytes().Plus(ref.Size).Exceeds(limit) {

@@ -32,7 +32,8 @@ func ParseRate(text string) (Rate, error) {
 	}
 	per, err := ParseDuration(period)
 	if !ok || err != nil {
-		return Rate{}, fmt.Errorf("%.40q is not a rate; write a count and a period, such as 100/s, 5/m, 0.2/s or 17/30s", text)
+		return Rate{}, fmt.Errorf("%.40q is not a rate; write a count and a period, such as 100/s, 5/m, 0.2/s or 17/30s, with a period of up to %s",
+			text, FormatDuration(MaxDuration))
 	}
 	rate := Rate{Count: count, Per: time.Duration(product(int64(per), scale).divDown(1))}
 	if !rate.Valid() {

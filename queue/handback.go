@@ -50,14 +50,22 @@ func (c *Consumer) Abandon() *Handback {
 	return h
 }
 
-// Detach removes a consumer. It may have started the leases up to the tag seen, so if it died, one
-// of those may be to blame. They go back from the newest, each to the very head of its lane.
-func (q *Queue) Detach(env *Env, c *Consumer, died bool, seen uint64) *Handback {
+// Departure is how a consumer left. It may have started the leases up to the tag Seen, so if it died, one of
+// those may be to blame.
+type Departure struct {
+	Died bool
+	Seen uint64
+	// Started counts what it had started in all its queues, if it read several.
+	Started int
+}
+
+// Detach removes a consumer. Its leases go back from the newest, each to the very head of its lane.
+func (q *Queue) Detach(env *Env, c *Consumer, d Departure) *Handback {
 	q.willing.Delete(c)
 	delete(q.consumers, c.ID)
 	q.forgetTraits(env, c)
 	h := c.Abandon()
-	h.backlog, h.died, h.seen = q.backlog.id, died, seen
+	h.backlog, h.died, h.seen, h.started = q.backlog.id, d.Died, d.Seen, d.Started
 	q.noteHandback(h)
 	return h
 }

@@ -29,15 +29,23 @@ func (r *Ref) suspect(among int) {
 	}
 }
 
+// Quarantine is how long a consumer that holds something waits before and after it is given the message.
+func (r *Ref) Quarantine() time.Duration {
+	if r.Strikes < suspectStrikes {
+		return 0
+	}
+	return quarantine << (2 * (r.Strikes - suspectStrikes))
+}
+
 // acceptsFrom is the time from which c may be given ref, as far as suspects go.
 func (c *Consumer) acceptsFrom(ref *Ref) sat.Time {
 	if c.held == 0 {
 		return sat.Time{}
 	}
 	newest := &c.leases[len(c.leases)-1]
-	strikes := max(ref.Strikes, newest.Ref.Strikes)
-	if strikes < suspectStrikes {
+	apart := max(ref.Quarantine(), newest.Ref.Quarantine())
+	if apart == 0 {
 		return sat.Time{}
 	}
-	return newest.At.Add(quarantine << (2 * (strikes - suspectStrikes)))
+	return newest.At.Add(apart)
 }

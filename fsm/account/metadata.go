@@ -90,13 +90,7 @@ func (m *Meters) Full(kind MetadataKind) bool {
 	return m.host.Stepwise() && !m.readMetadata(kind).Fits(1)
 }
 
-// NearlyFull reports whether a kind has less than a quarter of its limit left.
-func (m *Meters) NearlyFull(kind MetadataKind) bool {
-	meter := m.readMetadata(kind)
-	return m.host.Stepwise() && meter.Limit > 0 && meter.Used > meter.Limit-meter.Limit/4
-}
-
-// Roomy reports whether a kind is so far from its limit that a publish of this weight needs no
+// Roomy reports whether a kind stays within half its limit with this weight more. Such a publish needs no
 // claim, and so no look at which of its keys are new.
 func (m *Meters) Roomy(kind MetadataKind, weight sat.Size) bool {
 	meter := m.readMetadata(kind)

@@ -28,7 +28,7 @@ func (p Place) String() string {
 	var text string
 	switch p.Section {
 	case QueuesSection:
-		text = fmt.Sprintf("queue %.255q", p.Name)
+		text = fmt.Sprintf("queue %.260q", p.Name)
 	case QuotasSection:
 		text = fmt.Sprintf("quota %.255q", p.Name)
 	default:

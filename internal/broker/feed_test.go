@@ -1,6 +1,7 @@
 package broker_test
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -130,4 +131,52 @@ func TestABusyPatternThatOnlyAcksKeepsNothingFromAnIdleConsumer(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestOfWhatAPatternsConsumerDiesWithOnlyTheKillerSpendsAnAttempt(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		const queues, killer = 5, 3
+		node := openBrokers(t, 1)[0]
+		admin := linkTo(t, node)
+		admin.setPolicy(`queues: {"w.*": {max_attempts: 1}}`)
+		admin.store("w", 0, queues, spread("w"))
+		first := linkTo(t, node)
+		first.subscribe(1, broker.Subscription{Source: "w.*", Prefetch: 100})
+		for range queues {
+			first.receive(1)
+		}
+		first.Close()
+		for i := range queues {
+			admin.awaitCounts(fmt.Sprint("w.", i), 1, 0)
+		}
+
+		l := linkTo(t, node)
+		l.subscribe(1, broker.Subscription{Source: "w.*", Prefetch: 100})
+		for range queues {
+			if d := l.receive(1); bodyOf(d) != killer {
+				l.judge(d, broker.Done)
+				continue
+			}
+			l.Close()
+			l = linkTo(t, node)
+			l.subscribe(1, broker.Subscription{Source: "w.*", Prefetch: 100})
+		}
+		admin.awaitCounts(fmt.Sprint("w.", killer, ".dead"), 1, 0)
+	})
+}
+
+func TestAPatternsConsumerThatAcksInBatchesIsOnlySlowedBySuspects(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		node := openBrokers(t, 1)[0]
+		linkTo(t, node).store("w", 0, 3, spread("w"))
+		for _, least := range []time.Duration{0, 2 * time.Second} {
+			l, began := linkTo(t, node), time.Now()
+			l.subscribe(1, broker.Subscription{Source: "w.*", Prefetch: 100})
+			for range 3 {
+				l.receive(1)
+			}
+			testkit.Equal(t, "the wait", time.Since(began).Truncate(time.Second), least)
+			l.Close()
+		}
+	})
 }

@@ -3,8 +3,10 @@ package broker
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
@@ -31,6 +33,9 @@ type merge struct {
 	surplus  []surplus
 	// latest is the source of the latest delivery.
 	latest *source
+	// The latest message was passed on at passedAt, and had this quarantine.
+	passedAt   int64
+	quarantine time.Duration
 
 	// asking says that the sources were last told to lease more.
 	asking bool
@@ -157,7 +162,12 @@ func (m *merge) deliver(from *source, d *fsm.Delivery) {
 
 func (m *merge) passSurplus() {
 	for c := m.consumer; len(m.surplus) > 0 && c.hasRoom(); m.surplus = m.surplus[1:] {
-		next := m.surplus[0]
+		next, now := m.surplus[0], c.session.broker.replica.Now()
+		// Each queue keeps its suspects apart only from its own messages.
+		if apart := max(m.quarantine, next.Ref.Quarantine()); apart > 0 && c.len() > 0 && time.Duration(now-m.passedAt) < apart {
+			return
+		}
+		m.passedAt, m.quarantine = now, next.Ref.Quarantine()
 		next.from.surplus--
 		m.outdated[next.from] = struct{}{}
 		c.pass(next.from, next.Delivery)
@@ -275,10 +285,20 @@ func (m *merge) started(seen uint64) map[*source]uint64 {
 }
 
 func (m *merge) end(died bool, seen uint64) {
-	b, started := m.consumer.session.broker, m.started(seen)
+	b, started, among := m.consumer.session.broker, m.started(seen), 0
+	if died && len(started) > 1 {
+		for h := range m.consumer.all() {
+			if h.tag <= seen {
+				among++
+			}
+		}
+	}
+	if among > 0 && b.replica.State().Level() < codec.Stepwise { // the log cannot say so yet, and none must be blamed
+		died, among = false, 0
+	}
 	for _, s := range m.sources {
 		m.forget(s)
-		m.consumer.session.giveUp(&fsm.Detach{Consumer: s.number, Died: died, Seen: started[s]})
+		m.consumer.session.giveUp(&fsm.Detach{Consumer: s.number, Died: died, Seen: started[s], Started: among})
 	}
 	m.surplus = nil
 	b.merges.remove(m)

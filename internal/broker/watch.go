@@ -30,7 +30,11 @@ func (c *consumer) watch() bool {
 	if timeout := q.Policy().AckTimeout; timeout > 0 {
 		c.timeOut(timeout)
 	}
-	switch m, merges := c.feed.(*merge); {
+	m, merges := c.feed.(*merge)
+	if merges {
+		m.passSurplus() // a quarantine may be over
+	}
+	switch {
 	case merges && m.yield(), !merges && c.paced && (c.interrupted(q) || c.hoards(q, c.number)):
 		c.recall()
 		c.returnStandby()

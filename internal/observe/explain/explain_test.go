@@ -48,6 +48,7 @@ func TestLookalikesAreToldApart(t *testing.T) {
 		"failures that wait out a backoff": {
 			Evidence{Delayed: 4, ConsumerCount: 1, Consumers: []Consumer{{Failures: 12}}, Recent: Flow{Period: 10}}, []Cause{FailingHandlers},
 		},
+		"a topic that is behind":                    {with(crowd(2, 0.1, 0.3), func(e *Evidence, _ *Consumer) { e.Arriving, e.OldestArriving = e.Ready, 20 }), []Cause{FanningOut}},
 		"messages that were published with a delay": {Evidence{Delayed: 4}, nil},
 	} {
 		if got := causes(c.evidence); !slices.Equal(got, c.want) {
