@@ -75,7 +75,7 @@ func (m *Machine) Apply(entry Entry) (*Effects, error) {
 }
 
 func (m *Machine) runCommands(entry Entry) error {
-	m.room = room{settles: settleSteps, feeds: feedPushes - len(m.feeds.active)}
+	m.room = room{settles: settleSteps, feeds: feedPushes}
 	for _, batch := range entry.Batches {
 		m.effects.Work.items += len(batch.Commands)
 		for _, data := range batch.Commands {

@@ -10,9 +10,9 @@ import (
 // demand appends the room that a publish needs, less what its acks free, a claim to a meter.
 func (p *Publish) demand(m *Machine, claims []account.Claim) []account.Claim {
 	plain := len(p.Messages) == 1 && len(p.Acks) == 0
-	var topics map[destination.Name]sat.Size
+	var topics map[destination.Name]load
 	if !plain {
-		topics = map[destination.Name]sat.Size{}
+		topics = map[destination.Name]load{}
 	}
 	for i := range p.Messages {
 		if msg := &p.Messages[i]; m.messages.duplicate(msg) == 0 {
@@ -22,8 +22,8 @@ func (p *Publish) demand(m *Machine, claims []account.Claim) []account.Claim {
 	if claims = p.demandMetadata(m, claims); plain {
 		return claims
 	}
-	for topic, size := range topics {
-		claims = m.caps.claim(m, topic, size, claims)
+	for topic, l := range topics {
+		claims = l.demand(m, topic, claims)
 	}
 	counted := make(map[Ack]bool, len(p.Acks))
 	for _, ack := range p.Acks {
@@ -39,17 +39,34 @@ func (p *Publish) demand(m *Machine, claims []account.Claim) []account.Claim {
 	return account.Sum(claims)
 }
 
+// load is what a publish has for one topic.
+type load struct {
+	messages int
+	bytes    sat.Size
+}
+
+func (l load) demand(m *Machine, topic destination.Name, claims []account.Claim) []account.Claim {
+	if width := m.routes.To(destination.Destination{Name: topic, Topic: true}).Width(); width > 1 && m.env.Stepwise() {
+		id := account.FanOutID(topic)
+		claims = append(claims, account.Claim{MeterID: id, Amount: sat.SizeOf(width).Times(l.messages)})
+		if width > narrow && !m.accounts.Meters.Read(id).Fits(1) { // it must wait, so spare the look at every cap
+			return claims
+		}
+	}
+	return m.caps.claim(m, topic, l.bytes, claims)
+}
+
 // demand leaves the caps of a topic's queues to the caller, if that sums the bytes by topic.
-func (m *Message) demand(machine *Machine, user string, claims []account.Claim, topics map[destination.Name]sat.Size) []account.Claim {
+func (m *Message) demand(machine *Machine, user string, claims []account.Claim, topics map[destination.Name]load) []account.Claim {
 	r := machine.queues.route(m.Destination())
 	if !m.Topic || len(r.Audiences) > 0 {
 		claims = append(claims, account.Claim{MeterID: account.UsageID(m.NonPersistent), Amount: m.Size})
 	}
 	switch limit, _ := r.Policy.Cap(); {
 	case m.Topic && topics != nil:
-		topics[m.To] = topics[m.To].Plus(m.Size)
+		topics[m.To] = load{topics[m.To].messages + 1, topics[m.To].bytes.Plus(m.Size)}
 	case m.Topic:
-		claims = machine.caps.claim(machine, m.To, m.Size, claims)
+		claims = load{1, m.Size}.demand(machine, m.To, claims)
 	case limit > 0:
 		claims = append(claims, account.Claim{MeterID: account.QueueID(m.To), Amount: m.Size})
 	}

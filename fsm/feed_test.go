@@ -1,6 +1,7 @@
 package fsm_test
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/sluicemq/sluice/fsm"
@@ -22,7 +23,7 @@ func newScale(t *testing.T, n int) *scale {
 func toTopic(name destination.Name, size int) *fsm.Publish {
 	m := logged(message.Message{To: name, Topic: true})
 	m.Size = sat.SizeOf(size)
-	return &fsm.Publish{Messages: []fsm.Message{m}}
+	return &fsm.Publish{Messages: []fsm.Message{m}, MayBlock: true}
 }
 
 func TestASubscriberThatKeepsUpWithAWideTopicLosesNothing(t *testing.T) {
@@ -59,6 +60,16 @@ func TestAPublishToThousandsOfListsWaitsUntilTheLastIsHandedOn(t *testing.T) {
 	testkit.Equal(t, "one to a narrow topic is blocked", blocked("user.7"), false)
 	s.wait(0)
 	testkit.Equal(t, "the second is still blocked", blocked("all"), false)
+}
+
+func TestAWideTopicHoldsUpItsOwnProducersWhileItOwesAMillionCopies(t *testing.T) {
+	s := newScale(t, 2000)
+	s.subscribe("s%d@t", queue.Durable, 0)
+	s.run(&fsm.Subscribe{Consumer: 5000, Queue: "a@other", Kind: queue.Durable}, &fsm.Subscribe{Consumer: 5001, Queue: "b@other", Kind: queue.Durable})
+	burst := append(slices.Repeat([]fsm.Command{toTopic("t", 1)}, 1000), toTopic("other", 1))
+	answers := s.apply(s.clock, nil, batch(1, 1, burst...)).Answers
+	testkit.Equal(t, "the first to be blocked", slices.IndexFunc(answers, func(a fsm.Answer) bool { return a.Blocked }), 1<<20/2000+1)
+	testkit.Equal(t, "another topic's is blocked", answers[1000].Blocked, false)
 }
 
 func TestLeasesThatWereAckedOrPurgedLeaveTheCountsAtOnce(t *testing.T) {

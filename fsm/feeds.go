@@ -78,6 +78,19 @@ func (fs *feeds) owedTo(q *queue.Queue) queue.FeedMark {
 	return end.Since(q.Fed)
 }
 
+// owedBy counts a round as owed until it is over.
+func (fs *feeds) owedBy(topic destination.Name) (copies int64, feeds int) {
+	if len(fs.active) == 0 {
+		return 0, 0
+	}
+	for _, audience := range fs.m.routes.To(destination.Destination{Name: topic, Topic: true}).Audiences {
+		if f, active := fs.active[audience.Source]; active {
+			copies, feeds = copies+(f.end.Messages-f.head)*int64(audience.Len()), feeds+1
+		}
+	}
+	return copies, feeds
+}
+
 // firstFor returns the first messages that a queue has coming, without those on a page that is not in memory.
 func (fs *feeds) firstFor(q *queue.Queue, limit int) (held []queue.Held) {
 	owed := fs.owedTo(q).Messages

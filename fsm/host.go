@@ -37,6 +37,10 @@ func (h host) BytesOf(name destination.Name) sat.Size {
 	return sat.Size{}
 }
 
+func (h host) OwedBy(topic destination.Name) (copies int64, feeds int) {
+	return h.m.feeds.owedBy(topic)
+}
+
 func (h host) ExpireCounterAt(e *account.Expiry, due sat.Time, id account.CounterID) {
 	h.m.chores.move(e, due, &chore{kind: expireCounter, id: id}, h.m.root.level)
 }

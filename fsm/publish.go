@@ -86,8 +86,8 @@ func (p *Publish) decide(m *Machine, owner uint64) Answer {
 }
 
 // Subscriptions that name different lists of topics have a feed each, and a publish puts its message
-// on all of those at once. Beyond a few for each message, publishes are sent back once feedPushes
-// are made or still being served, and one transaction may need maxPushes.
+// on all of those at once. Beyond a few for each message, an entry takes feedPushes and sends the
+// rest of its publishes back, and one transaction may need maxPushes.
 const (
 	freePushes = 4
 	feedPushes = 4096

@@ -25,10 +25,12 @@ const (
 	QueueMeter
 	QuotaMeter
 	MetadataMeter
+	// FanOutMeter is never earmarked, so never logged.
+	FanOutMeter
 )
 
-// MeterID names one thing that can run out: store, temp, a queue's cap, a quota's counter or
-// a kind of metadata.
+// MeterID names one thing that can run out: store, temp, a queue's cap, a quota's counter,
+// a kind of metadata or a topic's fan-out.
 type MeterID struct {
 	Kind MeterKind
 	CounterID

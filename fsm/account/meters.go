@@ -29,13 +29,15 @@ func limitOr(set *limits.Size, otherwise int64) int64 {
 	return otherwise
 }
 
-// Read reads a meter that counts bytes.
+// Read reads a meter that is not a quota.
 func (m *Meters) Read(id MeterID) limits.Meter {
 	switch id.Kind {
 	case StoreMeter:
 		return limits.Meter{Used: m.usage.store.Int64(), Limit: limitOr(m.limits.Store, m.usage.defaultStore)}
 	case TempMeter:
 		return limits.Meter{Used: m.usage.temp.Int64(), Limit: limitOr(m.limits.Temp, m.usage.defaultTemp)}
+	case FanOutMeter:
+		return m.readFanOut(destination.Name(id.Name))
 	case MetadataMeter:
 		return m.readMetadata(id.metadataKind())
 	}
@@ -70,11 +72,13 @@ func (m *Meters) Shortage(claims []Claim, ahead map[MeterID]int64, now sat.Time,
 
 // fits fills in the rest of s if its claim does not fit.
 func (m *Meters) fits(s *Shortage, now sat.Time) bool {
-	if s.Kind == QuotaMeter {
+	switch s.Kind {
+	case QuotaMeter:
 		return m.quotas.fits(s, now)
-	}
-	if s.Kind == MetadataMeter {
+	case MetadataMeter:
 		return m.metadataFits(s)
+	case FanOutMeter:
+		return m.fanOutFits(s)
 	}
 	meter := m.Read(s.MeterID)
 	s.Final = meter.Limit > 0 && s.Amount.Exceeds(meter.Limit) || s.Kind != QueueMeter && len(m.usage.lowDisks) > 0
@@ -91,6 +95,8 @@ func (m *Meters) Refusal(s Shortage) *refusal.Error {
 		return m.quotas.refusal(s)
 	case s.Kind == MetadataMeter:
 		return m.metadataRefusal(s)
+	case s.Kind == FanOutMeter:
+		return fanOutRefusal(s)
 	}
 	r := &refusal.Error{Code: refusal.StoreFull, Limit: "store", RetryAfter: fullRetry}
 	what, raise := "the store limit", "sluice usage set --store SIZE"

@@ -9,7 +9,7 @@ import (
 // it waited for. Until then a blocked producer writes nothing.
 func (a *admission) earmark(pub *publication, shortage *account.Shortage) {
 	l := pub.producer.waitlist
-	if shortage.Kind == account.QuotaMeter || l.earmarked != nil || l.producers.Front() != pub.producer.place {
+	if shortage.Kind == account.QuotaMeter || shortage.Kind == account.FanOutMeter || l.earmarked != nil || l.producers.Front() != pub.producer.place {
 		return
 	}
 	pub.passedOver = pub.passedOver || pub.looked && shortage.Taken > pub.sawTaken

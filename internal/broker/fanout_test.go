@@ -3,6 +3,7 @@ package broker_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -41,6 +42,7 @@ func TestStalledSubscribersLoseMessagesBeforeTheyFillTheMetadata(t *testing.T) {
 		}
 		for range 20 {
 			l.store("tick", 0, 2000, toTopic)
+			time.Sleep(100 * time.Millisecond) // for the fan-out
 		}
 		l.store("other", 0, 100, func(i int, m *message.Message) { m.Key = fmt.Sprint(i) })
 		l.awaitCounts("other", 100, 0)

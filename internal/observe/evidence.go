@@ -162,6 +162,9 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 		blocked.Setting, blocked.Bytes = "metadata", in.state.Accounts().Metadata().Limit
 	case refusal.QueueFull:
 		blocked.Bytes, blocked.Setting = in.state.PolicyOf(destination.Name(blocked.Limit)).Cap()
+		if destination.Name(blocked.Limit).Base() == "" {
+			blocked.Setting = "fan-out"
+		}
 	case refusal.QuotaExceeded, refusal.BreakerOpen:
 		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("")
 	case refusal.Overloaded:

@@ -69,6 +69,8 @@ func producersBlocked(e *Evidence) *Finding {
 	case "quota":
 		f.Advice = "Publish more slowly, or raise the quota if what it protects can take more."
 		f.Remedy = raiseQuota(&Quota{Name: worst.Limit, Rule: worst.Rule})
+	case "fan-out":
+		f.Advice, f.Remedy = fewerCopies, "sluice queue list"
 	case "memory":
 		f.Advice = fmt.Sprintf("Spread the producers over more nodes, or restart %s with a higher --memory-limit.", worst.Node)
 		f.Remedy = "sluice usage"
@@ -129,6 +131,8 @@ func metadataFull(e *Evidence) *Finding {
 	}
 }
 
+const fewerCopies = "More consumers will not help. Publish more slowly, or delete the subscriptions that nobody reads."
+
 func fanningOut(e *Evidence) *Finding {
 	if e.Arriving == 0 || e.OldestArriving < noticeable {
 		return nil
@@ -137,7 +141,7 @@ func fanningOut(e *Evidence) *Finding {
 		Cause: FanningOut,
 		Evidence: fmt.Sprintf("Its topic has yet to hand it %s, confirmed up to %s ago. They reach each of the topic's subscriptions in turn.",
 			count(e.Arriving, "message"), e.OldestArriving),
-		Advice: "More consumers will not help. Publish more slowly, or delete the subscriptions that nobody reads.",
+		Advice: fewerCopies,
 		Remedy: "sluice queue list",
 	}
 }

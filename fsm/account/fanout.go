@@ -1,0 +1,48 @@
+package account
+
+import (
+	"fmt"
+
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/limits"
+)
+
+// A topic confirms a message long before thousands of subscriptions can have it. Unchecked, its producers would
+// run minutes ahead, and fill the metadata with the room that is held for those copies.
+
+const (
+	// A topic may owe a copy for each metadataPerCopy bytes of the metadata limit, within these bounds. The
+	// most takes a few seconds to hand on.
+	leastOwed, mostOwed = 1 << 14, 1 << 20
+	metadataPerCopy     = 1024
+	// mostFeeds under way count as all that a topic may owe, as each is a stored job.
+	mostFeeds = 4096
+)
+
+// FanOutID names the meter of the copies that a topic has yet to hand to its subscriptions.
+func FanOutID(topic destination.Name) MeterID {
+	return MeterID{FanOutMeter, CounterID{Name: string(topic)}}
+}
+
+func (m *Meters) readFanOut(topic destination.Name) limits.Meter {
+	limit := int64(mostOwed)
+	if metadata := m.metadataLimit(); metadata > 0 {
+		limit = min(max(metadata/metadataPerCopy, leastOwed), mostOwed)
+	}
+	copies, feeds := m.host.OwedBy(topic)
+	return limits.Meter{Used: copies + int64(feeds)*(limit/mostFeeds), Limit: limit}
+}
+
+// fanOutFits lets a publish of any width go while the topic is within its limit.
+func (m *Meters) fanOutFits(s *Shortage) bool {
+	return m.readFanOut(destination.Name(s.Name)).Fits(s.ahead.Int64() + 1)
+}
+
+func fanOutRefusal(s Shortage) *refusal.Error {
+	return &refusal.Error{
+		Code: refusal.QueueFull, Limit: string(destination.Subscription("", destination.Name(s.Name))), RetryAfter: fullRetry,
+		Message: fmt.Sprintf("topic %q is still handing earlier messages to its subscriptions; "+
+			"publish more slowly, or delete the subscriptions that nobody reads", s.Name),
+	}
+}
