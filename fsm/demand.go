@@ -46,11 +46,12 @@ type load struct {
 }
 
 func (l load) demand(m *Machine, topic destination.Name, claims []account.Claim) []account.Claim {
-	if width := m.routes.To(destination.Destination{Name: topic, Topic: true}).Width(); width > 1 && m.env.Stepwise() {
-		id := account.FanOutID(topic)
-		claims = append(claims, account.Claim{MeterID: id, Amount: sat.SizeOf(width).Times(l.messages)})
-		if width > narrow && !m.accounts.Meters.Read(id).Fits(1) { // it must wait, so spare the look at every cap
-			return claims
+	r := m.routes.To(destination.Destination{Name: topic, Topic: true})
+	if width := r.Width(); width > 1 && m.env.Stepwise() {
+		meters := m.accounts.Meters
+		claim := meters.FanOutClaim(topic, sat.SizeOf(width).Times(l.messages), max(len(r.Audiences)-freePushes, 0))
+		if claims = append(claims, claim); width > narrow && !meters.Read(claim.MeterID).Fits(1) {
+			return claims // it must wait, so spare the look at every cap
 		}
 	}
 	return m.caps.claim(m, topic, l.bytes, claims)

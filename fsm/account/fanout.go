@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -20,18 +21,21 @@ const (
 	mostFeeds = 4096
 )
 
-// FanOutID names the meter of the copies that a topic has yet to hand to its subscriptions.
-func FanOutID(topic destination.Name) MeterID {
-	return MeterID{FanOutMeter, CounterID{Name: string(topic)}}
+// FanOutClaim is the claim to hand on so many copies of a topic's messages, by way of so many feeds.
+func (m *Meters) FanOutClaim(topic destination.Name, copies sat.Size, feeds int) Claim {
+	return Claim{MeterID{FanOutMeter, CounterID{Name: string(topic)}}, copies.Plus(sat.SizeOf(m.fanOutLimit() / mostFeeds).Times(feeds))}
+}
+
+func (m *Meters) fanOutLimit() int64 {
+	if metadata := m.metadataLimit(); metadata > 0 {
+		return min(max(metadata/metadataPerCopy, leastOwed), mostOwed)
+	}
+	return mostOwed
 }
 
 func (m *Meters) readFanOut(topic destination.Name) limits.Meter {
-	limit := int64(mostOwed)
-	if metadata := m.metadataLimit(); metadata > 0 {
-		limit = min(max(metadata/metadataPerCopy, leastOwed), mostOwed)
-	}
 	copies, feeds := m.host.OwedBy(topic)
-	return limits.Meter{Used: copies + int64(feeds)*(limit/mostFeeds), Limit: limit}
+	return limits.Meter{Used: m.FanOutClaim(topic, sat.SizeOf(copies), feeds).Amount.Int64(), Limit: m.fanOutLimit()}
 }
 
 // fanOutFits lets a publish of any width go while the topic is within its limit.
