@@ -55,15 +55,20 @@ func (t *Table[K, V, P]) weightOf(r *row[K, V]) int {
 
 func (t *Table[K, V, P]) weighChanges() {
 	for _, r := range t.unweighed {
-		weight := t.weightOf(r)
-		t.meter.Add(sat.SizeOf(weight - r.charged))
-		if !r.stored && !t.resident { // long keys make a new record far heavier than its row
-			t.store.weight += weight - r.charged
-		}
-		r.charged, r.unweighed = weight, false
+		t.charge(r)
+		r.unweighed = false
 	}
 	clear(t.unweighed)
 	t.unweighed = t.unweighed[:0]
+}
+
+func (t *Table[K, V, P]) charge(r *row[K, V]) {
+	weight := t.weightOf(r)
+	t.meter.Add(sat.SizeOf(weight - r.charged))
+	if !r.stored && !t.resident { // long keys make a new record far heavier than its row
+		t.store.weight += weight - r.charged
+	}
+	r.charged = weight
 }
 
 func (t *Table[K, V, P]) reweigh() (_ *sat.Size, total sat.Size) {

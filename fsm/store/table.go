@@ -81,7 +81,10 @@ func (t *Table[K, V, P]) Edit(key K) *V {
 
 // Put adds or replaces a record.
 func (t *Table[K, V, P]) Put(key K, v *V) {
-	t.touch(key).value = v
+	r := t.touch(key)
+	if r.value = v; v != nil && t.meter != nil && !t.resident {
+		t.charge(r) // or all the new keys of one entry would be let into the same room
+	}
 	switch {
 	case t.order == nil:
 	case v == nil:

@@ -69,7 +69,7 @@ func TestAckedMessagesWithUniqueKeysAndALongTTLLeaveNoMetadata(t *testing.T) {
 
 func TestAPublishThatNeedsANewLaneWaitsForMetadataUntilConsumersFreeSome(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
-		const count = 200
+		const count = 300
 		f := clustertest.OneNode(t)
 		f.Set(`usage: {metadata: 256KiB}`)
 		flushed := make(chan error, 1)
