@@ -113,7 +113,7 @@ func (r *review) resume(m *Machine, j *job) { m.revisions.reviews[r.next.Name] =
 
 func (r *review) run(m *Machine) bool {
 	name := r.next.Name
-	next, reviewed, more := m.accounts.Quotas.Review(r.next, account.CounterID{Name: name + "\x01"})
+	next, reviewed, more := m.accounts.Quotas.Review(r.next, account.CounterID{Name: name + "\x01"}, true)
 	switch m.env.Spend(queue.ListingSteps + reviewed); {
 	case more:
 		r.next = next
@@ -137,7 +137,7 @@ func (r *reviewAll) Code(c *codec.Coder) { r.next.Code(c) }
 func (*reviewAll) resume(*Machine, *job) {}
 
 func (r *reviewAll) run(m *Machine) bool {
-	next, reviewed, more := m.accounts.Quotas.Review(r.next, account.CounterID{Name: "\xff"}) // which is in no UTF-8
+	next, reviewed, more := m.accounts.Quotas.Review(r.next, account.CounterID{Name: "\xff"}, false) // which is in no UTF-8
 	m.env.Spend(queue.ListingSteps + reviewed)
 	r.next = next
 	return !more

@@ -37,16 +37,21 @@ func (qs *Quotas) ExpireCounter(id CounterID, order uint64) {
 	qs.counters.Delete(id)
 }
 
-// Review goes through the next counters from one up to another, and brings forward the expiry of those
-// that a new rule refills sooner. Without it the keys of a deleted quota could hold their room for years.
-func (qs *Quotas) Review(from, to CounterID) (next CounterID, reviewed int, more bool) {
+// Review goes through the next counters from one up to another, and deletes those that have refilled. Without it
+// the keys of a deleted quota could hold their room for years. Under a new rule it also brings expiries forward,
+// which rewrites their counters.
+func (qs *Quotas) Review(from, to CounterID, newRule bool) (next CounterID, reviewed int, more bool) {
 	keys := qs.counters.LiveKeys(from, to, reviewedKeys)
 	for _, encoded := range keys {
 		next.Name, next.Key, _ = strings.Cut(encoded, "\x00")
 		rule, _ := qs.rule(next)
 		n := qs.counters.Peek(next)
-		idle := sat.Latest(rule.IdleAt(&n.Counter), qs.host.Now())
-		if idle != sat.Never && (n.expiry.Order == 0 || idle.Add(time.Minute).Before(n.expiry.Due)) {
+		switch idle := rule.IdleAt(&n.Counter); {
+		case idle == sat.Never:
+		case !idle.After(qs.host.Now()):
+			qs.host.ExpireCounterAt(&qs.counters.Edit(next).expiry, sat.Time{}, next)
+			qs.counters.Delete(next)
+		case !n.watched || newRule && (n.expiry.Order == 0 || idle.Add(time.Minute).Before(n.expiry.Due)):
 			n = qs.counters.Edit(next)
 			n.watched = false
 			qs.watch(next, n, rule)
