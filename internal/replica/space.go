@@ -52,7 +52,8 @@ func (s *space) measure() {
 	r := s.replica
 	usage, err := r.files.fs.GetDiskUsage(r.files.dir)
 	reserve := min(maxReserve, int64(usage.TotalBytes/4))
-	if err == nil && s.ballast.lay(usage, resumeAt(reserve)) {
+	// A damaged directory may be the only copy, and stays as it is.
+	if err == nil && !r.host.Sidelined() && s.ballast.lay(usage, resumeAt(reserve)) {
 		usage, err = r.files.fs.GetDiskUsage(r.files.dir)
 	}
 	if err != nil {

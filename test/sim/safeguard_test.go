@@ -29,8 +29,9 @@ func TestWithoutSteppedFanOutAWideTopicOverrunsAnEntry(t *testing.T) {
 	expectFinding(t, withRare("wide topic", defence.SteppedFanOut), overran)
 }
 
-func TestWithoutSaturationAFarRefillStopsTheCluster(t *testing.T) {
-	expectFinding(t, withRare("far refill", defence.Saturation), stopped, restless, negativeWait)
+// A time that wraps is in the past, so the counter is taken for refilled unless something has stopped first.
+func TestWithoutSaturationAFarRefillBreaksTheCluster(t *testing.T) {
+	expectFinding(t, withRare("far refill", defence.Saturation), history.OverAdmitted, stopped, restless, negativeWait)
 }
 
 // withRare has one mild fault, as the feature needs none.
