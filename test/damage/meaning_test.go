@@ -5,6 +5,7 @@ package damage
 import (
 	"crypto/sha256"
 	"fmt"
+	"runtime/debug"
 	"strings"
 
 	"github.com/hashicorp/raft"
@@ -19,6 +20,7 @@ func trimmed(content []byte) string { return strings.TrimSpace(string(content)) 
 func boltEntries(content []byte) string {
 	sum := sha256.New()
 	err := withCopy(content, func(path string) (err error) {
+		defer debug.SetPanicOnFault(debug.SetPanicOnFault(true)) // a damaged page may lead outside the map
 		defer func() {
 			if cause := recover(); cause != nil { // Bolt trusts its pages
 				err = fmt.Errorf("%v", cause)
