@@ -6,11 +6,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"runtime"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/faults"
@@ -20,10 +23,16 @@ import (
 
 // isolate gives the processes that this goroutine starts a network of their own, with one private address.
 func isolate(t *testing.T, address string) {
-	runtime.LockOSThread() // never unlocked, so that the thread ends with the test
+	// The thread must be given back. Its end would kill every node that another test has started from it.
+	runtime.LockOSThread()
+	t.Cleanup(runtime.UnlockOSThread)
+	shared, err := os.Open("/proc/thread-self/ns/net")
+	testkit.Must(t, err)
+	t.Cleanup(func() { shared.Close() })
 	if err := syscall.Unshare(syscall.CLONE_NEWNET); err != nil {
 		t.Skipf("this test needs the right to make a network namespace: %v", err)
 	}
+	t.Cleanup(func() { testkit.Must(t, unix.Setns(int(shared.Fd()), unix.CLONE_NEWNET)) })
 	for _, args := range [][]string{{"link", "set", "lo", "up"}, {"address", "add", address, "dev", "lo"}} {
 		if output, err := exec.Command("ip", args...).CombinedOutput(); err != nil {
 			t.Fatalf("ip %v: %v\n%s", args, err, output)
