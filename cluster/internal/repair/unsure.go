@@ -71,9 +71,15 @@ func (p VoterPoll) Run() {
 // poll finds the best log among the voters, and says whether all are present and all have logs.
 // A voter whose directory was emptied or lost its identity is present under its name.
 func (p VoterPoll) poll() (best raftlog.End, present, whole bool) {
-	own, voters := p.Group.Report(), p.Group.Members().Voters()
-	reports, names := p.Mesh.ProbeAll(p.Life.Context(), p.Mesh.Neighbours(), mesh.PollTimeout), map[string]bool{}
-	reports[raft.ServerID(p.ID)] = own
+	reports := p.Mesh.ProbeAll(p.Life.Context(), p.Mesh.Neighbours(), mesh.PollTimeout)
+	reports[raft.ServerID(p.ID)] = p.Group.Report()
+	return weigh(p.Group.Members().Voters(), reports)
+}
+
+// weigh does not trust the list of voters, since the entries that we lost may have given another member a vote.
+// So one that says it votes is counted, and nothing is whole until every member that a voter knows has answered.
+func weigh(voters roster.Roster, reports map[raft.ServerID]mesh.Report) (best raftlog.End, present, whole bool) {
+	names := map[string]bool{}
 	for _, r := range reports {
 		names[r.Name] = true
 	}
@@ -83,6 +89,12 @@ func (p VoterPoll) poll() (best raftlog.End, present, whole bool) {
 		present, whole = present && (answered || names[roster.Name(voter)]), whole && answered && !r.Sidelined
 		if r.LogEnd().Compare(best) > 0 {
 			best = r.LogEnd()
+		}
+		for _, member := range r.Members {
+			other, answered := reports[member]
+			if whole = whole && answered; other.Voter && other.LogEnd().Compare(best) > 0 {
+				best = other.LogEnd()
+			}
 		}
 	}
 	return best, present, whole
