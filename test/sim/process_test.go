@@ -96,7 +96,7 @@ func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 		if calledFrom("(*DB).compact1") {
 			time.Sleep(briefFault / 10)
 		}
-	case op == memdisk.Name || underPebblesMutex(path):
+	case op == memdisk.Name || underMutex(path):
 		p.pass(diskInstant)
 	case op == memdisk.Sync:
 		p.pass(diskSync)
@@ -107,9 +107,10 @@ func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 	}
 }
 
-// underPebblesMutex reports whether a file is used to open or close a store, as Pebble's empty log only
-// ever is. Pebble holds its mutex all that while, and goroutines of its own ask for it.
-func underPebblesMutex(path string) bool {
+// underMutex reports whether a file is used to open or close a store, as Pebble's empty log only
+// ever is. Pebble holds its mutex all that while, and goroutines of its own ask for it. A node that
+// halts within Apply likewise saves its identity under the replica's lock.
+func underMutex(path string) bool {
 	if strings.Contains(path, datadir.Log) {
 		return false
 	}
@@ -119,7 +120,9 @@ func underPebblesMutex(path string) bool {
 	})
 }
 
-var mutexHolders = []uintptr{reflect.ValueOf(pebble.Open).Pointer(), reflect.ValueOf((*pebble.DB).Close).Pointer()}
+var mutexHolders = []uintptr{
+	reflect.ValueOf(pebble.Open).Pointer(), reflect.ValueOf((*pebble.DB).Close).Pointer(), reflect.ValueOf((*cluster.Host).KeepIdentity).Pointer(),
+}
 
 // serve is `sluice serve`.
 func (p *process) serve() {
