@@ -122,6 +122,35 @@ func TestAWipedOutAppendIsNoticedWithoutTheMark(t *testing.T) {
 	}
 }
 
+func TestALogThatIsTornBackPastItsTrimmedHeadTakesAppends(t *testing.T) {
+	const covered = written + 3
+	for _, next := range []uint64{written + 1, covered + 1, 2 * written} {
+		config := walConfig(t)
+		s := fill(t, config)
+		path := segmentFiles(config)[0].path
+		before, err := walkSegment(config.Files, path)
+		testkit.Must(t, err)
+		for index := uint64(written + 1); index <= covered; index++ {
+			testkit.Must(t, s.StoreLog(numbered(index, 10)))
+		}
+		testkit.Must(t, errors.Join(s.DeleteRange(0, covered-1), s.Close()))
+		content, err := os.ReadFile(path)
+		testkit.Must(t, err)
+		clear(content[before.end:])
+		testkit.Must(t, os.WriteFile(path, content, 0o600))
+
+		config.Sealed = true
+		if found, err := Examine(config, covered); err != nil || found.Unsure == nil || found.Last != 0 {
+			t.Fatalf("found %+v, %v", found, err)
+		}
+		s = open(t, config)
+		testkit.Must(t, errors.Join(s.StoreLog(numbered(next, 10)), s.Close()))
+		found, err := Examine(config, covered)
+		testkit.Must(t, err)
+		testkit.Equal(t, "the log", found, Findings{First: next, Last: next})
+	}
+}
+
 func TestAScrubFindsNothingInALogThatIsBeingWrittenAndCut(t *testing.T) {
 	onBoth(t, func(t *testing.T, config Config) {
 		s, done := fill(t, config), make(chan error, 1)

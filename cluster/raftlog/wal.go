@@ -57,10 +57,24 @@ func openWAL(config Config) (*walLog, error) {
 	if err != nil {
 		return nil, errors.Join(err, log.list.Close())
 	}
-	if err := config.Files.Sync(dir); err != nil {
+	if err := errors.Join(log.dropTrimmed(), config.Files.Sync(dir)); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	return log, nil
+}
+
+// dropTrimmed empties a log that was torn back past its first entry. What is left of its segment had been
+// trimmed, yet raft-wal would append only right after that, and would take those entries for trimmed too.
+func (l *walLog) dropTrimmed() error {
+	first, err := l.FirstIndex()
+	if err != nil {
+		return err
+	}
+	last, err := l.LastIndex()
+	if err != nil || first <= last {
+		return err
+	}
+	return l.DeleteRange(last, first)
 }
 
 func (l *walLog) write(operation func() error) error {
