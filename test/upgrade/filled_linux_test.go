@@ -47,6 +47,7 @@ func TestADiskThatTheReleaseFilledWithQuotaKeysServesAgain(t *testing.T) {
 		t.Fatal("the release stopped for another reason than a full disk")
 	}
 	t.Logf("the release stopped after %d keys", keys.Load())
+	w.diedAppending = strings.Contains(n.Stderr(), "cannot write the log")
 
 	n.Program = ""
 	w.Start()

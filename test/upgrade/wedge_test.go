@@ -36,6 +36,8 @@ type wedge struct {
 	*proc.Cluster
 	t       *testing.T
 	program string
+	// diedAppending says that the release stopped on a failed append, of which a part may have been written.
+	diedAppending bool
 }
 
 type holding struct {
@@ -155,6 +157,10 @@ func (w *wedge) drain(from string, messages int, options ...client.ConsumeOption
 	all, err := members(w.Nodes[0])
 	testkit.Must(w.t, err)
 	for _, m := range all {
-		testkit.Equal(w.t, "the repairs of "+m.Name, m.Repairs, 0)
+		repairs := 0
+		if w.diedAppending && strings.HasSuffix(m.LastRepair.Cause, ".wal is torn") {
+			repairs = 1
+		}
+		testkit.Equal(w.t, "the repairs of "+m.Name, m.Repairs, repairs)
 	}
 }
