@@ -5,20 +5,12 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/queue"
 )
-
-func newScale(t *testing.T, n int) *scale {
-	s := &scale{replica: newReplica(t), n: n, clock: epoch}
-	t.Cleanup(s.close)
-	s.enter(nil, &fsm.RaiseLevel{Level: codec.Latest})
-	return s
-}
 
 func toTopic(name destination.Name, size int) *fsm.Publish {
 	m := logged(message.Message{To: name, Topic: true})
@@ -28,7 +20,7 @@ func toTopic(name destination.Name, size int) *fsm.Publish {
 
 func TestASubscriberThatKeepsUpWithAWideTopicLosesNothing(t *testing.T) {
 	const messages, own = 100, 1 << 20
-	s := newScale(t, 2000)
+	s := scaleOn(t, newReplica(t), 2000)
 	s.subscribe("s%d@t", queue.Durable, 0)
 	s.enter(nil, &fsm.Subscribe{Consumer: own, Queue: "z@t", Kind: queue.Subscriber, Credit: credit(16)})
 	var burst []fsm.Command
@@ -48,7 +40,7 @@ func TestASubscriberThatKeepsUpWithAWideTopicLosesNothing(t *testing.T) {
 }
 
 func TestAPublishToThousandsOfListsWaitsUntilTheLastIsHandedOn(t *testing.T) {
-	s := newScale(t, 10_000)
+	s := scaleOn(t, newReplica(t), 10_000)
 	s.each(s.n, func(i int) fsm.Command {
 		return &fsm.Subscribe{Consumer: uint64(i + 1), Queue: named("s@all,user.%d", i), Kind: queue.Durable}
 	})
@@ -63,7 +55,7 @@ func TestAPublishToThousandsOfListsWaitsUntilTheLastIsHandedOn(t *testing.T) {
 }
 
 func TestAWideTopicHoldsUpItsOwnProducersWhileItOwesAMillionCopies(t *testing.T) {
-	s := newScale(t, 2000)
+	s := scaleOn(t, newReplica(t), 2000)
 	s.subscribe("s%d@t", queue.Durable, 0)
 	s.run(&fsm.Subscribe{Consumer: 5000, Queue: "a@other", Kind: queue.Durable}, &fsm.Subscribe{Consumer: 5001, Queue: "b@other", Kind: queue.Durable})
 	burst := append(slices.Repeat([]fsm.Command{toTopic("t", 1)}, 1000), toTopic("other", 1))
@@ -80,7 +72,7 @@ func TestLeasesThatWereAckedOrPurgedLeaveTheCountsAtOnce(t *testing.T) {
 			return []fsm.Command{&fsm.Detach{Consumer: 1}, &fsm.Manage{Queue: "q", Action: fsm.Purge}}
 		},
 	} {
-		s := newScale(t, held)
+		s := scaleOn(t, newReplica(t), held)
 		s.run(&fsm.Subscribe{Consumer: 1, Queue: "q", Credit: credit(held)})
 		s.each(held, func(int) fsm.Command { return &fsm.Publish{Messages: []fsm.Message{newMessage("q", "x")}} })
 		s.wait(0)

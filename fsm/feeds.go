@@ -101,14 +101,8 @@ func (fs *feeds) firstFor(q *queue.Queue, limit int) (held []queue.Held) {
 	f := fs.active[source]
 	first := f.end.Messages - owed
 	for at := first; at < first+min(owed, int64(limit)); at += parcelsPerPage - at%parcelsPerPage {
-		page := &f.tail
-		if id := f.pageOf(at); id != f.pageOf(f.end.Messages) {
-			page = fs.pages.Peek(id)
-		}
-		if page != nil {
-			for _, p := range (*page)[at%parcelsPerPage:] {
-				held = append(held, p.held(fs.m.root.now()))
-			}
+		for _, p := range f.from(at, fs.pages.Peek) {
+			held = append(held, p.held(fs.m.root.now()))
 		}
 	}
 	return held[:min(len(held), limit)]

@@ -14,7 +14,7 @@ func TestTheNewKeysOfOneEntryShareTheRoomThatIsLeft(t *testing.T) {
 		"keys":      func(id string) message.Message { return message.Message{To: "q", Key: id} },
 		"dedup ids": func(id string) message.Message { return message.Message{To: "q", DedupID: id} },
 	} {
-		s := newScale(t, 0)
+		s := scaleOn(t, newReplica(t), 0)
 		s.run(setPolicy(t, `usage: {metadata: 64KiB}`))
 		var burst []fsm.Command
 		for i := range 200 {

@@ -31,14 +31,19 @@ type scale struct {
 	ops    int
 }
 
+func scaleOn(t testing.TB, r *replica, n int) *scale {
+	s := &scale{replica: r, n: n, clock: epoch}
+	t.Cleanup(s.close)
+	s.run(&fsm.RaiseLevel{Level: codec.Latest})
+	return s
+}
+
 // atBothSizes reports the CPU of an operation among 1,000 and among 10,000 of something. It should grow
 // by at most half. Prepare returns one round, which calls measure.
 func atBothSizes(b *testing.B, unit string, prepare func(*scale) (round func())) {
 	for _, n := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(n), func(b *testing.B) {
-			s := &scale{replica: openReplica(b, vfs.Default, b.TempDir()), n: n, clock: epoch}
-			defer s.close()
-			s.run(&fsm.RaiseLevel{Level: codec.Latest})
+			s := scaleOn(b, openReplica(b, vfs.Default, b.TempDir()), n)
 			round := prepare(s)
 			for b.Loop() {
 				round()

@@ -45,7 +45,7 @@ func (m *Meters) fanOutFits(s *Shortage) bool {
 
 func fanOutRefusal(s Shortage) *refusal.Error {
 	return &refusal.Error{
-		Code: refusal.QueueFull, Limit: string(destination.Subscription("", destination.Name(s.Name))), RetryAfter: fullRetry,
+		Code: refusal.QueueFull, Limit: string(destination.FanOutOf(destination.Name(s.Name))), RetryAfter: fullRetry,
 		Message: fmt.Sprintf("topic %q is still handing earlier messages to its subscriptions; "+
 			"publish more slowly, or delete the subscriptions that nobody reads", s.Name),
 	}

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"maps"
 	"slices"
+
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 // The sections of a document.
@@ -28,14 +30,14 @@ func (p Place) String() string {
 	var text string
 	switch p.Section {
 	case QueuesSection:
-		text = fmt.Sprintf("queue %.260q", p.Name)
+		text = fmt.Sprintf("queue %.*q", destination.MaxPatternLength, p.Name)
 	case QuotasSection:
-		text = fmt.Sprintf("quota %.255q", p.Name)
+		text = fmt.Sprintf("quota %.*q", destination.MaxLength, p.Name)
 	default:
 		text = p.Section
 	}
 	if p.Override != "" {
-		text += fmt.Sprintf(" override %.255q", p.Override)
+		text += fmt.Sprintf(" override %.*q", destination.MaxLength, p.Override)
 	}
 	if p.Key != "" {
 		text += " " + p.Key

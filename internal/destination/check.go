@@ -7,8 +7,12 @@ import (
 	"unicode/utf8"
 )
 
-// MaxLength bounds a name, in bytes.
-const MaxLength = 255
+const (
+	// MaxLength bounds a name, in bytes.
+	MaxLength = 255
+	// MaxPatternLength bounds what CheckPattern lets pass.
+	MaxPatternLength = MaxLength + len(deadSuffix)
+)
 
 // Check says why n cannot be given to a queue, a topic, a subscriber or a quota.
 //

@@ -21,6 +21,12 @@ func Subscription(subscriber string, topics Name) Name { return Name(subscriber)
 // IsSubscription reports whether Subscription made the name.
 func (n Name) IsSubscription() bool { return strings.Contains(string(n), "@") }
 
+// FanOutOf names all of a topic's subscriptions together, as the limit in a refusal.
+func FanOutOf(topic Name) Name { return Subscription("", topic) }
+
+// IsFanOut reports whether FanOutOf made the name.
+func (n Name) IsFanOut() bool { return strings.HasPrefix(string(n), "@") }
+
 // Base is a subscription's name without its topics. Any other name is its own base.
 func (n Name) Base() Name {
 	base, _, _ := strings.Cut(string(n), "@")

@@ -161,9 +161,10 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 	case refusal.MetadataFull:
 		blocked.Setting, blocked.Bytes = "metadata", in.state.Accounts().Metadata().Limit
 	case refusal.QueueFull:
-		blocked.Bytes, blocked.Setting = in.state.PolicyOf(destination.Name(blocked.Limit)).Cap()
-		if destination.Name(blocked.Limit).Base() == "" {
+		if full := destination.Name(blocked.Limit); full.IsFanOut() {
 			blocked.Setting = "fan-out"
+		} else {
+			blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap()
 		}
 	case refusal.QuotaExceeded, refusal.BreakerOpen:
 		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("")

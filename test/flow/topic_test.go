@@ -3,11 +3,14 @@ package flow
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/internal/testkit/clustertest"
 	"github.com/sluicemq/sluice/sluicetest"
@@ -138,6 +141,40 @@ func TestAFullDurableSubscriptionBlocksItsTopic(t *testing.T) {
 		f.BlockedBy("queue_full", "audit@"+f.Queue)
 		f.Take(1, client.Durable("audit"))
 		f.Confirmed(waiting)
+	})
+}
+
+func TestATopicThatOwesTooManyCopiesHoldsItsProducersAndSaysSo(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		const subscriptions, messages = 200, 1000
+		f := clustertest.OneNode(t)
+		f.Set(`usage: {metadata: 32MiB}`) // which holds all the copies, and lets a topic owe 32,768
+		for i := range subscriptions {
+			subscribe(f, fmt.Sprint("s", i))
+		}
+		last := f.On(fmt.Sprintf("s%d@%s", subscriptions-1, f.Queue))
+
+		var confirms []*client.Confirm
+		for range messages {
+			confirms = append(confirms, f.Begin(nil, client.Topic(), client.FailWhenFull()))
+		}
+		var stored int64
+		for _, confirm := range confirms {
+			if _, err := confirm.Wait(f.Ctx); err != nil {
+				f.Refused(err, "queue_full", "@"+f.Queue)
+			} else {
+				stored++
+			}
+		}
+		findings := clustertest.Get[explain.Report](f, "/v1/queues/"+last.Queue+"/explain").Findings
+		if first := findings[0]; first.Cause != explain.ProducersBlocked || !strings.Contains(first.Advice, "delete the subscriptions") {
+			t.Errorf("after %d of %d messages were stored, explain finds %+v", stored, messages, findings)
+		}
+		last.AwaitHolding(holding{Ready: stored})
+
+		fill(f, messages, 100, client.Topic())
+		f.BlockedBy("queue_full", "@"+f.Queue)
+		last.AwaitHolding(holding{Ready: stored + messages})
 	})
 }
 
