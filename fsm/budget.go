@@ -2,13 +2,14 @@ package fsm
 
 // What an entry may do unasked, in the steps of a queue.Budget. Each phase has its own, so that none
 // starves another. Whatever is left falls due at once, and the leader proposes another entry.
+// A client waits for three or four entries, so larger shares would end long work sooner at its expense.
 const (
 	choreSteps    = 2048
 	timerSteps    = 4096
 	waiterSteps   = 2048 // twice: for those who are due, and for what was returned
 	settleSteps   = 8192
-	jobSteps      = 8192
-	dispatchSteps = 16384
+	jobSteps      = 4096
+	dispatchSteps = 4096
 	// maxPaidSteps bounds what an entry's commands add to jobSteps, so that jobs keep up with plain traffic.
 	maxPaidSteps = 32768
 
