@@ -44,8 +44,8 @@ type Host struct {
 	pauses             stall.PauseDetector
 
 	started atomic.Bool
-	// short says that the disk has little room.
-	short atomic.Bool
+	// short says that the disk has little room, and full that it has none above its reserve.
+	short, full atomic.Bool
 	// closing is held to release the files. closed is the outcome, once that has been tried.
 	closing wait.Slot
 	closed  *error
@@ -152,10 +152,8 @@ func (h *Host) load(machine group.StateMachine) error {
 	if h.Sidelined() {
 		return h.group.Load(s.Log, s.Snapshots, nil, 0)
 	}
-	if h.short.Load() && machine.Applied().Index >= s.Snapshots.Newest().Holds { // before the log, which may need the room
-		if err := s.Snapshots.Renew(machine.Checkpoint); err != nil {
-			h.config.Logger.Warn("cannot free the space that the snapshot holds", "error", err)
-		}
+	if h.short.Load() {
+		h.noteRoomNotMade(s.DropPinnedFiles(machine.Applied().Index, machine.Checkpoint))
 	}
 	if err := s.Open(); err != nil {
 		return err
@@ -163,11 +161,21 @@ func (h *Host) load(machine group.StateMachine) error {
 	if err := s.RestoreState(machine.Applied().Index, machine.Restore); err != nil {
 		return err
 	}
+	if h.full.Load() {
+		h.noteRoomNotMade(s.DropAppliedLog(machine.Applied().Index, machine.Checkpoint))
+	}
 	if err := h.group.Load(s.Log, s.Snapshots, machine, h.dir.Identity().Boots); err != nil {
 		return err
 	}
 	h.health.Resume(s.Log.Ballot().Term)
 	return rescue.SkipIDs(h.dir, s.Log, s.Snapshots.Newest(), h.config.guessLogTime())
+}
+
+// noteRoomNotMade lets the start go on, as it may fit all the same.
+func (h *Host) noteRoomNotMade(err error) {
+	if err != nil {
+		h.config.Logger.Warn("cannot free the space that the snapshot and the log hold", "error", err)
+	}
 }
 
 func (h *Host) listen() error {

@@ -58,6 +58,7 @@ func (h *Host) StateGauge() *stall.Gauge { return &h.stateDisk }
 func (h *Host) NoteFreeSpace(free int64, short bool) {
 	h.group.NoteFreeSpace(free, short)
 	h.short.Store(short)
+	h.full.Store(short && free == 0)
 	if short && h.Ready() == nil && h.Integrity().Condition == Sound {
 		h.storage.DropSetAside()
 	}

@@ -1,6 +1,7 @@
 package operations
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -57,4 +58,28 @@ func TestANodeWhoseDiskHasFilledStartsAgainAndCanBeEmptied(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestANodeWithNoBallastFindsRoomForItsReplayInTheLog(t *testing.T) {
+	t.Parallel()
+	const messages, size = 220, 200_000 // short of a snapshot, and some are past the last write-back
+	c, disk := proc.New(t, 1), testkit.SmallDisk(t, 320*mib)
+	n := c.Nodes[0]
+	n.Dir = filepath.Join(disk, "data")
+	c.Start()
+	publish := c.Command("publish", "jobs", "--count", fmt.Sprint(messages))
+	publish.Stdin = strings.NewReader(strings.Repeat("x", size))
+	publish.Output(t)
+	n.Kill()
+
+	last := filepath.Join(disk, "last")
+	testkit.Must(t, errors.Join(os.Remove(filepath.Join(n.Dir, "ballast")), os.WriteFile(last, make([]byte, mib), 0o600)))
+	testkit.FillDisk(t, disk)
+	testkit.Must(t, os.Remove(last))
+
+	c.Start()
+	n.Sluice("backup", filepath.Join(t.TempDir(), "backup")) // which flushes what was replayed
+	n.Kill()
+	c.Start()
+	testkit.Equal(t, "the bytes consumed", len(n.Sluice("consume", "jobs", "--count", fmt.Sprint(messages))), messages*(size+1))
 }

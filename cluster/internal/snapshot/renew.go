@@ -1,15 +1,18 @@
 package snapshot
 
-import "errors"
+import (
+	"errors"
 
-// Renew replaces the newest snapshot's files by a later checkpoint, which write makes. That lets go
-// of those that only the snapshot still links to. It needs no Raft, as the index stays the same.
-func (s *Store) Renew(write func(dir string) (holds uint64, err error)) error {
-	old := s.Newest()
-	if err := s.Tidy(); err != nil || old.ID == "" {
+	"github.com/hashicorp/raft"
+)
+
+// Renew replaces the newest snapshot by a checkpoint, which write makes, before Raft has started.
+// The checkpoint must hold all the commands up to the index in meta.
+func (s *Store) Renew(meta raft.SnapshotMeta, write func(dir string) (holds uint64, err error)) error {
+	if err := s.Tidy(); err != nil || meta.Index == 0 {
 		return err
 	}
-	created, err := s.Create(old.Version, old.Index, old.Term, old.Configuration, old.ConfigurationIndex, nil)
+	created, err := s.Create(raft.SnapshotVersionMax, meta.Index, meta.Term, meta.Configuration, meta.ConfigurationIndex, nil)
 	if err != nil {
 		return err
 	}
