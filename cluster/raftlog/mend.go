@@ -36,9 +36,13 @@ func clearTear(files disk.FS, dir string, meta types.MetaStore) error {
 	if err != nil {
 		return err
 	}
-	ending := make([]byte, max(max(walk.size, int64(tail.SizeLimit))-walk.end, frameHeaderBytes))
+	ending := make([]byte, max(walk.size-walk.end, frameHeaderBytes))
 	copy(ending, endMarker)
 	_, err = file.WriteAt(ending, walk.end)
+	// A short file gets its length back with a hole, since a full disk may be why it is short.
+	if length := int64(tail.SizeLimit); err == nil && walk.end+int64(len(ending)) < length {
+		_, err = file.WriteAt([]byte{0}, length-1)
+	}
 	return errors.Join(err, file.Sync(), file.Close())
 }
 

@@ -1,6 +1,7 @@
 package operations
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -62,6 +63,17 @@ func TestANodeWhoseDiskHasFilledStartsAgainAndCanBeEmptied(t *testing.T) {
 
 func TestANodeWithNoBallastFindsRoomForItsReplayInTheLog(t *testing.T) {
 	t.Parallel()
+	t.Run("with its last segment whole", func(t *testing.T) { startWithNoBallast(t, func(string) error { return nil }) })
+	t.Run("with its last segment short", func(t *testing.T) {
+		startWithNoBallast(t, func(segment string) error {
+			content, err := os.ReadFile(segment)
+			return errors.Join(err, os.Truncate(segment, int64(len(bytes.TrimRight(content, "\x00"))-1)))
+		})
+	})
+}
+
+func startWithNoBallast(t *testing.T, alter func(lastSegment string) error) {
+	t.Parallel()
 	const messages, size = 220, 200_000 // short of a snapshot, and some are past the last write-back
 	c, disk := proc.New(t, 1), testkit.SmallDisk(t, 320*mib)
 	n := c.Nodes[0]
@@ -71,6 +83,8 @@ func TestANodeWithNoBallastFindsRoomForItsReplayInTheLog(t *testing.T) {
 	publish.Stdin = strings.NewReader(strings.Repeat("x", size))
 	publish.Output(t)
 	n.Kill()
+	segments, err := filepath.Glob(filepath.Join(n.Dir, "raft", "wal", "*.wal"))
+	testkit.Must(t, errors.Join(err, alter(segments[len(segments)-1])))
 
 	last := filepath.Join(disk, "last")
 	testkit.Must(t, errors.Join(os.Remove(filepath.Join(n.Dir, "ballast")), os.WriteFile(last, make([]byte, mib), 0o600)))

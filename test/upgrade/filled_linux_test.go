@@ -43,7 +43,8 @@ func TestADiskThatTheReleaseFilledWithQuotaKeysServesAgain(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	if !strings.Contains(n.Stderr(), "no space left") {
+	// Where it had no room for the next segment of its log, the release says only that the last is sealed.
+	if !strings.Contains(n.Stderr(), "no space left") && !strings.Contains(n.Stderr(), "segment is sealed") {
 		t.Fatal("the release stopped for another reason than a full disk")
 	}
 	t.Logf("the release stopped after %d keys", keys.Load())
