@@ -103,16 +103,17 @@ func (f *feed) pageOf(position int64) queue.PageID {
 	return queue.PageID{List: f.end.Feed, Number: uint64(position / parcelsPerPage)}
 }
 
-// from returns the parcels from a position to the end of its page, if fetch has that page.
-func (f *feed) from(position int64, fetch func(queue.PageID) *parcels) parcels {
-	page := &f.tail
+// pageAt returns the page of a position, which is the tail or what fetch gives.
+func (f *feed) pageAt(position int64, fetch func(queue.PageID) *parcels) *parcels {
 	if id := f.pageOf(position); id != f.pageOf(f.end.Messages) {
-		page = fetch(id)
+		return fetch(id)
 	}
-	if page == nil {
-		return nil
-	}
-	return (*page)[position%parcelsPerPage:]
+	return &f.tail
+}
+
+// from returns the parcels from a position to the end of its page, for changing.
+func (f *feed) from(m *Machine, position int64) parcels {
+	return (*f.pageAt(position, m.feeds.pages.Edit))[position%parcelsPerPage:]
 }
 
 func (f *feed) run(m *Machine) bool {
@@ -131,7 +132,7 @@ func (f *feed) run(m *Machine) bool {
 func (f *feed) nextRoundEnd(m *Machine) int64 {
 	end, last, size := f.head, min(f.head+roundParcels, f.end.Messages), sat.Size{}
 	for end < last {
-		page := f.from(end, m.feeds.pages.Edit) // the sweep will change it, and so need not read it again
+		page := f.from(m, end) // the sweep will change it, and so need not read it again
 		for i := 0; i < len(page) && end < last; i++ {
 			if size.Add(page[i].ref.Size); size.Exceeds(roundBytes) && end > f.head {
 				return end
@@ -161,7 +162,7 @@ func (f *feed) serve(m *Machine, q *queue.Queue) bool {
 		q.Fed = queue.FeedMark{Feed: f.end.Feed}
 	}
 	for q.Fed.Messages < f.roundEnd {
-		page := f.from(q.Fed.Messages, m.feeds.pages.Edit)
+		page := f.from(m, q.Fed.Messages)
 		for i := range page[:min(int64(len(page)), f.roundEnd-q.Fed.Messages)] {
 			p := &page[i]
 			if !m.env.Step() || !m.give(q, p.key, p.ref, p.at) {
@@ -181,7 +182,7 @@ func (f *feed) clear(m *Machine) bool {
 		if !m.env.Step() {
 			return false
 		}
-		if p := &f.from(f.head, m.feeds.pages.Edit)[0]; p.left > 0 {
+		if p := &f.from(m, f.head)[0]; p.left > 0 {
 			m.messages.free(p.ref, p.left)
 		}
 		if (f.head+1)%parcelsPerPage == 0 {

@@ -101,8 +101,10 @@ func (fs *feeds) firstFor(q *queue.Queue, limit int) (held []queue.Held) {
 	f := fs.active[source]
 	first := f.end.Messages - owed
 	for at := first; at < first+min(owed, int64(limit)); at += parcelsPerPage - at%parcelsPerPage {
-		for _, p := range f.from(at, fs.pages.Peek) {
-			held = append(held, p.held(fs.m.root.now()))
+		if page := f.pageAt(at, fs.pages.Peek); page != nil {
+			for _, p := range (*page)[at%parcelsPerPage:] {
+				held = append(held, p.held(fs.m.root.now()))
+			}
 		}
 	}
 	return held[:min(len(held), limit)]
