@@ -45,6 +45,10 @@ const (
 	kindRemoveUser
 	kindEarmark
 	kindRaiseLevel
+	kindStartOperation
+	kindAdvanceOperation
+	kindAudited
+	kindOccur
 )
 
 const hasLevel = 0x80
@@ -55,6 +59,7 @@ var commands = [...]func() Command{
 	kindChangePolicy: blank[ChangePolicy], kindManage: blank[Manage], kindReportDisk: blank[ReportDisk], kindPick: blank[Pick],
 	kindRegister: blank[Register], kindUnregister: blank[Unregister], kindSetUser: blank[SetUser], kindRemoveUser: blank[RemoveUser],
 	kindEarmark: blank[Earmark], kindRaiseLevel: blank[RaiseLevel],
+	kindStartOperation: blank[StartOperation], kindAdvanceOperation: blank[AdvanceOperation], kindAudited: blank[Audited], kindOccur: blank[Occur],
 }
 
 func blank[T any, P interface {

@@ -66,7 +66,7 @@ var blameless = queue.Departure{Seen: math.MaxUint64}
 // detach ends a consumer, and with it a subscription that is its own.
 func (qs *queues) detach(c *queue.Consumer, d queue.Departure) {
 	if q := qs.leave(c, d); q != nil && q.Kind == queue.Subscriber {
-		qs.delete(q)
+		qs.delete(q, false)
 	}
 }
 

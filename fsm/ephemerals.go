@@ -134,7 +134,7 @@ func (es *ephemerals) remove(r *registration) {
 	gone := e.Destination()
 	es.effects.Temporaries = append(es.effects.Temporaries, EphemeralChange{Destination: gone, Gone: true})
 	if !gone.Topic && es.queues.peek(gone.Name) != nil {
-		es.queues.delete(es.queues.edit(gone.Name))
+		es.queues.delete(es.queues.edit(gone.Name), false)
 	}
 }
 

@@ -18,7 +18,7 @@ func (r *RaiseLevel) apply(m *Machine, from Address) {
 		m.revisitAll()
 		m.jobs.start(&reviewAll{})
 		for _, backlog := range m.queues.purged.Sorted() {
-			m.jobs.start(&discard{backlog.ID()})
+			m.jobs.start(&discard{backlog.ID(), true})
 		}
 	}
 	m.effects.reply(from, nil)

@@ -31,6 +31,8 @@ type Machine struct {
 	jobs       *jobs
 	feeds      *feeds
 	revisions  revisions
+	audit      *auditLog
+	schedules  *schedules
 	env        *queue.Env
 
 	// The rest lasts for one entry.
@@ -65,6 +67,8 @@ func Open(disk *store.Disk) (*Machine, error) {
 	m.producers = openProducers(s, m.root, m.chores, m.accounts.Meters)
 	m.ephemerals = openEphemerals(s, m.queues, &m.effects)
 	m.users = openUsers(s)
+	m.audit = openAuditLog(m)
+	m.schedules = openSchedules(m)
 	m.revisions.reviews = map[string]*job{}
 	for _, j := range m.jobs.stored.Sorted() {
 		j.resume(m, j)

@@ -46,9 +46,9 @@ func (cmd *Manage) apply(m *Machine, from Address) {
 		q.Paused = cmd.Action == Pause
 		q.Interruptions++
 	case Purge:
-		answer.Moved = m.queues.purge(q)
+		answer.Moved = m.queues.purge(q, true)
 	case Delete:
-		m.queues.delete(q)
+		m.queues.delete(q, true)
 	case Redrive:
 		m.allow(max(m.room.settles, itemSteps/2))
 		spent := m.env.Spent

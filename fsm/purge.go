@@ -8,22 +8,23 @@ import (
 )
 
 // purge empties a queue, and counts the messages that it loses. Their room comes back in steps.
-func (qs *queues) purge(q *queue.Queue) (lost int64) {
+// Erase says that an operator asked for it, so that their bytes are to leave the files too.
+func (qs *queues) purge(q *queue.Queue, erase bool) (lost int64) {
 	lost = q.Ready() + q.Delayed() + q.Returning() + qs.feeds.cancelFor(q)
 	backlog := q.Purge(qs.env)
 	qs.purged.Put(backlog.ID(), backlog)
 	if qs.root.purging++; qs.env.Stepwise() {
-		qs.jobs.start(&discard{backlog.ID()})
+		qs.jobs.start(&discard{backlog.ID(), erase})
 	}
 	return lost
 }
 
 // delete frees the name at once. The consumers that the queue had are then nobody's until they are evicted.
-func (qs *queues) delete(q *queue.Queue) {
+func (qs *queues) delete(q *queue.Queue, erase bool) {
 	if q.View(qs.env).Stats().Consumers > 0 {
 		qs.jobs.start(&eviction{queueRef: refOf(q)})
 	}
-	qs.purge(q)
+	qs.purge(q, erase)
 	qs.table.Delete(q.Name)
 	delete(qs.touched, q.Name)
 	qs.due.Set(q.Name, sat.Time{})
@@ -35,15 +36,26 @@ func (qs *queues) delete(q *queue.Queue) {
 }
 
 // discard frees the messages of a purged backlog.
-type discard struct{ backlog uint64 }
+type discard struct {
+	backlog uint64
+	erase   bool
+}
 
 func (*discard) jobKind() jobKind { return kindDiscard }
 
-func (d *discard) Code(c *codec.Coder) { codec.Int(c, &d.backlog) }
+func (d *discard) Code(c *codec.Coder) {
+	codec.Int(c, &d.backlog)
+	codec.Bool(c, &d.erase)
+}
 
 func (*discard) resume(*Machine, *job) {}
 
-func (d *discard) run(m *Machine) bool { return m.queues.discard(d.backlog) }
+func (d *discard) run(m *Machine) bool {
+	if d.erase {
+		m.root.erased = m.root.Index
+	}
+	return m.queues.discard(d.backlog)
+}
 
 func (qs *queues) discard(backlog uint64) (done bool) {
 	if done = qs.purged.Edit(backlog).Discard(qs.env); done {

@@ -33,6 +33,8 @@ type root struct {
 	fallbacks []destination.Name
 	// policyVersion counts the changes of policy since the level Stepwise began.
 	policyVersion uint64
+	// erased is the last entry in which an operator's purge or deletion freed messages.
+	erased uint64
 }
 
 func (r *root) now() sat.Time { return sat.At(r.Time) }
@@ -61,5 +63,6 @@ func (r *root) Code(c *codec.Coder) {
 		c.Require(codec.Stepwise)
 		codec.Int(c, &r.policyVersion)
 		r.usage.CodeMetadata(c)
+		codec.Int(c, &r.erased)
 	}
 }

@@ -20,6 +20,10 @@ func (m *Machine) View() View { return View{m} }
 // Applied is the last entry that the state reflects.
 func (v View) Applied() Position { return v.m.root.Position }
 
+// Erased is the index of the last entry in which an operator's purge or deletion freed messages, or 0.
+// No file may go on holding what was freed up to there.
+func (v View) Erased() uint64 { return v.m.root.erased }
+
 // Level is the one that the cluster has logged.
 func (v View) Level() codec.Level { return v.m.root.level }
 

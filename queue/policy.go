@@ -11,6 +11,9 @@ import (
 type Policy struct {
 	StoreLimit  int64
 	MemoryLimit int64
+	// KeyLimit is the most bytes that one key holds, and KeyHeader names the header that is the key of a message with none.
+	KeyLimit  int64
+	KeyHeader string
 	// MemoryCursor makes MemoryLimit a cap on the backlog, unless FlowControl is off.
 	MemoryCursor bool
 	FlowControl  bool
@@ -29,6 +32,11 @@ type Policy struct {
 	// DeadLetter is empty when no pattern names one.
 	DeadLetter  string
 	DedupWindow time.Duration
+
+	// DropExpired discards expired messages, which otherwise are dead-lettered.
+	DropExpired     bool
+	KeepAcked       time.Duration
+	DeleteAfterIdle time.Duration
 
 	PublishQuotas  []string
 	DeliveryQuotas []string

@@ -27,6 +27,12 @@ const (
 	Users
 	Jobs
 	FeedPages
+	Locators
+	AckedTimes
+	AckedLocators
+	Operations
+	AuditLog
+	Schedules
 
 	// bodyPrefix sorts after every other; see splitFiles.
 	bodyPrefix Prefix = 0xF0
