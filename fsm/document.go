@@ -59,9 +59,7 @@ func (*ChangePolicy) kind() kind { return kindChangePolicy }
 // Code lists the logged fields.
 func (cmd *ChangePolicy) Code(c *codec.Coder) {
 	if codec.Bytes(c, &cmd.Change); !c.Reading() {
-		if cmd.read.SetsMetadata() {
-			c.Require(codec.Stepwise)
-		}
+		c.Require(cmd.read.Level())
 		return
 	}
 	var err error

@@ -35,6 +35,7 @@ var valuesByType = map[string]struct{ usual, extreme []string }{
 	"ratio":    {among("0.5"), among("0", "0.000001", "1")},
 	"duration": {among("1s", "3s", "1m"), among("0", "1ns", limits.FormatDuration(limits.MaxDuration))},
 	"queue":    {among("a", "b", ""), among(string(longestName), string(temporary))},
+	"header":   {among("shop", ""), among(string(longestName))},
 	"names":    {append(among(""), quotaNames...), among(strings.Join(quotaNames, ","), "keyed,rate")},
 	"rate": {among("3/s", "200/s", "10/d"), among("1/1ms", "1/1ns", "1/"+limits.FormatDuration(limits.MaxDuration),
 		fmt.Sprint(int64(limits.MaxCount), "/1ns"), fmt.Sprint(int64(limits.MaxCount), "/s"), fmt.Sprint(int64(limits.MaxCount), "/3650d"))},

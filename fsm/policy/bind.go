@@ -24,6 +24,9 @@ func (q *Queue) bind(d direction, p *queue.Policy) {
 	bindChoice(d, &q.WhenFull, &p.FailWhenFull, fullFail, fullBlock)
 	bindNonzero(d, &q.FullTimeout, &p.FullTimeout)
 
+	bindNonempty(d, &q.KeyHeader, &p.KeyHeader)
+	bindNonzero(d, &q.KeyLimit, &p.KeyLimit)
+
 	bindNumber(d, &q.Prefetch, &p.Prefetch)
 	bindNumber(d, &q.AckTimeout, &p.AckTimeout)
 	bindValue(d, &q.Ordered, &p.Ordered)
@@ -34,6 +37,10 @@ func (q *Queue) bind(d direction, p *queue.Policy) {
 	bindNonempty(d, &q.RetryQueue, &p.RetryQueue)
 	bindNonempty(d, &q.DeadLetter, &p.DeadLetter)
 	bindNumber(d, &q.DedupWindow, &p.DedupWindow)
+
+	bindChoice(d, &q.OnExpiry, &p.DropExpired, expiryDrop, expiryDeadLetter)
+	bindNonzero(d, &q.KeepAcked, &p.KeepAcked)
+	bindNonzero(d, &q.DeleteAfterIdle, &p.DeleteAfterIdle)
 
 	bindNonempty(d, &q.PublishQuota, &p.PublishQuotas)
 	bindNonempty(d, &q.DeliveryQuota, &p.DeliveryQuotas)

@@ -18,6 +18,7 @@ queues:
   jobs: {store_limit: 1GiB, memory_limit: 2MiB, cursor: memory, producer_flow_control: false, when_full: fail,
     full_timeout: 3s, prefetch: 4, ack_timeout: 5s, ordered: true, max_attempts: 6, backoff: 7s, max_backoff: 8s,
     retry_queue: again, dead_letter: failed, dedup_window: 9s, publish_quota: in, delivery_quota: out,
+    key_header: shop, key_limit: 3MiB, on_expiry: drop, keep_acked: 15s, delete_after_idle: 16s,
     breaker: {enabled: true, per: key, failure_ratio: 0.1, slow_call: 10s, slow_ratio: 0.2, min_calls: 11,
       window: 12s, open_for: 13s, probes: 14}}
 quotas: {in: {rate: 1/s}, out: {rate: 1/s}}`
@@ -92,9 +93,10 @@ func settingsByJSONName(prefix string, entry reflect.Value) map[string]reflect.V
 
 func TestSpellShowsDefaultsAndLeavesOutWhatMeansNone(t *testing.T) {
 	const defaults = `"cursor":"disk","producer_flow_control":true,"when_full":"block","prefetch":1000,"ack_timeout":"5m",` +
-		`"ordered":false,"max_attempts":7,"backoff":"1s","max_backoff":"10m","dead_letter":"jobs.dead","dedup_window":"10m"`
+		`"ordered":false,"max_attempts":7,"backoff":"1s","max_backoff":"10m","dead_letter":"jobs.dead","dedup_window":"10m",` +
+		`"on_expiry":"dead_letter"`
 	for settings, expected := range map[string]string{
-		`{publish_quota: [], retry_queue: "", store_limit: 0}`: `{` + defaults + `}`,
+		`{publish_quota: [], retry_queue: "", store_limit: 0, key_header: "", keep_acked: 0}`: `{` + defaults + `}`,
 		`{breaker: on}`: `{` + defaults + `,"breaker":{"enabled":true,"per":"queue","failure_ratio":0.5,"slow_ratio":0.5,` +
 			`"min_calls":20,"window":"30s","open_for":"30s","probes":1}}`,
 	} {
@@ -119,4 +121,12 @@ func TestHelpGivesTheTrueDefaults(t *testing.T) {
 	if checked == 0 {
 		t.Error("no help text names a default")
 	}
+}
+
+func TestANarrowerPatternUndoesKeysAndHousekeeping(t *testing.T) {
+	d := parse(t, `
+queues:
+  ">": {key_header: shop, key_limit: 1MiB, on_expiry: drop, keep_acked: 1h, delete_after_idle: 1h}
+  plain: {key_header: "", key_limit: 0, on_expiry: dead-letter, keep_acked: 0, delete_after_idle: 0}`)
+	wantEqual(t, "plain", parse(t, string(d.YAML())).Resolve("plain"), queue.DefaultPolicy())
 }

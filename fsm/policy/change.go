@@ -23,14 +23,6 @@ type Change struct {
 	DeleteQuotas []string `json:"delete_quotas,omitempty"`
 }
 
-// SetsMetadata reports whether c sets the metadata limit, or unsets it. Either names a key that the
-// first release cannot read.
-func (c *Change) SetsMetadata() bool {
-	return c.Set.Usage.Metadata != nil || slices.ContainsFunc(c.Unset, func(place Place) bool {
-		return place.Section == UsageSection && fold(place.Key) == metadataKey
-	})
-}
-
 // With is the checked document that c makes of d, which it leaves as it is.
 func (d *Document) With(c Change) (*Document, error) {
 	if err := c.Check(); err != nil {

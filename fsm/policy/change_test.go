@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/codec"
+
 	"pgregory.net/rapid"
 )
 
@@ -196,18 +198,24 @@ func TestCheckingOnlyWhatChangedMissesNothing(t *testing.T) {
 	})
 }
 
-func TestAChangeSaysWhetherItNamesTheMetadataLimit(t *testing.T) {
+func TestAChangeSaysWhetherItNamesANewKey(t *testing.T) {
 	for text, names := range map[string]bool{
-		`{"set": {"usage": {"metadata": 0}}}`:                             true,
-		`{"unset": [{"section": "usage", "key": "MetaData"}]}`:            true,
-		`{"replace": true, "set": {"usage": {"store": 1}}}`:               false,
-		`{"unset": [{"section": "usage", "key": "temp"}]}`:                false,
-		`{"set": {"queues": {"metadata": {"dead_letter": "metadata2"}}}}`: false,
+		`{"set": {"usage": {"metadata": 0}}}`:                                         true,
+		`{"unset": [{"section": "usage", "key": "MetaData"}]}`:                        true,
+		`{"set": {"queues": {"a": {"key_header": ""}}}}`:                              true,
+		`{"set": {"queues": {"a": {"key_limit": 0}}}}`:                                true,
+		`{"set": {"queues": {"a": {"keep_acked": "1h"}}}}`:                            true,
+		`{"set": {"queues": {"a": {"on_expiry": "drop"}}}}`:                           true,
+		`{"unset": [{"section": "queues", "name": "a", "key": "delete-after-idle"}]}`: true,
+		`{"unset": [{"section": "queues", "name": "a", "key": "breaker"}]}`:           false,
+		`{"replace": true, "set": {"usage": {"store": 1}}}`:                           false,
+		`{"unset": [{"section": "usage", "key": "temp"}]}`:                            false,
+		`{"set": {"queues": {"metadata": {"dead_letter": "metadata2"}}}}`:             false,
 	} {
 		c, err := ReadChange([]byte(text))
 		if err != nil {
 			t.Fatal(err)
 		}
-		wantEqual(t, text, c.SetsMetadata(), names)
+		wantEqual(t, text, c.Level() == codec.Stepwise, names)
 	}
 }

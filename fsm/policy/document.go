@@ -4,6 +4,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -40,8 +41,6 @@ type Usage struct {
 	Metadata *limits.Size `json:"metadata,omitempty"`
 }
 
-const metadataKey = "metadata"
-
 // UsageKeys lists the settings of Usage. The caller must not modify the list.
 func UsageKeys() []Key[Usage] { return usageKeys }
 
@@ -50,8 +49,8 @@ var usageKeys = table[Usage]{
 		"most bytes of persistent messages that the cluster holds"),
 	key("temp", size, func(u *Usage) **limits.Size { return &u.Temp },
 		"most bytes of non-persistent messages that the cluster holds"),
-	key(metadataKey, size, func(u *Usage) **limits.Size { return &u.Metadata },
-		"most bytes of keys, references, timers and other records beside messages"),
+	key("metadata", size, func(u *Usage) **limits.Size { return &u.Metadata },
+		"most bytes of keys, references, timers and other records beside messages").since(codec.Stepwise),
 }
 
 // Duration is a time.Duration that JSON writes as a string such as "3s".

@@ -45,7 +45,7 @@ func (p Place) path() []string {
 
 func (s setting) node() *yaml.Node {
 	switch s.kind {
-	case queueName.name:
+	case queueName.name, headerName.name:
 		return nameNode(s.text)
 	case nameList.name:
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -20,6 +21,8 @@ type Key[T any] struct {
 	field field[T]
 	// algorithms lists those that read a quota's key. It is nil if all do.
 	algorithms []limits.Algorithm
+	// level is the first at which a replica can read the key.
+	level codec.Level
 }
 
 // Flag is the key's name on the command line, such as breaker-open-for.

@@ -39,4 +39,6 @@ func (d *Document) checkNames() error {
 	return nil
 }
 
-func (k Key[T]) holdsNames() bool { return k.Type == queueName.name || k.Type == nameList.name }
+func (k Key[T]) holdsNames() bool {
+	return k.Type == queueName.name || k.Type == headerName.name || k.Type == nameList.name
+}

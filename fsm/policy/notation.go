@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
@@ -23,14 +24,15 @@ type notation[V any] struct {
 const maxListed = 16
 
 var (
-	size      = notation[limits.Size]{"size", limits.ParseSize, limits.Size.String}
-	rate      = notation[limits.Rate]{"rate", limits.ParseRate, limits.Rate.String}
-	ratio     = notation[limits.Ratio]{"ratio", limits.ParseRatio, limits.Ratio.String}
-	duration  = notation[Duration]{"duration", parseDuration, Duration.String}
-	period    = notation[Duration]{"duration", parsePeriod, Duration.String}
-	boolean   = notation[bool]{"bool", parseBool, strconv.FormatBool}
-	queueName = notation[string]{"queue", parseQueueName, func(name string) string { return name }}
-	nameList  = notation[[]string]{"names", parseNames, func(names []string) string { return strings.Join(names, ",") }}
+	size       = notation[limits.Size]{"size", limits.ParseSize, limits.Size.String}
+	rate       = notation[limits.Rate]{"rate", limits.ParseRate, limits.Rate.String}
+	ratio      = notation[limits.Ratio]{"ratio", limits.ParseRatio, limits.Ratio.String}
+	duration   = notation[Duration]{"duration", parseDuration, Duration.String}
+	period     = notation[Duration]{"duration", parsePeriod, Duration.String}
+	boolean    = notation[bool]{"bool", parseBool, strconv.FormatBool}
+	queueName  = notation[string]{"queue", parseQueueName, func(name string) string { return name }}
+	headerName = notation[string]{"header", parseHeaderName, func(name string) string { return name }}
+	nameList   = notation[[]string]{"names", parseNames, func(names []string) string { return strings.Join(names, ",") }}
 	// amount is a count of requests or of bytes, so it may have a unit.
 	amount = notation[int64]{"int", parseAmount, formatInt}
 )
@@ -64,6 +66,18 @@ func parseQueueName(text string) (string, error) {
 		return "", nil
 	}
 	return text, destination.Name(text).Check()
+}
+
+// parseHeaderName allows an empty name too.
+func parseHeaderName(text string) (string, error) {
+	unfit := func(r rune) bool {
+		return r == ' ' || r == utf8.RuneError || !unicode.IsPrint(r) || unicode.Is(unicode.Quotation_Mark, r)
+	}
+	if len(text) > destination.MaxLength || strings.ContainsFunc(text, unfit) {
+		return "", fmt.Errorf("%.40q is not the name of a header; write one of at most %d bytes, with no spaces or quotation marks in it",
+			text, destination.MaxLength)
+	}
+	return text, nil
 }
 
 func separatesNames(r rune) bool { return r == ',' || unicode.IsSpace(r) }

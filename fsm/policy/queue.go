@@ -3,6 +3,7 @@ package policy
 import (
 	"slices"
 
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -15,6 +16,9 @@ type Queue struct {
 	WhenFull            *string      `json:"when_full,omitempty"`
 	FullTimeout         *Duration    `json:"full_timeout,omitempty"`
 
+	KeyHeader *string      `json:"key_header,omitempty"`
+	KeyLimit  *limits.Size `json:"key_limit,omitempty"`
+
 	Prefetch   *int64    `json:"prefetch,omitempty"`
 	AckTimeout *Duration `json:"ack_timeout,omitempty"`
 	Ordered    *bool     `json:"ordered,omitempty"`
@@ -25,6 +29,10 @@ type Queue struct {
 	RetryQueue  *string   `json:"retry_queue,omitempty"`
 	DeadLetter  *string   `json:"dead_letter,omitempty"`
 	DedupWindow *Duration `json:"dedup_window,omitempty"`
+
+	OnExpiry        *string   `json:"on_expiry,omitempty"`
+	KeepAcked       *Duration `json:"keep_acked,omitempty"`
+	DeleteAfterIdle *Duration `json:"delete_after_idle,omitempty"`
 
 	PublishQuota  *[]string    `json:"publish_quota,omitempty"`
 	DeliveryQuota *[]string    `json:"delivery_quota,omitempty"`
@@ -39,12 +47,13 @@ type QueueBreaker struct {
 	Breaker
 }
 
-// The choices for cursor, when_full, per and cost.
+// The choices for cursor, when_full, on_expiry, per and cost.
 const (
-	cursorDisk, cursorMemory = "disk", "memory"
-	fullBlock, fullFail      = "block", "fail"
-	perNone, perKey, perUser = "none", "key", "user"
-	costRequests, costBytes  = "requests", "bytes"
+	cursorDisk, cursorMemory     = "disk", "memory"
+	fullBlock, fullFail          = "block", "fail"
+	expiryDeadLetter, expiryDrop = "dead_letter", "drop"
+	perNone, perKey, perUser     = "none", "key", "user"
+	costRequests, costBytes      = "requests", "bytes"
 )
 
 // perQueue is what Spell shows for a queue with one breaker, where a file says perNone.
@@ -72,6 +81,10 @@ var queueKeys = slices.Concat(table[Queue]{
 		"what a publish does at a limit or an exhausted publish quota (default block)"),
 	key("full_timeout", duration, func(q *Queue) **Duration { return &q.FullTimeout },
 		"how long a publish blocks before it is refused (default: for ever)"),
+	key("key_header", headerName, func(q *Queue) **string { return &q.KeyHeader },
+		"header or JMS property that is the key of a message with no key of its own (default: none is)").since(codec.Stepwise),
+	key("key_limit", size, func(q *Queue) **limits.Size { return &q.KeyLimit },
+		"most bytes that one key holds; more is refused at once, whatever when_full says (default: no limit)").since(codec.Stepwise),
 	key("prefetch", integer(0, MaxPrefetch), func(q *Queue) **int64 { return &q.Prefetch },
 		"most messages sent ahead to one consumer; 0 makes it pull (default 1000 for a queue)"),
 	key("ack_timeout", duration, func(q *Queue) **Duration { return &q.AckTimeout },
@@ -90,6 +103,12 @@ var queueKeys = slices.Concat(table[Queue]{
 		"queue that takes messages with no attempts left (default: the queue's name plus .dead)"),
 	key("dedup_window", period, func(q *Queue) **Duration { return &q.DedupWindow },
 		"how long a dedup id is remembered (default 10m)"),
+	key("on_expiry", oneOf(expiryDeadLetter, expiryDrop), func(q *Queue) **string { return &q.OnExpiry },
+		"what becomes of a message whose time to live ends (default dead_letter)").since(codec.Stepwise),
+	key("keep_acked", duration, func(q *Queue) **Duration { return &q.KeepAcked },
+		"how long acked messages stay for peek and replay; they give way to live ones (default: not at all)").since(codec.Stepwise),
+	key("delete_after_idle", duration, func(q *Queue) **Duration { return &q.DeleteAfterIdle },
+		"delete a queue that has been empty, unpaused and without consumers this long (default: never)").since(codec.Stepwise),
 	key("publish_quota", nameList, func(q *Queue) **[]string { return &q.PublishQuota },
 		"quotas that each publish is charged to"),
 	key("delivery_quota", nameList, func(q *Queue) **[]string { return &q.DeliveryQuota },

@@ -1,0 +1,45 @@
+package policy
+
+import "github.com/sluicemq/sluice/internal/codec"
+
+// Level is the first at which every replica reads c and makes the same of it. To unset a key is to
+// name it, which a release that does not know the key cannot read either.
+func (c *Change) Level() codec.Level {
+	level := usageKeys.levelOf(&c.Set.Usage)
+	for _, q := range c.Set.Queues {
+		level = max(level, queueKeys.levelOf(&q))
+	}
+	for _, place := range c.Unset {
+		switch place.Section {
+		case UsageSection:
+			level = max(level, usageKeys.levelNamed(place.Key))
+		case QueuesSection:
+			level = max(level, queueKeys.levelNamed(place.Key))
+		}
+	}
+	return level
+}
+
+// since marks a key that the releases before a level do not know.
+func (k Key[T]) since(level codec.Level) Key[T] {
+	k.level = level
+	return k
+}
+
+// levelOf is the highest level of the keys that t gives.
+func (keys table[T]) levelOf(t *T) (level codec.Level) {
+	for _, k := range keys {
+		if k.level > level {
+			if _, given := k.Get(t); given {
+				level = k.level
+			}
+		}
+	}
+	return level
+}
+
+// levelNamed is the original level for a name that is no key, such as a group's.
+func (keys table[T]) levelNamed(name string) codec.Level {
+	k, _ := keys.find(name)
+	return k.level
+}
