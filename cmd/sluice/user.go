@@ -38,6 +38,7 @@ The password is asked for on a terminal, and otherwise read from standard input.
 has a user, every client must log in, so the first needs --admin '>'.`,
 		Example: `  sluice user add admin --admin '>'
   sluice user add shop --publish 'orders.>' --acquire api < shop.password
+  sluice user add support --read 'orders.>' --view 'orders.>' < support.password
   sluice user add shop --keep-password --publish 'orders.>,refunds'`,
 		Args: operands,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
@@ -64,6 +65,7 @@ has a user, every client must log in, so the first needs --admin '>'.`,
 	flags, rights := cmd.Flags(), &settings.Rights
 	flags.StringSliceVar(&rights.Publish, "publish", nil, "`patterns` of the queues and topics to publish to")
 	flags.StringSliceVar(&rights.Consume, "consume", nil, "`patterns` of the queues, topics and durable names to consume or peek at")
+	flags.StringSliceVar(&rights.Read, "read", nil, "`patterns` of the queues to peek at or browse, without taking any message")
 	flags.StringSliceVar(&rights.Acquire, "acquire", nil, "`patterns` of the quotas to acquire")
 	flags.StringSliceVar(&rights.View, "view", nil, "`patterns` of the queues and quotas to see the figures and settings of")
 	flags.StringSliceVar(&rights.Admin, "admin", nil, "`patterns` of the names to do anything to; '>' also runs the cluster")
@@ -102,11 +104,11 @@ func userListCommand() *cobra.Command {
 }
 
 func usersText(users []admin.UserInfo) string {
-	t := newTable("NAME", "PUBLISH", "CONSUME", "ACQUIRE", "VIEW", "ADMIN")
+	t := newTable("NAME", "PUBLISH", "CONSUME", "READ", "ACQUIRE", "VIEW", "ADMIN")
 	list := func(patterns []string) string { return strings.Join(patterns, ",") }
 	for _, user := range users {
 		r := user.Rights
-		t.row(user.Name, list(r.Publish), list(r.Consume), list(r.Acquire), list(r.View), list(r.Admin))
+		t.row(user.Name, list(r.Publish), list(r.Consume), list(r.Read), list(r.Acquire), list(r.View), list(r.Admin))
 	}
 	return t.String()
 }

@@ -11,17 +11,19 @@ import (
 // Right is a kind of thing that a user may do.
 type Right uint8
 
-// The rights. Admin includes the others, over the same names.
+// The rights. Admin includes the others, and Consume includes Read, over the same names.
 const (
 	Publish Right = iota
 	Consume
+	// Read is seeing messages, without taking or changing them.
+	Read
 	Acquire
 	View
 	Admin
 )
 
 func (r Right) String() string {
-	return [...]string{"publish", "consume", "acquire", "view", "admin"}[r]
+	return [...]string{"publish", "consume", "read", "acquire", "view", "admin"}[r]
 }
 
 // Everything is the pattern that covers all names. Admin over it runs the cluster.
@@ -34,6 +36,7 @@ const maxPatterns = 64
 type Rights struct {
 	Publish []string `json:"publish,omitempty"`
 	Consume []string `json:"consume,omitempty"`
+	Read    []string `json:"read,omitempty"`
 	Acquire []string `json:"acquire,omitempty"`
 	View    []string `json:"view,omitempty"`
 	Admin   []string `json:"admin,omitempty"`
@@ -45,13 +48,19 @@ func All() Rights { return Rights{Admin: everything} }
 var everything = []string{Everything}
 
 func (r *Rights) lists() [Admin + 1]*[]string {
-	return [...]*[]string{&r.Publish, &r.Consume, &r.Acquire, &r.View, &r.Admin}
+	return [...]*[]string{&r.Publish, &r.Consume, &r.Read, &r.Acquire, &r.View, &r.Admin}
 }
 
 // Code lists the stored fields.
 func (r *Rights) Code(c *codec.Coder) {
-	for _, patterns := range r.lists() {
+	for _, patterns := range [...]*[]string{&r.Publish, &r.Consume, &r.Acquire, &r.View, &r.Admin} {
 		codec.Slice(c, patterns, codec.String)
+	}
+	reads := len(r.Read) > 0
+	if codec.Added(c, codec.Stepwise, &reads, codec.Bool); reads {
+		codec.Slice(c, &r.Read, codec.String)
+	} else if c.Reading() {
+		r.Read = nil
 	}
 }
 
@@ -81,15 +90,23 @@ func (r *Rights) Equal(other *Rights) bool {
 func (r *Rights) Allows(right Right, name destination.Name) bool {
 	for each := range name.Source().Members() {
 		covers := func(pattern string) bool { return destination.Name(pattern).Matches(each) }
-		if !slices.ContainsFunc(r.Admin, covers) && !slices.ContainsFunc(*r.lists()[right], covers) {
+		if !r.anyPattern(right, covers) {
 			return false
 		}
 	}
 	return true
 }
 
+// anyPattern looks through the patterns of a right, and of those that include it.
+func (r *Rights) anyPattern(right Right, fits func(pattern string) bool) bool {
+	return slices.ContainsFunc(r.Admin, fits) || slices.ContainsFunc(*r.lists()[right], fits) ||
+		right == Read && slices.ContainsFunc(r.Consume, fits)
+}
+
 // AllowsAny reports whether the right is granted over any name at all.
-func (r *Rights) AllowsAny(right Right) bool { return len(r.Admin)+len(*r.lists()[right]) > 0 }
+func (r *Rights) AllowsAny(right Right) bool {
+	return r.anyPattern(right, func(string) bool { return true })
+}
 
 // RunCluster reports whether they reach to users, members and backups.
 func (r *Rights) RunCluster() bool { return r.Allows(Admin, Everything) }

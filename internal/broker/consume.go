@@ -40,7 +40,11 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 		if kind == queue.Durable {
 			guarded = name
 		}
-		if refused := s.may.NeedToRead(b.replica.State(), guarded); refused != nil {
+		need := s.may.NeedToRead
+		if sub.Browse {
+			need = s.may.NeedToPeek
+		}
+		if refused := need(b.replica.State(), guarded); refused != nil {
 			return refused
 		}
 		c.pace = newPace(&sub, Prefetch(sub.Prefetch, b.replica.State().PolicyOf(name), kind), kind, b.replica.Now())

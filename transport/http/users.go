@@ -33,7 +33,7 @@ func setUser(c *call) error {
 	if !json.Valid(body) || decoder.Decode(&settings) != nil {
 		// The decoder's own error could quote a part of the password.
 		return refusal.New(refusal.BadRequest, `the user cannot be read; send JSON such as {"password": "...", "rights": {"publish": ["orders.>"]}}, `+
-			"where the rights are publish, consume, acquire, view and admin")
+			"where the rights are publish, consume, read, acquire, view and admin")
 	}
 	user := admin.UserInfo{Name: c.name(), Rights: settings.Rights}
 	return c.answer(user, c.caller.Users().Set(c.ctx, user, settings.Password))
