@@ -107,5 +107,5 @@ func (c Queues) Get(ctx context.Context, name string) (info QueueInfo, err error
 		info.Policy = policy.Spell(&resolved)
 		return nil
 	})
-	return info, err
+	return info, c.hint(ctx, name, err)
 }

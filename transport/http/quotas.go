@@ -24,7 +24,10 @@ type Grant struct {
 
 func listQuotas(c *call) error { return c.answer(c.caller.Quotas().List(c.ctx)) }
 
-func showQuota(c *call) error { return c.answer(c.caller.Quotas().Get(c.ctx, c.name())) }
+func showQuota(c *call) error {
+	info, err := c.caller.Quotas().Get(c.ctx, c.name())
+	return c.answer(info, c.caller.Quotas().Hint(err, c.name()))
+}
 
 func acquire(c *call) error {
 	asked := c.asked(c.query.Get("key"))
@@ -58,7 +61,7 @@ func (c *call) acquire(asked broker.Acquire) (account.Grant, error) {
 		status.RetryAfter = refused.RetryAfter
 	}
 	status.SetHeaders(c.w.Header())
-	return grant, err
+	return grant, c.caller.Quotas().Hint(err, asked.Quotas...)
 }
 
 func release(c *call) error {
