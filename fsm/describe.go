@@ -56,7 +56,7 @@ func (s *Summary) Lines() []string {
 
 // Add counts a command, unless it is the nodes' own business, such as a consumer's credit.
 func (s *Summary) Add(command Command) {
-	switch c := command.(type) {
+	switch c := Unwrap(command).(type) {
 	case *Publish:
 		s.addPublish(c)
 	case *Settle:
@@ -80,8 +80,11 @@ func (s *Summary) Add(command Command) {
 	case *ChangePolicy:
 		s.count(1, "policy change", "policy changes", fmt.Sprintf(": %.*s", maxQuotedChange, c.Change))
 	case *Manage:
-		verb := [...]string{Pause: "pause", Resume: "resume", Purge: "purge", Delete: "delete", Redrive: "redrive"}[c.Action]
-		s.count(1, "request", "requests", fmt.Sprintf(" to %s %q", verb, c.Queue))
+		s.count(1, "request", "requests", fmt.Sprintf(" to %s %q", c.Action.verb(), c.Queue))
+	case *StartOperation:
+		s.count(1, "start", "starts", " of an operation on chosen messages")
+	case *AdvanceOperation:
+		s.count(1, "step", "steps", " of an operation on chosen messages")
 	case *SetUser:
 		s.count(1, "change", "changes", fmt.Sprintf(" to user %q", c.Name))
 	case *RemoveUser:

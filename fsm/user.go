@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/store"
@@ -62,6 +63,17 @@ func (cmd *SetUser) apply(m *Machine, from Address) {
 	m.effects.reply(from, refused)
 }
 
+func (cmd *SetUser) act(*Answer) Act {
+	act := Act{Verb: "set_user", Subject: OnUser, Target: cmd.Name, Values: []Value{{"password", "kept"}}}
+	if cmd.Hash != "" {
+		act.Values[0].Text = "set"
+	}
+	for right, patterns := range cmd.Rights.Granted() {
+		act.Values = append(act.Values, Value{right.String(), strings.Join(patterns, ",")})
+	}
+	return act
+}
+
 func (us users) set(user User) *refusal.Error {
 	others, otherAdmin := us.besides(user.Name)
 	switch old := us.Peek(user.Name); {
@@ -97,6 +109,10 @@ func (cmd *RemoveUser) apply(m *Machine, from Address) {
 		m.effects.UsersChanged = true
 		m.effects.reply(from, nil)
 	}
+}
+
+func (cmd *RemoveUser) act(*Answer) Act {
+	return Act{Verb: "remove_user", Subject: OnUser, Target: cmd.Name}
 }
 
 func (us users) besides(name string) (count int, anyRunsCluster bool) {

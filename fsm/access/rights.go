@@ -2,6 +2,7 @@ package access
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
@@ -22,6 +23,7 @@ const (
 	Admin
 )
 
+// String is the name to users, and the code in the audit trail.
 func (r Right) String() string {
 	return [...]string{"publish", "consume", "read", "acquire", "view", "admin"}[r]
 }
@@ -49,6 +51,17 @@ var everything = []string{Everything}
 
 func (r *Rights) lists() [Admin + 1]*[]string {
 	return [...]*[]string{&r.Publish, &r.Consume, &r.Read, &r.Acquire, &r.View, &r.Admin}
+}
+
+// Granted yields each right that has patterns of its own.
+func (r *Rights) Granted() iter.Seq2[Right, []string] {
+	return func(yield func(Right, []string) bool) {
+		for right, patterns := range r.lists() {
+			if len(*patterns) > 0 && !yield(Right(right), *patterns) {
+				return
+			}
+		}
+	}
 }
 
 // Code lists the stored fields.

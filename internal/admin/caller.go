@@ -63,6 +63,7 @@ type (
 	Policy  struct{ *Caller }
 	Users   struct{ *Caller }
 	Cluster struct{ *Caller }
+	Audit   struct{ *Caller }
 )
 
 // Queues lists, looks into, explains and manages queues.
@@ -79,6 +80,9 @@ func (c *Caller) Users() Users { return Users{c} }
 
 // Cluster is the members, their usage and their replicas.
 func (c *Caller) Cluster() Cluster { return Cluster{c} }
+
+// Audit is the record of who did what.
+func (c *Caller) Audit() Audit { return Audit{c} }
 
 // read runs look on the replica, once that has caught up if it can.
 func (c *Caller) read(ctx context.Context, look func(fsm.View, *auth.Permissions) error) error {
@@ -115,12 +119,10 @@ func (c *Caller) RequireAdmin(ctx context.Context) error {
 	return c.require(ctx, access.Admin, access.Everything)
 }
 
-// command logs a command and waits for its answer.
+// command logs a command and waits for its answer. One that belongs in the audit trail is recorded in the same entry.
 func (c *Caller) command(ctx context.Context, command fsm.Command) (fsm.Answer, error) {
+	if fsm.Auditable(command) {
+		c.Policy().awaitLevel(ctx) // or the first acts of a new cluster would only be logged
+	}
 	return c.broker.Submit(ctx, c.identity, command)
-}
-
-// record logs what an admin did, and who that was.
-func (c *Caller) record(what, key, value string) {
-	c.logger.Info(what, key, value, "by", c.identity.User, "remote", c.identity.Remote)
 }

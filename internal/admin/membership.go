@@ -28,23 +28,28 @@ func (c Cluster) Status(ctx context.Context) (cluster.Status, error) {
 
 // RemoveNode takes a node out of the cluster for good, unless that would break the quorum.
 func (c Cluster) RemoveNode(ctx context.Context, name string) error {
-	return c.changeMembers(ctx, "removed a node", name, c.replica.Group().Remove)
+	return c.changeMembers(ctx, "remove_node", name, c.replica.Group().Remove)
 }
 
 // TransferLeader makes the named voter the leader or, with no name, any other.
 func (c Cluster) TransferLeader(ctx context.Context, name string) error {
-	return c.changeMembers(ctx, "moved the leader", name, c.replica.Group().TransferLeader)
+	return c.changeMembers(ctx, "transfer_leader", name, c.replica.Group().TransferLeader)
 }
 
-func (c Cluster) changeMembers(ctx context.Context, what, name string, change func(context.Context, string) error) error {
+func (c Cluster) changeMembers(ctx context.Context, verb fsm.Verb, name string, change func(context.Context, string) error) error {
 	if err := c.requireAdminAndLeader(ctx); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
-	defer cancel()
-	switch err := change(ctx, name); {
+	return c.perform(ctx, fsm.Act{Verb: verb, Subject: fsm.OnNode, Target: name}, func(*fsm.Act) error {
+		ctx, cancel := context.WithTimeout(ctx, membershipTimeout)
+		defer cancel()
+		return membershipRefusal(ctx, change(ctx, name))
+	})
+}
+
+func membershipRefusal(ctx context.Context, err error) error {
+	switch {
 	case err == nil:
-		c.record(what, "node", name)
 		return nil
 	case errors.Is(err, group.ErrNoSuchNode):
 		return refusal.New(refusal.NotFound, "%v", err)
@@ -60,14 +65,13 @@ func (c Cluster) Backup(ctx context.Context, w io.Writer) error {
 	if err := c.requireAdminAndLeader(ctx); err != nil {
 		return err
 	}
-	err := c.replica.Group().Backup(ctx, w)
-	if errors.Is(err, datadir.ErrDamaged) && c.replica.Host().Lone() {
-		return refusal.New(refusal.Damaged, "%v; this node's log says what can be saved", err)
-	}
-	if err == nil {
-		c.record("sent a backup", "node", c.replica.Name())
-	}
-	return err
+	return c.perform(ctx, fsm.Act{Verb: "backup", Subject: fsm.OnNode, Target: c.replica.Name()}, func(*fsm.Act) error {
+		err := c.replica.Group().Backup(ctx, w)
+		if errors.Is(err, datadir.ErrDamaged) && c.replica.Host().Lone() {
+			return refusal.New(refusal.Damaged, "%v; this node's log says what can be saved", err)
+		}
+		return err
+	})
 }
 
 func (c Cluster) requireAdminAndLeader(ctx context.Context) error {

@@ -52,9 +52,7 @@ func (c Users) Set(ctx context.Context, user UserInfo, password string) (err err
 			return err
 		}
 	}
-	if _, err = c.command(ctx, command); err == nil {
-		c.record("set a user", "user", user.Name)
-	}
+	_, err = c.command(ctx, command)
 	return err
 }
 
@@ -66,9 +64,7 @@ func (c Users) Remove(ctx context.Context, name string) (err error) {
 	if err := checkUserName(name); err != nil {
 		return err
 	}
-	if _, err = c.command(ctx, &fsm.RemoveUser{Name: name}); err == nil {
-		c.record("removed a user", "user", name)
-	}
+	_, err = c.command(ctx, &fsm.RemoveUser{Name: name})
 	return err
 }
 

@@ -7,7 +7,6 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/internal/replica"
 )
 
 // Call makes one request in a session of its own, and waits for the reply. Its error is the reply's,
@@ -34,15 +33,16 @@ func (b *Broker) Call(ctx context.Context, id auth.Identity, send func(*Session,
 	}
 }
 
-// Submit logs a command and waits for its answer. The caller has checked the user's rights.
+// Submit logs a command, with its audit record if it needs one, and waits for its answer. The caller
+// has checked the user's rights.
 func (b *Broker) Submit(ctx context.Context, id auth.Identity, command fsm.Command) (fsm.Answer, error) {
 	answers := make(chan fsm.Answer, 1)
 	_, err := b.Call(ctx, id, func(s *Session, request Request) {
 		s.do(request, func() *refusal.Error {
-			b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
+			b.auth.Trail().Propose(&id.Login, command, func(a *fsm.Answer) {
 				answers <- *a
 				s.reply(&Reply{Request: request, Err: a.Refusal})
-			}))
+			})
 			return nil
 		})
 	})

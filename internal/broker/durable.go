@@ -32,10 +32,13 @@ func (s *Session) Unsubscribe(request Request, topic destination.Name, durable s
 		if refused := s.may.Need(access.Consume, names...); refused != nil {
 			return refused
 		}
-		for _, name := range names[1:] {
-			b.proposals.Propose(&fsm.Manage{Queue: name, Action: fsm.Delete}, nil)
+		for i, name := range names {
+			b.auth.Trail().Propose(&s.identity.Login, &fsm.Manage{Queue: name, Action: fsm.Delete}, func(a *fsm.Answer) {
+				if i == len(names)-1 {
+					s.reply(&Reply{Request: request, Err: a.Refusal})
+				}
+			})
 		}
-		s.replyWhenApplied(request, &fsm.Manage{Queue: names[0], Action: fsm.Delete})
 		return nil
 	})
 }

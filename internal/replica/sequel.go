@@ -98,7 +98,9 @@ func (s *sequel) revise(batches []fsm.Batch) error {
 // removesMessages holds for all of a transaction with acks. What it consumed comes back, and so the
 // work is done once.
 func removesMessages(command fsm.Command) bool {
-	switch c := command.(type) {
+	switch c := fsm.Unwrap(command).(type) {
+	case *fsm.AdvanceOperation:
+		return true
 	case *fsm.Settle:
 		return len(c.Tags) > 0
 	case *fsm.Publish:
