@@ -1,15 +1,12 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 	"unicode/utf8"
@@ -23,7 +20,8 @@ type consumeFlags struct {
 	count, prefetch, concurrency int
 	idle                         time.Duration
 	topic                        bool
-	durable, exec                string
+	durable                      string
+	exec                         execFlags
 }
 
 func consumeCommand() *cobra.Command {
@@ -34,8 +32,11 @@ func consumeCommand() *cobra.Command {
 		Long: `Print each message's body and a newline, then ack it. It waits for its acks before it exits.
 
 With --exec it runs "sh -c CMD" instead, with the body on standard input and SLUICE_MESSAGE_ID,
-SLUICE_MESSAGE_QUEUE, SLUICE_MESSAGE_KEY and SLUICE_MESSAGE_ATTEMPT in the environment. An exit
-status other than 0 is a failed attempt, and consuming goes on.`,
+SLUICE_MESSAGE_QUEUE, SLUICE_MESSAGE_KEY and SLUICE_MESSAGE_ATTEMPT in the environment. The header
+trace-id is SLUICE_MESSAGE_HEADER_TRACE_ID, and $SLUICE_MESSAGE_HEADERS_FILE has them all as JSON.
+
+Exit status 0 acks the message, 65 dead-letters it at once, and 75 snoozes it. Any other is a failed
+attempt, and consuming goes on. The end of standard error is kept as the reason.`,
 		Example: `  sluice consume emails --count 1
   sluice consume jobs --concurrency 8 --exec './resize.sh' --idle 30s
   sluice consume 'prices.>' --topic --durable audit --json`,
@@ -50,11 +51,14 @@ status other than 0 is a failed attempt, and consuming goes on.`,
 	intFlag(flags, &f.concurrency, "concurrency", 1, 1, maxWorkers, "how many messages to handle at once")
 	flags.BoolVar(&f.topic, "topic", false, "QUEUE is a topic or a pattern of topics")
 	flags.StringVar(&f.durable, "durable", "", "`name` of a topic subscription that outlives this command; implies --topic")
-	flags.StringVar(&f.exec, "exec", "", "shell `command` to run for each message")
+	f.exec.add(flags)
 	return cmd
 }
 
 func (f *consumeFlags) run(cmd *cobra.Command, args []string) error {
+	if err := f.exec.check(cmd.Flags()); err != nil {
+		return err
+	}
 	c, err := dial(cmd.Context(), cmd)
 	if err != nil {
 		return err
@@ -70,8 +74,8 @@ func (f *consumeFlags) run(cmd *cobra.Command, args []string) error {
 	err = c.Consume(ctx, args[0], func(_ context.Context, m *client.Message) error {
 		idle.add(1)
 		defer idle.add(-1)
-		if f.exec != "" {
-			return execute(f.exec, m)
+		if f.exec.command != "" {
+			return f.exec.handle(m)
 		}
 		if !out.print(m) {
 			stop()
@@ -94,21 +98,6 @@ func (f *consumeFlags) options(cmd *cobra.Command) []client.ConsumeOption {
 		options = append(options, client.Durable(f.durable))
 	}
 	return options
-}
-
-func execute(command string, m *client.Message) error {
-	sh := exec.Command("sh", "-c", command)
-	sh.Stdin, sh.Stdout, sh.Stderr = bytes.NewReader(m.Body), os.Stdout, os.Stderr
-	sh.Env = append(os.Environ(),
-		"SLUICE_MESSAGE_ID="+strconv.FormatUint(m.ID, 10),
-		"SLUICE_MESSAGE_QUEUE="+m.Queue,
-		"SLUICE_MESSAGE_KEY="+m.Key,
-		"SLUICE_MESSAGE_ATTEMPT="+strconv.Itoa(m.Attempt))
-	err := sh.Run()
-	if err != nil {
-		fmt.Fprintf(os.Stderr, "sluice: attempt %d at message %d failed: %v\n", m.Attempt, m.ID, err)
-	}
-	return err
 }
 
 // printer writes whole messages to standard output, from any number of handlers.
