@@ -21,8 +21,11 @@ func (s *settings) parseServers(servers string) error {
 		rest = servers
 	case scheme == "sluices":
 		s.tls = &tls.Config{MinVersion: tls.VersionTLS12}
+	case scheme == "http" || scheme == "https":
+		return refuse(refusal.BadRequest, "the server URL has the scheme %q, which is for the HTTP port; "+
+			"give the client port, by default HOST:%s, alone or after sluice:// or sluices://", scheme, defaultPort)
 	case scheme != "sluice":
-		return refuse(refusal.BadRequest, "the server URL has the scheme %q; use sluice:// or sluices://", scheme)
+		return refuse(refusal.BadRequest, "the server URL has the scheme %q; use sluice:// or sluices://, and the client port, by default %s", scheme, defaultPort)
 	}
 	// net/url refuses a list of hosts, so it is given only the parts around the list.
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 {

@@ -10,7 +10,11 @@ import (
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
-const handshakeTimeout = 5 * time.Second
+const (
+	handshakeTimeout = 5 * time.Second
+	// blankLine is a request id whose bytes are two newlines and two NULs.
+	blankLine = 0x0A0A0000
+)
 
 var (
 	errNotSluice = errors.New("it does not answer as a Sluice node would; check the port, and whether it needs TLS")
@@ -23,7 +27,7 @@ func (c *Client) handshake(ctx context.Context, node int) (*link, error) {
 	defer cancel()
 	conn, err := c.connect(ctx, c.addresses[node])
 	if err != nil {
-		return nil, err
+		return nil, diagnose(err, nil, c.tls != nil)
 	}
 	l := newLink(c, node, conn)
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
@@ -33,7 +37,7 @@ func (c *Client) handshake(ctx context.Context, node int) (*link, error) {
 	}
 	if err != nil {
 		_ = conn.Close()
-		return nil, err
+		return nil, diagnose(err, l.opening, c.tls != nil)
 	}
 	return l, nil
 }
@@ -61,6 +65,9 @@ func (l *link) greet() error {
 	hello := wire.NewBuffer()
 	defer hello.Free()
 	hello.Add(&l.client.hello)
+	// A node has no such request to cancel, and says nothing. An HTTP or STOMP port would wait for the
+	// end of a line until it timed out, and now answers at once.
+	hello.Add(&wire.Cancel{ID: blankLine})
 	if _, err := l.conn.Write(hello.Bytes()); err != nil {
 		return err
 	}

@@ -22,6 +22,8 @@ type link struct {
 	reader  *wire.Reader
 	welcome wire.Welcome
 	born    time.Time
+	// opening is the first bytes that arrived, by which a wrong port is recognised.
+	opening []byte
 	// heard is set by every byte that arrives, and cleared by the watch.
 	heard atomic.Bool
 
@@ -167,6 +169,7 @@ func (l *link) write() error {
 func (l *link) Read(p []byte) (int, error) {
 	n, err := l.conn.Read(p)
 	l.heard.Store(true)
+	l.opening = append(l.opening, p[:min(n, openingSize-len(l.opening))]...)
 	return n, err
 }
 

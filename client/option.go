@@ -62,53 +62,57 @@ func OnBlocked(f func(queue string, cause *Error)) DialOption {
 func OnError(f func(error)) DialOption { return func(s *settings) { s.onError = f } }
 
 // PublishOption changes a message, or how it waits for room.
-type PublishOption interface{ applyPublish(*wire.Publish) }
+type PublishOption interface{ applyPublish(*draft) }
 
-type publishOption func(*wire.Publish)
+type publishOption func(*draft)
 
-func (o publishOption) applyPublish(p *wire.Publish) { o(p) }
+func (o publishOption) applyPublish(p *draft) { o(p) }
 
 // Key puts the message in a lane. Lanes take turns, and quotas and breakers can be per key.
-func Key(key string) PublishOption { return publishOption(func(p *wire.Publish) { p.Key = key }) }
+func Key(key string) PublishOption { return publishOption(func(p *draft) { p.Key = key }) }
 
 // Header adds a named value.
 func Header(name, value string) PublishOption {
-	return publishOption(func(p *wire.Publish) { p.Headers = append(p.Headers, wire.Header{Name: name, Value: value}) })
+	return publishOption(func(p *draft) { p.Headers = append(p.Headers, wire.Header{Name: name, Value: value}) })
 }
 
 // Priority is from 0 to 9, highest first; 4 by default.
-func Priority(n int) PublishOption { return publishOption(func(p *wire.Publish) { p.Priority = n }) }
+func Priority(n int) PublishOption { return publishOption(func(p *draft) { p.Priority = n }) }
 
 // Delay holds the message back for d.
 func Delay(d time.Duration) PublishOption {
-	return publishOption(func(p *wire.Publish) { p.Delay = d })
+	return publishOption(func(p *draft) { p.Delay = d })
 }
 
+// At holds the message back until t. The zero time, like any that has passed, holds nothing back.
+// The publish is refused if it also has a [Delay], or a [TTL] that would end before t.
+func At(t time.Time) PublishOption { return publishOption(func(p *draft) { p.due = t }) }
+
 // TTL expires the message if it has not been delivered within d.
-func TTL(d time.Duration) PublishOption { return publishOption(func(p *wire.Publish) { p.TTL = d }) }
+func TTL(d time.Duration) PublishOption { return publishOption(func(p *draft) { p.TTL = d }) }
 
 // DedupID stores the message only if the queue has not seen id within its dedup window.
-func DedupID(id string) PublishOption { return publishOption(func(p *wire.Publish) { p.DedupID = id }) }
+func DedupID(id string) PublishOption { return publishOption(func(p *draft) { p.DedupID = id }) }
 
 // NonPersistent charges the message to the temp limit, drops it where another would be
 // dead-lettered, and lets [Client.Publish] return without waiting for the confirm.
 func NonPersistent() PublishOption {
-	return publishOption(func(p *wire.Publish) { p.NonPersistent = true })
+	return publishOption(func(p *draft) { p.NonPersistent = true })
 }
 
 // BlockWhenFull waits for room in a limit or a quota, whatever the queue's policy.
 func BlockWhenFull() PublishOption {
-	return publishOption(func(p *wire.Publish) { p.WhenFull = wire.Block })
+	return publishOption(func(p *draft) { p.WhenFull = wire.Block })
 }
 
 // FailWhenFull refuses at once when a limit or a quota has no room, whatever the queue's policy.
 func FailWhenFull() PublishOption {
-	return publishOption(func(p *wire.Publish) { p.WhenFull = wire.Fail })
+	return publishOption(func(p *draft) { p.WhenFull = wire.Fail })
 }
 
 // FullTimeout ends a wait for room with a refusal after d.
 func FullTimeout(d time.Duration) PublishOption {
-	return publishOption(func(p *wire.Publish) { p.FullTimeout = d })
+	return publishOption(func(p *draft) { p.FullTimeout = d })
 }
 
 // TopicOption is both a PublishOption and a ConsumeOption.
@@ -117,8 +121,8 @@ type TopicOption struct{}
 // Topic makes the name a topic, or for Consume a pattern of topics, instead of a queue.
 func Topic() TopicOption { return TopicOption{} }
 
-func (TopicOption) applyPublish(p *wire.Publish) { p.Topic = true }
-func (TopicOption) applyConsume(k *consumer)     { k.source.Topic = true }
+func (TopicOption) applyPublish(p *draft)    { p.Topic = true }
+func (TopicOption) applyConsume(k *consumer) { k.source.Topic = true }
 
 // ConsumeOption changes what a consumer reads, or how.
 type ConsumeOption interface{ applyConsume(*consumer) }

@@ -11,12 +11,14 @@ import (
 // outgoing is a publish or a transaction, from the call until its producer forgets it.
 type outgoing struct {
 	Confirm
-	publish wire.Publish
+	publish draft
 	// commit is set for a transaction. Then publish holds only its sequence and patience,
 	// and leases is the link on which its acked messages are held.
 	commit *wire.Commit
 	leases *link
 	cost   int
+	// dues has the time given to At for each of the commit's messages.
+	dues []time.Time
 
 	// detached says that the call does not wait, and unwatched that it returns no Confirm.
 	detached, unwatched bool
@@ -43,11 +45,19 @@ func (o *outgoing) send(l *link, seen uint64) {
 	}
 	o.producer.lastUsed = now
 	o.request = l.expect(o)
-	f := &o.publish
+	f := &o.publish.Publish
 	f.ID, f.Seen, f.Age = o.request, seen, now.Sub(o.firstSent)
 	if o.commit == nil {
+		if due := o.publish.due; !due.IsZero() {
+			f.HoldUntil(due, now)
+		}
 		l.send(f)
 		return
+	}
+	for i, due := range o.dues {
+		if !due.IsZero() {
+			o.commit.Messages[i].HoldUntil(due, now)
+		}
 	}
 	o.commit.ID, o.commit.Sequence, o.commit.Patience = f.ID, f.Sequence, f.Patience
 	l.send(o.commit)

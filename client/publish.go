@@ -7,7 +7,6 @@ import (
 
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
-	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -53,14 +52,6 @@ func (c *Client) newOutgoing(queue string, body []byte, options []PublishOption)
 	return o
 }
 
-// checkShape refuses what would make a frame malformed, which would cost the connection.
-func checkShape(m *wire.Message) error {
-	if len(m.Headers) > wire.MaxEntries {
-		return refuse(refusal.TooLarge, "the message has %d headers; use at most %d", len(m.Headers), wire.MaxEntries)
-	}
-	return nil
-}
-
 // submit puts o behind its producer's others. c.mu is held.
 func (c *Client) submit(ctx context.Context, o *outgoing) error {
 	if err := ctx.Err(); err != nil {
@@ -69,7 +60,7 @@ func (c *Client) submit(ctx context.Context, o *outgoing) error {
 	if c.down != nil {
 		return c.down
 	}
-	if err := checkShape(&o.publish.Message); err != nil {
+	if err := checkMessage(&o.publish.Message, o.publish.due); err != nil {
 		return err
 	}
 	c.producerFor(o).add(o)

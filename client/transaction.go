@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
@@ -15,6 +16,7 @@ import (
 type Tx struct {
 	client   *Client
 	messages []wire.Message
+	dues     []time.Time
 	acks     []*Message
 	patience wire.Patience
 }
@@ -25,14 +27,14 @@ func (c *Client) Begin() *Tx { return &Tx{client: c} }
 // Publish adds a copy of a message. The options on waiting for room apply to the whole
 // transaction.
 func (tx *Tx) Publish(queue string, body []byte, options ...PublishOption) {
-	f := wire.Publish{
+	f := draft{Publish: wire.Publish{
 		Message:  wire.Message{To: destination.Name(queue), Body: bytes.Clone(body), Priority: message.DefaultPriority},
 		Patience: tx.patience,
-	}
+	}}
 	for _, option := range options {
 		option.applyPublish(&f)
 	}
-	tx.messages, tx.patience = append(tx.messages, f.Message), f.Patience
+	tx.messages, tx.dues, tx.patience = append(tx.messages, f.Message), append(tx.dues, f.due), f.Patience
 }
 
 // Ack adds the ack of a message that this client holds. Once committed, what the
@@ -67,12 +69,12 @@ func (tx *Tx) seal() (*outgoing, error) {
 	if operations == 0 {
 		return nil, nil
 	}
-	o := &outgoing{Confirm: Confirm{client: tx.client}, commit: &wire.Commit{Messages: tx.messages}}
+	o := &outgoing{Confirm: Confirm{client: tx.client}, commit: &wire.Commit{Messages: tx.messages}, dues: tx.dues}
 	o.publish.Patience = tx.patience
 	values := 0
 	for i := range tx.messages {
 		m := &tx.messages[i]
-		if err := checkShape(m); err != nil {
+		if err := checkMessage(m, tx.dues[i]); err != nil {
 			return nil, err
 		}
 		o.cost += m.Cost()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/sluicemq/sluice/internal/admin/typo"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -85,6 +87,13 @@ func durationFlag(flags *pflag.FlagSet, into *time.Duration, name string, fallba
 	}}, name, help)
 }
 
+func instantFlag(flags *pflag.FlagSet, into *time.Time, name, help string) {
+	flags.Var(&value{"time", "", func(text string) (err error) {
+		*into, err = limits.ParseInstant(text)
+		return err
+	}}, name, help)
+}
+
 func choice(set func(string), fallback string, choices ...string) pflag.Value {
 	return &value{strings.Join(choices, "|"), fallback, func(text string) error {
 		chosen := strings.ToLower(text)
@@ -94,4 +103,33 @@ func choice(set func(string), fallback string, choices ...string) pflag.Value {
 		set(chosen)
 		return nil
 	}}
+}
+
+// placeUnknownFlag adds to the error for an unknown flag where in args it is, and the flag that was probably meant.
+func placeUnknownFlag(flags *pflag.FlagSet, args []string, err error) error {
+	unknown, ok := errors.AsType[*pflag.NotExistError](err)
+	if !ok {
+		return err
+	}
+	// Of a word with one dash, such as -count, pflag reports the letters from the unknown one on.
+	name, letters := unknown.GetSpecifiedName(), unknown.GetSpecifiedShortnames()
+	i := slices.IndexFunc(args, func(arg string) bool {
+		if letters != "" {
+			return strings.HasPrefix(arg, "-") && !strings.HasPrefix(arg, "--") && strings.HasSuffix(arg, letters)
+		}
+		return arg == "--"+name || strings.HasPrefix(arg, "--"+name+"=")
+	})
+	if i < 0 {
+		return err
+	}
+	err = fmt.Errorf("%w (argument %d)", err, i+1)
+	var known []string
+	flags.VisitAll(func(f *pflag.Flag) { known = append(known, f.Name) })
+	guess, _, _ := strings.Cut(strings.TrimLeft(args[i], "-"), "=")
+	if !slices.Contains(known, guess) {
+		if guess, ok = typo.Closest(guess, slices.Values(known)); !ok {
+			return err
+		}
+	}
+	return fmt.Errorf("%w; did you mean --%s?", err, guess)
 }

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -28,6 +26,7 @@ type publishFlags struct {
 	headers                     []string
 	priority                    int
 	delay, ttl, fullTimeout     time.Duration
+	at                          time.Time
 }
 
 func publishCommand() *cobra.Command {
@@ -41,6 +40,7 @@ It exits 0 only when every message is confirmed, and 3 if a limit or a quota ref
 While one blocks it, it says which on standard error.`,
 		Example: `  sluice publish emails hello
   sluice publish notify --key shop-7 --header kind=refund --delay 5m < event.json
+  sluice publish reports run --at 2027-01-05T09:00:00Z
   seq 1000 | sluice publish jobs --lines --when-full fail`,
 		Args:              operands,
 		ValidArgsFunction: completeQueue,
@@ -53,6 +53,7 @@ While one blocks it, it says which on standard error.`,
 	flags.StringArrayVar(&f.headers, "header", nil, "a header, as `NAME=VALUE`; may be repeated")
 	intFlag(flags, &f.priority, "priority", message.DefaultPriority, 0, 9, "0 to 9, highest first")
 	durationFlag(flags, &f.delay, "delay", 0, 0, "deliver no sooner than this")
+	instantFlag(flags, &f.at, "at", "deliver no sooner than this time, such as 2027-01-05T09:00:00Z")
 	durationFlag(flags, &f.ttl, "ttl", 0, 0, "expire if not delivered in this time")
 	flags.StringVar(&f.dedupID, "dedup-id", "", "store only the first message with this `id` within the queue's dedup window")
 	flags.BoolVar(&f.nonPersistent, "non-persistent", false, "charge the temp limit instead of the store")
@@ -70,6 +71,9 @@ func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if f.lines && len(args) > 1 {
 		return misuse("--lines reads standard input, so it takes no BODY")
+	}
+	if err := f.checkAt(cmd); err != nil {
+		return err
 	}
 	options, err := f.options()
 	if err != nil {
@@ -124,9 +128,27 @@ func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
 	return report(cmd, result, fmt.Sprintf("published %s to %s", messages(result.Published), to))
 }
 
+// checkAt only remarks on a time that has passed: a script that runs late still wants its message delivered.
+func (f *publishFlags) checkAt(cmd *cobra.Command) error {
+	if !cmd.Flag("at").Changed {
+		return nil
+	}
+	if cmd.Flag("delay").Changed {
+		return misuse("--at and --delay both say when to deliver; give one of them")
+	}
+	now := time.Now()
+	if err := (&message.Message{TTL: f.ttl}).CheckDue(f.at, now); err != nil {
+		return usageError{err}
+	}
+	if f.at.Before(now) {
+		fmt.Fprintf(os.Stderr, "sluice: %s has passed, so nothing is held back\n", f.at.Format(time.RFC3339))
+	}
+	return nil
+}
+
 func (f *publishFlags) options() ([]client.PublishOption, error) {
 	options := []client.PublishOption{
-		client.Key(f.key), client.DedupID(f.dedupID), client.Priority(f.priority), client.Delay(f.delay), client.TTL(f.ttl),
+		client.Key(f.key), client.DedupID(f.dedupID), client.Priority(f.priority), client.Delay(f.delay), client.At(f.at), client.TTL(f.ttl),
 	}
 	for _, header := range f.headers {
 		name, value, ok := strings.Cut(header, "=")
@@ -166,15 +188,7 @@ func (f *publishFlags) read(operand []string, bodies chan<- []byte) error {
 		}
 		return err
 	}
-	lines := bufio.NewScanner(os.Stdin)
-	lines.Buffer(nil, maxMessageSize)
-	for lines.Scan() {
-		bodies <- bytes.Clone(lines.Bytes())
-	}
-	if err := lines.Err(); err != nil {
-		return fmt.Errorf("reading a line of at most %s from standard input: %w", size(maxMessageSize), err)
-	}
-	return nil
+	return readLines(os.Stdin, func(line []byte) { bodies <- line })
 }
 
 // send publishes each body --count times, until there are no more or ctx ends.

@@ -15,9 +15,6 @@ var checkQuery = []string{"key", "key_header", "n", "wait", "refuse_with"}
 // check is acquire for a proxy that asks before it passes a request on. It is a GET because
 // that is what such proxies send, and a grant has no body so that nginx keeps the connection.
 func check(c *call) error {
-	if err := c.query.allowOnly(checkQuery); err != nil {
-		return err
-	}
 	asked := c.asked(ratelimit.Key(checkKey(c)))
 	refusedStatus := c.query.integer("refuse_with", http.StatusTooManyRequests, 400, 599)
 	if c.query.err != nil {

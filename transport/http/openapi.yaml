@@ -216,6 +216,7 @@ paths:
         - {name: header, in: query, description: NAME=VALUE, schema: {type: array, items: {type: string}}}
         - {name: priority, in: query, description: The highest goes first, schema: {type: integer, minimum: 0, maximum: 9, default: 4}}
         - {name: delay, in: query, schema: &duration {$ref: "#/components/schemas/Duration"}}
+        - {name: at, in: query, description: Deliver no sooner than this; not with delay, schema: {type: string, format: date-time}}
         - {name: ttl, in: query, schema: *duration}
         - {name: dedup_id, in: query, description: Nothing is stored if the queue has lately seen it, schema: {type: string}}
         - {name: non_persistent, in: query, description: Charge temp instead of the store, schema: {type: boolean}}

@@ -16,7 +16,7 @@ func NewProfiler(node *admin.Service) http.Handler {
 	profiles.HandleFunc(ProfilePath, pprof.Index)
 	profiles.HandleFunc(ProfilePath+"profile", pprof.Profile)
 	profiles.HandleFunc(ProfilePath+"trace", pprof.Trace)
-	return route{method: http.MethodGet, serve: func(c *call) error {
+	return route{method: http.MethodGet, foreignQuery: true, serve: func(c *call) error {
 		if err := c.caller.RequireAdmin(c.ctx); err != nil {
 			return err
 		}

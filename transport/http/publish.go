@@ -1,9 +1,11 @@
 package http
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
@@ -32,11 +34,21 @@ func publish(c *call, topic bool) (err error) {
 		DedupID:       q.Get("dedup_id"),
 		NonPersistent: q.flag("non_persistent"),
 	}
+	due := q.instant("at")
+	if q.Has("at") && q.Has("delay") {
+		q.fail("at", errors.New("delay is given too; use one of them"))
+	}
+	if err := m.CheckDue(due, time.Now()); q.Has("at") && err != nil {
+		q.fail("at", err)
+	}
 	if q.err != nil {
 		return q.err
 	}
 	if m.Body, err = c.body("message", c.node.Broker().MaxMessage()); err != nil {
 		return err
+	}
+	if q.Has("at") {
+		m.HoldUntil(due, time.Now()) // only now, as the body may have been slow
 	}
 	reply, err := c.caller.Publish(c.ctx, m)
 	if err != nil {

@@ -3,13 +3,13 @@ package http
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/admin/typo"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
@@ -21,21 +21,56 @@ type query struct {
 	err error
 }
 
-func parseQuery(raw string) (*query, error) {
-	values, err := url.ParseQuery(raw)
-	if err != nil {
-		return nil, refusal.New(refusal.BadRequest, "the query cannot be read: %v; percent-encode its values", err)
+// repeatable lists the parameters that may be given more than once.
+var repeatable = []string{"header"}
+
+// parseQuery reads the parameters of a request for the route.
+func (rt route) parseQuery(raw string) (*query, error) {
+	values, position := url.Values{}, 0
+	for pair := range strings.SplitSeq(raw, "&") {
+		if pair == "" {
+			continue
+		}
+		position++
+		escaped, _, _ := strings.Cut(pair, "=")
+		name, err := url.QueryUnescape(escaped)
+		if err != nil {
+			name = escaped
+		}
+		if rt.passesOver(name) {
+			continue
+		}
+		parsed, err := url.ParseQuery(pair)
+		switch {
+		case err != nil:
+			return nil, refusal.New(refusal.BadRequest, "the query cannot be read at position %d: %v; percent-encode its values", position, err)
+		case !slices.Contains(rt.query, name):
+			return nil, rt.unknown(name, position)
+		case values.Has(name) && !slices.Contains(repeatable, name):
+			return nil, refusal.New(refusal.BadRequest, "parameter %s is given again at position %d; give it once", name, position)
+		}
+		values.Add(name, parsed.Get(name))
 	}
 	return &query{Values: values}, nil
 }
 
-func (q *query) allowOnly(known []string) error {
-	for _, name := range slices.Sorted(maps.Keys(q.Values)) {
-		if !slices.Contains(known, name) {
-			return refusal.New(refusal.BadRequest, "unknown parameter %.40q; this route takes %s", name, cmp.Or(strings.Join(known, ", "), "none"))
-		}
+// passesOver reports whether a parameter is somebody else's. One that differs from the route's own only
+// in case or punctuation is taken for a slip, because a misspelt key_header would give all clients one key.
+func (rt route) passesOver(name string) bool {
+	return rt.foreignQuery && !slices.ContainsFunc(rt.query, func(own string) bool {
+		return strings.EqualFold(unpunctuated.Replace(own), unpunctuated.Replace(name))
+	})
+}
+
+var unpunctuated = strings.NewReplacer("_", "", "-", "")
+
+func (rt route) unknown(name string, position int) error {
+	hint := ""
+	if guess, ok := typo.Closest(name, slices.Values(rt.query)); ok {
+		hint = fmt.Sprintf(" (did you mean %s?)", guess)
 	}
-	return nil
+	return refusal.New(refusal.BadRequest, "unknown parameter %.40q at position %d%s; this route takes %s",
+		name, position, hint, cmp.Or(strings.Join(rt.query, ", "), "none"))
 }
 
 func (q *query) fail(name string, cause error) {
@@ -66,6 +101,20 @@ func (q *query) duration(name string, most time.Duration) time.Duration {
 		q.fail(name, fmt.Errorf("%s is too long; use at most %s", limits.FormatDuration(d), limits.FormatDuration(most)))
 	}
 	return d
+}
+
+func (q *query) instant(name string) time.Time {
+	if !q.Has(name) {
+		return time.Time{}
+	}
+	t, err := limits.ParseInstant(q.Get(name))
+	if err != nil {
+		if strings.Contains(q.Get(name), " ") {
+			err = fmt.Errorf("%w, and in a URL write + as %%2B", err)
+		}
+		q.fail(name, err)
+	}
+	return t
 }
 
 // flag is true for ?name and for ?name=true.

@@ -5,9 +5,11 @@ import "net/http"
 // route is one method on one path.
 type route struct {
 	method, path string
-	// query lists the parameters it takes. A request that changes something is refused if it
-	// has any other, because a misspelt dry_run or delay must not be passed over.
+	// query lists the parameters it takes. A request is refused if it has any other, because a
+	// misspelt dry_run or filter must not be passed over.
 	query []string
+	// foreignQuery lets other parameters pass, where probes, scrapers and proxies add their own.
+	foreignQuery bool
 	// public routes need no login.
 	public bool
 	// serve answers, or returns an error without having written anything.
@@ -16,12 +18,12 @@ type route struct {
 
 const metricsPath = "/metrics"
 
-var publishQuery = []string{"key", "header", "priority", "delay", "ttl", "dedup_id", "non_persistent"}
+var publishQuery = []string{"key", "header", "priority", "delay", "at", "ttl", "dedup_id", "non_persistent"}
 
 var routes = []route{
-	{method: http.MethodGet, path: "/healthz", public: true, serve: health},
-	{method: http.MethodGet, path: "/readyz", public: true, serve: readiness},
-	{method: http.MethodGet, path: metricsPath, serve: metrics},
+	{method: http.MethodGet, path: "/healthz", public: true, foreignQuery: true, serve: health},
+	{method: http.MethodGet, path: "/readyz", public: true, foreignQuery: true, serve: readiness},
+	{method: http.MethodGet, path: metricsPath, foreignQuery: true, serve: metrics},
 	{method: http.MethodGet, path: "/v1/openapi.yaml", public: true, serve: describeAPI},
 	{method: http.MethodGet, path: "/v1/cluster", serve: clusterStatus},
 	{method: http.MethodDelete, path: "/v1/cluster/nodes/{name}", serve: removeNode},
@@ -50,7 +52,7 @@ var routes = []route{
 	{method: http.MethodGet, path: "/v1/quotas", serve: listQuotas},
 	{method: http.MethodGet, path: "/v1/quotas/{name}", serve: showQuota},
 	{method: http.MethodPost, path: "/v1/quotas/{names}/acquire", query: []string{"key", "n", "wait"}, serve: acquire},
-	{method: http.MethodGet, path: "/v1/quotas/{names}/check", query: checkQuery, serve: check},
+	{method: http.MethodGet, path: "/v1/quotas/{names}/check", query: checkQuery, foreignQuery: true, serve: check},
 	{method: http.MethodPost, path: "/v1/permits/{id}/release", query: []string{"failed", "abandoned"}, serve: release},
 
 	{method: http.MethodGet, path: "/v1/policy", query: []string{"format"}, serve: showPolicy},

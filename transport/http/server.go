@@ -93,13 +93,8 @@ func (rt route) run(c *call) (err error) {
 			return err
 		}
 	}
-	if c.query, err = parseQuery(c.request.URL.RawQuery); err != nil {
+	if c.query, err = rt.parseQuery(c.request.URL.RawQuery); err != nil {
 		return err
-	}
-	if rt.method != http.MethodGet {
-		if err := c.query.allowOnly(rt.query); err != nil {
-			return err
-		}
 	}
 	return rt.serve(c)
 }
