@@ -48,6 +48,8 @@ type Identity struct {
 	LastRepair *Repair `json:"last_repair,omitempty"`
 	// Rebuilding lasts from setting the files aside until the node has caught up.
 	Rebuilding bool `json:"rebuilding,omitempty"`
+	// AsideIsSpare says that the others hold all that is in SetAside, as they need not after a divergence or a recovery.
+	AsideIsSpare bool `json:"aside_is_spare,omitempty"`
 	// Renewal is the step of Renew that is under way.
 	Renewal renewal `json:"renewal,omitempty"`
 }

@@ -85,6 +85,7 @@ func New(config Config) *Group {
 	topics.Handle(mesh.TopicCommit, g.requests.asLeader(g.requests.answerCommit))
 	topics.Handle(mesh.TopicRemove, g.requests.asLeader(g.membership.answerRemove))
 	topics.Handle(mesh.TopicTransfer, g.requests.asLeader(g.membership.answerTransfer))
+	topics.Handle(mesh.TopicTick, g.requests.asLeader(g.sequencer.answerTick))
 	return g
 }
 

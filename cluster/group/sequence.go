@@ -135,6 +135,11 @@ func (s *sequencer) tick() {
 	}
 }
 
+func (s *sequencer) answerTick(context.Context, *leadership, []byte) ([]byte, error) {
+	s.tick()
+	return nil, nil
+}
+
 // transferWatch notices Raft's handover flag sticking. A node that is deposed in the
 // middle of a handover can keep the flag, and refuses every write when next elected.
 type transferWatch struct {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -32,7 +33,8 @@ type boltFile struct {
 	*raftboltdb.BoltStore
 	opened  os.FileInfo
 	config  Config
-	writing wait.Slot // held to write, and to read the file from outside Bolt
+	writing wait.Slot    // held to write, and to read the file from outside Bolt
+	reading sync.RWMutex // shared by those who read entries, which are mapped into memory
 }
 
 func openBolt(config Config) (*boltFile, error) {
@@ -127,6 +129,12 @@ type boltLog struct{ *boltFile }
 // Close leaves the file to its owner.
 func (boltLog) Close() error { return nil }
 
+func (b boltLog) GetLog(index uint64, entry *raft.Log) error {
+	b.reading.RLock()
+	defer b.reading.RUnlock()
+	return b.BoltStore.GetLog(index, entry)
+}
+
 func (b boltLog) StoreLogs(entries []*raft.Log) error {
 	return b.write(func() error { return b.BoltStore.StoreLogs(entries) })
 }
@@ -135,6 +143,8 @@ func (b boltLog) StoreLogs(entries []*raft.Log) error {
 func (b boltLog) DeleteRange(from, through uint64) error {
 	var first uint64
 	err := guarded(func() (err error) {
+		b.reading.RLock()
+		defer b.reading.RUnlock()
 		first, err = b.FirstIndex()
 		return err
 	})

@@ -41,7 +41,11 @@ type leanSegment struct {
 }
 
 func (s *leanSegment) Append(entries []types.LogEntry) error {
-	err := s.current.Load().Append(entries)
+	writer := s.current.Load()
+	err := writer.Append(entries)
+	if err == nil && s.files.rotation.wanted.Swap(false) {
+		_, err = writer.ForceSeal() // raft-wal asks after each append whether the segment is sealed
+	}
 	if err == nil && s.shed() {
 		s.files.rotation.begin()
 	}

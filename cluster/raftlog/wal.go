@@ -97,6 +97,8 @@ func (l *walLog) Close() error { return l.write(l.WAL.Close) }
 // rotation is raft-wal's own write, which it makes in the background after an append has filled a
 // segment. It lists the next segment and then creates it, and ends with either's failure.
 type rotation struct {
+	// wanted has the next append end its segment, full or not.
+	wanted  atomic.Bool
 	running atomic.Bool
 	ended   wait.Signal
 }

@@ -41,6 +41,8 @@ type Disk struct {
 	dir    string
 	logger *slog.Logger
 	alarms Alarms
+	// writer has a token while records are written, so that one can be read and written again in one step.
+	writer chan struct{}
 	// fixtures holds, by name, the files that must stay as Open left them.
 	fixtures map[string][]byte
 	// complained is when a background error was last logged; a full disk gives thousands a second.
@@ -64,7 +66,7 @@ type Alarms struct {
 // Open opens or creates the state in dir.
 func Open(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (_ *Disk, err error) {
 	defer recoverInto(&err, "the state in "+dir)
-	d := &Disk{fs: fs, dir: dir, logger: logger, alarms: alarms}
+	d := newDisk(fs, dir, logger, alarms)
 	db, err := pebble.Open(dir, d.options())
 	if err != nil {
 		return nil, fmt.Errorf("opening the state in %s: %w", dir, err)
@@ -74,6 +76,10 @@ func Open(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (_ *Disk, e
 		return nil, errors.Join(fmt.Errorf("opening the state in %s: %w", dir, err), db.Close())
 	}
 	return d, nil
+}
+
+func newDisk(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) *Disk {
+	return &Disk{fs: fs, dir: dir, logger: logger, alarms: alarms, writer: make(chan struct{}, 1)}
 }
 
 func (d *Disk) options() *pebble.Options {
@@ -87,6 +93,7 @@ func (d *Disk) options() *pebble.Options {
 		MemTableStopWritesThreshold: maxMemTables,
 		LBaseMaxBytes:               baseLevelBytes,
 		MaxManifestFileSize:         manifestBytes,
+		NumPrevManifest:             keptManifests,
 		L0StopWritesThreshold:       maxUncompacted,
 		FlushDelayDeleteRange:       rangeDeleteFlush,
 		EventListener: &pebble.EventListener{
@@ -111,12 +118,22 @@ func (d *Disk) options() *pebble.Options {
 // Records are rewritten all the time, and a backlog is deleted at one end as it grows at the
 // other. A file that spanned two of these would drag the whole backlog into its compaction.
 func (d *Disk) splitFiles(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	if len(start) > 1 && start[0] == byte(paddingPrefix) {
+		return pebble.SpanPolicy{}, []byte{start[0], start[1] + 1}, nil
+	}
 	for _, end := range [][]byte{{byte(bodyPrefix)}, appendBodyKey(nil, d.lastDeleted.Load()+1)} {
 		if bytes.Compare(start, end) < 0 {
 			return pebble.SpanPolicy{}, end, nil
 		}
 	}
 	return pebble.SpanPolicy{}, nil, nil
+}
+
+// commit writes a batch and closes it.
+func (d *Disk) commit(batch *pebble.Batch) error {
+	d.writer <- struct{}{}
+	defer func() { <-d.writer }()
+	return errors.Join(batch.Commit(pebble.NoSync), batch.Close())
 }
 
 // Close loses whatever no Checkpoint or Compact has flushed; the Raft log replays it.

@@ -29,7 +29,7 @@ func Examine(files vfs.FS, dir string, look func(*Disk) error) (err error) {
 	if _, err := files.Stat(dir); errors.Is(err, fs.ErrNotExist) {
 		return ErrNoState
 	}
-	d := &Disk{fs: lockless{files}, dir: dir, logger: slog.New(slog.DiscardHandler), alarms: Alarms{Halt: func(err error) { panic(err) }}}
+	d := newDisk(lockless{files}, dir, slog.New(slog.DiscardHandler), Alarms{Halt: func(err error) { panic(err) }})
 	options := d.options()
 	options.ReadOnly, options.DisableTableStats = true, true // so that only this goroutine reads
 	options.EventListener.DataCorruption = func(pebble.DataCorruptionInfo) {}

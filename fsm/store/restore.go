@@ -17,7 +17,7 @@ func (d *Disk) Replace(checkpoint string) (*Disk, error) {
 	incoming, outgoing := d.dir+incomingSuffix, d.dir+outgoingSuffix
 	steps := []func() error{
 		d.Close,
-		func() error { return errors.Join(d.fs.RemoveAll(incoming), d.fs.RemoveAll(outgoing)) },
+		func() error { return removeReplaced(d.fs, d.dir) },
 		func() error { return copyCheckpoint(d.fs, checkpoint, incoming) },
 		func() error { return d.fs.Rename(d.dir, outgoing) },
 		func() error { return d.fs.Rename(incoming, d.dir) },
@@ -30,6 +30,11 @@ func (d *Disk) Replace(checkpoint string) (*Disk, error) {
 		}
 	}
 	return Open(d.fs, d.dir, d.logger, d.alarms)
+}
+
+// removeReplaced deletes what a crash left of a Replace.
+func removeReplaced(fs vfs.FS, dir string) error {
+	return errors.Join(fs.RemoveAll(dir+incomingSuffix), fs.RemoveAll(dir+outgoingSuffix))
 }
 
 // copyCheckpoint shares the tables, which never change, and copies the few files that do.

@@ -26,7 +26,7 @@ func (d *Disk) readFixtures() error {
 	if err != nil {
 		return err
 	}
-	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(b, a)) })
+	slices.SortFunc(names, newestFirst)
 	d.fixtures = map[string][]byte{}
 	for _, pattern := range fixturePatterns {
 		i := slices.IndexFunc(names, func(name string) bool {
@@ -42,6 +42,9 @@ func (d *Disk) readFixtures() error {
 	}
 	return nil
 }
+
+// newestFirst orders the names of one kind of file by the numbers in them.
+func newestFirst(a, b string) int { return cmp.Or(cmp.Compare(len(b), len(a)), cmp.Compare(b, a)) }
 
 // VerifyUpkeep checks all that is not a table: the files would open as the state that is open.
 // It may fail for no fault beside a flush or a compaction, which change Layout.
@@ -72,8 +75,9 @@ func (d *Disk) VerifyUpkeep() error {
 // Layout says which table is at which level. Every flush and compaction changes it, and it is
 // never behind what the manifest held at the call.
 func (d *Disk) Layout() string {
-	d.db.Metrics() // waits for an edit that is in the manifest and has yet to take effect
-	return d.layout()
+	metrics := d.db.Metrics() // waits for an edit that is in the manifest and has yet to take effect
+	// The count tells of tables that came and went.
+	return fmt.Sprint(metrics.Flush.Count, " ", d.layout())
 }
 
 func (d *Disk) layout() string {
@@ -141,5 +145,5 @@ func RemoveLeftovers(files vfs.FS, dir string) error {
 			err = errors.Join(err, files.Remove(files.PathJoin(dir, name)))
 		}
 	}
-	return errors.Join(err, files.RemoveAll(dir+incomingSuffix), files.RemoveAll(dir+outgoingSuffix))
+	return errors.Join(err, removeReplaced(files, dir))
 }

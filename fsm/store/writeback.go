@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -29,7 +28,7 @@ func (s *Store) BeginWriteBack() WriteBack {
 // find all that has changed in memory.
 func (w WriteBack) Commit() error {
 	w.store.bodies.addTo(w.batch)
-	if err := errors.Join(w.batch.Commit(pebble.NoSync), w.batch.Close()); err != nil {
+	if err := w.store.disk.commit(w.batch); err != nil {
 		return fmt.Errorf("writing state to %s: %w", w.store.disk.dir, err)
 	}
 	return nil
@@ -70,6 +69,6 @@ func (t *Table[K, V, P]) Shed() {
 		delete(t.rows, r.key)
 		return true
 	})
-	t.store.disk.check(errors.Join(batch.Commit(pebble.NoSync), batch.Close()))
+	t.store.disk.check(t.store.disk.commit(batch))
 	t.store.fetched.outdate()
 }

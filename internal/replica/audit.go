@@ -45,3 +45,14 @@ func (r *Replica) Audit(ctx context.Context, examine func(*fsm.Machine, *store.D
 	}
 	return examine(machine, disk)
 }
+
+// dropAuditCopy waits for an audit that is under way, and deletes the copy that a crash may have left of one.
+func (f *files) dropAuditCopy(ctx context.Context) error {
+	select {
+	case f.auditing <- struct{}{}:
+		defer func() { <-f.auditing }()
+		return f.fs.RemoveAll(filepath.Join(f.dir, auditDir))
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -93,6 +93,8 @@ func (r *Replica) Start() error {
 	r.background.Go(func() { periodic.Run(ctx, measureEvery, r.space.measure) })
 	reclaimer := &reclaimer{replica: r}
 	r.background.Go(func() { periodic.Run(ctx, reclaimEvery, func() { reclaimer.reclaim(ctx) }) })
+	eraser := &eraser{replica: r}
+	r.background.Go(func() { periodic.Run(ctx, eraseCheck, func() { eraser.check(ctx) }) })
 	r.background.Go(func() { periodic.Run(ctx, levelEvery, r.watchLevel) })
 	return nil
 }

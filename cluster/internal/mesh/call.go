@@ -17,6 +17,7 @@ const (
 	TopicCommit   = "commit"
 	TopicRemove   = "remove"
 	TopicTransfer = "transfer"
+	TopicTick     = "tick"
 	// TopicDigests takes a new number whenever a build digests an entry differently. A node of
 	// another build then has no answer, and is left out of the comparison.
 	TopicDigests = "digests/1"

@@ -131,7 +131,7 @@ func (s *Storage) setAside(damage error, neighbours []gossip.Node) error {
 	c, old := s.config, s.config.Dir.Identity()
 	renewed := datadir.Identity{
 		ID: datadir.NewID(), Cluster: old.Cluster, LogStore: c.Log.Kind, Peers: old.Peers, Secret: old.Secret,
-		Repairs: old.Repairs, Rebuilding: true,
+		Repairs: old.Repairs, Rebuilding: true, AsideIsSpare: old.Diverged == "",
 	}
 	for _, seen := range neighbours {
 		if len(old.Peers) == 0 && seen.Cluster != "" {

@@ -10,6 +10,8 @@ import (
 type Sink struct {
 	store *Store
 	meta  Meta
+	// arrived says that its files came from elsewhere.
+	arrived bool
 
 	stream   *io.PipeWriter
 	unpacked chan error
@@ -32,6 +34,7 @@ func (s *Sink) Checkpoint(write func(dir string) (holds uint64, err error)) (err
 
 // Unpack takes a whole Reader's stream.
 func (s *Sink) Unpack(stream io.Reader) error {
+	s.arrived = true
 	return s.Checkpoint(func(dir string) (uint64, error) { return s.store.unpack(stream, dir) })
 }
 
@@ -77,7 +80,7 @@ func (s *Sink) finish(err error) error {
 		}
 	}
 	if err == nil {
-		err = s.store.commit(s.meta)
+		err = s.store.commit(s.meta, s.arrived)
 	}
 	if err != nil {
 		err = errors.Join(err, s.store.remove(s.meta.ID))

@@ -28,11 +28,16 @@ type Store struct {
 	config Config
 
 	committing wait.Slot // one snapshot at a time becomes the newest
+	erased     uint64    // for the Meta of the next; it needs committing
 
 	mu      sync.Mutex
 	newest  Meta // its ID is empty if there is none
 	readers map[string]int
 	serial  uint64
+	// superseded has the older snapshots that are still on the disk. Those before withdrawn may have gone under their readers.
+	superseded map[string]bool
+	withdrawn  string
+	arrivals   uint64
 
 	received, expected atomic.Int64
 }
@@ -54,7 +59,7 @@ func Open(config Config) (*Store, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, datadir.Blame(err)
 	}
-	s := &Store{config: config, readers: map[string]int{}}
+	s := &Store{config: config, readers: map[string]int{}, superseded: map[string]bool{}}
 	for _, name := range found { // in order of serial
 		dir := filepath.Join(config.Dir, name)
 		if info, err := config.Files.Stat(dir); err == nil && !info.IsDir() {
@@ -69,7 +74,7 @@ func Open(config Config) (*Store, error) {
 		}
 		s.serial, _ = strconv.ParseUint(meta.ID, 10, 64) // it is the name that Create gave
 		if meta.Index >= s.newest.Index {
-			s.newest = meta
+			s.newest, s.erased = meta, meta.Erased
 		}
 	}
 	return s, nil
@@ -170,11 +175,14 @@ func (s *Store) Create(version raft.SnapshotVersion, index, term uint64,
 }
 
 // commit makes a finished snapshot the newest.
-func (s *Store) commit(meta Meta) error {
+func (s *Store) commit(meta Meta, arrived bool) error {
 	s.committing.Acquire()
 	defer s.committing.Release()
 	if newest := s.Newest(); meta.Index < newest.Index {
 		return fmt.Errorf("the snapshot at entry %d was overtaken by one at %d", meta.Index, newest.Index)
+	}
+	if !arrived {
+		meta.Erased = s.erased
 	}
 	text, err := datadir.Seal(meta)
 	if err != nil {
@@ -188,7 +196,13 @@ func (s *Store) commit(meta Meta) error {
 	}
 	s.mu.Lock()
 	old := s.newest.ID
-	s.newest = meta
+	s.newest, s.erased = meta, meta.Erased
+	if arrived {
+		s.arrivals++
+	}
+	if old != "" {
+		s.superseded[old] = true
+	}
 	unread := s.readers[old] == 0
 	s.mu.Unlock()
 	if old != "" && unread {
@@ -202,7 +216,14 @@ func (s *Store) filesOf(id string) string { return filepath.Join(s.config.Dir, i
 // remove takes the meta file first, so that a crash cannot leave part of a snapshot
 // looking whole.
 func (s *Store) remove(id string) error {
-	return errors.Join(s.config.Files.RemoveAll(filepath.Join(s.config.Dir, id, metaFile)), s.config.Files.RemoveAll(filepath.Join(s.config.Dir, id)))
+	files, dir := s.config.Files, filepath.Join(s.config.Dir, id)
+	if err := errors.Join(files.RemoveAll(filepath.Join(dir, metaFile)), files.RemoveAll(dir)); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.superseded, id)
+	return nil
 }
 
 // NewestDir holds the newest snapshot's files.

@@ -56,7 +56,7 @@ type Reader struct {
 func newReader(store *Store, meta Meta) (*Reader, error) {
 	files, err := store.listFiles(meta)
 	if err != nil {
-		return nil, store.report(err)
+		return nil, store.reportUnlessWithdrawn(meta.ID, err)
 	}
 	r := &Reader{Meta: meta, Dir: store.filesOf(meta.ID), store: store, sum: crc32.New(castagnoli)}
 	r.release, r.Meta.Size = sync.OnceValue(func() error { return store.release(meta.ID) }), 0
@@ -91,13 +91,13 @@ func (r *Reader) Read(p []byte) (n int, err error) {
 			r.current, err = r.store.config.Files.Open(path)
 		}
 		if err != nil {
-			return 0, r.store.report(err)
+			return 0, r.store.reportUnlessWithdrawn(r.Meta.ID, err)
 		}
 		r.sum.Reset()
 	}
 	if n, err = r.current.Read(p); !errors.Is(err, io.EOF) {
 		r.sum.Write(p[:n])
-		return n, r.store.report(err)
+		return n, r.store.reportUnlessWithdrawn(r.Meta.ID, err)
 	}
 	_ = r.current.Close() // it was only read
 	r.current, r.files = nil, r.files[1:]

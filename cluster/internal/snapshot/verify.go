@@ -32,6 +32,9 @@ type Meta struct {
 	// Holds is the last entry that the files reflect. It may be past Index, because the
 	// machine goes on while it is checkpointed, or before it, if only Raft's own entries follow.
 	Holds uint64
+	// Erased is the last entry up to which this node had erased purged messages from all its files. It is
+	// kept here because it is true of these files and their successors, and not of a snapshot that arrives.
+	Erased uint64 `json:",omitempty"`
 	// Files is empty in format 1.
 	Files []storedFile
 }
