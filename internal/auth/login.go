@@ -1,10 +1,12 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"net/netip"
 	"sync/atomic"
+	"time"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
@@ -44,6 +46,8 @@ type Authenticator struct {
 	replica   *replica.Replica
 	logger    *slog.Logger
 	passwords *passwords
+	sources   *sources
+	failures  failures
 	// needsUsers says that the node serves nobody while the cluster has no users.
 	needsUsers    bool
 	awaitingUsers atomic.Bool
@@ -51,7 +55,8 @@ type Authenticator struct {
 
 // New returns the authenticator of a node that listens on bind. AwaitUsers must follow the replica's Start.
 func New(config Config, bind netip.Addr, r *replica.Replica, logger *slog.Logger) *Authenticator {
-	a := &Authenticator{config: config, replica: r, logger: logger, passwords: newPasswords()}
+	a := &Authenticator{config: config, replica: r, logger: logger, passwords: newPasswords(), sources: newSources()}
+	a.failures.trail = a.Trail()
 	a.needsUsers = !config.AllowAnonymous && (config.AdminPassword != "" || bind.IsValid() && !bind.IsLoopback())
 	a.awaitingUsers.Store(a.needsUsers || config.AdminPassword != "")
 	r.Watch(replica.Hooks{AfterAnswers: func(effects *fsm.Effects) {
@@ -62,7 +67,8 @@ func New(config Config, bind netip.Addr, r *replica.Replica, logger *slog.Logger
 	return a
 }
 
-// Authenticate checks a login. It may take a slow hash, so the replica's lock must not be held.
+// Authenticate checks a login. It may take a slow hash, or hold a refusal back, so the replica's lock
+// must not be held.
 func (a *Authenticator) Authenticate(ctx context.Context, login Login) (Identity, error) {
 	try := attempt{user: login.User, password: login.Password}
 	login.Password = ""
@@ -78,33 +84,57 @@ func (a *Authenticator) Authenticate(ctx context.Context, login Login) (Identity
 	if err := a.replica.Read(lookUp); err != nil || asAnonymous == nil {
 		return id, err
 	}
-	if try.user == "" {
+	if try.user == "" && try.password == "" { // as a browser's first request is, so it is no failure
 		return id, asAnonymous
 	}
-	if right, _ := a.passwords.recall(try); !right {
-		// The user may have been added through another node a moment ago.
-		a.replica.CatchUp(ctx)
-		if err := a.replica.Read(lookUp); err != nil {
-			return id, err
+	from := originOf(login.Remote)
+	if !a.sources.isProven(provenLogin{from, a.passwords.fingerprint(try)}) {
+		if right, _ := a.passwords.recall(try); !right {
+			// The user may have been added through another node a moment ago.
+			a.replica.CatchUp(ctx)
+			if err := a.replica.Read(lookUp); err != nil {
+				return id, err
+			}
 		}
-		if right, err := a.passwords.verify(ctx, try); err != nil {
+		if err := a.verify(ctx, try, from, login.Protocol); err != nil {
 			return id, err
-		} else if !right {
-			return id, a.wrongLogin(&login)
 		}
 	}
 	id.hash = try.hash
 	return id, nil
 }
 
-func (a *Authenticator) wrongLogin(login *Login) error {
-	// A replica that is behind cannot be sure, and a client gives up on hearing that it is wrong.
-	if refused := a.Unready(0); refused != nil {
-		return refused
+func (a *Authenticator) verify(ctx context.Context, try attempt, from origin, protocol string) error {
+	right, due, err := a.sources.check(ctx, provenLogin{from, a.passwords.fingerprint(try)}, func() (bool, error) {
+		// A guesser who hangs up on not being let in at once must still use up the turn.
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), maxHold)
+		defer cancel()
+		return a.passwords.verify(ctx, try)
+	})
+	if right || err != nil {
+		return err
 	}
-	// The name stays out of the log, as it may be a password typed in the wrong place.
-	a.logger.Debug("refused a login", "protocol", login.Protocol, "remote", login.Remote)
-	return refusal.New(refusal.Unauthenticated, "the user or the password is wrong")
+	failed := failure{from: from, protocol: protocol}
+	if try.hash != "" {
+		failed.user = try.user
+	}
+	a.failures.add(failed)
+	// A replica that is behind cannot be sure, and a client gives up on hearing that it is wrong.
+	refused := cmp.Or(a.Unready(0), refusal.New(refusal.Unauthenticated, "the user or the password is wrong"))
+	a.holdUntil(ctx, due)
+	return refused
+}
+
+func (a *Authenticator) holdUntil(ctx context.Context, due time.Time) {
+	wait := time.Until(due)
+	if deadline, has := ctx.Deadline(); has {
+		wait = min(wait, time.Until(deadline)-answerMargin)
+	}
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	case <-a.replica.Host().Done():
+	}
 }
 
 // Permissions says what an identity may do now, or why it is no longer let in.

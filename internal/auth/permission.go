@@ -51,9 +51,19 @@ func (p *Permissions) NeedAny(rights ...access.Right) *refusal.Error {
 	return refusal.New(refusal.PermissionDenied, "user %q has no %v right at all; an admin can grant one with `sluice user add`", p.user, rights[0])
 }
 
-// NeedToRead checks a queue, a list of patterns or a subscription. A durable name needs the
-// right as well as its topics, or one reader of a topic could take another's messages.
+// NeedToRead is for one who takes the messages.
 func (p *Permissions) NeedToRead(state fsm.View, name destination.Name) *refusal.Error {
+	return p.needOverMessages(access.Consume, state, name)
+}
+
+// NeedToPeek is for one who only looks at them.
+func (p *Permissions) NeedToPeek(state fsm.View, name destination.Name) *refusal.Error {
+	return p.needOverMessages(access.Read, state, name)
+}
+
+// needOverMessages checks a queue, a list of patterns or a subscription. A durable name needs the
+// right as well as its topics, or one reader of a topic could get at another's messages.
+func (p *Permissions) needOverMessages(right access.Right, state fsm.View, name destination.Name) *refusal.Error {
 	if p.rights.RunCluster() {
 		return nil
 	}
@@ -63,7 +73,7 @@ func (p *Permissions) NeedToRead(state fsm.View, name destination.Name) *refusal
 		}
 	}
 	if name.IsSubscription() {
-		return p.Need(access.Consume, name, name.Base())
+		return p.Need(right, name, name.Base())
 	}
-	return p.Need(access.Consume, name)
+	return p.Need(right, name)
 }
