@@ -13,8 +13,8 @@ import (
 	"github.com/sluicemq/sluice/internal/codec"
 )
 
-// audited draws a command that belongs in the trail, an act outside the log, or the end of one.
-func (w *world) audited(owner uint64) fsm.Command {
+// auditedAct draws a command that belongs in the trail, an act outside the log, or the end of one.
+func (w *world) auditedAct(owner uint64) fsm.Command {
 	cmd := &fsm.Audited{By: fsm.Actor{User: w.user(), Address: value(w, among("192.0.2.1:5"), longestKey+"k"), Protocol: "http", Node: "n"}}
 	switch w.IntN(6) {
 	case 0:
