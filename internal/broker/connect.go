@@ -15,10 +15,12 @@ type sessions struct {
 	// connections counts those of transports, and byUser does so for each user.
 	connections int
 	byUser      map[string]int
+	directory   directory
 }
 
 func (ss *sessions) add(s *Session) {
 	if ss.all[s] = struct{}{}; s.connection {
+		ss.directory.add(s)
 		ss.connections++
 		ss.byUser[s.identity.User]++
 	}
@@ -26,6 +28,7 @@ func (ss *sessions) add(s *Session) {
 
 func (ss *sessions) remove(s *Session) {
 	if delete(ss.all, s); s.connection {
+		ss.directory.remove(s)
 		ss.connections--
 		if ss.byUser[s.identity.User]--; ss.byUser[s.identity.User] == 0 {
 			delete(ss.byUser, s.identity.User)
@@ -75,6 +78,7 @@ func (b *Broker) open(id auth.Identity, connection bool) (*Session, error) {
 		identity:     id,
 		may:          may,
 		connection:   connection,
+		since:        b.replica.Now(),
 		outbox:       outbox{wake: make(chan struct{}, 1)},
 		producers:    map[string]*producer{},
 		widestWindow: InitialWindow,

@@ -29,6 +29,12 @@ type Session struct {
 	may      auth.Permissions
 	// connection says that it counts against the connection limits.
 	connection bool
+	// serial counts the connections of this run of the node, and since is when it began.
+	serial uint64
+	since  int64
+	// hangUp is the function of OnDisconnect, and disconnected says that its time has come.
+	hangUp       func()
+	disconnected bool
 	// ended is why it is over; nothing happens after that.
 	ended *refusal.Error
 	// givenUp counts the commands that its end has proposed.

@@ -2,7 +2,6 @@ package observe
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"time"
@@ -30,6 +29,8 @@ func New(r *replica.Replica, b *broker.Broker, counters *Counters) *Observer {
 	host := r.Host()
 	host.Handle(clientsTopic, answerWith(o.clientsOf))
 	host.Handle(blockedTopic, answerWith(o.blockedQueues))
+	host.Handle(connectionsTopic, o.ownConnections)
+	host.Handle(disconnectTopic, answerWith(o.disconnectOwn))
 	host.Handle(historyTopic, answerWith(o.history.curve))
 	host.Handle(quotaStatsTopic, answerWith(counters.quotaStats))
 	return o
@@ -76,25 +77,6 @@ func (o *Observer) Flow(q *queue.Stats) explain.Flow {
 
 // Counters are this node's own.
 func (o *Observer) Counters() *Counters { return o.counters }
-
-// askAll returns the answers of the nodes that give one in time, in the order of their names.
-func askAll[Answer any](ctx context.Context, o *Observer, topic, request string) (answers []Answer) {
-	ctx, cancel := context.WithTimeout(ctx, replica.CatchUpWait)
-	defer cancel()
-	replies := o.replica.Host().AskAll(ctx, topic, []byte(request))
-	for _, node := range slices.Sorted(maps.Keys(replies)) {
-		var answer Answer
-		if json.Unmarshal(replies[node], &answer) == nil {
-			answers = append(answers, answer)
-		}
-	}
-	return answers
-}
-
-// answerWith makes a node's side of askAll.
-func answerWith[Answer any](answer func(request string) Answer) func(context.Context, []byte) ([]byte, error) {
-	return func(_ context.Context, request []byte) ([]byte, error) { return json.Marshal(answer(string(request))) }
-}
 
 func seconds(nanoseconds int64) explain.Seconds {
 	return explain.Seconds(time.Duration(nanoseconds).Seconds())

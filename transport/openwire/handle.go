@@ -95,7 +95,8 @@ func (c *connection) login(info *connectionInfo) error {
 		Login: auth.Login{User: info.user, Password: info.password, Protocol: "openwire"},
 		ID:    info.clientID, Resends: info.failsOver, Reconnected: info.reconnected,
 		Failed: func(err *refusal.Error) {
-			if !info.failsOver {
+			// A failover client just moves on from a node's troubles, but it should hear of an operator's act.
+			if !info.failsOver || err.Code == refusal.Canceled {
 				c.report(err)
 			}
 		},
