@@ -39,7 +39,11 @@ func explanationText(r explain.Report) string {
 
 	var text strings.Builder
 	text.WriteString(t.String())
-	if len(r.Findings) == 0 {
+	switch {
+	case len(r.Findings) > 0:
+	case r.Delayed > 0:
+		text.WriteString("\nNo findings. The delayed messages wait for their due time, or for a retry.\n")
+	default:
 		text.WriteString("\nNo findings: nothing is holding this queue up.\n")
 	}
 	for i, f := range r.Findings {

@@ -106,6 +106,28 @@ groups:
         annotations:
           summary: "Queue {{ $labels.queue }} holds more than ten minutes of work. See `sluice explain`."
 
+      # This also catches one key that stands while the others flow. Raise it for queues that may wait longer.
+      - alert: SluiceOldMessage
+        expr: max by (job, queue) (sluice_queue_oldest_message_seconds{queue!~".*\\.dead|ActiveMQ\\.DLQ|DLQ\\..*"}) > 1800
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Queue {{ $labels.queue }} has a message that is {{ $value | humanizeDuration }} old. See `sluice explain`."
+
+      - alert: SluiceSlowDelivery
+        expr: histogram_quantile(0.9, sum by (job, queue, le) (rate(sluice_node_waiting_seconds_bucket[5m]))) > 300
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "A tenth of the messages of queue {{ $labels.queue }} wait over five minutes for a consumer. See `sluice explain`."
+
+      - alert: SluiceBreakersOpen
+        expr: max by (job, queue) (sluice_queue_open_breakers) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Queue {{ $labels.queue }} has {{ $value }} open breakers. `sluice explain` names a key to pause."
+
       - alert: SluiceDeadLetters
         expr: max by (job, queue) (increase(sluice_queue_dead_total[10m])) > 0
         labels: {severity: warning}

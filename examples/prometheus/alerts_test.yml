@@ -23,6 +23,11 @@ tests:
       - {series: 'sluice_metadata_limit_bytes{job="sluice", instance="n1", kind="quota_keys"}', values: 100x20}
       - {series: 'sluice_queue_messages{job="sluice", instance="n1", queue="jobs", state="ready"}', values: 50x20}
       - {series: 'sluice_queue_acked_total{job="sluice", instance="n1", queue="jobs"}', values: 0+600x20}
+      - {series: 'sluice_queue_oldest_message_seconds{job="sluice", instance="n1", queue="jobs"}', values: 5x20}
+      - {series: 'sluice_queue_oldest_message_seconds{job="sluice", instance="n1", queue="jobs.dead"}', values: 9000+60x20}
+      - {series: 'sluice_queue_open_breakers{job="sluice", instance="n1", queue="jobs"}', values: 0x20}
+      - {series: 'sluice_node_waiting_seconds_bucket{job="sluice", instance="n1", queue="jobs", le="300"}', values: 0+600x20}
+      - {series: 'sluice_node_waiting_seconds_bucket{job="sluice", instance="n1", queue="jobs", le="+Inf"}', values: 0+600x20}
       - {series: 'sluice_queue_dead_total{job="sluice", instance="n1", queue="jobs"}', values: 3x20}
       - {series: 'sluice_queue_messages{job="sluice", instance="n1", queue="jobs.dead", state="ready"}', values: 3x20}
       - {series: 'sluice_queue_acked_total{job="sluice", instance="n1", queue="jobs.dead"}', values: 0x20}
@@ -48,6 +53,12 @@ tests:
       - {series: 'sluice_queue_acked_total{job="sluice", instance="n1", queue="stalled"}', values: 7x20}
       - {series: 'sluice_queue_messages{job="sluice", instance="n1", queue="slow", state="ready"}', values: 1000x20}
       - {series: 'sluice_queue_acked_total{job="sluice", instance="n1", queue="slow"}', values: 0+60x20}
+      - {series: 'sluice_queue_oldest_message_seconds{job="sluice", instance="n1", queue="slow"}', values: 1800+60x20}
+      - {series: 'sluice_queue_oldest_message_seconds{job="sluice", instance="n2", queue="slow"}', values: 1800+60x20}
+      - {series: 'sluice_queue_open_breakers{job="sluice", instance="n1", queue="slow"}', values: 30x20}
+      - {series: 'sluice_node_waiting_seconds_bucket{job="sluice", instance="n1", queue="slow", le="300"}', values: 0+30x20}
+      - {series: 'sluice_node_waiting_seconds_bucket{job="sluice", instance="n1", queue="slow", le="1800"}', values: 0+60x20}
+      - {series: 'sluice_node_waiting_seconds_bucket{job="sluice", instance="n1", queue="slow", le="+Inf"}', values: 0+60x20}
       - {series: 'sluice_queue_dead_total{job="sluice", instance="n1", queue="slow"}', values: 0+1x20}
       - {series: 'sluice_quota_admitted_total{job="sluice", instance="n1", quota="api"}', values: 0+100x20}
       - {series: 'sluice_quota_admitted_total{job="sluice", instance="n2", quota="api"}', values: 0+100x20}
@@ -65,6 +76,9 @@ tests:
           - {labels: '{alertname="SluiceProducersBlocked"}', value: 1}
           - {labels: '{alertname="SluiceQueueStalled"}', value: 1}
           - {labels: '{alertname="SluiceQueueFallingBehind"}', value: 1}
+          - {labels: '{alertname="SluiceOldMessage"}', value: 1}
+          - {labels: '{alertname="SluiceSlowDelivery"}', value: 1}
+          - {labels: '{alertname="SluiceBreakersOpen"}', value: 1}
           - {labels: '{alertname="SluiceDeadLetters"}', value: 1}
           - {labels: '{alertname="SluiceQuotaRefusing"}', value: 1}
 

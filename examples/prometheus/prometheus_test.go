@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/sluicemq/sluice/sluicetest"
@@ -43,7 +44,7 @@ func TestANodeHasEveryMetricThatTheRulesRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, name := range regexp.MustCompile(`sluice_\w+[a-z]\b`).FindAllString(string(rules), -1) {
-		if !bytes.Contains(metrics, []byte("# TYPE "+name+" ")) {
+		if !bytes.Contains(metrics, []byte("# TYPE "+strings.TrimSuffix(name, "_bucket")+" ")) {
 			t.Errorf("the rules read %s, which a node does not have", name)
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -34,17 +36,22 @@ func (c Queues) Explain(ctx context.Context, name string) (explain.Report, error
 // that have findings.
 func (c Queues) Troubled(ctx context.Context, queues []QueueFlow, most int) (reports []explain.Report) {
 	blocked := c.observer.BlockedQueues(ctx)
-	suspects := slices.DeleteFunc(slices.Clone(queues), func(q QueueFlow) bool {
-		// One that turns over all it holds within a window is keeping up.
-		return blocked[q.Name] || !q.Paused && q.Recent.Failed == 0 && (q.Held() <= q.Recent.Acked || q.Held() == q.Delayed && q.Failed == 0)
+	_ = c.look(func(_ fsm.View, p *auth.Permissions) error { // a caller who is refused is refused each report too
+		keepVisible(blocked, p)
+		return nil
 	})
-	slices.SortStableFunc(suspects, func(a, b QueueFlow) int { return cmp.Compare(b.Held(), a.Held()) })
+	suspects := slices.DeleteFunc(slices.Clone(queues), func(q QueueFlow) bool {
+		return blocked[q.Name] || !q.Paused && q.Recent.Failed == 0 && (q.Held() == 0 || q.Held() == q.Delayed && q.Delivered == q.Acked)
+	})
+	slices.SortStableFunc(suspects, func(a, b QueueFlow) int {
+		return cmp.Or(cmp.Compare(b.concern(), a.concern()), cmp.Compare(b.Held(), a.Held()))
+	})
 	names := slices.Sorted(maps.Keys(blocked))
 	for _, q := range suspects {
 		names = append(names, q.Name)
 	}
 
-	// Some will turn out well, or not be the caller's to see.
+	// Some will turn out well.
 	names = names[:min(len(names), 2*most)]
 	for _, report := range c.explainAll(ctx, names) {
 		if len(report.Findings) > 0 && len(reports) < most {
@@ -52,6 +59,20 @@ func (c Queues) Troubled(ctx context.Context, queues []QueueFlow, most int) (rep
 		}
 	}
 	return reports
+}
+
+// concern is higher for a queue that is likelier to have findings, so that large and healthy ones
+// do not crowd out a small one that stands.
+func (q QueueFlow) concern() int {
+	switch flow := q.Recent; {
+	case q.Paused, q.Ready > 0 && flow.Acked == 0:
+		return 3
+	case flow.Failed > 0, q.Ready > 0 && flow.Growth >= 0:
+		return 2
+	case q.Ready+q.Unacked > flow.Acked:
+		return 1
+	}
+	return 0
 }
 
 // explainAll asks side by side, or a silent node would be waited for once for each.

@@ -53,6 +53,7 @@ func (c *consumer) confirm(refused *refusal.Error) {
 
 func (c *consumer) hold(h holding, d *fsm.Delivery) {
 	c.confirm(nil)
+	h.id, h.key, h.failures = d.Ref.ID, d.Key, d.Ref.Failures
 	c.add(h)
 	c.keepWatch()
 	switch delivery := (notice{consumer: c, tag: d.Tag, key: d.Key, ref: d.Ref}); {
@@ -102,7 +103,7 @@ func (c *consumer) settle(request Request, st *Settlement) {
 		slices.Reverse(command.Tags) // newest first, so that each returns to the very head
 		c.released()
 	} else if len(ended) > 0 {
-		c.finished(ended, backlogged, b.replica.Now(), c.slack())
+		c.pace.finished(ended, backlogged, b.replica.Now(), c.slack())
 	}
 
 	c.sendStandby()
@@ -124,6 +125,12 @@ func (c *consumer) settle(request Request, st *Settlement) {
 			s.reply(reply)
 		}
 	}))
+}
+
+// finished is for the acks of a transaction, which reach the log with it and not through tell.
+func (c *consumer) finished(ended []holding, backlogged bool, now int64, slack time.Duration) {
+	c.pace.finished(ended, backlogged, now, slack)
+	c.recordAttempts(ended, Done)
 }
 
 func shorten(reason string) string {

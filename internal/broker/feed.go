@@ -37,6 +37,12 @@ type source struct {
 
 // tell sends a command on its way to the log. A nil p wants no answer.
 func (c *consumer) tell(command *fsm.Settle, ended []holding, p replica.Proposal) {
+	c.recordAttempts(ended, command.Ending.Verdict)
+	c.propose(command, ended, p)
+}
+
+// propose is tell for deliveries that were no attempts.
+func (c *consumer) propose(command *fsm.Settle, ended []holding, p replica.Proposal) {
 	if c.feed != nil {
 		c.feed.settle(command, ended, p)
 		return
@@ -89,5 +95,5 @@ func (c *consumer) discard(tags []uint64, unreadable bool) {
 	if unreadable {
 		command.Ending = queue.Ending{Verdict: queue.Postponed, Delay: unreadableDelay}
 	}
-	c.tell(command, ended, nil)
+	c.propose(command, ended, nil)
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/sluicemq/sluice/queue"
 )
 
 // minGaps is how many gaps the holdings may have beyond one for each that is held.
@@ -40,6 +42,10 @@ type holding struct {
 	leaseTag uint64
 	// behind is how many others were running when it was started.
 	behind int32
+	// failures, id and key are its message's.
+	failures int32
+	id       uint64
+	key      queue.Key
 }
 
 func (hs *holdings) len() int { return len(hs.slots) - hs.gaps }

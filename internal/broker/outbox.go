@@ -104,6 +104,7 @@ func (s *Session) takeNotices(events []Event, deliveries *loads) []Event {
 			deliveries.add(b.replica.State(), n, len(events))
 			events = append(events, nil)
 			n.consumer.sent(n.tag)
+			n.recordWait()
 		}
 	}
 	s.dropNotices(next, kept)

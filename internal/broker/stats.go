@@ -29,6 +29,7 @@ func (b *Broker) Stats() Stats {
 
 // ConsumerStats is one consumer as its node sees it.
 type ConsumerStats struct {
+	Connection       ConnectionID
 	Login            *auth.Login
 	Paced, Selective bool
 	// For one that is not paced, Workers and Running are inferred from its acks.
@@ -37,6 +38,9 @@ type ConsumerStats struct {
 	MaxUnacked int
 	// RunningFor and BufferedFor are the longest that a message has now been in that state.
 	RunningFor, BufferedFor time.Duration
+	// Oldest is the id of the first message that it holds, which it has had for HeldFor.
+	Oldest  uint64
+	HeldFor time.Duration
 	WorkStats
 }
 
@@ -67,6 +71,12 @@ func (c *consumer) stats(now int64) ConsumerStats {
 	s := ConsumerStats{
 		Login: &c.session.identity.Login, Paced: c.paced, Selective: c.selective, Prefetch: c.prefetch,
 		Workers: c.takenCount + c.idle, Running: c.takenCount, WorkStats: c.work.stats(now),
+	}
+	if c.session.connection {
+		s.Connection = c.session.connectionID()
+	}
+	if c.len() > 0 && c.oldest().since != 0 {
+		s.Oldest, s.HeldFor = c.oldest().id, time.Duration(max(now-c.oldest().since, 0))
 	}
 	var freeSince int64
 	if !c.paced {

@@ -26,6 +26,7 @@ const (
 type clients struct {
 	Consumers []explain.Consumer `json:"consumers"`
 	Blocked   []explain.Blocked  `json:"blocked"`
+	Failures  []explain.Failure  `json:"failures"`
 }
 
 func (o *Observer) clientsOf(name string) (found clients) {
@@ -37,6 +38,7 @@ func (o *Observer) clientsOf(name string) (found clients) {
 			found.Blocked = append(found.Blocked, blocked)
 		}
 	}
+	found.Failures = o.counters.failuresOf(destination.Name(name))
 	return found
 }
 
@@ -46,7 +48,12 @@ func (o *Observer) describeClient(login *auth.Login) explain.Client {
 
 func (o *Observer) describeConsumer(c *broker.ConsumerStats) explain.Consumer {
 	in := func(d time.Duration) explain.Seconds { return seconds(int64(d)) }
+	var connection string
+	if c.Connection.Serial != 0 {
+		connection = c.Connection.String()
+	}
 	return explain.Consumer{
+		Connection: connection, Oldest: c.Oldest, HeldFor: in(c.HeldFor),
 		Client: o.describeClient(c.Login), Paced: c.Paced, Selective: c.Selective, Prefetch: c.Prefetch, MaxUnacked: c.MaxUnacked,
 		Workers: c.Workers, Running: c.Running, Buffered: c.Buffered, RunningFor: in(c.RunningFor), BufferedFor: in(c.BufferedFor),
 		Period: in(c.Period), Finished: c.Finished, Work: in(c.Mean), Spread: in(c.Spread),

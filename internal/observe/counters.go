@@ -9,6 +9,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -19,13 +20,15 @@ const (
 	rememberedRefusals = 256
 )
 
-// Counters is what this node has refused and seen granted since its start. It is the broker's
+// Counters is what this node has refused, seen granted and delivered since its start. It is the broker's
 // Recorder, so its mutex is taken under the replica's lock and is held only to count or to copy.
 type Counters struct {
 	mu               sync.Mutex
 	quotas           quotaStats
 	refusedPublishes map[refusal.Code]int64
 	runs             map[destination.Destination]*refusalRun
+	timings          timings
+	failures         failures
 }
 
 // refusalRun is the publishes to one destination that were lately refused for lack of room.
@@ -37,7 +40,10 @@ type refusalRun struct {
 
 // NewCounters starts them at zero.
 func NewCounters() *Counters {
-	return &Counters{quotas: quotaStats{}, refusedPublishes: map[refusal.Code]int64{}, runs: map[destination.Destination]*refusalRun{}}
+	return &Counters{
+		quotas: quotaStats{}, refusedPublishes: map[refusal.Code]int64{}, runs: map[destination.Destination]*refusalRun{},
+		timings: timings{byQueue: map[destination.Name]*timed{}}, failures: failures{},
+	}
 }
 
 // QuotaRefused implements broker.Recorder.
@@ -67,6 +73,39 @@ func (c *Counters) PublishRefused(p broker.BlockedProducer) {
 	}
 	run.latest, run.last = p, now
 	run.count++
+}
+
+// Delivered implements broker.Recorder.
+func (c *Counters) Delivered(from destination.Name, waited time.Duration) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.timings.of(from).Waiting.add(waited)
+}
+
+// Attempted implements broker.Recorder.
+func (c *Counters) Attempted(a broker.Attempt) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.timings.of(a.Queue).Handling.add(a.Took)
+	c.failures.add(&a)
+}
+
+func (c *Counters) copyTimings(now int64) map[string]Timing {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.timings.copy(now)
+}
+
+func (c *Counters) failuresOf(name destination.Name) []explain.Failure {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.failures.of(name)
+}
+
+func (c *Counters) forgetFailures(now int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.failures.forget(now)
 }
 
 func (c *Counters) applied(effects *fsm.Effects, state fsm.View) {

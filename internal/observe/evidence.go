@@ -2,8 +2,11 @@ package observe
 
 import (
 	"context"
+	"regexp"
 	"slices"
+	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/fsm"
@@ -26,8 +29,14 @@ func (o *Observer) Evidence(ctx context.Context, name destination.Name) (*explai
 	for _, seen := range askAll[clients](ctx, o, clientsTopic, string(name)) {
 		gathered.Consumers = append(gathered.Consumers, seen.Consumers...)
 		gathered.Blocked = append(gathered.Blocked, seen.Blocked...)
+		gathered.Failures = append(gathered.Failures, seen.Failures...)
 	}
-	lanes, err := o.surveyLanes(name)
+	lanes, err := o.surveyLanes(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	gathered.Failures = slices.DeleteFunc(gathered.Failures, func(f explain.Failure) bool { return lanes.isPaused(queue.Key(f.Key)) })
+	breakers, err := o.surveyBreakers(ctx, name, lanes)
 	if err != nil {
 		return nil, err
 	}
@@ -43,7 +52,7 @@ func (o *Observer) Evidence(ctx context.Context, name destination.Name) (*explai
 		}
 		if exists {
 			stats = q.Stats()
-			in.addQueue(&e, &stats, lanes)
+			in.addQueue(&e, &stats, lanes, breakers)
 		}
 		return nil
 	})
@@ -51,6 +60,18 @@ func (o *Observer) Evidence(ctx context.Context, name destination.Name) (*explai
 		e.Recent = o.Flow(&stats)
 	}
 	return &e, err
+}
+
+// surveyBreakers counts a queue's open breakers, whether or not their keys have messages ready.
+func (o *Observer) surveyBreakers(ctx context.Context, name destination.Name, lanes *laneSurvey) (found explain.Breaker, _ error) {
+	s := breakerSurvey{unread: []account.CounterRange{account.CountersOf(account.BreakerID(name, "").Name)}, found: func(id account.CounterID) {
+		if found.Open++; len(found.Keys) == 0 && !lanes.isPaused(queue.Key(id.Key)) {
+			found.Keys = []string{id.Key}
+		}
+	}}
+	err := s.run(ctx, o.replica)
+	found.OrMore = !s.done()
+	return found, err
 }
 
 func (o *Observer) outage(ctx context.Context) *explain.Outage {
@@ -85,15 +106,15 @@ type inquiry struct {
 	now   int64
 }
 
-func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneSurvey) {
+func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneSurvey, breakers explain.Breaker) {
 	e.Paused, e.Ordered, e.ConsumerCount = stats.Paused, in.queue.Policy().Ordered, stats.Consumers
 	e.Ready, e.Delayed, e.Unacked = stats.Ready, stats.Delayed, stats.Unacked
-	e.Exclusive = in.queue.HasExclusive()
+	e.Exclusive, e.Bytes, e.KeyLimit = in.queue.HasExclusive(), stats.Bytes, in.queue.Policy().KeyLimit
 
 	store, temp := in.state.Accounts().Usage()
 	shared := explain.Limit{Setting: "the store limit", Used: store.Used, Limit: store.Limit}
-	if oldest := lanes.oldest; oldest != nil {
-		e.OldestReady, e.DeadLetters = age(oldest.Published.Nanos(), in.now), oldest.Note != nil && oldest.Note.Dead
+	if oldest := lanes.free.oldest; oldest != nil {
+		e.OldestReady, e.OldestReadyID, e.DeadLetters = in.age(oldest), oldest.ID, oldest.Note != nil && oldest.Note.Dead
 		if oldest.Is(queue.NonPersistent) {
 			shared = explain.Limit{Setting: "the temp limit", Used: temp.Used, Limit: temp.Limit}
 		}
@@ -102,19 +123,29 @@ func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneS
 	e.Limits = []explain.Limit{shared, {Setting: "its " + setting, Used: stats.Bytes, Limit: own}}
 
 	for _, held := range in.state.Arriving(in.name, 1) {
-		e.Arriving, e.OldestArriving = stats.Arriving, age(held.Ref.Published.Nanos(), in.now)
+		e.Arriving, e.OldestArriving = stats.Arriving, in.age(&held.Ref)
 	}
 	e.Oldest = max(e.OldestReady, e.OldestArriving)
-	for _, held := range in.queue.OldestLeases(lanesPerLook) {
-		e.Oldest = max(e.Oldest, age(held.Ref.Published.Nanos(), in.now))
+	if oldest := lanes.oldestUnacked; oldest != nil {
+		e.Oldest, e.OldestUnackedID = max(e.Oldest, in.age(oldest)), oldest.ID
 	}
-	for _, lane := range lanes.longest {
-		e.Keys = append(e.Keys, explain.Key{Key: string(lane.Key), Ready: lane.Length, Oldest: age(lane.Oldest.Published.Nanos(), in.now)})
+	e.Keys = in.describeLanes(lanes.free.longest)
+	if held := &lanes.held; held.lanes > 0 {
+		e.PausedKeys = explain.PausedKeys{Count: held.lanes, Ready: held.messages, Oldest: in.age(held.oldest), Longest: in.describeLanes(held.longest)}
 	}
-	e.Breaker, e.Quota, e.Uncounted = in.trippedBreaker(e.Keys), in.spentQuota(e.Keys), in.uncounted(e.Keys)
+	e.Breaker, e.Quota, e.Uncounted = in.trippedBreaker(e.Keys, breakers), in.spentQuota(e.Keys), in.uncounted(e.Keys)
 	if e.Uncounted != nil && e.Quota != nil && e.Quota.PerKey && e.Quota.Key == "" {
 		e.Quota = nil // the queue waits under the quota's name, but no key has used it up
 	}
+}
+
+func (in inquiry) age(ref *queue.Ref) explain.Seconds { return age(ref.WaitingSince().Nanos(), in.now) }
+
+func (in inquiry) describeLanes(lanes []queue.LaneStats) (keys []explain.Key) {
+	for _, lane := range lanes {
+		keys = append(keys, explain.Key{Key: string(lane.Key), Ready: lane.Length, Oldest: in.age(&lane.Oldest)})
+	}
+	return keys
 }
 
 // uncounted finds a key whose delivery needs a new counter, for which the metadata has no room.
@@ -163,6 +194,8 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 	case refusal.QueueFull:
 		if full := destination.Name(blocked.Limit); full.IsFanOut() {
 			blocked.Setting = "fan-out"
+		} else if key, limited := limitedKey(blocked.Message); limited {
+			blocked.Setting, blocked.Bytes, blocked.Key = "key_limit", in.state.PolicyOf(full).KeyLimit, key
 		} else {
 			blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap()
 		}
@@ -173,33 +206,55 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 	}
 }
 
-// trippedBreaker also fills in the state of each key's own breaker.
-func (in inquiry) trippedBreaker(keys []explain.Key) *explain.Breaker {
+var keyLimitRefusal = regexp.MustCompile(`^key ("(?:[^"\\]|\\.)*") has reached the key_limit`)
+
+// limitedKey reads the key from a refusal for key_limit, which has no other place for it. It
+// returns "" for one so long that the refusal may have cut it short.
+func limitedKey(message string) (key string, limited bool) {
+	const quotedRunes = 100
+	match := keyLimitRefusal.FindStringSubmatch(message)
+	if match == nil {
+		return "", false
+	}
+	if key, err := strconv.Unquote(match[1]); err == nil && utf8.RuneCountInString(key) < quotedRunes {
+		return key, true
+	}
+	return "", true
+}
+
+// trippedBreaker completes what the survey found. It also fills in the state of each key's own breaker.
+func (in inquiry) trippedBreaker(keys []explain.Key, breaker explain.Breaker) *explain.Breaker {
 	policy := in.queue.Policy()
 	if policy.Breaker == nil {
 		return nil
 	}
-	breaker := &explain.Breaker{State: breakerClosed, PerKey: policy.BreakerPerKey, OpenFor: seconds(int64(policy.Breaker.OpenFor))}
-	if !breaker.PerKey {
-		_, breaker.State = in.state.Accounts().Remaining(account.BreakerID(in.name, ""), in.now)
-	} else if wait := in.wait(); wait != nil && wait.Quota == "" {
-		breaker.State = breakerOpen
+	state := func(key string) string {
+		_, state := in.state.Accounts().Remaining(account.BreakerID(in.name, key), in.now)
+		return state
 	}
+	breaker.PerKey, breaker.OpenFor = policy.BreakerPerKey, seconds(int64(policy.Breaker.OpenFor))
+	if !breaker.PerKey {
+		breaker.Keys = []string{""}
+	}
+	var longest []string
 	for i := 0; breaker.PerKey && i < len(keys); i++ {
-		key := &keys[i]
-		if _, key.Breaker = in.state.Accounts().Remaining(account.BreakerID(in.name, key.Key), in.now); key.Breaker != breakerClosed {
-			if breaker.Keys = append(breaker.Keys, key.Key); len(breaker.Keys) == 1 {
-				breaker.State = key.Breaker
-			}
+		if keys[i].Breaker = state(keys[i].Key); keys[i].Breaker != breakerClosed {
+			longest = append(longest, keys[i].Key)
 		}
 	}
-	if breaker.State == breakerClosed {
+	if len(longest) > 0 {
+		breaker.Keys, breaker.Open = longest, max(breaker.Open, len(longest))
+	}
+	if len(breaker.Keys) == 0 {
 		return nil
 	}
-	return breaker
+	if breaker.State = state(breaker.Keys[0]); breaker.State == breakerClosed {
+		return nil
+	}
+	return &breaker
 }
 
-const breakerClosed, breakerOpen = "closed", "open"
+const breakerClosed = "closed"
 
 // spentQuota asks the counters as well as the queue, which forgets one key's wait as soon as
 // another key is served.
@@ -217,6 +272,7 @@ func (in inquiry) spentQuota(keys []explain.Key) *explain.Quota {
 		if i := slices.IndexFunc(keys, func(k explain.Key) bool { return found.PerKey && spent(k.Key) }); i >= 0 {
 			found.Key, found.Rule = keys[i].Key, quota.Rule(keys[i].Key)
 			_, found.Overridden = quota.Overrides[found.Key]
+			found.Alone = !slices.ContainsFunc(keys[i+1:], func(k explain.Key) bool { return spent(k.Key) })
 			return found
 		}
 		// Permits that are all out hold nothing up if the workers are all busy too.

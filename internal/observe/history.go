@@ -48,10 +48,14 @@ type track struct {
 
 // reading is the counters of a queue, or of a quota: what it admitted as in, and what this node
 // refused as out.
-type reading struct{ in, out, failed, depth, bytes int64 }
+type reading struct{ in, out, failed, putBack, depth, delayed, bytes int64 }
 
 func readQueue(q *queue.Stats) reading {
-	return reading{in: q.Counts.Published, out: q.Counts.Acked, failed: q.Counts.Failed, depth: q.Held(), bytes: q.Bytes}
+	n := &q.Counts
+	return reading{
+		in: n.Published, out: n.Acked, failed: n.Failed, putBack: n.Delivered - n.Acked - n.Failed - q.Unacked,
+		depth: q.Held(), delayed: q.Delayed, bytes: q.Bytes,
+	}
 }
 
 // follows reports whether r can be a later reading of the same thing, rather than of a namesake.
@@ -140,6 +144,7 @@ func (h *history) flow(name string, now reading) explain.Flow {
 	return explain.Flow{
 		Period:    seconds(int64(max(time.Since(h.began)-since, sampleEvery))),
 		Published: now.in - before.in, Acked: now.out - before.out, Failed: now.failed - before.failed,
+		PutBack: now.putBack - before.putBack, DelayedGrowth: now.delayed - before.delayed,
 		Growth: now.depth - before.depth, ByteGrowth: now.bytes - before.bytes,
 	}
 }

@@ -20,11 +20,12 @@ type Observer struct {
 	broker   *broker.Broker
 	counters *Counters
 	history  *history
+	gauges   *gauges
 }
 
 // New returns the observer of a node, which then answers its peers. It comes before the replica's Start.
 func New(r *replica.Replica, b *broker.Broker, counters *Counters) *Observer {
-	o := &Observer{replica: r, broker: b, counters: counters, history: newHistory()}
+	o := &Observer{replica: r, broker: b, counters: counters, history: newHistory(), gauges: newGauges(r)}
 	r.Watch(replica.Hooks{AfterAnswers: func(effects *fsm.Effects) { counters.applied(effects, r.State()) }})
 	host := r.Host()
 	host.Handle(clientsTopic, answerWith(o.clientsOf))
@@ -44,6 +45,7 @@ func (o *Observer) sampler() func() {
 	var queues, quotas []namedReading
 	return func() {
 		o.counters.forgetRefusals(o.replica.Group().Now())
+		o.counters.forgetFailures(o.replica.Group().Now())
 		if o.replica.Proposals().Owner() == 0 { // while a node catches up, its counters race through the past
 			return
 		}

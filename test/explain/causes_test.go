@@ -137,7 +137,7 @@ func TestStuckConsumer(t *testing.T) {
 			}
 			return testkit.Sleep(ctx, time.Hour)
 		})
-		s.expectOnly(explain.StuckConsumer, `"frozen"`, "on n2", "--ack-timeout")
+		s.expectOnly(explain.StuckConsumer, `"frozen"`, "on n2", "sluice connection close n2:")
 	})
 }
 
@@ -201,7 +201,7 @@ func TestHotKeyAmongAThousandOthers(t *testing.T) {
 		}
 		s.publish(5000, client.Key("whale"))
 		s.consume("worker", taking(100*time.Millisecond))
-		s.expect(explain.HotKey, `Key "whale" has 5,000`)
+		s.expect(explain.HotKey, `Key "whale" has 5,000`, "--key-limit")
 	})
 }
 

@@ -36,8 +36,15 @@ func metrics(c *call) error {
 	if err != nil {
 		return err
 	}
+	gauges, err := c.caller.Cluster().Gauges(c.ctx)
+	if err != nil {
+		return err
+	}
 
 	expose(c.w, c.request, func(s scrape) {
+		s.ages(queues, gauges.Oldest)
+		s.breakers(queues, gauges)
+		s.timings(gauges.Timings)
 		s.node(vitals)
 		s.integrity(vitals.Integrity)
 		s.usage(usage)
@@ -134,6 +141,9 @@ func (s scrape) usage(u admin.Usage) {
 	s.gauge("node_disk_reserve_bytes", "The free space below which publishes are refused.")(float64(u.Disk.Reserve))
 }
 
+// isSubscriber picks the queues that get no label, as a subscriber's name is new with each connection.
+func isSubscriber(q admin.QueueInfo) bool { return q.Kind == "subscriber" }
+
 func (s scrape) queues(queues []admin.QueueInfo) {
 	var ready, delayed, unacked float64
 	for _, q := range queues {
@@ -145,8 +155,7 @@ func (s scrape) queues(queues []admin.QueueInfo) {
 	all(unacked, "unacked")
 	s.gauge("queues", "Queues and subscriptions, with or without series of their own.")(float64(len(queues)))
 
-	// A subscriber's name is new with each connection.
-	queues = slices.DeleteFunc(queues, func(q admin.QueueInfo) bool { return q.Kind == "subscriber" })
+	queues = slices.DeleteFunc(slices.Clone(queues), isSubscriber)
 	slices.SortStableFunc(queues, func(a, b admin.QueueInfo) int {
 		return cmp.Or(cmp.Compare(b.Held(), a.Held()), cmp.Compare(b.Published, a.Published))
 	})

@@ -48,7 +48,7 @@ func producersBlocked(e *Evidence) *Finding {
 		}
 	}
 	f := &Finding{Cause: ProducersBlocked, Limit: worst.Limit}
-	cause, _, _ := strings.Cut(worst.Message, "; ") // what follows is the refusal's own advice
+	cause := causeOf(worst.Message)
 	if waiting > 0 {
 		f.Evidence = fmt.Sprintf("%s blocked, for up to %s: %s.", count(waiting, "producer"), worst.For, cause)
 	} else {
@@ -66,6 +66,17 @@ func producersBlocked(e *Evidence) *Finding {
 	case "store_limit", "memory_limit":
 		f.Advice = "Get the queue drained, or let it hold more."
 		f.Remedy = command("queue set", destination.Name(worst.Limit).PolicyName(), "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
+		if key, floods := e.floodingKey(); floods && worst.Limit == e.Queue && e.KeyLimit == 0 {
+			f.Evidence += fmt.Sprintf(" Key %s has %s of the %s.", quote(key.Key), Number(key.Ready), count(e.Ready, "ready message"))
+			f.Advice = fmt.Sprintf("Limit what one key may hold, so that it cannot shut the others out. To make room now, see `%s`.",
+				keyCommand("queue peek", e.Queue, key.Key))
+			f.Key, f.Remedy = key.Key, e.limitKeys(key)
+		}
+	case "key_limit":
+		full := destination.Name(worst.Limit)
+		f.Advice = fmt.Sprintf("Only that key is refused. Get its messages consumed or purged, or let each key hold more with `%s`.",
+			command("queue set", full.PolicyName(), "--key-limit", twice))
+		f.Key, f.Remedy = worst.Key, keyCommand("queue peek", string(full), worst.Key)
 	case "quota":
 		f.Advice = "Publish more slowly, or raise the quota if what it protects can take more."
 		f.Remedy = raiseQuota(&Quota{Name: worst.Limit, Rule: worst.Rule})
@@ -93,28 +104,49 @@ func paused(e *Evidence) *Finding {
 	}
 }
 
+func keysPaused(e *Evidence) *Finding {
+	p := e.PausedKeys
+	if p.Count == 0 {
+		return nil
+	}
+	top := p.Longest[0]
+	f := &Finding{
+		Cause: KeysPaused, Key: top.Key,
+		Evidence: fmt.Sprintf("Key %s is paused, with %s ready (the oldest published %s ago).", quote(top.Key), count(top.Ready, "message"), top.Oldest),
+		Advice:   "Resume the key once the reason for the pause has passed.",
+		Remedy:   keyCommand("queue resume", e.Queue, top.Key),
+	}
+	if p.Count > 1 {
+		f.Evidence += fmt.Sprintf(" In all, %s wait behind %s.", count(p.Ready, "message"), count(p.Count, "paused key"))
+	}
+	return f
+}
+
 func breakerOpen(e *Evidence) *Finding {
 	b := e.Breaker
 	if b == nil || e.Ready+e.Delayed == 0 {
 		return nil
 	}
-	subject := "The queue's breaker"
-	if b.PerKey {
-		subject = "The breaker of a key"
-	}
-	if len(b.Keys) > 0 {
-		subject = "The breaker of key " + quote(b.Keys[0])
-	}
-	if len(b.Keys) > 1 {
-		subject += fmt.Sprintf(", like those of %s,", count(len(b.Keys)-1, "other"))
-	}
-	return &Finding{
-		Cause:    BreakerOpen,
-		Evidence: fmt.Sprintf("%s is %s, as too many attempts failed or were slow, with %s.%s", subject, b.State, e.backlog(), e.lastFailure()),
+	f := &Finding{
+		Cause: BreakerOpen,
 		Advice: fmt.Sprintf("Mend what the handler calls. The breaker tries again every %s and closes by itself; this has it try sooner.",
 			b.OpenFor),
 		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
 	}
+	subject, tally := "The queue's breaker", ""
+	if b.PerKey && len(b.Keys) > 0 {
+		f.Key, f.OpenBreakers, subject = b.Keys[0], b.Open, "The breaker of key "+quote(b.Keys[0])
+		f.Advice = fmt.Sprintf("Mend what fails for that key; other keys go on. Its breaker tries again every %s and closes by itself. "+
+			"A pause keeps those tries from using up attempts.", b.OpenFor)
+		f.Remedy = keyCommand("queue pause", e.Queue, f.Key)
+		if b.OrMore {
+			tally = fmt.Sprintf(" At least %s keys' breakers are open.", Number(b.Open))
+		} else if b.Open > 1 {
+			tally = fmt.Sprintf(" In all, %s keys' breakers are open.", Number(b.Open))
+		}
+	}
+	f.Evidence = fmt.Sprintf("%s is %s, as too many attempts failed or were slow, with %s.%s%s", subject, b.State, e.backlog(), tally, e.lastFailure())
+	return f
 }
 
 func metadataFull(e *Evidence) *Finding {
@@ -122,10 +154,9 @@ func metadataFull(e *Evidence) *Finding {
 	if u == nil || e.Paused || e.ConsumerCount == 0 {
 		return nil
 	}
-	cause, _, _ := strings.Cut(u.Message, "; ")
 	return &Finding{
 		Cause: MetadataFull, Limit: "metadata",
-		Evidence: fmt.Sprintf("The messages of key %s wait for a counter of their own, with %s: %s.", quote(u.Key), e.backlog(), cause),
+		Evidence: fmt.Sprintf("The messages of key %s wait for a counter of their own, with %s: %s.", quote(u.Key), e.backlog(), causeOf(u.Message)),
 		Advice:   "They go once other keys have refilled and are forgotten. Find the quota that gets so many keys, or raise the limit if the disks have room.",
 		Remedy:   "sluice usage set --metadata " + limits.Size(2*e.Metadata.Limit).String(),
 	}
@@ -188,10 +219,10 @@ func raiseQuota(q *Quota) string {
 		return command("quota show", q.Name)
 	}
 	switch {
+	case (q.Overridden || q.Alone && q.Key != "") && pasteable(q.Key):
+		return command("quota set", q.Name, "--override", q.Key+":"+setting+"="+value)
 	case !q.Overridden:
 		return command("quota set", q.Name, "--"+setting, value)
-	case pasteable(q.Key):
-		return command("quota set", q.Name, "--override", q.Key+":"+setting+"="+value)
 	}
 	return command("quota show", q.Name)
 }

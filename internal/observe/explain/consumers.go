@@ -13,10 +13,6 @@ import (
 // The checks in this file find fault with the consumers.
 
 const (
-	// Handlers are failing from this many failures, if they are this share of the attempts.
-	minFailures  = 3
-	failingShare = 0.2
-
 	// An attempt is stuck after stuckFactor times the usual, but no sooner than stuckAfter; or,
 	// while no attempt has finished to compare it with, after firstStuckAfter.
 	stuckFactor             = 10
@@ -65,46 +61,6 @@ func unmatched(e *Evidence) *Finding {
 	}
 }
 
-func failingHandlers(e *Evidence) *Finding {
-	failed, attempts := e.Recent.Failed, e.Recent.Failed+e.Recent.Acked
-	var streak int64
-	for _, c := range e.Consumers {
-		streak += c.Failures
-	}
-	var measured string
-	switch {
-	case failed >= minFailures && float64(failed) >= failingShare*float64(attempts):
-		measured = fmt.Sprintf("%s of %s failed in the last %s (%.0f%%)",
-			Number(failed), count(attempts, "attempt"), e.Recent.Period, 100*float64(failed)/float64(attempts))
-	case streak >= minFailures && e.Recent.Acked == 0 && e.Delayed > 0: // the backoff outlasts the window
-		measured = fmt.Sprintf("The last %s failed", count(streak, "attempt"))
-	default:
-		return nil
-	}
-	if e.Delayed > 0 {
-		measured += fmt.Sprintf(", with %s delayed", count(e.Delayed, "message"))
-	}
-	return &Finding{
-		Cause:    FailingHandlers,
-		Evidence: measured + "." + e.lastFailure(),
-		Advice:   "Mend the handler, or what it calls. A pause keeps the messages from using up their attempts meanwhile.",
-		Remedy:   command("queue pause", e.Queue),
-	}
-}
-
-func (e *Evidence) lastFailure() string {
-	var worst Consumer
-	for _, c := range e.Consumers {
-		if c.LastFailure != "" && c.Failures >= worst.Failures {
-			worst = c
-		}
-	}
-	if worst.LastFailure == "" {
-		return ""
-	}
-	return " A consumer's latest reason was " + quote(worst.LastFailure) + "."
-}
-
 func unackedLimit(e *Evidence) *Finding {
 	full := filter(e.Consumers, func(c Consumer) bool { return c.MaxUnacked > 0 })
 	if len(full) == 0 || e.Ready == 0 {
@@ -128,19 +84,37 @@ func stuckConsumer(e *Evidence) *Finding {
 			limit, usually = max(stuckAfter, stuckFactor*slowest), "where an attempt usually takes "+max(slowest, measurable/100).String()
 		}
 	}
-	stuck := filter(e.Consumers, func(c Consumer) bool { return c.RunningFor > limit && !c.takesTurns() && (c.Paced || c.Finished == 0) })
+	stuck := filter(e.Consumers, func(c Consumer) bool { return c.stuckFor() > limit && !c.takesTurns() })
 	if len(stuck) == 0 {
 		return nil
 	}
-	worst := slices.MaxFunc(stuck, func(a, b Consumer) int { return cmp.Compare(a.RunningFor, b.RunningFor) })
-	return &Finding{
-		Cause: StuckConsumer,
+	worst := slices.MaxFunc(stuck, func(a, b Consumer) int { return cmp.Compare(a.stuckFor(), b.stuckFor()) })
+	f := &Finding{
+		Cause: StuckConsumer, Connection: worst.Connection, MessageID: worst.Oldest,
 		Evidence: fmt.Sprintf("Consumer %s has been on one message for %s, %s. It holds %s.%s",
-			worst.Client, worst.RunningFor, usually, count(worst.Running+worst.Buffered, "message"), likewise(len(stuck)-1)),
+			worst.Client, worst.stuckFor(), usually, count(worst.Running+worst.Buffered, "message"), likewise(len(stuck)-1)),
 		Advice: "Take a stack dump of that process and restart it; its messages come back at once. Give the handler a deadline, " +
 			"since an ack timeout only ends the attempts that a client does not renew.",
 		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--ack-timeout", fmt.Sprintf("%.0fs", math.Ceil(float64(3*limit)))),
 	}
+	if worst.Connection != "" {
+		f.Advice = fmt.Sprintf("Take a stack dump of that process, and look at the message with `%s`. Closing the connection gives back "+
+			"all that it holds, with no attempt spent. Then give the handler a deadline.", showMessage(e.Queue, worst.Oldest))
+		f.Remedy = command("connection close", worst.Connection)
+	}
+	return f
+}
+
+// stuckFor is how long it has been on its oldest message. One that does not say what it has started,
+// and goes on acking, may only have a long buffer: unless the others pass through that much faster.
+func (c Consumer) stuckFor() Seconds {
+	switch {
+	case c.Paced || c.Finished == 0:
+		return c.RunningFor
+	case c.HeldFor > stuckFactor*c.Work:
+		return c.HeldFor
+	}
+	return 0
 }
 
 func prefetchHoarding(e *Evidence) *Finding {

@@ -16,10 +16,16 @@ type Evidence struct {
 	// DeadLetters says that its first message was dead-lettered from another queue.
 	DeadLetters bool
 
-	Ready, Delayed, Unacked int64
+	Ready, Delayed, Unacked, Bytes int64
+	// KeyLimit is the most bytes that one key may hold, or 0.
+	KeyLimit int64
 	// Oldest is the time since the oldest ready or unacked message was published, and
 	// OldestReady the same among the ready ones.
 	Oldest, OldestReady Seconds
+	// These are the ids of the oldest ready and the oldest unacked message, or 0.
+	OldestReadyID, OldestUnackedID uint64
+	// PausedKeys' messages count towards Ready, but not towards the ages, nor towards Keys and Failures.
+	PausedKeys PausedKeys
 	// Arriving counts those of the ready that a topic has yet to put into it, for up to OldestArriving.
 	Arriving       int64
 	OldestArriving Seconds
@@ -33,6 +39,7 @@ type Evidence struct {
 	ConsumerCount int
 	Consumers     []Consumer
 	Blocked       []Blocked
+	Failures      []Failure
 	// Keys has the longest lanes, the longest first.
 	Keys []Key
 
@@ -47,8 +54,10 @@ type Evidence struct {
 type Flow struct {
 	Period                   Seconds
 	Published, Acked, Failed int64
-	// Growth and ByteGrowth are the change in all that it holds.
-	Growth, ByteGrowth int64
+	// PutBack counts the deliveries that were postponed or released.
+	PutBack int64
+	// Growth and ByteGrowth are the change in all that it holds, and DelayedGrowth the part of Growth that is delayed.
+	Growth, ByteGrowth, DelayedGrowth int64
 }
 
 // PerSecond turns one of the flow's counts into a rate.
@@ -89,6 +98,11 @@ type Client struct {
 // Consumer is one consumer as its node sees it.
 type Consumer struct {
 	Client
+	// Connection is the id of its connection. A node of an earlier release gives none.
+	Connection string `json:"connection,omitempty"`
+	// Oldest is the id of the first message that it holds, which it has had for HeldFor.
+	Oldest  uint64  `json:"oldest_id,omitempty"`
+	HeldFor Seconds `json:"held_seconds"`
 	// Paced says that it reports when it starts a message. Otherwise Workers and Running are
 	// inferred from its acks, and times include the wait in its buffer.
 	Paced     bool `json:"paced"`
@@ -137,7 +151,8 @@ type Blocked struct {
 	Waiting int     `json:"waiting"`
 	Refused int64   `json:"refused"`
 	For     Seconds `json:"seconds"`
-	// Setting bounds the meter, at Bytes; for a quota, Rule does.
+	// Setting bounds the meter, at Bytes; for a quota, Rule does. Key goes with key_limit.
+	Key     string      `json:"-"`
 	Setting string      `json:"-"`
 	Bytes   int64       `json:"-"`
 	Rule    limits.Rule `json:"-"`
@@ -150,6 +165,27 @@ type Key struct {
 	Oldest Seconds `json:"oldest_seconds"`
 	// Breaker is the state of its own breaker, if the queue has one for each key.
 	Breaker string `json:"breaker,omitempty"`
+	Paused  bool   `json:"paused,omitempty"`
+}
+
+// PausedKeys is the paused keys that have messages ready.
+type PausedKeys struct {
+	Count   int
+	Ready   int64
+	Oldest  Seconds
+	Longest []Key
+}
+
+// Failure is a message that has lately failed on one node, and has not been acked there since.
+type Failure struct {
+	ID uint64 `json:"id"`
+	// Key is in bytes because JSON would mend a string that is not UTF-8.
+	Key []byte `json:"key"`
+	// Failures counts its failed attempts, and Last says that it gets no more.
+	Failures int  `json:"failures"`
+	Last     bool `json:"last"`
+	// KeyFailures counts the attempts of its key that have failed on that node since one was acked.
+	KeyFailures int `json:"key_failures"`
 }
 
 // Outage is a cluster without a leader.
@@ -168,6 +204,8 @@ type Quota struct {
 	Key    string
 	// Overridden says that Key has an allowance of its own.
 	Overridden bool
+	// Alone says that no other of the longest lanes has used up its allowance.
+	Alone bool
 }
 
 // Breaker is a delivery breaker that is not closed.
@@ -175,7 +213,10 @@ type Breaker struct {
 	State   string
 	OpenFor Seconds
 	PerKey  bool
-	// Keys are those of Evidence.Keys that it holds up.
+	// Open counts the keys whose breakers are not closed. There may be more if OrMore is set.
+	Open   int
+	OrMore bool
+	// Keys are some of those, the one with the most messages first. State is that one's.
 	Keys []string
 }
 

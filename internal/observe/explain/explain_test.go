@@ -40,7 +40,7 @@ func TestLookalikesAreToldApart(t *testing.T) {
 		"parallel, and as slow":             {crowd(2, 0.1, 2/6.5), []Cause{TooFewConsumers}},
 		"parallel, with times all over":     {crowd(2, 2, 0.02), []Cause{TooFewConsumers}},
 		"parallel, and once very quick":     {crowd(2, 0.1, 0.0001), []Cause{TooFewConsumers}},
-		"a burst that will soon be through": {with(crowd(2, 0.1, 0.3), func(e *Evidence, _ *Consumer) { e.Ready = 1000 }), nil},
+		"a burst that will soon be through": {with(crowd(2, 0.1, 0.3), func(e *Evidence, _ *Consumer) { e.Ready, e.Recent.Growth = 1000, -500 }), nil},
 		"long work that is always long":     {with(crowd(100, 5, 15), func(e *Evidence, c *Consumer) { e.Ready, c.RunningFor = 0, 150 }), nil},
 		"short work that has run long":      {with(crowd(2, 0.1, 0.3), func(_ *Evidence, c *Consumer) { c.RunningFor = 150 }), []Cause{StuckConsumer}},
 		"a few failures among many acks":    {with(crowd(2, 0.1, 0.3), func(e *Evidence, _ *Consumer) { e.Ready, e.Recent.Failed = 0, 10 }), nil},

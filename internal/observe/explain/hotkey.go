@@ -2,8 +2,10 @@ package explain
 
 import (
 	"fmt"
+	"math/bits"
 
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/limits"
 )
 
 // A key is hot with this share of the ready messages, if those are more than a few.
@@ -16,6 +18,21 @@ const (
 func (e *Evidence) starvedByOrder() bool {
 	all, idle := e.workers()
 	return e.Ordered && all > 1 && 2*idle >= all && e.Quota == nil && e.Breaker == nil
+}
+
+// floodingKey returns the key that has most of the ready messages, if one does.
+func (e *Evidence) floodingKey() (Key, bool) {
+	if e.Ready <= few || len(e.Keys) == 0 {
+		return Key{}, false
+	}
+	return e.Keys[0], e.Keys[0].Key != "" && float64(e.Keys[0].Ready) >= hotShare*float64(e.Ready)
+}
+
+// limitKeys is the command that holds each key to a round size, at most half of what this one has.
+func (e *Evidence) limitKeys(flooding Key) string {
+	half := ratio(float64(e.Bytes), float64(e.held()+e.PausedKeys.Ready)) * float64(flooding.Ready) / 2
+	size := limits.Size(1) << (bits.Len64(uint64(max(half, 1<<10))) - 1)
+	return command("queue set", destination.Name(e.Queue).PolicyName(), "--key-limit", size.String())
 }
 
 func hotKey(e *Evidence) *Finding {
@@ -37,7 +54,10 @@ func hotKey(e *Evidence) *Finding {
 	case top.Key != "" && share >= hotShare && (e.Quota != nil || e.overloaded()):
 		f.Evidence += " Other keys still get their turns."
 		f.Advice = "Find out who publishes it. A publish quota with `--per key` would hold that producer alone back."
-		f.Remedy = command("queue peek", e.Queue)
+		if f.Key, f.Remedy = top.Key, keyCommand("queue peek", e.Queue, top.Key); e.KeyLimit == 0 {
+			f.Advice = fmt.Sprintf("Find out who publishes it, with `%s`. A limit on each key holds that producer alone back.", f.Remedy)
+			f.Remedy = e.limitKeys(top)
+		}
 	default:
 		return nil
 	}

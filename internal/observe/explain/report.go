@@ -16,6 +16,7 @@ const (
 	NoQuorum          Cause = "no_quorum"
 	ProducersBlocked  Cause = "producers_blocked"
 	Paused            Cause = "paused"
+	KeysPaused        Cause = "keys_paused"
 	NoConsumers       Cause = "no_consumers"
 	BreakerOpen       Cause = "breaker_open"
 	MetadataFull      Cause = "metadata_full"
@@ -28,6 +29,8 @@ const (
 	SerializedHandler Cause = "serialized_handler"
 	HotKey            Cause = "hot_key"
 	TooFewConsumers   Cause = "too_few_consumers"
+	BacklogGrowing    Cause = "backlog_growing"
+	BacklogStanding   Cause = "backlog_standing"
 )
 
 // Finding is one reason why a queue is backed up.
@@ -41,6 +44,12 @@ type Finding struct {
 	// ConsumersNeeded goes with TooFewConsumers, and Limit with a finding about one.
 	ConsumersNeeded int    `json:"consumers_needed,omitempty"`
 	Limit           string `json:"limit,omitempty"`
+	// These are set where the cause is as narrow as one key, message or connection.
+	Key        string `json:"key,omitempty"`
+	MessageID  uint64 `json:"message_id,omitempty"`
+	Connection string `json:"connection,omitempty"`
+	// OpenBreakers goes with BreakerOpen, for a queue that has a breaker for each key.
+	OpenBreakers int `json:"open_breakers,omitempty"`
 }
 
 // Report is how a queue is doing, and why.
@@ -75,28 +84,46 @@ type Report struct {
 type check func(*Evidence) *Finding
 
 var checks = []check{
-	noQuorum, producersBlocked, paused, noConsumers, breakerOpen, metadataFull, fanningOut, failingHandlers,
+	noQuorum, producersBlocked, paused, keysPaused, noConsumers, breakerOpen, metadataFull, fanningOut, failingHandlers,
 	unackedLimit, stuckConsumer, deliveryQuota, prefetchHoarding, serializedHandler, hotKey, tooFewConsumers,
 }
 
-// Explain weighs the evidence. A healthy queue gets no findings.
+// Explain weighs the evidence. A healthy queue gets no findings, and one whose backlog grows or stands gets at least one.
 func Explain(e *Evidence) Report {
 	flow := e.Recent
 	r := Report{
-		Queue: e.Queue, Ready: e.Ready, Delayed: e.Delayed, Unacked: e.Unacked, Oldest: e.Oldest,
+		Queue: e.Queue, Ready: e.Ready, Delayed: e.Delayed, Unacked: e.Unacked, Oldest: max(e.Oldest, e.PausedKeys.Oldest),
 		Period: flow.Period, In: flow.PerSecond(flow.Published), Out: flow.PerSecond(flow.Acked), Failed: flow.PerSecond(flow.Failed),
-		Metadata: e.Metadata, Findings: []Finding{}, ConsumerCount: e.ConsumerCount, Keys: append([]Key{}, e.Keys...),
+		Metadata: e.Metadata, Findings: []Finding{}, ConsumerCount: e.ConsumerCount, Keys: e.longestKeys(),
 		Consumers: first(e.Consumers, func(a, b Consumer) int { return cmp.Compare(b.Running+b.Buffered, a.Running+a.Buffered) }),
 		Blocked:   first(e.Blocked, longestBlocked),
 	}
 	slices.SortStableFunc(r.Consumers, func(a, b Consumer) int { return cmp.Or(cmp.Compare(a.Node, b.Node), cmp.Compare(a.Remote, b.Remote)) })
 	r.forecast(e)
+	// What waits behind a paused key is no work for consumers, so the checks leave it out.
+	flowing := *e
+	flowing.Ready = max(e.Ready-e.PausedKeys.Ready, 0)
 	for _, check := range checks {
-		if finding := check(e); finding != nil {
+		if finding := check(&flowing); finding != nil {
+			r.Findings = append(r.Findings, *finding)
+		}
+	}
+	if !slices.ContainsFunc(r.Findings, func(f Finding) bool { return f.Cause != KeysPaused }) {
+		if finding := unexplained(&flowing); finding != nil {
 			r.Findings = append(r.Findings, *finding)
 		}
 	}
 	return r
+}
+
+func (e *Evidence) longestKeys() []Key {
+	keys := append([]Key{}, e.Keys...)
+	for _, key := range e.PausedKeys.Longest {
+		key.Paused = true
+		keys = append(keys, key)
+	}
+	slices.SortStableFunc(keys, func(a, b Key) int { return cmp.Compare(b.Ready, a.Ready) })
+	return keys
 }
 
 func first[T any](all []T, order func(a, b T) int) []T {

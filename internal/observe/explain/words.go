@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"slices"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -79,6 +79,12 @@ func (e *Evidence) backlog() string {
 	return fmt.Sprintf("%s ready (the oldest published %s ago)", count(e.Ready, "message"), e.OldestReady)
 }
 
+// untilAdvice matches up to the first semicolon that is not within quotes.
+var untilAdvice = regexp.MustCompile(`^(?:"(?:[^"\\]|\\.)*"|[^;])*`)
+
+// causeOf leaves out a refusal's own advice.
+func causeOf(refusal string) string { return untilAdvice.FindString(refusal) }
+
 func likewise(others int) string {
 	if others == 0 {
 		return ""
@@ -92,16 +98,32 @@ const handler = `"${HANDLER:?the command that handles one message}"`
 
 // command spells a sluice command so that a shell and the flag parser both leave its words alone.
 func command(verb, operand string, flags ...string) string {
-	words := slices.Concat([]string{operand}, flags)
+	return spell(verb, operand, shellescape.QuoteCommand(flags))
+}
+
+// spell is command for flags that are quoted already.
+func spell(verb, operand, flags string) string {
 	if strings.HasPrefix(operand, "-") {
-		words = slices.Concat(flags, []string{"--", operand})
+		return strings.TrimSpace("sluice "+verb+" "+flags) + " -- " + shellescape.Quote(operand)
 	}
-	for i, word := range words {
-		if word != handler {
-			words[i] = shellescape.Quote(word)
-		}
+	return strings.TrimSpace("sluice " + verb + " " + shellescape.Quote(operand) + " " + flags)
+}
+
+// keyCommand spells a command for one key. Where the key cannot be typed it only looks, since the
+// command without it would act on the whole queue.
+func keyCommand(verb, queue, key string) string {
+	if key == "" || !pasteable(key) {
+		return command("queue peek", queue, "--json")
 	}
-	return "sluice " + verb + " " + strings.Join(words, " ")
+	return command(verb, queue, "--key", key)
+}
+
+// showMessage takes 0 for a message whose id is not known.
+func showMessage(queue string, id uint64) string {
+	if id == 0 {
+		return command("queue peek", queue)
+	}
+	return command("message show", strconv.FormatUint(id, 10))
 }
 
 // ConsumeCommand spells `sluice consume` for a queue or a durable subscription, with a handler.
@@ -109,7 +131,7 @@ func ConsumeCommand(name string, flags ...string) string {
 	if n := destination.Name(name); n.IsSubscription() {
 		name, flags = string(n.Source()), append(flags, "--topic", "--durable", string(n.Base()))
 	}
-	return command("consume", name, append(flags, "--exec", handler)...)
+	return spell("consume", name, shellescape.QuoteCommand(append(flags, "--exec"))+" "+handler)
 }
 
 // pasteable reports whether text survives being shown and copied. Names always do; keys may not.
