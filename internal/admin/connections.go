@@ -3,6 +3,7 @@ package admin
 import (
 	"context"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/internal/observe"
 )
@@ -36,14 +37,23 @@ func (c Connections) Find(ctx context.Context, query ConnectionQuery) (Connectio
 
 // Close ends a connection on any node, and returns what it held. Its messages go back with no attempt
 // spent, and its client is told why. Nothing keeps that client from connecting again.
-func (c Connections) Close(ctx context.Context, id string) (Connection, error) {
+func (c Connections) Close(ctx context.Context, id string) (closed Connection, err error) {
 	if err := c.RequireAdmin(ctx); err != nil {
-		return Connection{}, err
+		return closed, err
 	}
-	ctx = context.WithoutCancel(ctx) // the request may have come by the connection that it closes
-	closed, err := c.observer.Disconnect(ctx, id)
-	if err == nil {
-		c.record("closed a connection", "connection", id)
+	target, err := c.observer.Connection(ctx, id) // once it is closed, its id says nothing of whose it was
+	if err != nil {
+		return closed, err
 	}
+	act := fsm.Act{Verb: "close", Subject: fsm.OnConnection, Target: id, Values: []fsm.Value{
+		{Name: "user", Text: target.User}, {Name: "remote", Text: target.Remote}, {Name: "protocol", Text: target.Protocol}, {Name: "client", Text: target.Name},
+	}}
+	err = c.perform(ctx, act, func(act *fsm.Act) (err error) {
+		// The request may have come by the connection that it closes.
+		if closed, err = c.observer.Disconnect(context.WithoutCancel(ctx), id); err == nil {
+			act.Counts = []fsm.Count{{Name: "unacked", N: int64(closed.Unacked)}, {Name: "blocked", N: int64(closed.BlockedPublishes)}}
+		}
+		return err
+	})
 	return closed, err
 }

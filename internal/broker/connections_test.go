@@ -10,7 +10,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/sluicemq/sluice/fsm/access"
-	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
@@ -20,14 +19,6 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/testkit"
 )
-
-func (l *link) setPolicy(yaml string) {
-	l.t.Helper()
-	document, err := policy.Parse([]byte(yaml))
-	testkit.Must(l.t, err)
-	_, err = l.caller.Policy().Change(l.t.Context(), policy.Change{Set: *document}, false)
-	testkit.Must(l.t, err)
-}
 
 func (l *link) findConnections(query admin.ConnectionQuery) admin.ConnectionPage {
 	l.t.Helper()
@@ -76,6 +67,10 @@ func TestAnyNodeListsWhatAConnectionHoldsAndClosesItWithoutBlame(t *testing.T) {
 		if !strings.Contains(err.Error(), "an operator closed this connection") {
 			t.Errorf("the client was told %q", err)
 		}
+		trail, err := operator.caller.Audit().List(t.Context(), time.Time{}, admin.AuditPaging{})
+		if text := fmt.Sprintf("%+v", trail); err != nil || !strings.Contains(text, got.ID) {
+			t.Errorf("the audit trail is %s (%v)", text, err)
+		}
 		// One that died holding a single message would have spent its only attempt.
 		operator.subscribe(1, broker.Subscription{Source: "jobs", Prefetch: 10})
 		testkit.Equal(t, "the attempt", operator.receive(1).Attempt, 1)
@@ -120,7 +115,7 @@ func TestPagesOfConnectionsMissNoneAndNameTheNodesThatAreSilent(t *testing.T) {
 			t.Errorf("silent: %+v (%v)", page.Silent, err)
 		}
 		_, err = operator.caller.Connections().Close(t.Context(), last.ID)
-		testkit.Equal(t, "closing one of a silent node", refusal.CodeOf(err), refusal.OutcomeUnknown)
+		testkit.Equal(t, "closing one of a silent node", refusal.CodeOf(err), refusal.Unavailable)
 		_, err = operator.caller.Connections().Find(t.Context(), admin.ConnectionQuery{Node: "n9"})
 		testkit.Equal(t, "listing an unknown node", refusal.CodeOf(err), refusal.NotFound)
 		_, err = operator.caller.Connections().Close(t.Context(), "17")

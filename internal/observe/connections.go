@@ -177,6 +177,28 @@ func (c *Connection) textBytes() int {
 	return n
 }
 
+// Connection describes one.
+func (o *Observer) Connection(ctx context.Context, text string) (Connection, error) {
+	id, err := broker.ParseConnectionID(text)
+	if err != nil {
+		return Connection{}, refusal.Invalid(err)
+	}
+	id.Serial--
+	switch page, err := o.Connections(ctx, ConnectionQuery{Node: id.Node, After: id.String(), Limit: 1}); {
+	case err != nil:
+		return Connection{}, err
+	case len(page.Silent) > 0:
+		return Connection{}, refusal.NotNow(fmt.Sprintf("node %s %s; see `sluice cluster status`", id.Node, page.Silent[0].Why))
+	case len(page.Connections) > 0 && page.Connections[0].ID == text:
+		return page.Connections[0], nil
+	}
+	return Connection{}, noConnection(text)
+}
+
+func noConnection(id string) error {
+	return refusal.New(refusal.NotFound, "there is no connection %.200q; `sluice connection list` shows those there are", id)
+}
+
 // Disconnect has a connection's node close it, and returns what it held. It needs no leader.
 func (o *Observer) Disconnect(ctx context.Context, text string) (Connection, error) {
 	id, err := broker.ParseConnectionID(text)
@@ -190,7 +212,7 @@ func (o *Observer) Disconnect(ctx context.Context, text string) (Connection, err
 	if i := slices.IndexFunc(polled.silent, func(n SilentNode) bool { return n.Node == id.Node }); i >= 0 {
 		return Connection{}, refusal.New(refusal.OutcomeUnknown, "node %s %s; `sluice connection list` shows whether %s is still open", id.Node, polled.silent[i].Why, id)
 	}
-	return Connection{}, refusal.New(refusal.NotFound, "there is no connection %.200q; `sluice connection list` shows those there are", text)
+	return Connection{}, noConnection(text)
 }
 
 // disconnectOwn returns nil unless the connection was this node's.
