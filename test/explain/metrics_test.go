@@ -50,12 +50,10 @@ func TestTheOldestMessageIsFoundAmongKeysAndPrioritiesAndWhileItIsLeased(t *test
 		time.Sleep(5 * time.Second)
 		s.expectOldest(15 * time.Second)
 
-		stop := s.Consume(s.Stall, client.Concurrency(1006), client.ShutdownGrace(time.Millisecond))
+		s.consume("worker", taking(10*time.Second), client.Concurrency(1006))
 		began := time.Now()
 		s.AwaitHolding(clustertest.Holding{Unacked: 1006})
 		s.expectOldest(15*time.Second + time.Since(began))
-		stop()
-		s.Drain(1006)
 		s.AwaitHolding(clustertest.Holding{})
 		s.expectOldest(0)
 	})
