@@ -74,11 +74,13 @@ func (cmd *ChangePolicy) apply(m *Machine, from Address) {
 		m.effects.reply(from, refusal.New(refusal.BadRequest, "%v", err))
 		return
 	}
-	differences := policy.Diff(m.policy, doc)
+	old := m.policy
+	differences := policy.Diff(old, doc)
 	m.documents.Put(struct{}{}, &document{json: string(doc.JSON())})
 	changedQuotas := m.accounts.Quotas.Retally(doc, differences)
 	m.usePolicy(doc)
 	m.revise(changedQuotas)
+	m.schedules.follow(m, old, differences)
 	m.effects.PolicyChanged = true
 	m.effects.answer(Answer{To: from, Differences: differences})
 }
@@ -86,5 +88,5 @@ func (cmd *ChangePolicy) apply(m *Machine, from Address) {
 func (m *Machine) usePolicy(doc *policy.Document) {
 	m.policy = doc
 	m.accounts.UsePolicy(doc)
-	m.routes.UsePolicy(doc)
+	m.routes.UsePolicy(doc, &m.root.level)
 }

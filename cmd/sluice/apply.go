@@ -20,9 +20,9 @@ func applyCommand() *cobra.Command {
 		Short: "Make the cluster's policy match a file",
 		Long: `Make the cluster's policy match FILE, or standard input for "-", all at once or not at all.
 
-Queue settings and quotas that the file leaves out are removed. At a terminal it lists those and
-asks first; in a script it goes ahead and warns. Usage limits that the file leaves out are kept,
-and no message is touched.`,
+Queue settings, quotas and schedules that the file leaves out are removed. At a terminal it lists
+those and asks first; in a script it goes ahead and warns. Usage limits that the file leaves out are
+kept, and no message is touched.`,
 		Example: `  sluice apply policy.yaml --dry-run
   sluice apply policy.yaml`,
 		Args: operands,

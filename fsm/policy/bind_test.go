@@ -25,7 +25,7 @@ quotas: {in: {rate: 1/s}, out: {rate: 1/s}}`
 
 func TestEveryKeyIsResolvedAndSpeltBack(t *testing.T) {
 	d := parse(t, everyKey)
-	given, resolved := d.Queues["jobs"], d.Resolve("jobs")
+	given, resolved := d.Queues["jobs"], d.merge("jobs")
 	for _, k := range queueKeys {
 		if _, ok := k.Get(&given); !ok {
 			t.Errorf("add %s to everyKey", k.Name)
@@ -35,7 +35,7 @@ func TestEveryKeyIsResolvedAndSpeltBack(t *testing.T) {
 }
 
 func TestEveryResolvedFieldHasAKey(t *testing.T) {
-	resolved := parse(t, everyKey).Resolve("jobs")
+	resolved := parse(t, everyKey).merge("jobs")
 	wantAllChanged(t, resolved, queue.DefaultPolicy())
 	wantAllChanged(t, *resolved.Breaker, defaultBreaker())
 }
@@ -54,6 +54,7 @@ func TestEveryFieldHasARowOfTheSameName(t *testing.T) {
 	wantRows(t, queueKeys)
 	wantRows(t, quotaKeys)
 	wantRows(t, overrideKeys)
+	wantRows(t, scheduleKeys)
 }
 
 func wantRows[T any](t *testing.T, keys table[T]) {
@@ -84,7 +85,7 @@ func settingsByJSONName(prefix string, entry reflect.Value) map[string]reflect.V
 			maps.Copy(fields, settingsByJSONName(prefix, value))
 		case value.Kind() == reflect.Struct:
 			maps.Copy(fields, settingsByJSONName(prefix+name+".", value))
-		case name != overridesGroup:
+		case name != overridesGroup && name != headersGroup:
 			fields[prefix+name] = value
 		}
 	}

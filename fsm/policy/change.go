@@ -10,8 +10,8 @@ import (
 
 // Change is one atomic edit of a document. Deleting and unsetting come before setting.
 type Change struct {
-	// Replace drops every queue entry and quota that Set does not have. Usage limits that
-	// Set leaves out are kept even so: dropping one by omission could fill a disk.
+	// Replace drops every queue entry, quota and schedule that Set does not have. Usage limits
+	// that Set leaves out are kept even so: dropping one by omission could fill a disk.
 	Replace bool `json:"replace,omitempty"`
 	// Set is laid over the document key by key.
 	Set Document `json:"set,omitzero"`
@@ -19,8 +19,9 @@ type Change struct {
 	// that override.
 	Unset []Place `json:"unset,omitempty"`
 	// DeleteQueues removes the entries of these names or patterns, where there are any.
-	DeleteQueues []string `json:"delete_queues,omitempty"`
-	DeleteQuotas []string `json:"delete_quotas,omitempty"`
+	DeleteQueues    []string `json:"delete_queues,omitempty"`
+	DeleteQuotas    []string `json:"delete_quotas,omitempty"`
+	DeleteSchedules []string `json:"delete_schedules,omitempty"`
 }
 
 // With is the checked document that c makes of d, which it leaves as it is.
@@ -39,13 +40,16 @@ func (d *Document) Apply(c Change) (*Document, error) {
 	if c.Replace {
 		kept = &Document{Usage: d.Usage}
 	}
-	next := &Document{Usage: d.Usage, Queues: kept.Queues, Quotas: kept.Quotas}
+	next := &Document{Usage: d.Usage, Queues: kept.Queues, Quotas: kept.Quotas, Schedules: kept.Schedules}
 	edited := c.names()
 	if edited.reaches(QueuesSection) {
 		next.Queues = maps.Clone(kept.Queues)
 	}
 	if edited.reaches(QuotasSection) {
 		next.Quotas = maps.Clone(kept.Quotas)
+	}
+	if edited.reaches(SchedulesSection) {
+		next.Schedules = maps.Clone(kept.Schedules)
 	}
 	for _, name := range c.DeleteQueues {
 		delete(next.Queues, name)
@@ -55,6 +59,12 @@ func (d *Document) Apply(c Change) (*Document, error) {
 			return nil, d.unknownQuota(name, "`sluice quota list` shows those there are")
 		}
 		delete(next.Quotas, name)
+	}
+	for _, name := range c.DeleteSchedules {
+		if _, ok := d.Schedules[name]; !ok {
+			return nil, unknownSchedule(name)
+		}
+		delete(next.Schedules, name)
 	}
 	for _, place := range c.Unset {
 		if err := next.unset(place); err != nil {
@@ -104,8 +114,20 @@ func (d *Document) unset(place Place) error {
 		err := q.unset(place.Override, place.Key)
 		d.Quotas[place.Name] = q
 		return err
+	case SchedulesSection:
+		s, ok := d.Schedules[place.Name]
+		if !ok {
+			return unknownSchedule(place.Name)
+		}
+		err := s.unset(place.Key)
+		d.Schedules[place.Name] = s
+		return err
 	}
 	return unknownKey(place.Section, sections)
+}
+
+func unknownSchedule(name string) error {
+	return fmt.Errorf("there is no schedule %.255q; `sluice schedule list` shows those there are", name)
 }
 
 func (q *Queue) unset(key string) error {
@@ -147,6 +169,11 @@ func (d *Document) overlay(set *Document) {
 		q := d.Quotas[name]
 		q.overlay(&from)
 		d.Quotas = put(d.Quotas, name, q)
+	}
+	for name, from := range set.Schedules {
+		s := d.Schedules[name]
+		s.overlay(&from)
+		d.Schedules = put(d.Schedules, name, s)
 	}
 }
 

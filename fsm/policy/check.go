@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -49,6 +50,11 @@ func (d *Document) checkPart(part *Document) error {
 			return err
 		}
 	}
+	for name, s := range sorted(part.Schedules) {
+		if err := s.check(Place{Section: SchedulesSection, Name: name}); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -68,7 +74,13 @@ func (d *Document) size() (bytes int) {
 			bytes += len(key) + lineOverhead
 		}
 	}
+	for name := range d.Schedules {
+		bytes += len(name) + lineOverhead
+	}
 	for _, s := range d.settings() {
+		if s.kind == textKind {
+			s.text = strconv.QuoteToASCII(s.text)
+		}
 		bytes += len(s.Key) + len(s.text) + lineOverhead
 	}
 	return bytes
@@ -78,6 +90,8 @@ func (d *Document) checkSize() error {
 	switch patterns, bytes := len(d.patternIndex().ranked), d.size(); {
 	case patterns > maxPatterns:
 		return fmt.Errorf("the policy has %d queue patterns with wildcards; use at most %d", patterns, maxPatterns)
+	case len(d.Schedules) > maxSchedules:
+		return fmt.Errorf("the policy has %d schedules; use at most %d, and let one message stand for many tasks", len(d.Schedules), maxSchedules)
 	case bytes > maxBytes:
 		return fmt.Errorf("the policy would take %s, and the most is %s; cover many queues with one pattern, "+
 			"or many keys with one quota", limits.Size(bytes).Approx(), limits.Size(maxBytes))
@@ -104,7 +118,7 @@ func (k Key[T]) check(place Place, t *T) error {
 	if !ok {
 		return nil
 	}
-	exact, err := k.field.respell(strings.TrimSpace(text))
+	exact, err := k.field.respell(k.trim(text))
 	if err != nil {
 		return &problem{place.at(k.Name), err}
 	}

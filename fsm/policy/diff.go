@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 )
 
 // Difference is one setting that two documents disagree on.
@@ -26,7 +28,14 @@ func (d Difference) String() string {
 	}
 }
 
-func shown(value *string) string { return cmp.Or(valueOr(value, ""), `""`) }
+// shown quotes a value that would be invisible, or would not stay on its line.
+func shown(value *string) string {
+	text := valueOr(value, "")
+	if text == "" || text != strings.TrimSpace(text) || strings.ContainsFunc(text, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}
 
 // Diff lists the settings that differ, grouped by entry.
 func Diff(before, after *Document) []Difference {

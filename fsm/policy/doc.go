@@ -1,5 +1,5 @@
 // Package policy owns the cluster's settings as one document: usage limits, queue settings
-// by pattern, and quotas. It reads and writes the document as YAML and JSON, checks it,
+// by pattern, quotas and schedules. It reads and writes the document as YAML and JSON, checks it,
 // changes it and resolves what it means for one queue or one key. Storing, replicating and
 // enforcing it are left to the state machine.
 //
@@ -10,7 +10,8 @@
 // suggest a spelling, or say on which line two settings contradict each other.
 //
 // [ReadChange], [ReadDocument], [Document.Apply] and [Document.Resolve] run on every replica, so
-// no result of theirs depends on the Unicode tables of the build. Names do, and [Change.Check]
-// looks at them before the log. The rest is read back as our own JSON encoder wrote it: keys in
+// no result of theirs depends on the Unicode tables of the build. Names do, and a schedule's times depend
+// on time-zone data, so [Change.Check] looks at both before the log.
+// The rest is read back as our own JSON encoder wrote it: keys in
 // their exact case, and values in ASCII but for the µ of a microsecond.
 package policy

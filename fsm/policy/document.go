@@ -11,9 +11,10 @@ import (
 // Document is the whole policy. The zero value sets nothing. One that came from Parse, With,
 // Apply or JSON must not be modified: documents share their parts, and any goroutine may read them.
 type Document struct {
-	Usage  Usage            `json:"usage,omitzero"`
-	Queues map[string]Queue `json:"queues,omitempty"`
-	Quotas map[string]Quota `json:"quotas,omitempty"`
+	Usage     Usage               `json:"usage,omitzero"`
+	Queues    map[string]Queue    `json:"queues,omitempty"`
+	Quotas    map[string]Quota    `json:"quotas,omitempty"`
+	Schedules map[string]Schedule `json:"schedules,omitempty"`
 
 	// The rest is derived, and carried from change to change. It is zero in a document built by hand.
 	patterns *patternIndex

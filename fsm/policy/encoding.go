@@ -93,8 +93,11 @@ func (e encoding) bytes() int {
 }
 
 func (d *Document) encode(entry Place) []byte {
-	if entry.Section == QueuesSection {
+	switch entry.Section {
+	case QueuesSection:
 		return unclosed(entry.Name, d.Queues[entry.Name])
+	case SchedulesSection:
+		return unclosed(entry.Name, d.Schedules[entry.Name])
 	}
 	q := d.Quotas[entry.Name]
 	if entry.Override != "" {

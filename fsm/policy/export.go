@@ -40,13 +40,19 @@ func (p Place) path() []string {
 	if p.Override != "" {
 		path = append(path, overridesGroup, p.Override)
 	}
-	return append(path, strings.Split(p.Key, ".")...)
+	return append(path, strings.SplitN(p.Key, ".", 2)...) // the name of a header may have dots
 }
 
 func (s setting) node() *yaml.Node {
 	switch s.kind {
 	case queueName.name, headerName.name:
 		return nameNode(s.text)
+	case textKind:
+		node := nameNode(s.text)
+		if strings.ContainsFunc(s.text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+			node.Style = yaml.DoubleQuotedStyle // the one style that keeps any text as it is
+		}
+		return node
 	case nameList.name:
 		list := &yaml.Node{Kind: yaml.SequenceNode, Style: yaml.FlowStyle}
 		for name := range strings.FieldsFuncSeq(s.text, separatesNames) {

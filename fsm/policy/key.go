@@ -10,7 +10,7 @@ import (
 	"github.com/sluicemq/sluice/limits"
 )
 
-// Key is one optional setting of a T, which is a Usage, a Queue, a Quota or an Allowance.
+// Key is one optional setting of a T, which is a Usage, a Queue, a Quota, an Allowance or a Schedule.
 type Key[T any] struct {
 	// Name is the key in a file. A dot leads into a nested one, as in breaker.open_for.
 	Name string
@@ -29,7 +29,14 @@ type Key[T any] struct {
 func (k Key[T]) Flag() string { return strings.NewReplacer("_", "-", ".", "-").Replace(k.Name) }
 
 // Set gives the key in t the value that text spells. A list is separated by commas.
-func (k Key[T]) Set(t *T, text string) error { return k.field.set(t, strings.TrimSpace(text)) }
+func (k Key[T]) Set(t *T, text string) error { return k.field.set(t, k.trim(text)) }
+
+func (k Key[T]) trim(text string) string {
+	if k.Type == textKind {
+		return text
+	}
+	return strings.TrimSpace(text)
+}
 
 // Get spells the key's value in t, if it has one, in a way that Set reads back.
 func (k Key[T]) Get(t *T) (text string, ok bool) { return k.field.get(t) }

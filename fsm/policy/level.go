@@ -1,13 +1,23 @@
 package policy
 
-import "github.com/sluicemq/sluice/internal/codec"
+import (
+	"slices"
+
+	"github.com/sluicemq/sluice/internal/codec"
+)
 
 // Level is the first at which every replica reads c and makes the same of it. To unset a key is to
 // name it, which a release that does not know the key cannot read either.
 func (c *Change) Level() codec.Level {
 	level := usageKeys.levelOf(&c.Set.Usage)
+	if len(c.Set.Schedules)+len(c.DeleteSchedules) > 0 {
+		level = max(level, codec.Stepwise)
+	}
 	for _, q := range c.Set.Queues {
 		level = max(level, queueKeys.levelOf(&q))
+		if slices.ContainsFunc(q.Targets(), Target.IsTemplate) {
+			level = max(level, codec.Stepwise)
+		}
 	}
 	for _, place := range c.Unset {
 		switch place.Section {
@@ -15,6 +25,8 @@ func (c *Change) Level() codec.Level {
 			level = max(level, usageKeys.levelNamed(place.Key))
 		case QueuesSection:
 			level = max(level, queueKeys.levelNamed(place.Key))
+		case SchedulesSection:
+			level = max(level, codec.Stepwise)
 		}
 	}
 	return level

@@ -1,9 +1,14 @@
 package policy
 
-import "github.com/sluicemq/sluice/internal/destination"
+import (
+	"cmp"
 
-// Check reports the first name in c that no queue, pattern or quota may have. What is allowed
-// follows the Unicode tables of the build, so a node asks before it logs c, and Apply never does.
+	"github.com/sluicemq/sluice/internal/destination"
+)
+
+// Check reports the first name in c that no queue, pattern or quota may have, or text that no schedule
+// may. What is allowed follows the Unicode tables and time-zone data of the build, so
+// a node asks before it logs c, and Apply never does.
 func (c *Change) Check() error {
 	for _, place := range c.Unset {
 		if place.Section != QueuesSection {
@@ -25,20 +30,33 @@ func (d *Document) checkNames() error {
 	for name, q := range sorted(d.Queues) {
 		place := Place{Section: QueuesSection, Name: name}
 		if err := destination.Name(name).CheckPattern(); err != nil {
-			return &problem{place, err}
+			return &problem{place, cmp.Or(checkQuotes(name), err)}
 		}
-		for _, k := range queueKeys {
-			if !k.holdsNames() {
-				continue
-			}
-			if err := k.check(place, &q); err != nil {
-				return err
-			}
+		if err := queueKeys.checkNames(place, &q); err != nil {
+			return err
+		}
+	}
+	for name, s := range sorted(d.Schedules) {
+		if err := s.checkText(Place{Section: SchedulesSection, Name: name}); err != nil {
+			return err
 		}
 	}
 	return nil
 }
 
+func (keys table[T]) checkNames(place Place, t *T) error {
+	for _, k := range keys {
+		if !k.holdsNames() {
+			continue
+		}
+		if err := k.check(place, t); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// holdsNames marks the values that are checked only before the log.
 func (k Key[T]) holdsNames() bool {
-	return k.Type == queueName.name || k.Type == headerName.name || k.Type == nameList.name
+	return k.Type == queueName.name || k.Type == headerName.name || k.Type == nameList.name || k.Type == textKind
 }

@@ -12,9 +12,10 @@ import (
 const (
 	breakerGroup   = "breaker"
 	overridesGroup = "overrides"
+	headersGroup   = "headers"
 )
 
-var sections = []string{UsageSection, QueuesSection, QuotasSection}
+var sections = []string{UsageSection, QueuesSection, QuotasSection, SchedulesSection}
 
 // Parse reads and checks a policy file, in YAML or JSON. An error names its line.
 func Parse(file []byte) (*Document, error) {
@@ -69,6 +70,12 @@ func (p *parser) document(d *Document, root *yaml.Node) error {
 				d.Quotas = put(d.Quotas, name.Value, q)
 				return err
 			})
+		case SchedulesSection:
+			return p.each(value, SchedulesSection, exact, func(name, entry *yaml.Node) error {
+				s, err := p.schedule(Place{Section: SchedulesSection, Name: name.Value}, name, entry)
+				d.Schedules = put(d.Schedules, name.Value, s)
+				return err
+			})
 		}
 		return errorAt(key, unknownKey(key.Value, sections))
 	})
@@ -117,6 +124,25 @@ func (p *parser) override(place Place, name, entry *yaml.Node) (a Allowance, err
 	return a, err
 }
 
+func (p *parser) schedule(place Place, name, entry *yaml.Node) (s Schedule, err error) {
+	p.lines[place] = name.Line
+	err = p.each(entry, place.String(), fold, func(key, value *yaml.Node) error {
+		if fold(key.Value) != headersGroup {
+			return readSetting(p, scheduleKeys, &s, place, "", key, value, headersGroup)
+		}
+		return p.each(value, place.at(headersGroup).String(), exact, func(header, value *yaml.Node) error {
+			p.lines[place.header(header.Value)] = header.Line
+			text, err := p.text(value, false)
+			if err != nil {
+				return errorAt(header, &problem{place.header(header.Value), err})
+			}
+			s.Headers = put(s.Headers, header.Value, text)
+			return nil
+		})
+	})
+	return s, err
+}
+
 // readSetting sets the key named prefix+key in t. Groups are offered if there is no such key.
 func readSetting[T any](p *parser, keys table[T], t *T, place Place, prefix string, key, value *yaml.Node, groups ...string) error {
 	k, err := keys.find(prefix+key.Value, groups...)
@@ -145,7 +171,7 @@ func (p *parser) text(value *yaml.Node, list bool) (string, error) {
 	case value.Kind == yaml.ScalarNode:
 		return value.Value, p.spend(len(value.Value))
 	case value.Kind != yaml.SequenceNode || !list:
-		return "", errors.New("it holds a list or more keys where one value belongs; check the indentation and brackets")
+		return "", errors.New("it holds a list or more keys where one value belongs; check the indentation and brackets, or put text with brackets in quotes")
 	}
 	items := make([]string, len(value.Content))
 	for i, item := range value.Content {

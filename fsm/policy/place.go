@@ -11,15 +11,16 @@ import (
 
 // The sections of a document.
 const (
-	UsageSection  = "usage"
-	QueuesSection = "queues"
-	QuotasSection = "quotas"
+	UsageSection     = "usage"
+	QueuesSection    = "queues"
+	QuotasSection    = "quotas"
+	SchedulesSection = "schedules"
 )
 
 // Place points into a document: at one setting or, without a Key, at a whole entry.
 type Place struct {
 	Section string `json:"section"`
-	// Name is a queue's name or pattern, or a quota's name.
+	// Name is a queue's name or pattern, or the name of a quota or a schedule.
 	Name string `json:"name,omitempty"`
 	// Override is the key or user of one of a quota's overrides.
 	Override string `json:"override,omitempty"`
@@ -33,6 +34,8 @@ func (p Place) String() string {
 		text = fmt.Sprintf("queue %.*q", destination.MaxPatternLength, p.Name)
 	case QuotasSection:
 		text = fmt.Sprintf("quota %.*q", destination.MaxLength, p.Name)
+	case SchedulesSection:
+		text = fmt.Sprintf("schedule %.*q", destination.MaxLength, p.Name)
 	default:
 		text = p.Section
 	}
@@ -105,6 +108,13 @@ func (d *Document) settings() []setting {
 		all = quotaKeys.appendSettings(all, place, &q)
 		for key, override := range sorted(q.Overrides) {
 			all = overrideKeys.appendSettings(all, place.override(key), &override)
+		}
+	}
+	for name, s := range sorted(d.Schedules) {
+		place := Place{Section: SchedulesSection, Name: name}
+		all = scheduleKeys.appendSettings(all, place, &s)
+		for header, value := range sorted(s.Headers) {
+			all = append(all, setting{place.header(header), value, textKind})
 		}
 	}
 	return all

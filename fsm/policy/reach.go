@@ -6,7 +6,7 @@ import (
 	"github.com/sluicemq/sluice/limits"
 )
 
-// names selects the queues and quotas that c edits, and the overrides that it sets.
+// names selects the queues, quotas and schedules that c edits, and the overrides that it sets.
 func (c *Change) names() selection {
 	s := c.Set.all()
 	for _, name := range c.DeleteQueues {
@@ -14,6 +14,9 @@ func (c *Change) names() selection {
 	}
 	for _, name := range c.DeleteQuotas {
 		s = append(s, Place{Section: QuotasSection, Name: name})
+	}
+	for _, name := range c.DeleteSchedules {
+		s = append(s, Place{Section: SchedulesSection, Name: name})
 	}
 	for _, place := range c.Unset {
 		if place.Section != UsageSection {

@@ -14,7 +14,7 @@ func ReadChange(data []byte) (Change, error) {
 		return Change{}, err
 	}
 	for _, place := range c.Unset {
-		blank := Document{Quotas: map[string]Quota{place.Name: {}}}
+		blank := Document{Quotas: map[string]Quota{place.Name: {}}, Schedules: map[string]Schedule{place.Name: {}}}
 		if err := blank.unset(place); err != nil {
 			return Change{}, &problem{place.at(""), err}
 		}
@@ -61,6 +61,11 @@ func (d *Document) checkValues() error {
 			if err := overrideKeys.check(place.override(key), &override); err != nil {
 				return err
 			}
+		}
+	}
+	for name, s := range sorted(d.Schedules) {
+		if err := scheduleKeys.check(Place{Section: SchedulesSection, Name: name}, &s); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -1,11 +1,32 @@
 package policy
 
-import "github.com/sluicemq/sluice/queue"
+import (
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/queue"
+)
 
-// Resolve is the policy of the queue or topic called name. Each setting comes from the most
-// specific entry that gives it, or else from queue.DefaultPolicy. If name is a pattern, only
+// Resolve is the policy of the queue, subscription or topic called name. Each setting comes from the
+// most specific entry that gives it, or else from queue.DefaultPolicy. If name is a pattern, only
 // entries that cover all of it count.
 func (d *Document) Resolve(name string) queue.Policy {
+	return d.ResolveAt(codec.Latest, destination.Name(name))
+}
+
+// ResolveAt is Resolve by the rules of a level. Earlier ones take a template for a plain name, and let
+// the retries of an ordered queue leave it.
+func (d *Document) ResolveAt(level codec.Level, name destination.Name) queue.Policy {
+	p := d.merge(name.PolicyName())
+	if level >= codec.Stepwise {
+		p.RetryQueue, p.DeadLetter = Target(p.RetryQueue).expand(name), Target(p.DeadLetter).expand(name)
+		if p.Ordered { // a message that left to be retried would be overtaken
+			p.RetryQueue = ""
+		}
+	}
+	return p
+}
+
+func (d *Document) merge(name string) queue.Policy {
 	var merged, entry Queue
 	for pattern := range d.patternIndex().covering(name) {
 		entry = d.Queues[pattern]

@@ -5,11 +5,11 @@ import (
 	"slices"
 )
 
-// selection names some of a document's entries: queues, quotas and single overrides, each by a place with
-// no key. Work on a large document is kept small by doing it to a selection.
+// selection names some of a document's entries: queues, quotas, single overrides and schedules, each by a place
+// with no key. Work on a large document is kept small by doing it to a selection.
 type selection []Place
 
-// compareEntries is the order of a document's JSON: queues, then quotas, each followed by its overrides.
+// compareEntries is the order of a document's JSON: queues, then quotas, each followed by its overrides, then schedules.
 func compareEntries(a, b Place) int {
 	return cmp.Or(cmp.Compare(a.Section, b.Section), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Override, b.Override))
 }
@@ -32,6 +32,9 @@ func (d *Document) all() (s selection) {
 			s = append(s, quota.override(key))
 		}
 	}
+	for name := range d.Schedules {
+		s = append(s, Place{Section: SchedulesSection, Name: name})
+	}
 	return s.ordered()
 }
 
@@ -39,6 +42,8 @@ func (d *Document) has(entry Place) (ok bool) {
 	switch {
 	case entry.Section == QueuesSection:
 		_, ok = d.Queues[entry.Name]
+	case entry.Section == SchedulesSection:
+		_, ok = d.Schedules[entry.Name]
 	case entry.Override == "":
 		_, ok = d.Quotas[entry.Name]
 	default:
@@ -52,17 +57,24 @@ func (d *Document) has(entry Place) (ok bool) {
 func (d *Document) only(s selection) *Document {
 	part := &Document{Usage: d.Usage}
 	for _, entry := range s {
-		if entry.Section == QueuesSection {
+		switch entry.Section {
+		case QueuesSection:
 			if q, ok := d.Queues[entry.Name]; ok {
 				part.Queues = put(part.Queues, entry.Name, q)
 			}
-		} else if q, ok := d.Quotas[entry.Name]; ok {
-			picked := part.Quotas[entry.Name].Overrides
-			if override, ok := q.Overrides[entry.Override]; ok {
-				picked = put(picked, entry.Override, override)
+		case QuotasSection:
+			if q, ok := d.Quotas[entry.Name]; ok {
+				picked := part.Quotas[entry.Name].Overrides
+				if override, ok := q.Overrides[entry.Override]; ok {
+					picked = put(picked, entry.Override, override)
+				}
+				q.Overrides = picked
+				part.Quotas = put(part.Quotas, entry.Name, q)
 			}
-			q.Overrides = picked
-			part.Quotas = put(part.Quotas, entry.Name, q)
+		case SchedulesSection:
+			if schedule, ok := d.Schedules[entry.Name]; ok {
+				part.Schedules = put(part.Schedules, entry.Name, schedule)
+			}
 		}
 	}
 	return part

@@ -30,12 +30,12 @@ func readYAML(file []byte) (*yaml.Node, error) {
 		err := decoder.Decode(&document)
 		switch {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, errors.New("the policy file is empty; to remove every queue setting and quota, write {} in it")
+			return nil, errors.New("the policy file is empty; to remove every queue setting, quota and schedule, write {} in it")
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
 			return nil, fmt.Errorf("%.200s; the file must be YAML in UTF-8 or UTF-16, with plain spaces (no tabs or no-break spaces), "+
-				`no Markdown fence, and quotes around a pattern such as "*.eu" or ">"`, strings.TrimPrefix(err.Error(), "yaml: "))
+				`no Markdown fence, and quotes around a pattern such as "*.eu" or ">", a template and a cron expression`, strings.TrimPrefix(err.Error(), "yaml: "))
 		case isNull(document.Content[0]):
 		case root != nil:
 			return nil, errorAt(&document, errors.New("a second document begins here; join the two and remove the ---"))

@@ -4,6 +4,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -18,6 +19,7 @@ const (
 // Table has the routes of all destinations.
 type Table struct {
 	policy        *policy.Document
+	level         *codec.Level
 	audiences     audiences
 	subscriptions *btree.BTreeG[destination.Name]
 
@@ -29,6 +31,8 @@ type cachedRoute struct {
 	Route
 	// version is that of the audiences when the route was worked out.
 	version uint64
+	// level is that of the rules by which its policy was.
+	level codec.Level
 }
 
 // NewTable returns a table with no queues. UsePolicy must follow.
@@ -40,15 +44,15 @@ func NewTable() *Table {
 	}
 }
 
-// UsePolicy puts a policy in force.
-func (t *Table) UsePolicy(doc *policy.Document) {
-	t.policy = doc
+// UsePolicy puts a policy in force. What it means follows the cluster's level, which may rise later.
+func (t *Table) UsePolicy(doc *policy.Document, level *codec.Level) {
+	t.policy, t.level = doc, level
 	t.forget()
 }
 
 // Resolve works out the policy of a queue or a topic.
 func (t *Table) Resolve(name destination.Name) queue.Policy {
-	return t.policy.Resolve(name.PolicyName())
+	return t.policy.ResolveAt(*t.level, name)
 }
 
 // AddQueue takes note of a new queue.
@@ -87,13 +91,14 @@ func (t *Table) SubscriptionsOf(subscriber string) (names []destination.Name) {
 // To returns the route of a destination, which need not exist.
 func (t *Table) To(to destination.Destination) Route {
 	r, known := t.cached[to]
-	if known && (!to.Topic || r.version == t.audiences.version) {
+	if known && r.level == *t.level && (!to.Topic || r.version == t.audiences.version) {
 		return r.Route
 	}
 	if known {
 		t.cachedBytes -= r.bytes()
-	} else {
-		r.Policy = new(t.Resolve(to.Name))
+	}
+	if !known || r.level != *t.level {
+		r.Policy, r.level = new(t.Resolve(to.Name)), *t.level
 	}
 	if to.Topic {
 		r.Audiences, r.version = t.audiences.of(to.Name), t.audiences.version

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 )
 
@@ -21,7 +22,7 @@ var (
 
 func newTable() *Table {
 	table := NewTable()
-	table.UsePolicy(new(policy.Document))
+	table.UsePolicy(new(policy.Document), new(codec.Latest))
 	return table
 }
 

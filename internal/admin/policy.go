@@ -43,12 +43,15 @@ func (c Policy) Change(ctx context.Context, change policy.Change, dryRun bool) (
 	var old *policy.Document
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		old = state.Policy()
-		return cmp.Or(p.NeedAny(access.Admin), p.NeedToChange(&change), checkLongNames(state, &change)).OrNil()
+		return cmp.Or(p.NeedAny(access.Admin), p.NeedToChange(old, &change), checkLongNames(state, &change)).OrNil()
 	})
 	if err != nil {
 		return nil, err
 	}
 	changed, err := old.With(change)
+	if err == nil {
+		err = old.CheckSlips(changed)
+	}
 	if err != nil {
 		return nil, refusal.Invalid(err)
 	}

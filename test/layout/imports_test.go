@@ -18,6 +18,7 @@ var mayImport = map[string][]string{
 	"cluster":                        {},
 	"internal/replica":               {"cluster", "fsm", "queue", "limits"},
 	"internal/auth":                  {"internal/replica", "fsm", "queue"},
+	"internal/schedule":              {"internal/replica", "fsm"},
 	"internal/broker":                {"internal/auth", "internal/replica", "fsm", "queue", "limits"},
 	"internal/observe":               {"internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
 	"internal/admin":                 {"internal/observe", "internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
@@ -36,12 +37,13 @@ var mayImport = map[string][]string{
 }
 
 // leaves import nothing of ours but each other, so any folder may import them.
-var leaves = []string{"internal/codec", "internal/defence", "internal/destination", "internal/message", "internal/periodic", "internal/network", "internal/ports", "internal/ratelimit", "internal/refusal", "internal/sat", "internal/selector"}
+var leaves = []string{"internal/codec", "internal/defence", "internal/destination", "internal/message", "internal/periodic", "internal/network", "internal/ports", "internal/ratelimit", "internal/refusal", "internal/sat", "internal/selector", "internal/timetable"}
 
 // libraryUsers lists the only folders that may import each of these libraries.
 var libraryUsers = map[string][]string{
 	"github.com/hashicorp/raft":       {"cluster"},
 	"github.com/hashicorp/memberlist": {"cluster/internal/gossip"},
+	"github.com/netresearch/go-cron":  {"internal/timetable"},
 	"github.com/cockroachdb/pebble":   {"fsm/store", "internal/replica", "internal/testkit", "transport/internal/jms/jmstest", "sluicetest", "cluster"},
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/replica"
+	"github.com/sluicemq/sluice/internal/schedule"
 )
 
 // Config is a node's own settings.
@@ -73,6 +74,7 @@ func Open(config Config) (*Core, error) {
 	c.stop = stop
 	c.background.Go(func() { c.Broker.Run(ctx) })
 	c.background.Go(func() { c.Observer.Run(ctx) })
+	c.background.Go(func() { schedule.Run(ctx, r, logger) })
 	return c, nil
 }
 
