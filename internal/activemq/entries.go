@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -18,6 +19,7 @@ const (
 	// The defaults of ActiveMQ.
 	sharedDeadLetter = "ActiveMQ.DLQ"
 	queuePrefetch    = 1000
+	inactiveMillis   = 60_000
 )
 
 // document translates the policy entries. Sluice has one set of patterns for queues and
@@ -92,11 +94,14 @@ func (in *importer) addEntry(queues map[string]policy.Queue, e *element, kind st
 func (in *importer) readEntry(e *element, kind, name string) policy.Queue {
 	q := policy.Queue{MemoryLimit: in.size(e, "memoryLimit"), ProducerFlowControl: in.boolean(e, "producerFlowControl")}
 	in.readWhenFull(e, &q)
-	q.DeadLetter = in.readDeadLetter(e.child("deadLetterStrategy"), kind, name)
+	strategy := e.child("deadLetterStrategy")
+	q.OnExpiry = in.readExpiry(strategy) // first, or it would mark as used what readDeadLetter omits
+	q.DeadLetter = in.readDeadLetter(strategy, kind, name)
 
 	var vm, disk *element
 	if kind == "queue" {
 		q.Prefetch = in.readPrefetch(e, "queuePrefetch")
+		q.DeleteAfterIdle = in.readIdleTime(e)
 		cursors := e.child("pendingQueuePolicy")
 		vm, disk = cursors.child("vmQueueCursor"), cmp.Or(cursors.child("storeCursor"), cursors.child("fileQueueCursor"))
 	} else {
@@ -138,15 +143,19 @@ func (in *importer) readDeadLetter(strategy *element, kind, name string) *string
 		target = *cmp.Or(in.text(shared.child("deadLetterQueue", "queue"), "physicalName"), new(sharedDeadLetter))
 	case individual == nil:
 		return nil
-	case strings.ContainsAny(name, "*>"):
-		individual.omit("dead_letter takes one name, not a prefix for a pattern; set it for each queue")
+	case kind == "topic" && destination.Name(name).IsPattern():
+		individual.omit(`a template names the subscription, not the topic; set dead_letter for each topic, or to "DLQ.{queue}"`)
 		return nil
 	default:
 		prefix, useQueue := sharedDeadLetter+".Queue.", "useQueueForQueueMessages"
 		if kind == "topic" {
 			prefix, useQueue = sharedDeadLetter+".Topic.", "useQueueForTopicMessages"
 		}
-		target = *cmp.Or(in.text(individual, kind+"Prefix"), &prefix) + name + *cmp.Or(in.text(individual, kind+"Suffix"), new(""))
+		own := name
+		if destination.Name(name).IsPattern() {
+			own = policy.Placeholder
+		}
+		target = *cmp.Or(in.text(individual, kind+"Prefix"), &prefix) + own + *cmp.Or(in.text(individual, kind+"Suffix"), new(""))
 		if toQueue := in.boolean(individual, useQueue); toQueue != nil && !*toQueue {
 			individual.attribute(useQueue).omit("dead letters always go to a queue")
 		}
@@ -154,12 +163,34 @@ func (in *importer) readDeadLetter(strategy *element, kind, name string) *string
 	switch err := destination.Name(target).Check(); {
 	case err != nil:
 		cmp.Or(shared, individual).omit(err.Error())
-	case target == name:
+	case target == name || target == policy.Placeholder:
 		cmp.Or(shared, individual).omit("a queue cannot take its own dead letters")
 	default:
 		return &target
 	}
 	return nil
+}
+
+func (in *importer) readExpiry(strategy *element) *string {
+	chosen := cmp.Or(strategy.child("sharedDeadLetterStrategy"), strategy.child("individualDeadLetterStrategy"))
+	if process := in.boolean(chosen, "processExpired"); process != nil && !*process {
+		return new("drop")
+	}
+	return nil
+}
+
+func (in *importer) readIdleTime(e *element) *policy.Duration {
+	const collect, most = "gcInactiveDestinations", int64(limits.MaxDuration / time.Millisecond)
+	if on := in.boolean(e, collect); on == nil || !*on {
+		return nil
+	}
+	if period := in.integer(in.broker, "schedulePeriodForDestinationPurge", 0, most); in.broker != nil && (period == nil || *period == 0) {
+		e.attribute(collect).omit("ActiveMQ acts on it only with schedulePeriodForDestinationPurge; to delete idle queues, set delete_after_idle")
+		return nil
+	}
+	// ActiveMQ takes the name with and without its first spelling mistake.
+	millis := cmp.Or(in.integer(e, "inactiveTimeoutBeforeGC", 0, most), in.integer(e, "inactiveTimoutBeforeGC", 0, most), new(int64(inactiveMillis)))
+	return new(policy.Duration(time.Duration(max(*millis, 1)) * time.Millisecond)) // 0 would be never
 }
 
 // stopInheritance spells out ActiveMQ's default wherever an entry is silent and a broader
@@ -183,6 +214,8 @@ func (in *importer) stopInheritance(queues map[string]policy.Queue) {
 			undo(&q.FullTimeout, broader.FullTimeout, *cmp.Or(in.whenFull.FullTimeout, new(policy.Duration)))
 			undo(&q.Prefetch, broader.Prefetch, queuePrefetch)
 			undo(&q.DeadLetter, broader.DeadLetter, "")
+			undo(&q.OnExpiry, broader.OnExpiry, "dead_letter")
+			undo(&q.DeleteAfterIdle, broader.DeleteAfterIdle, 0)
 		}
 		queues[name] = q
 	}

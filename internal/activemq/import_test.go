@@ -73,6 +73,11 @@ queues: {">": {prefetch: 1000000, cursor: disk}}`,
 queues: {t: {prefetch: 0, memory_limit: 1KiB, cursor: memory, dead_letter: ActiveMQ.DLQ.Topic.t.x}}`,
 		`<policyEntry queue="a.>" sendFailIfNoSpace="false"/><policyEntry queue="a.b"/><systemUsage sendFailIfNoSpace="true"/>`: `
 queues: {">": {when_full: fail}, "a.>": {when_full: block}, a.b: {when_full: fail}}`,
+		`<policyEntry queue=">"><deadLetterStrategy><individualDeadLetterStrategy queuePrefix="DLQ." processExpired="false"/></deadLetterStrategy></policyEntry>`: `
+queues: {">": {dead_letter: "DLQ.{queue}", on_expiry: drop}}`,
+		`<broker schedulePeriodForDestinationPurge="10000"><policyEntry queue="a.>" gcInactiveDestinations="true"/><policyEntry queue="a.b"/>
+		 <policyEntry queue="c" gcInactiveDestinations="true" inactiveTimoutBeforeGC="30000"/></broker>`: `
+queues: {"a.>": {delete_after_idle: 1m}, a.b: {delete_after_idle: 0}, c: {delete_after_idle: 30s}}`,
 	} {
 		t.Run(yaml, func(t *testing.T) {
 			result := imported(t, file)
@@ -95,9 +100,11 @@ func TestWhatCannotBeCarriedOverIsListed(t *testing.T) {
 		`<policyEntry queue="a" queuePrefech="1"/>`:                   "<policyEntry queuePrefech>",
 		`<broker producerSystemUsagePortion="70"/>`:                   "only with splitSystemUsage",
 		`<broker splitSystemUsageForProducersConsumers="false"/>`:     "always keeps a share",
-		fmt.Sprintf(dead, ">", "individualDeadLetterStrategy"):        "set it for each queue",
 		fmt.Sprintf(dead, "a", "discarding"):                          "keeps dead letters",
 		fmt.Sprintf(dead, "ActiveMQ.DLQ", "sharedDeadLetterStrategy"): "its own dead letters",
+
+		`<policyEntry topic="a.>"><deadLetterStrategy><individualDeadLetterStrategy/></deadLetterStrategy></policyEntry>`: "for each topic",
+		`<broker><policyEntry queue="a" gcInactiveDestinations="true"/></broker>`:                                         "only with schedulePeriodForDestinationPurge",
 
 		`<policyEntry topic="a" topicPrefetch="1"/><policyEntry queue="a"/>`:                             `another entry has "a"`,
 		`<policyEntry queue=">"/><defaultEntry><policyEntry queuePrefetch="1"/></defaultEntry>`:          "already covers every queue",
