@@ -3,6 +3,7 @@ package openwire
 import (
 	"cmp"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 )
@@ -102,7 +103,7 @@ func exceptionFor(err *refusal.Error, usual string) exception {
 		class = "ResourceAllocationException"
 	case info.Cause == refusal.Access:
 		class = "JMSSecurityException"
-	case code == refusal.NotFound, code == jms.BadDestination:
+	case code == refusal.NotFound, code == jmsmodel.BadDestination:
 		class = "InvalidDestinationException"
 	case code == jms.BadSelector:
 		class = "InvalidSelectorException"

@@ -3,9 +3,11 @@ package openwire
 import (
 	"encoding/binary"
 	"fmt"
+	"strconv"
+	"strings"
 
-	"github.com/sluicemq/sluice/transport/internal/jms"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 )
 
 // The versions that we speak.
@@ -18,7 +20,7 @@ const (
 type kind = byte
 
 const (
-	kindDestination      kind = 100 // to 103, in the order of jms.Kind
+	kindDestination      kind = 100 // to 103, in the order of jmsmodel.Kind
 	kindMessageID        kind = 110
 	kindLocalTransaction kind = 111
 	kindXATransaction    kind = 112
@@ -121,7 +123,7 @@ func (c *coder) misplaced(k kind, want string) {
 	c.Fail(fmt.Errorf("found an object of type %d in place of %s", k, want))
 }
 
-func (c *coder) destination(d *jms.Destination) {
+func (c *coder) destination(d *jmsmodel.Destination) {
 	var k kind
 	if d.Name != "" {
 		k = kindDestination + kind(d.Kind)
@@ -129,11 +131,11 @@ func (c *coder) destination(d *jms.Destination) {
 	if !c.object(&k) {
 		return
 	}
-	if k < kindDestination || k > kindDestination+kind(jms.TempTopic) {
+	if k < kindDestination || k > kindDestination+kind(jmsmodel.TempTopic) {
 		c.misplaced(k, "a destination")
 		return
 	}
-	d.Kind = jms.Kind(k - kindDestination)
+	d.Kind = jmsmodel.Kind(k - kindDestination)
 	c.text(&d.Name)
 }
 
@@ -188,10 +190,14 @@ func (c *coder) id(i *id) {
 	}
 }
 
+// replayMark sets the producer of a replayed message apart. A failover client remembers what each producer has
+// sent, and would reject the message as a duplicate. The id's text, which is all that a program sees, stays the same.
+const replayMark = "/replay/"
+
 // messageID codes an id and the serial that the broker gave its delivery.
-func (c *coder) messageID(m *jms.MessageID, serial *int64) {
+func (c *coder) messageID(m *jmsmodel.MessageID, serial *int64, replays int) {
 	var k kind
-	if *m != (jms.MessageID{}) {
+	if *m != (jmsmodel.MessageID{}) {
 		k = kindMessageID
 	}
 	if !c.object(&k) {
@@ -200,12 +206,16 @@ func (c *coder) messageID(m *jms.MessageID, serial *int64) {
 	if k != kindMessageID {
 		c.misplaced(k, "a message id")
 	}
-	if c.version >= 10 {
-		c.skipText()
+	producer, text := id{kindProducerID, m.Connection, m.Session, m.Producer}, ""
+	if replays > 0 {
+		producer.connection, text = m.Connection+replayMark+strconv.Itoa(replays), m.String()
 	}
-	producer := id{kindProducerID, m.Connection, m.Session, m.Producer}
+	if c.version >= 10 {
+		c.text(&text)
+	}
 	c.id(&producer)
-	m.Connection, m.Session, m.Producer = producer.connection, producer.session, producer.value
+	m.Connection, _, _ = strings.Cut(producer.connection, replayMark)
+	m.Session, m.Producer = producer.session, producer.value
 	c.Long(&m.Sequence)
 	c.Long(serial)
 }

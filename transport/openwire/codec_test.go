@@ -7,16 +7,16 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/transport/internal/jms"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 func samples() []command {
 	m := text(1, "a\x00😀")
 	m.Properties = []javaio.Entry{long("n", -1), {Name: "s", Value: javaio.Text("x")}}
 	m.transaction = id{kind: kindLocalTransaction, connection: "ID:c", value: 3}
-	m.advice = &destinationInfo{destination: jms.Destination{Kind: jms.TempTopic, Name: "t"}}
+	m.advice = &destinationInfo{destination: jmsmodel.Destination{Kind: jmsmodel.TempTopic, Name: "t"}}
 	return []command{
 		m,
 		&wireFormat{version: 12, options: m.Properties},
@@ -51,7 +51,7 @@ func TestInflationStopsAtTheLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := text(1, "")
-	m.Form, m.Compressed, m.Body = jms.Bytes, true, body.Bytes()
+	m.Form, m.Compressed, m.Body = jmsmodel.Bytes, true, body.Bytes()
 	if err := m.unpack(1<<20, make(inflations, 1)); err == nil || err.Code != refusal.TooLarge {
 		t.Fatalf("got %v, want too_large", err)
 	}
@@ -64,7 +64,7 @@ func TestInflationLeavesOutTheClientsPadding(t *testing.T) {
 		t.Fatal(err)
 	}
 	m := text(1, "")
-	m.Form, m.Compressed, m.Body = jms.Bytes, true, body.Bytes()
+	m.Form, m.Compressed, m.Body = jmsmodel.Bytes, true, body.Bytes()
 	if err := m.unpack(1<<20, make(inflations, 1)); err != nil || string(m.Body) != "abc" {
 		t.Fatalf("got %q, %v", m.Body, err)
 	}
@@ -99,7 +99,7 @@ func FuzzACommandThatWasReadCanBeWrittenAndReadAgain(f *testing.F) {
 		if err != nil {
 			t.Fatalf("%x was written as %x: %v", frame, once, err)
 		}
-		if m, ok := again.(*message); ok && m.unpack(1<<10, make(inflations, 1)) == nil && m.Form == jms.Text && len(m.Body) > len(frame)+1<<10 {
+		if m, ok := again.(*message); ok && m.unpack(1<<10, make(inflations, 1)) == nil && m.Form == jmsmodel.Text && len(m.Body) > len(frame)+1<<10 {
 			t.Fatalf("%x unpacked to %d bytes", frame, len(m.Body))
 		}
 		if again.kind() != cmd.kind() || *again.head() != *cmd.head() {

@@ -3,8 +3,8 @@ package openwire
 import (
 	"errors"
 
-	"github.com/sluicemq/sluice/transport/internal/jms"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 )
 
 // A command lists its fields in the order of the wire.
@@ -64,8 +64,8 @@ func newCommand(k kind) command {
 	case kindAck:
 		return new(ack)
 	}
-	if k >= kind(jms.Empty) && k <= kindBlobMessage {
-		return &message{Message: jms.Message{Form: jms.Form(k)}}
+	if k >= kind(jmsmodel.Empty) && k <= kindBlobMessage {
+		return &message{Message: jmsmodel.Message{Form: jmsmodel.Form(k)}}
 	}
 	return &bare{of: k}
 }
@@ -132,7 +132,7 @@ func (i *connectionInfo) code(c *coder) {
 type consumerInfo struct {
 	header
 	consumer                   id
-	from                       jms.Destination
+	from                       jmsmodel.Destination
 	prefetch                   int32
 	selector, durable          string
 	browse, noLocal, exclusive bool
@@ -173,7 +173,7 @@ func (*producerInfo) kind() kind { return kindProducerInfo }
 func (i *producerInfo) code(c *coder) {
 	i.header.code(c)
 	c.id(&i.producer)
-	c.destination(new(jms.Destination))
+	c.destination(new(jmsmodel.Destination))
 	c.skipIDs()    // broker path
 	c.skipFlags(1) // dispatch async
 	c.Int(&i.window)
@@ -202,7 +202,7 @@ func (i *transactionInfo) code(c *coder) {
 
 type destinationInfo struct {
 	header
-	destination jms.Destination
+	destination jmsmodel.Destination
 	remove      bool
 }
 
@@ -250,7 +250,7 @@ type consumerControl struct {
 func (*consumerControl) kind() kind { return kindConsumerControl }
 func (i *consumerControl) code(c *coder) {
 	i.header.code(c)
-	c.destination(new(jms.Destination))
+	c.destination(new(jmsmodel.Destination))
 	c.skipFlags(1) // close
 	c.id(&i.consumer)
 	c.Int(&i.prefetch)
@@ -267,7 +267,7 @@ func (*pull) kind() kind { return kindPull }
 func (p *pull) code(c *coder) {
 	p.header.code(c)
 	c.id(&p.consumer)
-	c.destination(new(jms.Destination))
+	c.destination(new(jmsmodel.Destination))
 	c.Long(&p.timeout)
 }
 
@@ -286,7 +286,7 @@ type ack struct {
 	header
 	transaction, consumer id
 	meaning               byte
-	first, last           jms.MessageID
+	first, last           jmsmodel.MessageID
 	count                 int32
 	cause                 exception
 }
@@ -294,12 +294,12 @@ type ack struct {
 func (*ack) kind() kind { return kindAck }
 func (a *ack) code(c *coder) {
 	a.header.code(c)
-	c.destination(new(jms.Destination))
+	c.destination(new(jmsmodel.Destination))
 	c.id(&a.transaction)
 	c.id(&a.consumer)
 	c.Byte(&a.meaning)
-	c.messageID(&a.first, new(int64))
-	c.messageID(&a.last, new(int64))
+	c.messageID(&a.first, new(int64), 0)
+	c.messageID(&a.last, new(int64), 0)
 	c.Int(&a.count)
 	c.exception(&a.cause)
 }

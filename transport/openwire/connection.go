@@ -9,9 +9,10 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
@@ -178,7 +179,7 @@ func tooLarge(length uint32, limit int) *refusal.Error {
 // longer know what the client believes, so the connection ends.
 func (c *connection) refuseUnread(cmd command, refused *refusal.Error) error {
 	m, ok := cmd.(*message)
-	if !ok || c.link == nil || m.ID == (jms.MessageID{}) {
+	if !ok || c.link == nil || m.ID == (jmsmodel.MessageID{}) {
 		return c.fail(refused)
 	}
 	c.send(m, refused)

@@ -3,6 +3,7 @@ package openwire
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/request"
@@ -17,7 +18,7 @@ const (
 
 func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 	consumer := info.consumer
-	if info.from == (jms.Destination{Kind: jms.Topic, Name: temporaryAdvice}) {
+	if info.from == (jmsmodel.Destination{Kind: jmsmodel.Topic, Name: temporaryAdvice}) {
 		c.adviser = consumer
 		c.advise(consumer, done)
 		return
@@ -26,7 +27,7 @@ func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 		From: info.from, Durable: info.durable, Selector: info.selector,
 		Prefetch: int(info.prefetch), Exclusive: info.exclusive, Browse: info.browse,
 		ByPolicy: info.prefetch == jms.QueuePrefetch && !info.acksLate,
-		Deliver: func(m *jms.Message, serial int64) {
+		Deliver: func(m *jmsmodel.Message, serial int64) {
 			d := &dispatch{consumer: consumer}
 			if m != nil {
 				d.message = pack(m, serial)
@@ -42,11 +43,11 @@ func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 
 // advise tells the client of temporary destinations. It refuses to send to any other.
 func (c *connection) advise(consumer id, done request.Done) {
-	messageID := jms.MessageID{Connection: c.link.ID}
-	c.link.Temporaries.Watch(func(d jms.Destination, gone bool) {
+	messageID := jmsmodel.MessageID{Connection: c.link.ID}
+	c.link.Temporaries.Watch(func(d jmsmodel.Destination, gone bool) {
 		messageID.Sequence++
-		m := pack(&jms.Message{
-			ID: messageID, Form: jms.Empty, Destination: jms.Destination{Kind: jms.Topic, Name: temporaryAdvice},
+		m := pack(&jmsmodel.Message{
+			ID: messageID, Form: jmsmodel.Empty, Destination: jmsmodel.Destination{Kind: jmsmodel.Topic, Name: temporaryAdvice},
 		}, 0)
 		m.advice = &destinationInfo{destination: d, remove: gone}
 		c.queue(&dispatch{consumer: consumer, message: m})

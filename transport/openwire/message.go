@@ -6,9 +6,9 @@ import (
 	"encoding/binary"
 	"io"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/transport/internal/jms"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
@@ -20,10 +20,10 @@ const (
 	maxInflations = 2
 )
 
-// message is a jms.Message as it travels: its Body is packed.
+// message is a jmsmodel.Message as it travels: its Body is packed.
 type message struct {
 	header
-	jms.Message
+	jmsmodel.Message
 	producer, transaction id
 	serial                int64
 	// advice is the news in an advisory message.
@@ -46,7 +46,7 @@ func (m *message) code(c *coder) {
 	c.destination(&m.Destination)
 	c.id(&m.transaction)
 	c.destination(&m.Origin)
-	c.messageID(&m.ID, &m.serial)
+	c.messageID(&m.ID, &m.serial, m.Replays)
 	c.skipID() // original transaction
 	c.text(&m.Group)
 	c.Int(&m.GroupSequence)
@@ -94,9 +94,9 @@ func (m *message) codeAdvice(c *coder) {
 }
 
 // pack puts a message in the form in which it travels.
-func pack(m *jms.Message, serial int64) *message {
+func pack(m *jmsmodel.Message, serial int64) *message {
 	packed := &message{Message: *m, serial: serial, producer: id{kindProducerID, m.ID.Connection, m.ID.Session, m.ID.Producer}}
-	if m.Form == jms.Text && m.Body != nil {
+	if m.Form == jmsmodel.Text && m.Body != nil {
 		text := javaio.ToModifiedUTF8(m.Body)
 		packed.Body = append(binary.BigEndian.AppendUint32(make([]byte, 0, lengthSize+len(text)), uint32(len(text))), text...)
 	}
@@ -112,7 +112,7 @@ func (m *message) unpack(limit int, inflating inflations) *refusal.Error {
 	if m.ID.Connection == "" {
 		return refusal.New(refusal.BadRequest, "the message has no id; give it its producer's id and a sequence number")
 	}
-	if m.Form != jms.Text && m.Form != jms.Bytes || m.Body == nil {
+	if m.Form != jmsmodel.Text && m.Form != jmsmodel.Bytes || m.Body == nil {
 		return nil
 	}
 	if m.Compressed {
@@ -120,7 +120,7 @@ func (m *message) unpack(limit int, inflating inflations) *refusal.Error {
 			return err
 		}
 	}
-	if m.Form == jms.Bytes {
+	if m.Form == jmsmodel.Bytes {
 		return nil
 	}
 	if len(m.Body) >= lengthSize && int32(binary.BigEndian.Uint32(m.Body)) < 0 {
@@ -143,7 +143,7 @@ func (m *message) inflate(limit int, inflating inflations) *refusal.Error {
 		return refusal.New(refusal.BadRequest, "the compressed body cannot be read: %v", err)
 	}
 	outside := 0
-	if m.Form == jms.Bytes {
+	if m.Form == jmsmodel.Bytes {
 		outside = min(lengthSize, len(m.Body))
 	}
 	deflated, err := zlib.NewReader(bytes.NewReader(m.Body[outside:]))

@@ -12,11 +12,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	sluicemessage "github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/internal/jms"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 	"github.com/sluicemq/sluice/transport/internal/jms/jmstest"
 )
 
@@ -26,15 +27,15 @@ import (
 var usual = jmstest.Setup{NewServer: NewServer, Policy: "queues: {jobs: {store_limit: 8KiB, when_full: fail}}"}
 
 var (
-	jobs       = jms.Destination{Name: "jobs"}
+	jobs       = jmsmodel.Destination{Name: "jobs"}
 	consumerID = id{kindConsumerID, "ID:c", 1, 1}
 	producerID = id{kindProducerID, "ID:c", 1, 1}
 )
 
 func text(sequence int64, body string) *message {
-	return pack(&jms.Message{
-		ID:   jms.MessageID{Connection: "ID:c", Session: 1, Producer: 1, Sequence: sequence},
-		Form: jms.Text, Body: []byte(body), Destination: jobs, Persistent: true,
+	return pack(&jmsmodel.Message{
+		ID:   jmsmodel.MessageID{Connection: "ID:c", Session: 1, Producer: 1, Sequence: sequence},
+		Form: jmsmodel.Text, Body: []byte(body), Destination: jobs, Persistent: true,
 	}, 0)
 }
 
@@ -148,7 +149,7 @@ func TestAConsumerRestoredWithoutPrefetchResumes(t *testing.T) {
 		c := connect(t, n, connectionInfo{})
 		c.do(&consumerInfo{consumer: consumerID, from: jobs})
 		c.write(&consumerControl{consumer: consumerID, prefetch: 10})
-		if m := c.receive(); m.Redeliveries != 0 || m.Form != jms.Text {
+		if m := c.receive(); m.Redeliveries != 0 || m.Form != jmsmodel.Text {
 			t.Fatalf("got %+v", m)
 		}
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/request"
@@ -28,7 +29,7 @@ func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
 			socket: s,
 			// CONNECT and CONNECTED are in the first version's form, whichever they agree on.
 			reader:      reader{in: s.In.Reader, version: v10, maxBody: socket.SmallFrame, memory: s},
-			temporaries: map[jms.Destination]bool{},
+			temporaries: map[jmsmodel.Destination]bool{},
 		}
 		return c.serve()
 	})
@@ -39,7 +40,7 @@ type connection struct {
 	reader
 	link        *jms.Link
 	sent        int64
-	temporaries map[jms.Destination]bool
+	temporaries map[jmsmodel.Destination]bool
 }
 
 func (c *connection) serve() error {

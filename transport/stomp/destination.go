@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 )
@@ -11,15 +12,15 @@ import (
 // A connection calls its own temporary destinations what it likes, under ownPrefixes.
 // Everyone else sees their real names, under prefixes.
 var (
-	prefixes = map[jms.Kind]string{
-		jms.Queue: "/queue/", jms.Topic: "/topic/", jms.TempQueue: "/remote-temp-queue/", jms.TempTopic: "/remote-temp-topic/",
+	prefixes = map[jmsmodel.Kind]string{
+		jmsmodel.Queue: "/queue/", jmsmodel.Topic: "/topic/", jmsmodel.TempQueue: "/remote-temp-queue/", jmsmodel.TempTopic: "/remote-temp-topic/",
 	}
-	ownPrefixes = map[jms.Kind]string{jms.TempQueue: "/temp-queue/", jms.TempTopic: "/temp-topic/"}
+	ownPrefixes = map[jmsmodel.Kind]string{jmsmodel.TempQueue: "/temp-queue/", jmsmodel.TempTopic: "/temp-topic/"}
 )
 
 // destination reads a header, creating the temporary destinations that it names.
-func (c *connection) destination(paths string) (jms.Destination, *refusal.Error) {
-	var whole jms.Destination
+func (c *connection) destination(paths string) (jmsmodel.Destination, *refusal.Error) {
+	var whole jmsmodel.Destination
 	var name strings.Builder
 	for path := range strings.SplitSeq(paths, ",") {
 		d, own := c.member(strings.TrimSpace(path))
@@ -40,23 +41,23 @@ func (c *connection) destination(paths string) (jms.Destination, *refusal.Error)
 	return whole, nil
 }
 
-func (c *connection) member(path string) (d jms.Destination, own bool) {
+func (c *connection) member(path string) (d jmsmodel.Destination, own bool) {
 	for kind, prefix := range prefixes {
 		if name, ok := strings.CutPrefix(path, prefix); ok {
-			return jms.Destination{Kind: kind, Name: name}, false
+			return jmsmodel.Destination{Kind: kind, Name: name}, false
 		}
 	}
 	for kind, prefix := range ownPrefixes {
 		if name, ok := strings.CutPrefix(path, prefix); ok {
 			// The Java client expects a number at the end of a temporary name.
-			return jms.Destination{Kind: kind, Name: c.link.ID + ":" + jms.Word(name) + ":1"}, true
+			return jmsmodel.Destination{Kind: kind, Name: c.link.ID + ":" + jms.Word(name) + ":1"}, true
 		}
 	}
-	return jms.ParseDestination(path, jms.Queue), false
+	return jmsmodel.ParseDestination(path, jmsmodel.Queue), false
 }
 
 // path is a destination as this connection knows it.
-func (c *connection) path(d jms.Destination) string {
+func (c *connection) path(d jmsmodel.Destination) string {
 	if d.Name == "" {
 		return ""
 	}

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 

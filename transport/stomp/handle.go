@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/selector"
 	"github.com/sluicemq/sluice/transport/internal/jms"
@@ -113,7 +114,7 @@ func (c *connection) subscribe(f *frame, done request.Done) *refusal.Error {
 		s.NotFrom = c.link.ID
 	}
 	id := f.get("id")
-	s.Deliver = func(m *jms.Message, _ int64) {
+	s.Deliver = func(m *jmsmodel.Message, _ int64) {
 		out := &frame{command: "MESSAGE"}
 		out.add("subscription", id)
 		if m == nil {

@@ -6,28 +6,28 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/transport/internal/jms"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 func noTransformation() *refusal.Error {
 	return refusal.New(refusal.BadRequest, "the transformation header is not supported; send text or bytes")
 }
 
-func (c *connection) toMessage(f *frame) (*jms.Message, *refusal.Error) {
+func (c *connection) toMessage(f *frame) (*jmsmodel.Message, *refusal.Error) {
 	if f.get("destination") == "" {
 		return nil, missing(f, "destination")
 	}
 	c.sent++
-	m := &jms.Message{
-		ID:   jms.MessageID{Connection: c.link.ID, Session: -1, Producer: 1, Sequence: c.sent},
-		Form: jms.Text, Body: f.body, Priority: message.DefaultPriority, Timestamp: time.Now().UnixMilli(),
+	m := &jmsmodel.Message{
+		ID:   jmsmodel.MessageID{Connection: c.link.ID, Session: -1, Producer: 1, Sequence: c.sent},
+		Form: jmsmodel.Text, Body: f.body, Priority: message.DefaultPriority, Timestamp: time.Now().UnixMilli(),
 	}
 	_, counted := f.lookup("content-length")
-	if form := strings.ToLower(f.get(jms.FormHeader)); form == "bytes" || counted && form != "text" {
-		m.Form = jms.Bytes
+	if form := strings.ToLower(f.get(jmsmodel.FormHeader)); form == "bytes" || counted && form != "text" {
+		m.Form = jmsmodel.Bytes
 	}
 	seen := make(map[string]bool, len(f.headers))
 	for _, h := range f.headers {
@@ -41,7 +41,7 @@ func (c *connection) toMessage(f *frame) (*jms.Message, *refusal.Error) {
 	return m, nil
 }
 
-func (c *connection) applyHeader(m *jms.Message, h header) (err *refusal.Error) {
+func (c *connection) applyHeader(m *jmsmodel.Message, h header) (err *refusal.Error) {
 	var n int64
 	switch h.name {
 	case "destination":
@@ -86,11 +86,11 @@ func number(h header, bits int) (int64, *refusal.Error) {
 }
 
 // fromMessage completes a MESSAGE frame.
-func (c *connection) fromMessage(f *frame, m *jms.Message) {
-	if m.Form == jms.Text || m.Form == jms.Bytes {
+func (c *connection) fromMessage(f *frame, m *jmsmodel.Message) {
+	if m.Form == jmsmodel.Text || m.Form == jmsmodel.Bytes {
 		f.body = m.Body
 	}
-	if m.Form == jms.Bytes || bytes.IndexByte(f.body, 0) >= 0 {
+	if m.Form == jmsmodel.Bytes || bytes.IndexByte(f.body, 0) >= 0 {
 		f.add("content-length", strconv.Itoa(len(f.body)))
 	}
 	f.add("destination", c.path(m.Destination))

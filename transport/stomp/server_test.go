@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/testkit"
-	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/jms/jmstest"
 )
 
@@ -169,7 +169,7 @@ func TestAPublishQuotaRefusesOrHoldsBackASender(t *testing.T) {
 
 func TestNackFollowsThePolicysDeadLetterQueueOrElseActiveMQs(t *testing.T) {
 	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
-		for queue, dead := range map[string]string{"own": "own.failed", "plain": string(jms.DeadLetterQueue)} {
+		for queue, dead := range map[string]string{"own": "own.failed", "plain": string(jmsmodel.DeadLetterQueue)} {
 			n.Publish(message.Message{To: destination.Name(queue)})
 			c := connect(t, n)
 			c.do("SUBSCRIBE", "", "destination:/queue/"+queue, "id:s", "ack:client")

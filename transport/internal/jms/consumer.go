@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/transport/internal/request"
 )
 
@@ -74,7 +75,7 @@ func (c *consumer) started(run []*held, done request.Done) {
 func (c *consumer) settle(run []*held, ack *Ack, done request.Done) {
 	settlement := &broker.Settlement{Consumer: c.id, Verdict: broker.Done, Tags: tags(run)}
 	if ack.Kind == Rejected {
-		settlement.Verdict, settlement.DeadLetter, settlement.Reason = broker.Hopeless, DeadLetterQueue, ack.Reason
+		settlement.Verdict, settlement.DeadLetter, settlement.Reason = broker.Hopeless, jmsmodel.DeadLetterQueue, ack.Reason
 	}
 	for _, h := range run {
 		h.settled = true
@@ -96,7 +97,7 @@ func (c *consumer) giveBack(seen int64) {
 		if run := slices.DeleteFunc(c.held, func(h *held) bool { return h.serial > seen }); len(run) > 0 {
 			c.session.Settle(0, &broker.Settlement{
 				Consumer: c.id, Verdict: broker.Returned, Tags: tags(run),
-				Reason: "its consumer closed without acking it", DeadLetter: DeadLetterQueue,
+				Reason: "its consumer closed without acking it", DeadLetter: jmsmodel.DeadLetterQueue,
 			})
 		}
 		c.session.Settle(0, &broker.Settlement{Consumer: c.id, Verdict: broker.Released, UpTo: math.MaxUint64})

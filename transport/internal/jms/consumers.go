@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/transaction"
@@ -96,7 +97,7 @@ func (cs *Consumers) deliver(d *broker.Delivery) {
 	if c == nil || cs.closing || c.pulls() && !c.pulled(d.Tag) {
 		return
 	}
-	m := fromBroker(d)
+	m := jmsmodel.FromBroker(&d.Delivery, d.Queue)
 	cs.lastSerial++
 	c.held = append(c.held, &held{consumer: c, id: m.ID.String(), tag: d.Tag, serial: cs.lastSerial})
 	c.Deliver(m, cs.lastSerial)

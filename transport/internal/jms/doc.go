@@ -1,5 +1,5 @@
-// Package jms is what OpenWire and STOMP share: ActiveMQ's idea of a message, a
-// destination, a transaction and an ack, and its translation onto a broker session.
+// Package jms is what OpenWire and STOMP share: ActiveMQ's idea of a connection, a
+// transaction and an ack, and its translation onto a broker session. Messages are package jmsmodel's.
 //
 // A [Server] accepts Sockets. A protocol reads frames from one, opens a [Link] when the client
 // logs in, and calls one of the link's parts for each frame. Bytes on the wire are left to the

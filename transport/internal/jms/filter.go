@@ -2,9 +2,9 @@ package jms
 
 import (
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/selector"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 // filter is the broker's test for the messages that s wants, or nil if it wants all. It
@@ -21,61 +21,7 @@ func (s *Subscription) filter() (func(*broker.Delivery) bool, *refusal.Error) {
 		return nil, nil
 	}
 	return func(d *broker.Delivery) bool {
-		m := fromBroker(d)
-		return (s.NotFrom == "" || m.ID.Connection != s.NotFrom) && (condition == nil || condition.Matches(m.field))
+		m := jmsmodel.FromBroker(&d.Delivery, d.Queue)
+		return (s.NotFrom == "" || m.ID.Connection != s.NotFrom) && (condition == nil || condition.Matches(m.Field))
 	}, nil
-}
-
-// field is what an identifier in a selector stands for.
-func (m *Message) field(name string) selector.Value {
-	switch name {
-	case "JMSMessageID":
-		return selector.Text(m.ID.String())
-	case "JMSDestination":
-		return textOrNull(m.Destination.String())
-	case replyToHeader:
-		return textOrNull(m.ReplyTo.String())
-	case correlationHeader:
-		return textOrNull(m.CorrelationID)
-	case typeHeader:
-		return textOrNull(m.Type)
-	case "JMSDeliveryMode":
-		if m.Persistent {
-			return selector.Text("PERSISTENT")
-		}
-		return selector.Text("NON_PERSISTENT")
-	case "JMSPriority":
-		return selector.Int(int64(m.Priority))
-	case "JMSTimestamp":
-		return selector.Int(m.Timestamp)
-	case "JMSExpiration":
-		return selector.Int(m.Expiration)
-	case "JMSRedelivered":
-		return selector.Bool(m.Redeliveries > 0)
-	case "JMSXDeliveryCount":
-		return selector.Int(int64(m.Redeliveries) + 1)
-	case "JMSXGroupID":
-		return textOrNull(m.Group)
-	case "JMSXGroupSeq":
-		return selector.Int(int64(m.GroupSequence))
-	}
-	switch v := m.property(name); v.Type {
-	case javaio.Null:
-		return selector.Value{}
-	case javaio.Boolean:
-		return selector.Bool(v.Bits != 0)
-	case javaio.Byte, javaio.Short, javaio.Integer, javaio.Long:
-		return selector.Int(v.Bits)
-	case javaio.Float, javaio.Double:
-		return selector.Float(v.Float())
-	default:
-		return selector.Text(v.String())
-	}
-}
-
-func textOrNull(s string) selector.Value {
-	if s == "" {
-		return selector.Value{}
-	}
-	return selector.Text(s)
 }

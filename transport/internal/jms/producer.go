@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/send"
 )
@@ -29,8 +30,8 @@ func newProducer(s *session, linkID string, budget *send.Budget) *Producer {
 
 // Send publishes m, to all members of a composite or to none. It waits while m's stream
 // is ahead of its window, unless that stream is blocked and there is room to buffer m.
-func (p *Producer) Send(m *Message, done request.Done) {
-	messages, err := m.toBroker(time.Now())
+func (p *Producer) Send(m *jmsmodel.Message, done request.Done) {
+	messages, err := m.ToBroker(time.Now())
 	if err != nil {
 		done(err)
 		return
@@ -48,7 +49,7 @@ func (p *Producer) Send(m *Message, done request.Done) {
 
 // sendOwn uses a stream that is numbered here. Transactions that ack have their own, as
 // they may make the room that the others are waiting for.
-func (p *Producer) sendOwn(to Destination, publish *send.Publish) {
+func (p *Producer) sendOwn(to jmsmodel.Destination, publish *send.Publish) {
 	p.sendOn(streamName(p.linkID, to.String(), fmt.Sprint(len(publish.Acks) > 0)), publish)
 }
 

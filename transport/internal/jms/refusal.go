@@ -8,9 +8,8 @@ import (
 
 // Kinds of refusal for which JMS has exceptions of their own.
 const (
-	BadDestination refusal.Code = "bad_request: destination"
-	BadSelector    refusal.Code = "bad_request: selector"
-	BadClientID    refusal.Code = "in_use: client id"
+	BadSelector refusal.Code = "bad_request: selector"
+	BadClientID refusal.Code = "in_use: client id"
 )
 
 // MaxName bounds a client's name for a consumer, a producer or a transaction.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/selector"
 )
@@ -14,7 +15,7 @@ const QueuePrefetch = 1000
 
 // Subscription is what a consumer wants to read, and how.
 type Subscription struct {
-	From     Destination
+	From     jmsmodel.Destination
 	Durable  string
 	Selector string
 	Typing   selector.Typing
@@ -31,29 +32,29 @@ type Subscription struct {
 	AcksSingly bool
 	// Deliver sends a message. The serial grows with each one that the link delivers.
 	// A nil message ends a browse, or a pull that found nothing.
-	Deliver func(m *Message, serial int64)
+	Deliver func(m *jmsmodel.Message, serial int64)
 }
 
 // translate checks s, and words it for the broker. It brings s.Prefetch into range.
 func (s *Subscription) translate(client *Client) (terms broker.Subscription, err *refusal.Error) {
-	members, err := s.From.members()
+	members, err := s.From.Members()
 	if err != nil {
 		return terms, err
 	}
 	terms.Topic = members[0].IsTopic()
 	names := make([]destination.Name, len(members))
 	for i, member := range members {
-		switch names[i] = member.brokerName(); {
+		switch names[i] = member.BrokerName(); {
 		case member.IsTopic() != terms.Topic:
-			return terms, refusal.New(BadDestination, "%.80q has both queues and topics; use a consumer for each kind", s.From)
+			return terms, refusal.New(jmsmodel.BadDestination, "%.80q has both queues and topics; use a consumer for each kind", s.From)
 		case terms.Topic && strings.HasPrefix(member.Name, "ActiveMQ.Advisory."):
-			return terms, refusal.New(BadDestination, "there are no advisory topics such as %q; use /metrics or the HTTP API",
+			return terms, refusal.New(jmsmodel.BadDestination, "there are no advisory topics such as %q; use /metrics or the HTTP API",
 				member.Name)
 		}
 	}
 	if s.Durable != "" {
 		if !terms.Topic {
-			return terms, refusal.New(BadDestination, "%.80q is a queue; only a topic has durable subscriptions", s.From)
+			return terms, refusal.New(jmsmodel.BadDestination, "%.80q is a queue; only a topic has durable subscriptions", s.From)
 		}
 		terms.Durable = client.durableName(s.Durable)
 	}

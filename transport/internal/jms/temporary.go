@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -13,25 +14,25 @@ type Temporaries struct {
 	session *session
 
 	mu      sync.Mutex
-	watcher func(d Destination, gone bool)
+	watcher func(d jmsmodel.Destination, gone bool)
 }
 
 // Create makes a destination that ends with the link. It waits, so that a message naming the
 // destination cannot arrive anywhere before it exists.
-func (ts *Temporaries) Create(d Destination) *refusal.Error { return ts.change(d, true) }
+func (ts *Temporaries) Create(d jmsmodel.Destination) *refusal.Error { return ts.change(d, true) }
 
 // Delete ends a destination before its link does.
-func (ts *Temporaries) Delete(d Destination) *refusal.Error { return ts.change(d, false) }
+func (ts *Temporaries) Delete(d jmsmodel.Destination) *refusal.Error { return ts.change(d, false) }
 
-func (ts *Temporaries) change(d Destination, create bool) *refusal.Error {
+func (ts *Temporaries) change(d jmsmodel.Destination, create bool) *refusal.Error {
 	return ts.session.requests.Call(func(r broker.Request) {
-		ts.session.Temporary(r, destination.Destination{Name: d.brokerName(), Topic: d.IsTopic()}, create)
+		ts.session.Temporary(r, destination.Destination{Name: d.BrokerName(), Topic: d.IsTopic()}, create)
 	})
 }
 
 // Watch tells watcher of every temporary destination in the cluster, and then of each change.
 // A nil watcher stops that.
-func (ts *Temporaries) Watch(watcher func(d Destination, gone bool)) {
+func (ts *Temporaries) Watch(watcher func(d jmsmodel.Destination, gone bool)) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if ts.watcher = watcher; watcher != nil {
@@ -43,6 +44,6 @@ func (ts *Temporaries) changed(e *broker.Temporary) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	if ts.watcher != nil {
-		ts.watcher(destinationOf(e.Name, e.Topic), e.Gone)
+		ts.watcher(jmsmodel.DestinationOf(e.Name, e.Topic), e.Gone)
 	}
 }

@@ -3,6 +3,7 @@ package jms
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/send"
@@ -19,7 +20,7 @@ type Transactions struct {
 // uncommitted is what a transaction has besides its messages.
 type uncommitted struct {
 	// first is where its first message goes, which chooses the stream of its commit.
-	first Destination
+	first jmsmodel.Destination
 	acks  map[*held]AckKind
 }
 
@@ -32,16 +33,16 @@ func (ts *Transactions) Begin(name string) *refusal.Error {
 }
 
 // Send adds m to a transaction. If m is refused, the commit will be too.
-func (ts *Transactions) Send(name string, m *Message) *refusal.Error {
+func (ts *Transactions) Send(name string, m *jmsmodel.Message) *refusal.Error {
 	tx, err := ts.open.Find(name)
 	if err != nil {
 		return err
 	}
-	messages, err := m.toBroker(time.Now())
+	messages, err := m.ToBroker(time.Now())
 	if err != nil {
 		tx.Doom(err)
 	}
-	if tx.State.first == (Destination{}) {
+	if tx.State.first == (jmsmodel.Destination{}) {
 		tx.State.first = m.Destination
 	}
 	return tx.Add(messages)

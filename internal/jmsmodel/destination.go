@@ -1,4 +1,4 @@
-package jms
+package jmsmodel
 
 import (
 	"strings"
@@ -9,6 +9,9 @@ import (
 
 // DeadLetterQueue is where messages go if no policy names another place.
 const DeadLetterQueue = destination.SharedDeadLetter
+
+// BadDestination is a kind of refusal for which JMS has an exception of its own.
+const BadDestination refusal.Code = "bad_request: destination"
 
 // maxComposite bounds the members of a composite destination.
 const maxComposite = 256
@@ -57,15 +60,15 @@ func (d Destination) IsTopic() bool { return d.Kind == Topic || d.Kind == TempTo
 // IsTemporary reports whether it ends with the connection that made it.
 func (d Destination) IsTemporary() bool { return d.Kind == TempQueue || d.Kind == TempTopic }
 
-// members lists the parts of a composite, or else d alone.
-func (d Destination) members() ([]Destination, *refusal.Error) {
+// Members lists the parts of a composite, or else d alone.
+func (d Destination) Members() ([]Destination, *refusal.Error) {
 	if n := strings.Count(d.Name, ",") + 1; n > maxComposite {
 		return nil, refusal.New(refusal.TooLarge, "a composite destination has %d members; use at most %d", n, maxComposite)
 	}
 	var members []Destination
 	for name := range strings.SplitSeq(d.Name, ",") {
 		member := ParseDestination(strings.TrimSpace(name), d.Kind)
-		if err := member.brokerName().CheckPattern(); err != nil {
+		if err := member.BrokerName().CheckPattern(); err != nil {
 			return nil, refusal.New(BadDestination, "%v", err)
 		}
 		members = append(members, member)
@@ -73,15 +76,16 @@ func (d Destination) members() ([]Destination, *refusal.Error) {
 	return members, nil
 }
 
-func (d Destination) brokerName() destination.Name {
+// BrokerName is the name of its queue or topic.
+func (d Destination) BrokerName() destination.Name {
 	if d.IsTemporary() {
 		return destination.Temporary(d.Name)
 	}
 	return destination.Name(d.Name)
 }
 
-// destinationOf is the inverse of brokerName.
-func destinationOf(full destination.Name, topic bool) Destination {
+// DestinationOf is the inverse of BrokerName.
+func DestinationOf(full destination.Name, topic bool) Destination {
 	name, temporary := full.CutTemporary()
 	switch {
 	case temporary && topic:

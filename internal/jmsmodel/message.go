@@ -1,10 +1,10 @@
-package jms
+package jmsmodel
 
 import (
 	"fmt"
 	"slices"
 
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 )
 
 // Form is the JMS type of a message's body, numbered as in OpenWire.
@@ -53,6 +53,8 @@ type Message struct {
 	// before, and where a dead letter came from.
 	Redeliveries int
 	Origin       Destination
+	// Replays is that of a message.Delivery.
+	Replays int
 }
 
 // property is the value of a property, which is Null if there is none.

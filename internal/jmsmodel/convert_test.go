@@ -1,4 +1,4 @@
-package jms
+package jmsmodel
 
 import (
 	"math"
@@ -6,10 +6,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 var now = time.UnixMilli(5_000_000)
@@ -28,14 +27,14 @@ func TestLifetimeAndDelaySurviveAWrongClockAndHugeNumbers(t *testing.T) {
 	} {
 		m := Message{Destination: Destination{Name: "q"}, Form: Text, Timestamp: c.sent, Expiration: c.expires}
 		m.setProperty(delayHeader, javaio.Text(c.delay))
-		if out, err := m.toBroker(now); err != nil || out[0].TTL != c.wantTTL || out[0].Delay > limits.MaxDuration {
+		if out, err := m.ToBroker(now); err != nil || out[0].TTL != c.wantTTL || out[0].Delay > limits.MaxDuration {
 			t.Errorf("%+v: got %+v, %v", c, out, err)
 		}
 	}
 }
 
 func TestACompositeMixesKinds(t *testing.T) {
-	got, err := Destination{Queue, "a, topic://b,temp-queue://c"}.members()
+	got, err := Destination{Queue, "a, topic://b,temp-queue://c"}.Members()
 	if want := []Destination{{Queue, "a"}, {Topic, "b"}, {TempQueue, "c"}}; err != nil || !reflect.DeepEqual(got, want) {
 		t.Fatalf("got %v, %v", got, err)
 	}
@@ -45,16 +44,16 @@ func TestACompositeMixesKinds(t *testing.T) {
 func FuzzEveryDeliveryHasAJMSForm(f *testing.F) {
 	m := Message{Destination: Destination{Name: "q"}, Form: Map, ID: MessageID{Connection: "ID:c"}}
 	m.setProperty("n", javaio.Value{Type: javaio.Integer, Bits: 7})
-	out, _ := m.toBroker(now)
+	out, _ := m.ToBroker(now)
 	f.Add(out[0].Attachment)
 	f.Add([]byte("not ours"))
 	f.Fuzz(func(t *testing.T, attachment []byte) {
-		m := fromBroker(&broker.Delivery{Delivery: message.Delivery{Message: message.Message{To: "q", Attachment: attachment}, Attempt: 1}})
+		m := FromBroker(&message.Delivery{Message: message.Message{To: "q", Attachment: attachment}, Attempt: 1}, "q")
 		if m.Form < Empty || m.Form > Text || m.Destination.Name != "q" {
 			t.Fatalf("got %+v", m)
 		}
 		for _, p := range m.Properties {
-			m.field(p.Name)
+			m.Field(p.Name)
 		}
 	})
 }

@@ -1,4 +1,4 @@
-package jms
+package jmsmodel
 
 import (
 	"math"
@@ -7,11 +7,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
-	"github.com/sluicemq/sluice/transport/internal/jms/javaio"
 )
 
 // Headers with a meaning. Every other header is a property.
@@ -58,9 +58,9 @@ func (a *attachment) code(c *javaio.Coder) bool {
 	return c.Err() == nil && version == attachmentVersion && a.Form >= Empty && a.Form <= Text
 }
 
-// toBroker makes a message for each member of m's destination.
-func (m *Message) toBroker(now time.Time) ([]message.Message, *refusal.Error) {
-	members, err := m.Destination.members()
+// ToBroker makes a message for each member of m's destination.
+func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
+	members, err := m.Destination.Members()
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +108,7 @@ func (m *Message) toBroker(now time.Time) ([]message.Message, *refusal.Error) {
 	out.Attachment = c.Buffer()
 	copies := make([]message.Message, len(members))
 	for i, member := range members {
-		out.To, out.Topic = member.brokerName(), member.IsTopic()
+		out.To, out.Topic = member.BrokerName(), member.IsTopic()
 		copies[i] = out
 	}
 	return copies, nil
@@ -133,18 +133,18 @@ func (m *Message) delay() (int64, *refusal.Error) {
 	return min(delay, longestMillis), nil
 }
 
-// fromBroker is a delivery, sent over any protocol, as JMS sees it.
-func fromBroker(d *broker.Delivery) *Message {
+// FromBroker is a delivery, sent over any protocol and read from a queue, as JMS sees it.
+func FromBroker(d *message.Delivery, from destination.Name) *Message {
 	a := attachment{Message: new(Message)}
 	c := javaio.NewReader(d.Attachment)
 	if !a.code(&c) {
 		a = attachment{Message: fromNative(d)}
 	}
 	m := a.Message
-	if m.Destination = destinationOf(d.To, d.Topic); d.Queue != "" && !d.Queue.IsSubscription() {
-		m.Destination = destinationOf(d.Queue, false) // it may have come by way of a virtual topic, or as a dead letter
+	if m.Destination = DestinationOf(d.To, d.Topic); from != "" && !from.IsSubscription() {
+		m.Destination = DestinationOf(from, false) // it may have come by way of a virtual topic, or as a dead letter
 	}
-	m.Group, m.Persistent, m.Priority = d.Key, !d.NonPersistent, d.Priority
+	m.Group, m.Persistent, m.Priority, m.Replays = d.Key, !d.NonPersistent, d.Priority, d.Replays
 	if m.Body = d.Body; a.nullBody {
 		m.Body = nil
 	} else if d.Body == nil {
@@ -169,7 +169,7 @@ func fromBroker(d *broker.Delivery) *Message {
 		m.setProperty(p.Name, p.Value)
 	}
 	if d.Origin != "" {
-		m.Origin = destinationOf(d.Origin, false)
+		m.Origin = DestinationOf(d.Origin, false)
 		m.setProperty("dlqDeliveryFailureCause", javaio.Text(d.Reason))
 	}
 	if m.Expiration != 0 && d.Expires.IsZero() {
@@ -180,7 +180,7 @@ func fromBroker(d *broker.Delivery) *Message {
 	return m
 }
 
-func fromNative(d *broker.Delivery) *Message {
+func fromNative(d *message.Delivery) *Message {
 	m := &Message{
 		ID:        MessageID{Connection: nativeConnection, Sequence: int64(d.ID)},
 		Timestamp: d.Published.UnixMilli(),
