@@ -81,3 +81,18 @@ func TestATimeThatCannotBeKeptIsRefused(t *testing.T) {
 		f.AwaitHolding(clustertest.Holding{Ready: 1})
 	})
 }
+
+func TestPublishesThatBlockKeepTheirTimeAndTheirOrder(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := setUp(t, "plain")
+		f.Set(`quotas: {slow: {rate: 1/s, burst: 1}}`)
+		f.Configure("publish_quota: slow")
+		due := time.Now().Add(30 * time.Second)
+		f.Number(10, client.At(due))
+		messages := f.Take(10)
+		if late := time.Since(due); late < 0 || late > time.Second {
+			t.Errorf("the last came %v after its time", late)
+		}
+		counting(f, 0, messages)
+	})
+}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"runtime"
@@ -93,6 +94,9 @@ func (l *link) fail(cause error) {
 	}
 	c := l.client
 	l.err = fmt.Errorf("the connection to %s ended: %w", c.addresses[l.node], cause)
+	if errors.Is(cause, ErrCanceled) { // an operator closed it, which a client that reconnects would otherwise never tell
+		c.report(l.err)
+	}
 	close(l.dead)
 	delete(c.links, l)
 	if c.link == l {

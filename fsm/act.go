@@ -29,6 +29,7 @@ const (
 	OnPolicy     Subject = "policy"
 	OnUser       Subject = "user"
 	OnNode       Subject = "node"
+	OnOperation  Subject = "operation"
 	OnConnection Subject = "connection"
 )
 

@@ -52,6 +52,8 @@ func (m *Machine) Apply(entry Entry) (*Effects, error) {
 	if err := m.runCommands(entry); err != nil {
 		return nil, err
 	}
+	m.allow(upkeepSteps)
+	m.upkeep.run()
 	m.jobs.takeTurns()
 	if !m.env.Stepwise() {
 		m.allow(0)
@@ -95,7 +97,7 @@ func (m *Machine) NextDue() int64 {
 		return m.root.Time
 	}
 	due := sat.Earliest(m.root.chores.Due(), sat.Earliest(m.queues.nextDue(), m.accounts.Callers.NextDue()))
-	if due == sat.Never {
+	if due = sat.Earliest(due, m.upkeep.nextDue()); due == sat.Never {
 		return 0
 	}
 	return due.Nanos()

@@ -9,6 +9,7 @@ const (
 	waiterSteps   = 2048 // twice: for those who are due, and for what was returned
 	settleSteps   = 8192
 	jobSteps      = 4096
+	upkeepSteps   = 2048
 	dispatchSteps = 4096
 	// maxPaidSteps bounds what an entry's commands add to jobSteps, so that jobs keep up with plain traffic.
 	maxPaidSteps = 32768
@@ -55,7 +56,7 @@ func (m *Machine) allow(steps int) {
 func (m *Machine) closeWork() {
 	// A phase may end in the middle of something that is done whole.
 	const overshoot = 4 * turnSteps
-	const unasked = choreSteps + timerSteps + 2*waiterSteps + settleSteps + jobSteps + dispatchSteps + overshoot
+	const unasked = choreSteps + timerSteps + 2*waiterSteps + settleSteps + jobSteps + upkeepSteps + dispatchSteps + overshoot
 	w := &m.effects.Work
 	w.Steps, w.Records, w.Allowed = m.env.Spent, m.store.TakeTouches(), unasked+m.jobs.paid+itemSteps*w.items
 	m.env.Spent, m.jobs.paid = 0, 0

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
 	"math"
 	"slices"
@@ -22,6 +23,8 @@ type caps struct {
 	byAudience, byTopic map[destination.Name][]destination.Name
 	// byName has each topic's queues, for fanning out at once.
 	byName map[destination.Name][]destination.Name
+	// keyed and keyedByTopic are the first two again, for key_limit.
+	keyed, keyedByTopic map[destination.Name][]destination.Name
 }
 
 func (cs *caps) forget() { *cs = caps{} }
@@ -38,6 +41,10 @@ func (cs *caps) joined(q *queue.Queue) {
 		return
 	}
 	cs.byTopic, cs.byName = nil, nil
+	if q.Policy().KeyLimit > 0 {
+		cs.keyedByTopic = nil
+		delete(cs.keyed, source)
+	}
 	if known, ok := cs.byAudience[source]; ok && isCapped(q) {
 		cs.byAudience[source] = append(known, q.Name)
 	}
@@ -119,4 +126,34 @@ func (m *Machine) tightest(names []destination.Name) []destination.Name {
 		}
 	}
 	return []destination.Name{tightest}
+}
+
+// keyLimited lists the queues of a topic that have a key_limit. Of many, those with the least to spare
+// stand for the rest. One that has been deleted since has room for anything.
+func (cs *caps) keyLimited(m *Machine, topic destination.Name) []destination.Name {
+	return remember(&cs.keyedByTopic, topic, func() (names []destination.Name) {
+		for _, a := range m.routes.To(destination.Destination{Name: topic, Topic: true}).Audiences {
+			names = append(names, remember(&cs.keyed, a.Source, func() (limited []destination.Name) {
+				for name := range a.From("") {
+					if q := m.queues.peek(name); q.Policy().KeyLimit > 0 && q.Kind != queue.Subscriber {
+						limited = append(limited, name)
+					}
+				}
+				return m.fullest(limited)
+			})...)
+		}
+		return m.fullest(names)
+	})
+}
+
+func (m *Machine) fullest(names []destination.Name) []destination.Name {
+	if len(names) <= fewCaps {
+		return names
+	}
+	spare := make(map[destination.Name]int64, len(names))
+	for _, name := range names {
+		spare[name] = sat.SizeOf(host{m}.PolicyOf(name).KeyLimit).Minus(host{m}.BytesOf(name)).Int64()
+	}
+	slices.SortStableFunc(names, func(a, b destination.Name) int { return cmp.Compare(spare[a], spare[b]) })
+	return names[:fewCaps]
 }

@@ -29,10 +29,11 @@ const (
 	expireDedup
 	expireCounter
 	expirePermit
+	expireOperation
 )
 
 func (ch *chore) Code(c *codec.Coder) {
-	codec.Enum(c, &ch.kind, expirePermit)
+	codec.Enum(c, &ch.kind, expireOperation)
 	ch.id.Code(c)
 	codec.Int(c, &ch.permit)
 	codec.Added(c, codec.Stepwise, &ch.order, codec.Int)
@@ -82,6 +83,8 @@ func (m *Machine) runChores() {
 			m.accounts.Quotas.ExpireCounter(ch.id, ch.order)
 		case expirePermit:
 			m.accounts.Callers.ExpirePermit(ch.permit)
+		case expireOperation:
+			m.operations.table.Delete(ch.id.Name)
 		}
 	}
 }

@@ -22,6 +22,8 @@ type Subscribe struct {
 	Traits   queue.Traits
 	// IfExists refuses it where the queue would have to be made.
 	IfExists bool
+	// Client says who it is, in words for an operator.
+	Client string
 }
 
 func (*Subscribe) kind() kind { return kindSubscribe }
@@ -34,6 +36,7 @@ func (s *Subscribe) Code(c *codec.Coder) {
 	s.Credit.Code(c)
 	s.Traits.Code(c)
 	codec.Bool(c, &s.IfExists)
+	codec.Added(c, codec.Stepwise, &s.Client, codec.String)
 }
 
 func (s *Subscribe) apply(m *Machine, from Address) {
@@ -41,7 +44,7 @@ func (s *Subscribe) apply(m *Machine, from Address) {
 		m.effects.reply(from, refused)
 		return
 	}
-	m.queues.attach(&queue.Consumer{ID: from.consumer(s.Consumer), Queue: s.Queue, Traits: s.Traits}, s.Kind, s.Credit)
+	m.queues.attach(&queue.Consumer{ID: from.consumer(s.Consumer), Queue: s.Queue, Client: s.Client, Traits: s.Traits}, s.Kind, s.Credit)
 	m.effects.reply(from, nil)
 }
 
@@ -53,7 +56,7 @@ func (s *Subscribe) check(m *Machine, id queue.ConsumerID) *refusal.Error {
 		return nil
 	case s.IfExists:
 		return NoQueue(s.Queue)
-	case m.queues.full():
+	case !m.queues.makeRoom(1):
 		return tooManyQueues(s.Queue)
 	case len(s.Queue) > longName && m.accounts.Meters.Full(account.QueueMetadata):
 		return m.accounts.Meters.NoRoom(account.QueueMetadata)

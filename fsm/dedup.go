@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm/account"
@@ -45,10 +46,34 @@ func (ms *messages) duplicate(msg *Message) uint64 {
 	if msg.DedupID == "" {
 		return 0
 	}
-	if d := ms.dedups.Peek(msg.dedupID()); d != nil && d.until.After(ms.root.now()) {
-		return d.message
+	id := msg.dedupID()
+	d := ms.dedups.Peek(id)
+	if d == nil || !d.until.After(ms.root.now()) || ms.purged(id.Name, d.message) {
+		return 0
 	}
-	return 0
+	return d.message
+}
+
+// A purged message is no original to repeat. Its dedup id is not known by then, so a record among the ids says
+// instead that its queue was purged up to some message, or that it was by itself. No dedup id or name is empty.
+
+func purgeOfQueue(name string) dedupID { return dedupID{Name: name} }
+
+func purgeOfMessage(id uint64) dedupID { return dedupID{Key: strconv.FormatUint(id, 36)} }
+
+func (ms *messages) purged(queue string, id uint64) bool {
+	if ms.root.level < codec.Stepwise {
+		return false
+	}
+	whole := ms.dedups.Peek(purgeOfQueue(queue))
+	return whole != nil && id < whole.message || ms.dedups.Peek(purgeOfMessage(id)) != nil
+}
+
+// notePurge keeps such a record for as long as a dedup id of its messages may last.
+func (ms *messages) notePurge(id dedupID, until sat.Time) {
+	if ms.root.level >= codec.Stepwise && until.After(ms.root.now()) && ms.root.usage.MetadataMeter(account.DedupMetadata).Exceeds(0) {
+		ms.putDedup(id, until)
+	}
 }
 
 // remember takes note of the dedup id of the message that is about to get the next id.
@@ -56,7 +81,11 @@ func (ms *messages) remember(msg *Message, duration time.Duration) {
 	if msg.DedupID == "" {
 		return
 	}
-	id, d := msg.dedupID(), &dedup{message: ms.bodies.NextID(), until: ms.root.now().Add(duration)}
+	ms.putDedup(msg.dedupID(), ms.root.now().Add(duration))
+}
+
+func (ms *messages) putDedup(id dedupID, until sat.Time) {
+	d := &dedup{message: ms.bodies.NextID(), until: until}
 	if lapsed := ms.dedups.Edit(id); lapsed != nil {
 		d.expiry = lapsed.expiry
 	}

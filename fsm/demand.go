@@ -30,8 +30,12 @@ func (p *Publish) demand(m *Machine, claims []account.Claim) []account.Claim {
 		if lease := m.queues.lease(ack); lease != nil && !counted[ack] {
 			counted[ack] = true
 			ref, freed := &lease.Ref, lease.Ref.Size.Negated()
-			claims = append(claims, account.Claim{MeterID: account.QueueID(m.queues.consumers.Peek(ack.Consumer).Queue), Amount: freed})
-			if m.messages.holders(ref) == 1 {
+			name := m.queues.consumers.Peek(ack.Consumer).Queue
+			claims = append(claims, account.Claim{MeterID: account.QueueID(name), Amount: freed})
+			if lease.Key != "" && m.queues.peek(name).Policy().KeyLimit > 0 {
+				claims = append(claims, account.Claim{MeterID: account.KeyID(name, string(lease.Key)), Amount: freed})
+			}
+			if m.messages.holders(ref, false).count == 1 {
 				claims = append(claims, account.Claim{MeterID: account.UsageID(ref.Is(queue.NonPersistent)), Amount: freed})
 			}
 		}
@@ -70,6 +74,15 @@ func (m *Message) demand(machine *Machine, user string, claims []account.Claim, 
 		claims = load{1, m.Size}.demand(machine, m.To, claims)
 	case limit > 0:
 		claims = append(claims, account.Claim{MeterID: account.QueueID(m.To), Amount: m.Size})
+	}
+	switch {
+	case m.Key == "":
+	case m.Topic:
+		for _, name := range machine.caps.keyLimited(machine, m.To) {
+			claims = append(claims, account.Claim{MeterID: account.KeyID(name, m.Key), Amount: m.Size})
+		}
+	case r.Policy.KeyLimit > 0:
+		claims = append(claims, account.Claim{MeterID: account.KeyID(m.To, m.Key), Amount: m.Size})
 	}
 	for _, name := range r.Policy.PublishQuotas {
 		claims = append(claims, machine.accounts.Quotas.Claim(name, m.Key, user, m.Size))
@@ -133,8 +146,11 @@ func (m *Message) weight(width int, newKey bool) sat.Size {
 	if newKey {
 		weight += queue.KeyWeight(key)
 	}
-	if m.Delay > 0 || m.TTL > 0 && newKey {
+	if m.Delay > 0 || m.TTL > 0 {
 		weight += queue.TimerWeight(key)
+	}
+	if m.Delay > 0 {
+		weight += queue.LocatorWeight(key)
 	}
 	return sat.SizeOf(weight)
 }

@@ -82,6 +82,7 @@ func (cmd *ChangePolicy) apply(m *Machine, from Address) {
 	m.revise(changedQuotas)
 	m.schedules.follow(m, old, differences)
 	m.effects.PolicyChanged = true
+	m.upkeep.revise(differences)
 	m.effects.answer(Answer{To: from, Differences: differences})
 }
 

@@ -19,6 +19,9 @@ type Effects struct {
 	// Arrivals and Prompts are for the nodes of selective consumers.
 	Arrivals []Arrival
 	Prompts  []Prompt
+	// Shifts are for whoever runs the operations. OperationsChanged says that one has begun or ended.
+	Shifts            []Shift
+	OperationsChanged bool
 	// Created names the new queues, other than subscriptions.
 	Created     []destination.Name
 	Temporaries []EphemeralChange
@@ -37,8 +40,9 @@ type Answer struct {
 	Blocked bool
 	// Grant answers Acquire.
 	Grant *account.Grant
-	// Seen and Moved count the messages that Manage looked at and acted on.
-	Seen, Moved int64
+	// Seen and Moved count the messages that Manage or AdvanceOperation looked at and acted on. After a purge,
+	// Forgotten counts the acked ones that went too, and Held those that consumers kept.
+	Seen, Moved, Forgotten, Held int64
 	// Differences answers ChangePolicy.
 	Differences []policy.Difference
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -13,16 +14,20 @@ func openEnv(s *store.Store, root *root, host queue.Host) *queue.Env {
 	meter := root.usage.MetadataMeter(account.QueueMetadata)
 	lanes := store.Paged[queue.LaneID, queue.Lane](s, store.Lanes, appendLaneID).Metered(meter, queue.WeighLane)
 	return &queue.Env{
-		Now:      root.now(),
-		Level:    root.level,
-		Lanes:    lanes,
-		RefPages: store.Paged[queue.PageID, queue.Page[queue.Ref, *queue.Ref]](s, store.RefPages, appendPageID).Metered(meter, queue.WeighPage),
-		KeyPages: store.Paged[queue.PageID, queue.Page[queue.Key, *queue.Key]](s, store.KeyPages, appendPageID),
-		Timers:   store.NewTimeline[queue.Timer](s, store.Timers).Metered(meter, queue.WeighTimer),
-		LaneKeys: listKeys(lanes.Keys),
-		LiveKeys: listKeys(lanes.LiveKeys),
-		Missed:   s.Missed,
-		Host:     host,
+		Now:          root.now(),
+		Level:        root.level,
+		Lanes:        lanes,
+		RefPages:     store.Paged[queue.PageID, queue.Page[queue.Ref, *queue.Ref]](s, store.RefPages, appendPageID).Metered(meter, queue.WeighPage),
+		KeyPages:     store.Paged[queue.PageID, queue.Page[queue.Key, *queue.Key]](s, store.KeyPages, appendPageID),
+		Timers:       store.NewTimeline[queue.Timer](s, store.Timers).Metered(meter, queue.WeighTimer),
+		FirstTracked: root.firstTracked,
+		Locators:     openLocators(s, store.Locators, meter),
+		Acks:         store.NewTimeline[queue.Ack](s, store.AckedTimes).Metered(root.usage.HistoryRecords(), queue.WeighAck),
+		AckLocators:  openLocators(s, store.AckedLocators, root.usage.HistoryRecords()),
+		LaneKeys:     listKeys(lanes.Keys),
+		LiveKeys:     listKeys(lanes.LiveKeys),
+		Missed:       s.Missed,
+		Host:         host,
 	}
 }
 
@@ -41,4 +46,26 @@ func listKeys(list func(from, to queue.LaneID, limit int) []string) func(queue.L
 		}
 		return keys
 	}
+}
+
+type locators struct {
+	*store.Table[queue.LocatorID, queue.Locator, *queue.Locator]
+}
+
+func openLocators(s *store.Store, prefix store.Prefix, meter *sat.Size) locators {
+	return locators{store.Paged[queue.LocatorID, queue.Locator](s, prefix, appendLocatorID).Metered(meter, queue.WeighLocator)}
+}
+
+func appendLocatorID(buf []byte, id queue.LocatorID) []byte {
+	buf = append(binary.AppendUvarint(binary.AppendUvarint(buf, id.Set), uint64(len(id.Key))), id.Key...)
+	return binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(buf, id.ID), id.Order)
+}
+
+// List is for ids of one set and key.
+func (ls locators) List(from, to queue.LocatorID, limit int) (ids []queue.LocatorID) {
+	for _, encoded := range ls.Keys(from, to, limit) {
+		numbers := []byte(encoded[len(encoded)-16:])
+		ids = append(ids, queue.LocatorID{Set: from.Set, Key: from.Key, ID: binary.BigEndian.Uint64(numbers), Order: binary.BigEndian.Uint64(numbers[8:])})
+	}
+	return ids
 }

@@ -110,7 +110,7 @@ func (es *ephemerals) add(r *registration) *refusal.Error {
 	switch kind, name := r.name.Kind, r.name.Destination().Name; {
 	case kind != ClientID && es.temporaryCount >= maxTemporaries:
 		return refusal.New(refusal.TooLarge, "the cluster has its limit of %d temporary queues and topics; delete those that are done with", maxTemporaries)
-	case kind == TemporaryQueue && es.queues.full():
+	case kind == TemporaryQueue && !es.queues.makeRoom(1):
 		return tooManyQueues(name)
 	case kind == TemporaryQueue:
 		es.queues.need(name, queue.Plain)

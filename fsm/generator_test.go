@@ -46,9 +46,14 @@ var generators = []generator{
 	{3, func(w *world, _ uint64) fsm.Command {
 		return &fsm.Manage{
 			Queue: w.queue(), Action: pick(w, fsm.Pause, fsm.Resume, fsm.Purge, fsm.Delete, fsm.Redrive),
-			Limit: value[int64](w, among[int64](50), 1, math.MaxInt64),
+			Limit: value[int64](w, among[int64](50), 1, math.MaxInt64), Key: pick[queue.Key](w, "", "", "1", "2"),
 		}
 	}},
+	{2, (*world).changeSchedule},
+	{3, (*world).occur},
+	{4, (*world).auditedAct},
+	{2, (*world).startOperation},
+	{5, (*world).advanceOperation},
 	{1, func(w *world, _ uint64) fsm.Command {
 		return &fsm.Withdraw{Ticket: w.tickets - min(w.tickets, pick[uint64](w, 0, 1, 2, 5))}
 	}},
@@ -135,7 +140,7 @@ func (w *world) credit() queue.Credit {
 
 func (w *world) subscribe(owner uint64) fsm.Command {
 	id := w.newConsumer(owner)
-	s := &fsm.Subscribe{Consumer: id.Number, Queue: w.queue(), Credit: w.credit(), IfExists: w.oneIn(10)}
+	s := &fsm.Subscribe{Consumer: id.Number, Queue: w.queue(), Credit: w.credit(), IfExists: w.oneIn(10), Client: pick(w, "", "ann")}
 	if w.oneIn(3) {
 		topics := value(w, among("t.*", pick(w, w.topics...), "t.x,t.>"), ">", destination.List(longestName, "*.*", "t.x"))
 		s.Queue, s.Kind = destination.Subscription(fmt.Sprint("own", id.Number), topics), queue.Subscriber
@@ -171,6 +176,28 @@ func (w *world) pickSpots(owner uint64) fsm.Command {
 	return p
 }
 
+func (w *world) startOperation(uint64) fsm.Command {
+	return &fsm.StartOperation{
+		Name: fmt.Sprint(w.IntN(30)), Queue: w.queue(), Verb: fsm.OperationVerb(w.IntN(int(fsm.ReplayEach) + 1)), To: w.queue(),
+		Filter: fsm.Filter{Count: pick[int64](w, 0, 0, 3), State: pick(w, "", queue.Acked)},
+	}
+}
+
+// advanceOperation names a run of a queue's messages, or every few of them. Some will have moved by its turn.
+func (w *world) advanceOperation(uint64) fsm.Command {
+	running := w.view().RunningOperations()
+	if len(running) == 0 {
+		return new(fsm.AdvanceOperation)
+	}
+	o, _ := w.view().Operation(pick(w, running...))
+	a := &fsm.AdvanceOperation{Name: o.Name, Number: o.Number, Last: w.oneIn(5), Stop: value(w, among[refusal.Code](""), refusal.Canceled)}
+	all, stride := w.steady.search(o.Queue, queue.Scope{States: queue.States()}, nil), pick(w, 1, 1, 2, 7)
+	for i := w.IntN(len(all)+1) / pick(w, 1, 100); i < len(all) && len(a.Targets) < fsm.MaxTargets; i += stride {
+		a.Targets = append(a.Targets, all[i].Position())
+	}
+	return a
+}
+
 // logged is a message as a node puts it in the log, with its true size.
 func logged(given message.Message) (m fsm.Message) {
 	m.Set(&given)
@@ -191,7 +218,7 @@ func (w *world) publish(owner uint64) fsm.Command {
 		m.To = value(w, w.topics, longestName)
 	}
 	if w.oneIn(3) {
-		m.Delay = w.delay(0, 2*time.Second)
+		m.Delay, m.At = w.delay(0, 2*time.Second), value(w, among[int64](0), 1, 1<<41, 1<<62)
 	}
 	if w.oneIn(3) {
 		m.TTL = w.delay(3*time.Second, 30*24*time.Hour)
@@ -199,7 +226,9 @@ func (w *world) publish(owner uint64) fsm.Command {
 	// Long runs fill pages: of one lane, or of the rotation.
 	keys, first, dedups := pick(w, 1, 1, 3, 400), pick(w, 0, 1), pick(w, 0, 0, 0, 1, 400)
 	padding := value(w, among(""), longestKey[3:])
+	ttls := pick(w, among(m.TTL), among(m.TTL), among(0, 2*time.Second, time.Minute))
 	for i := range pick(w, 1, 1, 1, 1, 3, 3, 70, 400) {
+		m.TTL = pick(w, ttls...)
 		if m.Key = padding + strings.TrimLeft(fmt.Sprint(first+i%keys), "0"); dedups > 0 {
 			m.DedupID = fmt.Sprint(padding, i%dedups)
 		}

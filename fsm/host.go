@@ -37,6 +37,13 @@ func (h host) BytesOf(name destination.Name) sat.Size {
 	return sat.Size{}
 }
 
+func (h host) BytesOfKey(name destination.Name, key queue.Key) sat.Size {
+	if q := h.m.queues.peek(name); q != nil {
+		return q.View(h.m.env).KeyBytes(key)
+	}
+	return sat.Size{}
+}
+
 func (h host) OwedBy(topic destination.Name) (copies int64, feeds int) {
 	return h.m.feeds.owedBy(topic)
 }
@@ -83,6 +90,18 @@ func (h host) Move(to destination.Name, key queue.Key, ref queue.Ref, at sat.Tim
 }
 
 func (h host) Free(ref queue.Ref) { h.m.messages.free(ref, 1) }
+
+func (h host) Keep(ref queue.Ref) { h.m.messages.keep(ref) }
+
+func (h host) Forget(ref queue.Ref) { h.m.messages.forget(ref) }
+
+func (h host) Revive(ref queue.Ref) { h.m.messages.revive(ref) }
+
+func (h host) Crowded() bool { return h.m.accounts.Meters.Crowded() }
+
+func (h host) Report(q *queue.Queue, held queue.Held) {
+	h.m.effects.Shifts = append(h.m.effects.Shifts, Shift{q.Name, held})
+}
 
 func (h host) Fallback(number uint8) destination.Name {
 	if number == 0 {

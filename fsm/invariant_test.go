@@ -13,6 +13,7 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -116,6 +117,61 @@ func metersAreTrue(r *replica) error {
 	return nil
 }
 
+// everyMessageIsFound looks for some of each queue's messages by id and by key, and goes on from them as a
+// next page would. A walk of the whole queue says what is right.
+func everyMessageIsFound(r *replica) error {
+	const samples = 4
+	whole := queue.Scope{States: queue.States()}
+	sorted := func(held []queue.Held) []string {
+		positions := make([]string, len(held))
+		for i := range held {
+			positions[i] = fmt.Sprint(held[i].Position())
+		}
+		return slices.Sorted(slices.Values(positions))
+	}
+	for q := range r.View().Queues() {
+		all := r.search(q.Name, whole, nil)
+		for i := len(all) / (2 * samples); i < len(all); i += len(all)/samples + 1 {
+			sample := &all[i]
+			for _, scope := range []queue.Scope{{States: whole.States, Key: &sample.Key}, {States: whole.States, Key: &sample.Key, ID: sample.Ref.ID}} {
+				want := slices.DeleteFunc(slices.Clone(all), func(h queue.Held) bool { return !scope.Has(&h) })
+				found := r.search(q.Name, scope, nil)
+				if !slices.Equal(sorted(found), sorted(want)) {
+					return fmt.Errorf("%s has %d messages with the key and id %d of %v, and %d are found", q.Name, len(want), scope.ID, sample.Position(), len(found))
+				}
+				if rest := r.search(q.Name, scope, new(found[0].Position())); found[0].State != queue.Unacked && len(rest) != len(found)-1 {
+					return fmt.Errorf("%s has %d messages after %v, and %d are found", q.Name, len(found)-1, found[0].Position(), len(rest))
+				}
+			}
+			if rest := r.search(q.Name, whole, new(sample.Position())); sample.State != queue.Unacked && len(rest) != len(all)-i-1 {
+				return fmt.Errorf("%s has %d messages after %v, and the next pages %d", q.Name, len(all)-i-1, sample.Position(), len(rest))
+			}
+		}
+	}
+	return nil
+}
+
+// nothingOutstaysItsTTL is for a machine that has done all that is due. It passes over messages from before
+// the level Stepwise, which expire only at the head of their lanes.
+func nothingOutstaysItsTTL(r *replica) error {
+	now := sat.At(r.now())
+	if due := r.NextDue(); due != 0 && due <= now.Nanos() {
+		return nil
+	}
+	for q := range r.View().Queues() {
+		all := r.walk(q.Name)
+		if slices.ContainsFunc(all, func(h queue.Held) bool { return !r.View().Tracks(h.Ref.ID) }) {
+			continue
+		}
+		for _, held := range all {
+			if held.State != queue.Unacked && held.Ref.Expires.DueBy(now) {
+				return fmt.Errorf("%s holds message %d, which is %s, %s after it expired", q.Name, held.Ref.ID, held.State, now.Sub(held.Ref.Expires))
+			}
+		}
+	}
+	return nil
+}
+
 // stock is the stored records of one kind.
 type stock struct{ records, bytes int64 }
 
@@ -142,11 +198,11 @@ type quiet struct{ pebble.Logger }
 func (quiet) Infof(string, ...any) {}
 
 // counted is the kinds of record that are limited by their number, and not by a meter.
-var counted = []store.Prefix{store.Root, store.Policy, store.Tallies, store.Users, store.ClientIDs, store.Temporaries}
+var counted = []store.Prefix{store.Root, store.Policy, store.Tallies, store.Users, store.ClientIDs, store.Temporaries, store.AuditLog}
 
 func metered(r *replica) int64 {
 	store, temp := r.View().Accounts().Usage()
-	return store.Used + temp.Used + r.View().Accounts().Metadata().Used
+	return store.Used + temp.Used + r.View().Accounts().Metadata().Used + r.View().Accounts().History()
 }
 
 // storedIsMetered wants the state within twice what the meters say.
@@ -163,10 +219,10 @@ func storedIsMetered(stocks map[store.Prefix]stock, metered int64) error {
 	return nil
 }
 
-// nothingIsLeft is for a machine that has nothing to remember but its place in the log and its policy.
+// nothingIsLeft is for a machine that has nothing to remember but its place in the log, its policy and its audit trail.
 func nothingIsLeft(stocks map[store.Prefix]stock, metered int64) error {
 	for prefix, s := range stocks {
-		if !slices.Contains([]store.Prefix{store.Root, store.Policy}, prefix) {
+		if !slices.Contains([]store.Prefix{store.Root, store.Policy, store.AuditLog}, prefix) {
 			return fmt.Errorf("%d records with the prefix %q are left", s.records, prefix)
 		}
 	}

@@ -40,12 +40,13 @@ const (
 	kindNodeEnd
 	kindSessionEnd
 	kindReviewAll
+	kindReplan
 )
 
 var tasks = [...]func() task{
 	kindHandback: blankTask[handback], kindFeed: blankTask[feed], kindDiscard: blankTask[discard], kindEviction: blankTask[eviction],
 	kindCatchUp: blankTask[catchUp], kindRevisit: blankTask[revisit], kindWakeLanes: blankTask[wakeLanes], kindReview: blankTask[review],
-	kindNodeEnd: blankTask[nodeEnd], kindSessionEnd: blankTask[sessionEnd], kindReviewAll: blankTask[reviewAll],
+	kindNodeEnd: blankTask[nodeEnd], kindSessionEnd: blankTask[sessionEnd], kindReviewAll: blankTask[reviewAll], kindReplan: blankTask[replan],
 }
 
 func blankTask[T any, P interface {

@@ -15,10 +15,12 @@ func (r *RaiseLevel) apply(m *Machine, from Address) {
 	wasStepwise := m.env.Stepwise()
 	m.root.level = max(m.root.level, r.Level)
 	if m.env.Level = m.root.level; m.env.Stepwise() && !wasStepwise {
+		m.root.firstTracked = m.messages.bodies.NextID()
+		m.env.FirstTracked = m.root.firstTracked
 		m.revisitAll()
 		m.jobs.start(&reviewAll{})
 		for _, backlog := range m.queues.purged.Sorted() {
-			m.jobs.start(&discard{backlog.ID(), true})
+			m.jobs.start(&discard{backlog: backlog.ID(), erase: true})
 		}
 	}
 	m.effects.reply(from, nil)

@@ -30,6 +30,8 @@ type Machine struct {
 	chores     chores
 	jobs       *jobs
 	feeds      *feeds
+	upkeep     *upkeep
+	operations *operations
 	revisions  revisions
 	audit      *auditLog
 	schedules  *schedules
@@ -63,7 +65,9 @@ func Open(disk *store.Disk) (*Machine, error) {
 	m.jobs = openJobs(m)
 	m.messages = openMessages(s, m.root, m.chores)
 	m.feeds = openFeeds(m)
+	m.upkeep, m.operations = newUpkeep(m), openOperations(m)
 	m.queues = openQueues(m)
+	m.operations.resume()
 	m.producers = openProducers(s, m.root, m.chores, m.accounts.Meters)
 	m.ephemerals = openEphemerals(s, m.queues, &m.effects)
 	m.users = openUsers(s)

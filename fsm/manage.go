@@ -3,6 +3,8 @@ package fsm
 import (
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // Action is something that an operator does to a queue.
@@ -14,7 +16,8 @@ const (
 	Resume
 	Purge
 	Delete
-	// Redrive looks at no more than Limit messages, and perhaps fewer; its node repeats it.
+	// Redrive looks at no more than Limit messages, and perhaps fewer; its node repeats it. From the level
+	// Stepwise an Operation does that.
 	Redrive
 )
 
@@ -23,6 +26,8 @@ type Manage struct {
 	Queue  destination.Name
 	Action Action
 	Limit  int64
+	// Key narrows Pause or Resume to one key.
+	Key queue.Key
 }
 
 func (*Manage) kind() kind { return kindManage }
@@ -32,6 +37,7 @@ func (cmd *Manage) Code(c *codec.Coder) {
 	codec.String(c, &cmd.Queue)
 	codec.Enum(c, &cmd.Action, Redrive)
 	codec.Int(c, &cmd.Limit)
+	codec.Added(c, codec.Stepwise, &cmd.Key, codec.String)
 }
 
 func (cmd *Manage) apply(m *Machine, from Address) {
@@ -43,11 +49,17 @@ func (cmd *Manage) apply(m *Machine, from Address) {
 	answer := Answer{To: from}
 	switch cmd.Action {
 	case Pause, Resume:
-		q.Paused = cmd.Action == Pause
-		q.Interruptions++
+		answer.Refusal = cmd.pause(m, q)
 	case Purge:
+		m.messages.notePurge(purgeOfQueue(string(q.Name)), m.env.Now.Add(q.Policy().DedupWindow))
+		answer.Forgotten = q.History.Len()
 		answer.Moved = m.queues.purge(q, true)
+		answer.Held = q.View(m.env).Stats().Unacked
 	case Delete:
+		m.messages.notePurge(purgeOfQueue(string(q.Name)), m.env.Now.Add(q.Policy().DedupWindow))
+		if stats := q.View(m.env).Expecting(m.feeds.endFor(q.Name)).Stats(); m.env.Stepwise() { // the digest sums Moved
+			answer.Moved, answer.Forgotten = stats.Held(), stats.Kept
+		}
 		m.queues.delete(q, true)
 	case Redrive:
 		m.allow(max(m.room.settles, itemSteps/2))
@@ -56,4 +68,15 @@ func (cmd *Manage) apply(m *Machine, from Address) {
 		m.room.settles -= m.env.Spent - spent
 	}
 	m.effects.answer(answer)
+}
+
+func (cmd *Manage) pause(m *Machine, q *queue.Queue) *refusal.Error {
+	switch paused := cmd.Action == Pause; {
+	case cmd.Key == "":
+		q.Paused = paused
+		q.Interruptions++
+	case !q.PauseKey(m.env, cmd.Key, paused):
+		return refusal.New(refusal.TooLarge, "queue %q has its limit of %d paused keys; resume some, or pause the whole queue", q.Name, queue.MaxPausedKeys)
+	}
+	return nil
 }

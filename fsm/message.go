@@ -2,6 +2,8 @@ package fsm
 
 import (
 	"math"
+	"slices"
+	"time"
 
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
@@ -46,12 +48,35 @@ func (m *Message) Code(c *codec.Coder) {
 	codec.Joined(c, &m.head, &m.tail)
 	c.Require(m.level)
 	codec.Added(c, codec.NoWording, &m.level, codeLevel)
+	codec.Added(c, codec.Stepwise, &m.At, codec.Int)
+}
+
+// due is when its producer wants it delivered, if it is stored now.
+func (m *Message) due(now sat.Time) sat.Time {
+	if m.At == 0 || m.Delay <= 0 {
+		return now.Add(m.Delay)
+	}
+	const perMilli = int64(time.Millisecond)
+	return sat.At(min(max(m.At, 0), math.MaxInt64/perMilli) * perMilli)
+}
+
+// KeyBy gives a message that has no key the value of one of its headers, if it has that. It is for a message
+// that Set has readied.
+func (m *Message) KeyBy(header string) {
+	var c content
+	if m.Key != "" || header == "" || new(codec.Coder).Decode(m.level, m.head, &c) != nil {
+		return
+	}
+	if at := slices.IndexFunc(c.Headers, func(h message.Header) bool { return h.Name == header }); at >= 0 {
+		m.Key = c.Headers[at].Value
+		m.Size.Add(sat.SizeOf(len(m.Key)))
+	}
 }
 
 // surplus is what a name and the framing of headers take beyond the half of account.StoredOverhead
 // that is left to them.
 func (m *Message) surplus() uint16 {
-	excess := sat.SizeOf(len(m.head) + len(m.tail) + account.StoredOverhead/2).Minus(m.Size)
+	excess := sat.SizeOf(len(m.Key) + len(m.head) + len(m.tail) + account.StoredOverhead/2).Minus(m.Size)
 	return uint16(min(max(excess.Int64(), 0), math.MaxUint16))
 }
 

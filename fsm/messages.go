@@ -10,6 +10,7 @@ import (
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -36,20 +37,29 @@ func openMessages(s *store.Store, root *root, chores chores) *messages {
 	}
 }
 
-// shares counts the references to a message that went to several subscriptions.
-type shares struct{ count int }
+// shares counts the references to a message that went to several subscriptions: the live ones, and those of histories.
+type shares struct{ count, kept int }
 
-func (s *shares) Code(c *codec.Coder) { codec.Int(c, &s.count) }
+func (s *shares) Code(c *codec.Coder) {
+	codec.Int(c, &s.count)
+	codec.Added(c, codec.Stepwise, &s.kept, codec.Int)
+}
 
 // add stores and charges a message that so many queues are to hold.
 func (ms *messages) add(msg *Message, holders int) queue.Ref {
-	now := ms.root.now()
-	ref := queue.Ref{ID: ms.bodies.Add(msg.level, msg.tail), Size: msg.Size, Priority: uint8(msg.Priority), Published: now}
+	now, stepwise, key := ms.root.now(), ms.root.level >= codec.Stepwise, ""
+	if stepwise {
+		key = msg.Key
+	}
+	ref := queue.Ref{ID: ms.bodies.Add(msg.level, key, msg.tail), Size: msg.Size, Priority: uint8(msg.Priority), Published: now}
 	if msg.TTL > 0 {
 		ref.Expires = now.Add(msg.TTL)
 	}
-	if ms.root.level >= codec.Stepwise {
+	if stepwise {
 		ref.Surplus = msg.surplus()
+	}
+	if stepwise && msg.DedupID != "" && !msg.Topic {
+		ref.Flags |= queue.Deduplicated
 	}
 	if msg.NonPersistent {
 		ref.Flags |= queue.NonPersistent
@@ -66,29 +76,54 @@ func (ms *messages) add(msg *Message, holders int) queue.Ref {
 }
 
 // skip uses up an id for a message that is not stored.
-func (ms *messages) skip() { ms.bodies.Add(codec.Original, nil) }
+func (ms *messages) skip() { ms.bodies.Add(codec.Original, "", nil) }
 
-// holders counts the queues that hold a message.
-func (ms *messages) holders(ref *queue.Ref) int {
+// holders counts the references to a message, for one that is live or else kept.
+func (ms *messages) holders(ref *queue.Ref, kept bool) shares {
 	if ref.Is(queue.Shared) {
 		if s := ms.shares.Peek(ref.ID); s != nil {
-			return s.count
+			return *s
 		}
 	}
-	return 1
+	if kept {
+		return shares{kept: 1}
+	}
+	return shares{count: 1}
 }
 
-// free drops so many references, and the message with the last.
+// free drops so many live references.
 func (ms *messages) free(ref queue.Ref, references int) {
+	ms.reshare(&ref, shares{count: references}, shares{})
+}
+
+// keep turns a live reference into a history's, revive turns it back, and forget drops it.
+func (ms *messages) keep(ref queue.Ref)   { ms.reshare(&ref, shares{count: 1}, shares{kept: 1}) }
+func (ms *messages) revive(ref queue.Ref) { ms.reshare(&ref, shares{kept: 1}, shares{count: 1}) }
+func (ms *messages) forget(ref queue.Ref) { ms.reshare(&ref, shares{kept: 1}, shares{}) }
+
+// reshare exchanges some of a message's references for others, and deletes it with the last.
+func (ms *messages) reshare(ref *queue.Ref, dropped, added shares) {
+	before, after := dropped, added
 	if ref.Is(queue.Shared) {
 		s := ms.shares.Edit(ref.ID)
-		if s.count -= references; s.count > 0 {
-			return
+		before, after = *s, shares{s.count - dropped.count + added.count, s.kept - dropped.kept + added.kept}
+		if *s = after; after == (shares{}) {
+			ms.shares.Delete(ref.ID)
 		}
-		ms.shares.Delete(ref.ID)
 	}
-	ms.root.usage.MeterOf(&ref).Sub(ref.Size)
-	ms.bodies.Delete(ref.ID)
+	if ms.meterOf(ref, before).Sub(ref.Size); after == (shares{}) {
+		ms.bodies.Delete(ref.ID)
+	} else {
+		ms.meterOf(ref, after).Add(ref.Size)
+	}
+}
+
+// meterOf is what a message with these references is charged to.
+func (ms *messages) meterOf(ref *queue.Ref, s shares) *sat.Size {
+	if s.count == 0 {
+		return ms.root.usage.History()
+	}
+	return ms.root.usage.MeterOf(ref)
 }
 
 func (ms *messages) checkFallbacks(messages []Message) *refusal.Error {

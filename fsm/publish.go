@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -125,7 +126,7 @@ func (p *Publish) check(m *Machine) *refusal.Error {
 			return refused
 		}
 	}
-	return cmp.Or(m.queues.checkCount(p.Messages), m.messages.checkFallbacks(p.Messages))
+	return cmp.Or(m.queues.makeRoomFor(p.Messages), m.messages.checkFallbacks(p.Messages))
 }
 
 // enqueue stores a message, or returns the id of the earlier one that it duplicates. Either
@@ -137,7 +138,7 @@ func (m *Machine) enqueue(msg *Message, delay time.Duration, lanes lanes) (earli
 	}
 	r := m.queues.route(msg.Destination())
 	m.messages.remember(msg, r.Policy.DedupWindow)
-	switch at := m.env.Now.Add(max(msg.Delay, delay)); {
+	switch at := sat.Latest(msg.due(m.env.Now), m.env.Now.Add(delay)); {
 	case !msg.Topic:
 		m.queues.add(msg.To, queue.Key(msg.Key), m.messages.add(msg, 1), at)
 	case len(r.Audiences) > 0:

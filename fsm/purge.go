@@ -14,17 +14,20 @@ func (qs *queues) purge(q *queue.Queue, erase bool) (lost int64) {
 	backlog := q.Purge(qs.env)
 	qs.purged.Put(backlog.ID(), backlog)
 	if qs.root.purging++; qs.env.Stepwise() {
-		qs.jobs.start(&discard{backlog.ID(), erase})
+		qs.jobs.start(&discard{backlog.ID(), q.History, erase})
 	}
+	q.History = queue.History{}
 	return lost
 }
 
 // delete frees the name at once. The consumers that the queue had are then nobody's until they are evicted.
 func (qs *queues) delete(q *queue.Queue, erase bool) {
 	if q.View(qs.env).Stats().Consumers > 0 {
-		qs.jobs.start(&eviction{queueRef: refOf(q)})
+		qs.jobs.start(&eviction{queueRef: refOf(q), erase: erase})
 	}
 	qs.purge(q, erase)
+	qs.operations.endAll(q)
+	qs.upkeep.remove(q.Name)
 	qs.table.Delete(q.Name)
 	delete(qs.touched, q.Name)
 	qs.due.Set(q.Name, sat.Time{})
@@ -35,9 +38,10 @@ func (qs *queues) delete(q *queue.Queue, erase bool) {
 	qs.caps.left(q.Name)
 }
 
-// discard frees the messages of a purged backlog.
+// discard frees the messages of a purged backlog, and the history that its queue had.
 type discard struct {
 	backlog uint64
+	history queue.History
 	erase   bool
 }
 
@@ -45,6 +49,7 @@ func (*discard) jobKind() jobKind { return kindDiscard }
 
 func (d *discard) Code(c *codec.Coder) {
 	codec.Int(c, &d.backlog)
+	d.history.Code(c)
 	codec.Bool(c, &d.erase)
 }
 
@@ -54,7 +59,7 @@ func (d *discard) run(m *Machine) bool {
 	if d.erase {
 		m.root.erased = m.root.Index
 	}
-	return m.queues.discard(d.backlog)
+	return d.history.Discard(m.env) && m.queues.discard(d.backlog)
 }
 
 func (qs *queues) discard(backlog uint64) (done bool) {
@@ -74,7 +79,8 @@ func (qs *queues) discardPurged() {
 // eviction stops the consumers of a deleted queue.
 type eviction struct {
 	queueRef
-	last queue.ConsumerID
+	last  queue.ConsumerID
+	erase bool
 }
 
 func (*eviction) jobKind() jobKind { return kindEviction }
@@ -82,12 +88,16 @@ func (*eviction) jobKind() jobKind { return kindEviction }
 func (e *eviction) Code(c *codec.Coder) {
 	e.queueRef.Code(c)
 	e.last.Code(c)
+	codec.Bool(c, &e.erase)
 }
 
 func (*eviction) resume(*Machine, *job) {}
 
 func (e *eviction) run(m *Machine) bool {
 	qs := m.queues
+	if e.erase && m.env.Stepwise() {
+		m.root.erased = m.root.Index
+	}
 	for c := qs.consumerAfter(e.name, e.last); c != nil; c = qs.consumerAfter(e.name, e.last) {
 		if !m.env.Step() {
 			return false

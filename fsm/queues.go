@@ -22,16 +22,18 @@ const maxQueues = 50_000
 
 // queues is the queues and subscriptions, with their consumers.
 type queues struct {
-	table     *store.Table[destination.Name, queue.Queue, *queue.Queue]
-	consumers *store.Table[queue.ConsumerID, queue.Consumer, *queue.Consumer]
-	purged    *store.Table[uint64, queue.Backlog, *queue.Backlog]
-	env       *queue.Env
-	root      *root
-	routes    *route.Table
-	effects   *Effects
-	jobs      *jobs
-	feeds     *feeds
-	caps      *caps
+	table      *store.Table[destination.Name, queue.Queue, *queue.Queue]
+	consumers  *store.Table[queue.ConsumerID, queue.Consumer, *queue.Consumer]
+	purged     *store.Table[uint64, queue.Backlog, *queue.Backlog]
+	env        *queue.Env
+	root       *root
+	routes     *route.Table
+	effects    *Effects
+	jobs       *jobs
+	feeds      *feeds
+	caps       *caps
+	upkeep     *upkeep
+	operations *operations
 
 	// The rest is derived, or lasts for one entry.
 	due   agenda.Agenda[destination.Name]
@@ -55,6 +57,7 @@ func openQueues(m *Machine) *queues {
 			Ordered(queue.ConsumerID.Compare).Metered(meter, queue.WeighConsumer),
 		purged: store.Resident(s, store.PurgedBacklogs, binary.BigEndian.AppendUint64, (*queue.Backlog).ID).Ordered(cmp.Compare[uint64]),
 		env:    m.env, root: m.root, routes: m.routes, effects: &m.effects, jobs: m.jobs, feeds: m.feeds, caps: &m.caps,
+		upkeep: m.upkeep, operations: m.operations,
 
 		due:      agenda.New(cmp.Compare[destination.Name]),
 		lines:    newLines(),
@@ -86,6 +89,7 @@ func (qs *queues) indexAll() {
 // first to wait for a quota, if there is one.
 func (qs *queues) index(q *queue.Queue) (next destination.Name) {
 	qs.due.Set(q.Name, q.NextDue())
+	qs.upkeep.index(q)
 	stats := q.View(qs.env).Stats()
 	switch old, _ := qs.stats.ReplaceOrInsert(stats); {
 	case isHeldBack(&stats) == isHeldBack(&old):
@@ -166,25 +170,39 @@ func (qs *queues) route(to destination.Destination) route.Route {
 	return qs.routes.To(to)
 }
 
-func (qs *queues) full() bool { return qs.table.Len() >= maxQueues }
+// makeRoom reports whether so many more queues fit, once vacant ones have made way.
+func (qs *queues) makeRoom(more int) bool {
+	for qs.table.Len()+more > maxQueues {
+		if !qs.upkeep.makeWay() {
+			return false
+		}
+	}
+	return true
+}
 
-func (qs *queues) checkCount(messages []Message) *refusal.Error {
+// makeRoomFor is makeRoom for the queues that messages would create.
+func (qs *queues) makeRoomFor(messages []Message) *refusal.Error {
 	if qs.table.Len()+len(messages) <= maxQueues {
 		return nil
 	}
-	fresh := map[destination.Name]bool{}
+	fresh, last := map[destination.Name]bool{}, destination.Name("")
 	for i := range messages {
-		if msg := &messages[i]; !msg.Topic && qs.peek(msg.To) == nil {
-			if fresh[msg.To] = true; qs.table.Len()+len(fresh) > maxQueues {
-				return tooManyQueues(msg.To)
-			}
+		switch msg := &messages[i]; {
+		case msg.Topic:
+		case qs.peek(msg.To) == nil:
+			fresh[msg.To], last = true, msg.To
+		default:
+			qs.upkeep.spare(msg.To)
 		}
+	}
+	if len(fresh) > 0 && !qs.makeRoom(len(fresh)) {
+		return tooManyQueues(last)
 	}
 	return nil
 }
 
 func tooManyQueues(name destination.Name) *refusal.Error {
-	return refusal.New(refusal.TooLarge, "queue %q cannot be created, as the cluster has its limit of %d; "+
+	return refusal.New(refusal.TooLarge, "queue %q cannot be created, as the cluster has its limit of %d, all in use; "+
 		"delete some, or use keys within one queue", name, maxQueues)
 }
 

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm/store"
@@ -26,17 +27,17 @@ type Reader struct {
 
 // Read fills in a blank d. It reports false if the message is gone, or its content is damaged.
 func (r *Reader) Read(l *Located, d *message.Delivery) bool {
-	level, data := r.BodyReader.Read(&l.body)
+	level, key, data := r.BodyReader.Read(&l.body)
 	if data == nil || r.coder.Decode(level, data, (*content)(&d.Message)) != nil {
 		return false
 	}
 	ref := &l.Ref
-	d.ID, d.Key, d.Priority, d.NonPersistent = ref.ID, string(l.Key), int(ref.Priority), ref.Is(queue.NonPersistent)
+	d.ID, d.Key, d.Priority, d.NonPersistent = ref.ID, cmp.Or(string(l.Key), key), int(ref.Priority), ref.Is(queue.NonPersistent)
 	d.Published, d.Attempt, d.Redelivered = time.Unix(0, ref.Published.Nanos()), int(ref.Failures)+1, ref.Is(queue.Redelivered)
-	if !ref.Expires.IsZero() {
+	if d.Replays = int(ref.Replays); !ref.Expires.IsZero() {
 		d.Expires = time.Unix(0, ref.Expires.Nanos())
 	}
-	if note := ref.Note; note != nil {
+	if note := ref.Note; ref.Origin() != "" {
 		d.Origin, d.Reason, d.Failures = note.Origin, note.Reason(), int(note.Failures)
 	}
 	return true

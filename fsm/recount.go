@@ -20,6 +20,8 @@ type Recount struct {
 	Store    Counted `json:"store"`
 	Temp     Counted `json:"temp"`
 	Metadata Counted `json:"metadata"`
+	// Acked is the messages that only keep_acked holds.
+	Acked Counted `json:"acked"`
 	// Purging says that messages are still being discarded, or put into subscriptions. They are used, and not counted.
 	Purging bool `json:"purging"`
 	// MissingBodies counts the messages in queues whose content is gone.
@@ -35,6 +37,7 @@ type Recount struct {
 func (m *Machine) Recount(disk *store.Disk) Recount {
 	r := Recount{Purging: m.root.purging > 0 || m.jobs.stored.Len() > 0, WrongQueues: []destination.Name{}}
 	r.Store.Used, r.Temp.Used = m.root.usage.Used()
+	r.Acked.Used = m.root.usage.History().Int64()
 	reader := store.BodyReader{Disk: disk}
 	defer reader.Close()
 	// A message that n subscriptions share is met n times and charged once.
@@ -46,18 +49,23 @@ func (m *Machine) Recount(disk *store.Disk) Recount {
 	for _, q := range m.queues.table.Sorted() {
 		counts, bytes := map[queue.State]int64{}, int64(0)
 		for held := range messagesOf(q.View(m.env)) {
-			g := group{&r.Store, m.messages.holders(&held.Ref)}
-			if held.Ref.Is(queue.NonPersistent) {
-				g.meter = &r.Temp
-			}
-			if _, content := reader.Read(new(m.messages.bodies.Locate(held.Ref.ID))); content == nil {
+			if _, _, content := reader.Read(new(m.messages.bodies.Locate(held.Ref.ID))); content == nil {
 				r.MissingBodies++
 			}
 			counts[held.State]++
-			bytes += held.Ref.Size.Int64()
-			sums[g] += held.Ref.Size.Int64()
+			size, holders := held.Ref.Size.Int64(), m.messages.holders(&held.Ref, held.State == queue.Acked)
+			switch {
+			case held.State == queue.Acked && holders.count == 0:
+				sums[group{&r.Acked, holders.kept}] += size
+			case held.State == queue.Acked:
+			case held.Ref.Is(queue.NonPersistent):
+				sums[group{&r.Temp, holders.count}], bytes = sums[group{&r.Temp, holders.count}]+size, bytes+size
+			default:
+				sums[group{&r.Store, holders.count}], bytes = sums[group{&r.Store, holders.count}]+size, bytes+size
+			}
 		}
-		if counts[queue.Ready] != q.Ready() || counts[queue.Delayed] != q.Delayed() || counts[queue.Unacked] != q.Unacked() || bytes != q.Bytes().Int64() {
+		if counts[queue.Ready] != q.Ready() || counts[queue.Delayed] != q.Delayed() || counts[queue.Unacked] != q.Unacked() ||
+			counts[queue.Acked] != q.History.Len() || bytes != q.Bytes().Int64() {
 			r.WrongQueues = append(r.WrongQueues, q.Name)
 		}
 	}
@@ -66,7 +74,7 @@ func (m *Machine) Recount(disk *store.Disk) Recount {
 	}
 	metadataAgrees := m.recountMetadata(&r.Metadata)
 	agrees := func(c Counted) bool { return c.Counted == c.Used || r.Purging && c.Counted < c.Used }
-	r.Agrees = metadataAgrees && agrees(r.Store) && agrees(r.Temp) && r.MissingBodies == 0 && len(r.WrongQueues) == 0
+	r.Agrees = metadataAgrees && agrees(r.Store) && agrees(r.Temp) && agrees(r.Acked) && r.MissingBodies == 0 && len(r.WrongQueues) == 0
 	return r
 }
 
@@ -83,7 +91,7 @@ func (m *Machine) recountMetadata(sum *Counted) (agrees bool) {
 
 func messagesOf(q queue.View) iter.Seq[queue.Held] {
 	return func(yield func(queue.Held) bool) {
-		for walk := queue.NewWalk(); !walk.Done(); {
+		for walk := (queue.Scope{States: queue.States()}).Walk(nil); !walk.Done(); {
 			for _, held := range walk.Step(q) {
 				if !yield(held) {
 					return

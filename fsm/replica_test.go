@@ -107,8 +107,12 @@ func (r *replica) queue(name destination.Name) queue.View {
 	return q
 }
 
-func (r *replica) walk(name destination.Name) (held []queue.Held) {
-	for walk := queue.NewWalk(); !walk.Done(); {
+func (r *replica) walk(name destination.Name) []queue.Held {
+	return r.search(name, queue.Scope{States: []queue.State{queue.Ready, queue.Delayed, queue.Unacked}}, nil)
+}
+
+func (r *replica) search(name destination.Name, scope queue.Scope, after *queue.Position) (held []queue.Held) {
+	for walk := scope.Walk(after); !walk.Done(); {
 		r.look(func(fsm.View) { held = append(held, walk.Step(r.queue(name))...) })
 	}
 	return held

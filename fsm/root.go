@@ -35,6 +35,8 @@ type root struct {
 	policyVersion uint64
 	// erased is the last entry in which an operator's purge or deletion freed messages.
 	erased uint64
+	// firstTracked is the first id given out at the level Stepwise.
+	firstTracked uint64
 }
 
 func (r *root) now() sat.Time { return sat.At(r.Time) }
@@ -64,5 +66,6 @@ func (r *root) Code(c *codec.Coder) {
 		codec.Int(c, &r.policyVersion)
 		r.usage.CodeMetadata(c)
 		codec.Int(c, &r.erased)
+		codec.Int(c, &r.firstTracked)
 	}
 }

@@ -243,7 +243,7 @@ func (s *story) tell(effects *fsm.Effects) {
 		if d.Ref.Failures > 0 {
 			fmt.Fprintf(&s.out, ", attempt %d", d.Ref.Failures+1)
 		}
-		if note := d.Ref.Note; note != nil {
+		if note := d.Ref.Note; d.Ref.Origin() != "" {
 			fmt.Fprintf(&s.out, ", from %s after %d: %s", note.Origin, note.Failures, note.Reason())
 		}
 		s.out.WriteString("\n")

@@ -110,6 +110,8 @@ func (tr *trial) audit() {
 		tr.Fatalf("the replicas' queues read differently")
 	}
 	tr.must(metersAreTrue(tr.writing))
+	tr.must(everyMessageIsFound(tr.writing))
+	tr.must(nothingOutstaysItsTTL(tr.writing))
 	if tr.honest {
 		tr.must(storedIsMetered(takeStock(tr.writing), metered(tr.writing)))
 	}

@@ -71,9 +71,18 @@ func (v View) SubscriptionsOf(subscriber string) []destination.Name {
 // Leased reports whether a consumer still holds a delivery.
 func (v View) Leased(ack Ack) bool { return v.m.queues.lease(ack) != nil }
 
-// Locate finds a message's content, for a Reader to read later.
+// Locate finds a message's content, for a Reader to read later. An id alone will do, and the Reader then
+// gives the key of a message that is tracked.
 func (v View) Locate(held queue.Held) Located {
 	return Located{held, v.m.messages.bodies.Locate(held.Ref.ID)}
+}
+
+// LastID is that of the latest message.
+func (v View) LastID() uint64 { return v.m.messages.bodies.NextID() - 1 }
+
+// Tracks reports whether a message was stored with its key.
+func (v View) Tracks(id uint64) bool {
+	return v.m.root.firstTracked != 0 && id >= v.m.root.firstTracked
 }
 
 // Demand appends the room that a publish needs, less what its acks free.

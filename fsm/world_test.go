@@ -152,6 +152,10 @@ func (w *world) finish() {
 	w.compareStates()
 	w.audited = math.MaxInt32
 	w.apply(w.owners, owner, w.change(policy.Change{Replace: true}))
+	for _, name := range slices.Clone(w.view().RunningOperations()) { // one that ended with time itself would be remembered for good
+		o, _ := w.view().Operation(name)
+		w.run(owner, &fsm.AdvanceOperation{Name: name, Number: o.Number, Last: true})
+	}
 	w.catchUp()
 	if !w.oneIn(4) {
 		w.drain(owner)
@@ -198,6 +202,9 @@ func (w *world) drain(owner uint64) {
 		for q := range w.view().Queues() {
 			if !subscribed[q.Name] {
 				subscribed[q.Name] = true
+				for _, key := range w.steady.queue(q.Name).PausedKeys() {
+					commands = append(commands, &fsm.Manage{Queue: q.Name, Action: fsm.Resume, Key: key})
+				}
 				commands = append(commands, &fsm.Manage{Queue: q.Name, Action: fsm.Resume},
 					&fsm.Subscribe{Consumer: uint64(len(subscribed)), Queue: q.Name, Kind: q.Kind, Credit: credit(500)})
 			}

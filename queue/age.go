@@ -7,7 +7,7 @@ import (
 )
 
 // WaitingSince is the time from which a message's age counts.
-func (r *Ref) WaitingSince() sat.Time { return r.Published }
+func (r *Ref) WaitingSince() sat.Time { return sat.Latest(r.Published, r.Due) }
 
 // Untried reports whether no consumer has begun on the message, here or in a queue that it came from.
 func (r *Ref) Untried() bool { return r.Failures == 0 && r.Note == nil && !r.Is(Redelivered) }

@@ -24,6 +24,10 @@ type Backlog struct {
 	overdue   []Schedule[Timer]
 	// unwoken is the key from which wakeLanes goes on.
 	unwoken Key
+	// located counts the delayed messages that have a locator.
+	located int64
+	// expiring says that it has had a ready message with a time to live.
+	expiring bool
 }
 
 // Code lists the stored fields.
@@ -41,6 +45,8 @@ func (b *Backlog) Code(c *codec.Coder) {
 	b.throttles.Code(c)
 	codec.Records(c, &b.overdue)
 	codec.AddedRecord(c, codec.Stepwise, &b.unwoken)
+	codec.Added(c, codec.Stepwise, &b.located, codec.Int)
+	codec.Added(c, codec.Stepwise, &b.expiring, codec.Bool)
 }
 
 // lane returns a key's lane for changing. The caller ends with settleLane.
@@ -96,28 +102,61 @@ func (b *Backlog) wake(env *Env, key Key) { b.settleLane(env, key, b.lane(env, k
 
 // append adds a message at the end of its lane.
 func (b *Backlog) append(env *Env, key Key, ref Ref) {
-	lane := b.lane(env, key)
-	lane.fifo(ref.Priority).refs.push(env.Host, env.RefPages, ref)
-	b.priorities |= 1 << ref.Priority
-	b.ready++
-	b.bytes.Add(ref.Size)
-	b.settleLane(env, key, lane)
+	h := b.count(env, key, &ref)
+	if !ref.Expires.IsZero() && !h.fifo.refs.empty() && env.Stepwise() && h.fifo.outlives(env, &ref) {
+		b.watchExpiry(env, key, &ref)
+	}
+	h.fifo.refs.push(env.Host, env.RefPages, ref)
+	if id, displaced := b.readyLocator(env, key, &ref); displaced {
+		env.Locators.Insert(id, &Locator{priority: ref.Priority})
+	}
+	b.settleLane(env, key, h.lane)
 }
 
 // restore returns a leased message to its place.
 func (b *Backlog) restore(env *Env, key Key, ref Ref) {
-	lane := b.lane(env, key)
-	lane.fifo(ref.Priority).restore(env, ref)
-	b.priorities |= 1 << ref.Priority
-	b.ready++
-	b.bytes.Add(ref.Size)
-	b.settleLane(env, key, lane)
+	h := b.count(env, key, &ref)
+	s := h.fifo.stretchOf(ref.Place, env.RefPages.Edit)
+	if b.expiring && !h.fifo.refs.empty() {
+		b.watchAround(env, h, s, &ref)
+	}
+	h.fifo.restore(env, s, ref)
+	if id, displaced := b.readyLocator(env, key, &ref); displaced {
+		env.Locators.Put(id, &Locator{priority: ref.Priority})
+	}
+	b.settleLane(env, key, h.lane)
 }
 
-func (b *Backlog) pop(env *Env, f *fifo) Ref {
-	ref := f.refs.pop(env.RefPages)
+// count adds to the figures a message that is about to enter its lane.
+func (b *Backlog) count(env *Env, key Key, ref *Ref) head {
+	lane := b.lane(env, key)
+	b.priorities |= 1 << ref.Priority
+	b.expiring = b.expiring || !ref.Expires.IsZero() && env.Stepwise()
+	b.ready++
+	if b.bytes.Add(ref.Size); key != "" && env.tracks(ref.ID) {
+		lane.bytes.Add(ref.Size)
+	}
+	return head{key, lane, lane.fifo(ref.Priority)}
+}
+
+// uncount ends all that stood for a message which has left its lane.
+func (b *Backlog) uncount(env *Env, h head, ref *Ref) {
 	b.ready--
-	b.bytes.Sub(ref.Size)
+	if b.bytes.Sub(ref.Size); h.key != "" && env.tracks(ref.ID) {
+		h.lane.bytes.Sub(ref.Size)
+	}
+	if id, displaced := b.readyLocator(env, h.key, ref); displaced {
+		env.Locators.Discard(id, new(Locator))
+	}
+	if ref.alarm != 0 {
+		b.timers.Cancel(env.Timers, ref.Expires, ref.alarm, &Timer{kind: expireOne, key: h.key})
+		ref.alarm = 0
+	}
+}
+
+func (b *Backlog) pop(env *Env, h head) Ref {
+	ref := h.fifo.refs.pop(env.RefPages)
+	b.uncount(env, h, &ref)
 	return ref
 }
 
@@ -134,9 +173,9 @@ func (h head) ref() *Ref { return h.fifo.refs.head() }
 // takes as long as coldLaneSteps deliveries.
 const warmPages, coldLaneSteps = 256, 24
 
-// next finds whose turn it is, passing over the keys that are busy. It reports false if
+// next finds whose turn it is, passing over the keys that are barred. It reports false if
 // there is nobody, or no step left.
-func (b *Backlog) next(env *Env, busy map[Key]int) (head, bool) {
+func (b *Backlog) next(env *Env, barred func(Key) bool) (head, bool) {
 	for priority := Priorities - 1; priority >= 0; priority-- {
 		for rotation := &b.rotations[priority]; !rotation.empty(); {
 			if !env.Step() {
@@ -148,7 +187,7 @@ func (b *Backlog) next(env *Env, busy map[Key]int) (head, bool) {
 			h := head{key: *rotation.head()}
 			h.lane = b.lane(env, h.key)
 			h.fifo = h.lane.fifo(uint8(priority))
-			if !h.fifo.refs.empty() && !h.lane.waits() && busy[h.key] == 0 {
+			if !h.fifo.refs.empty() && !h.lane.waits() && !barred(h.key) {
 				return h, true
 			}
 			rotation.pop(env.KeyPages)
@@ -161,7 +200,7 @@ func (b *Backlog) next(env *Env, busy map[Key]int) (head, bool) {
 
 // take removes the message whose turn it is and sends its lane to the back.
 func (b *Backlog) take(env *Env, h head) Ref {
-	ref := b.pop(env, h.fifo)
+	ref := b.pop(env, h)
 	switch rotation := &b.rotations[h.fifo.priority]; {
 	case h.fifo.refs.empty():
 		rotation.pop(env.KeyPages)

@@ -65,6 +65,8 @@ func (l *Lease) Code(c *codec.Coder) {
 type Consumer struct {
 	ID    ConsumerID
 	Queue destination.Name
+	// Client says who it is, in words for an operator.
+	Client string
 	Traits
 
 	// joined says how old it is, compared with the queue's other consumers.
@@ -101,6 +103,7 @@ func (c *Consumer) Code(coder *codec.Coder) {
 	codec.Int(coder, &c.lastTag)
 	codec.Int(coder, &c.served)
 	c.codeLeases(coder)
+	codec.Added(coder, codec.Stepwise, &c.Client, codec.String)
 }
 
 func (c *Consumer) codeLeases(coder *codec.Coder) {
@@ -226,6 +229,7 @@ func (q *Queue) enlist(c *Consumer) {
 func (q *Queue) countLease(lease *Lease) {
 	q.unacked++
 	q.leasedBytes.Add(lease.Ref.Size)
+	q.keys.addLeased(lease.Key, lease.Ref.Size)
 	if q.busy != nil {
 		q.busy[lease.Key]++
 	}

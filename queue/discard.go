@@ -16,7 +16,7 @@ func (b *Backlog) Discard(env *Env) (done bool) {
 			b.discardTimer(env, schedule.Pop(env.Timers))
 			continue
 		}
-		h, ok := b.next(env, nil)
+		h, ok := b.next(env, func(Key) bool { return false })
 		switch {
 		case ok:
 			env.Free(b.take(env, h))
@@ -26,7 +26,7 @@ func (b *Backlog) Discard(env *Env) (done bool) {
 			return false
 		case b.ready == 0 || !env.Stepwise():
 			return true
-		default: // the rest is in lanes that were busy, which no rotation leads to
+		default: // the rest is in lanes that were busy or paused, which no rotation leads to
 			if next, more := b.wakeLanes(env, b.unwoken); more {
 				b.unwoken = next
 			} else if b.unwoken = ""; b.idle() && b.dueSchedule(sat.Never) == nil {
@@ -38,11 +38,16 @@ func (b *Backlog) Discard(env *Env) (done bool) {
 
 // discardTimer ends every wait of the timer's lane, so that the rotation reaches it.
 func (b *Backlog) discardTimer(env *Env, timer *Timer) {
-	if timer == nil {
+	switch {
+	case timer == nil:
 		return
-	}
-	if timer.kind == arrive {
-		env.Free(*timer.ref)
+	case timer.kind == arrive:
+		if env.Free(*timer.ref); timer.order != 0 {
+			b.unlocate(env, timer)
+		}
+		return
+	case timer.kind == expireOne:
+		b.ringExpiry(env, timer)
 		return
 	}
 	lane := b.lane(env, timer.key)
@@ -52,7 +57,7 @@ func (b *Backlog) discardTimer(env *Env, timer *Timer) {
 	}
 	for _, f := range lane.fifos {
 		for !f.refs.empty() && !f.refs.head().Expires.IsZero() && env.Step() {
-			env.Free(b.pop(env, f))
+			env.Free(b.pop(env, head{timer.key, lane, f}))
 		}
 	}
 	b.settleLane(env, timer.key, lane)

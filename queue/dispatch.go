@@ -34,6 +34,7 @@ func (q *Queue) Dispatch(env *Env) {
 	if env.Steps < 0 {
 		q.retryAt = env.Now
 	}
+	q.planUpkeep(env)
 	q.renewTicket(env, ticket, q.Counts.Delivered != first)
 	if q.lastServed != servedSoFar {
 		env.Steps -= servingSteps
@@ -43,7 +44,7 @@ func (q *Queue) Dispatch(env *Env) {
 
 // dispatchOne reports whether it is worth calling again.
 func (q *Queue) dispatchOne(env *Env) bool {
-	h, ok := q.backlog.next(env, q.busy)
+	h, ok := q.backlog.next(env, q.bars)
 	if !ok {
 		return false
 	}

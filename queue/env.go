@@ -14,11 +14,17 @@ type Env struct {
 	Budget
 	// Level is the one that the cluster has logged.
 	Level codec.Level
+	// FirstTracked is the id of the first message that was stored with its key, or 0 while there is none.
+	FirstTracked uint64
 
 	Lanes    Table[LaneID, Lane]
 	RefPages Table[PageID, Page[Ref, *Ref]]
 	KeyPages Table[PageID, Page[Key, *Key]]
 	Timers   Timeline[Timer]
+	Locators Locators
+	// These two hold the histories, and have a meter of their own.
+	Acks        Timeline[Ack]
+	AckLocators Locators
 
 	// LiveKeys lists the next keys of a backlog that have a lane.
 	LiveKeys func(from LaneID, limit int) []Key
@@ -49,11 +55,13 @@ type Table[K comparable, V any] interface {
 type Timeline[V any] interface {
 	Push(schedule uint64, due sat.Time, order uint64, v *V)
 	Cancel(schedule uint64, due sat.Time, order uint64, v *V)
+	// Get returns a timer for reading, or nil.
+	Get(schedule uint64, due sat.Time, order uint64) *V
 	// Pop and Next are told a time before which no timer is due.
 	Pop(schedule uint64, from sat.Time) *V
 	Next(schedule uint64, from sat.Time) sat.Time
 	// List is for readers. It visits some of the timers from a due time and an order on, and says where to go on.
-	List(schedule uint64, due sat.Time, order uint64, visit func(due sat.Time, v *V)) (nextDue sat.Time, nextOrder uint64)
+	List(schedule uint64, due sat.Time, order uint64, visit func(due sat.Time, order uint64, v *V)) (nextDue sat.Time, nextOrder uint64)
 }
 
 // Host is the state that queues share.
@@ -72,10 +80,18 @@ type Host interface {
 	Move(to destination.Name, key Key, ref Ref, at sat.Time)
 	// Free drops a reference for good.
 	Free(Ref)
+	// Keep turns a reference into one of a history, which Forget drops or Revive turns back.
+	Keep(Ref)
+	Forget(Ref)
+	Revive(Ref)
+	// Crowded reports whether the histories must give way to live messages.
+	Crowded() bool
 	// Fallback names the dead-letter queue that a Ref.Fallback stands for; "" for 0.
 	Fallback(number uint8) destination.Name
 	// Announce says that a message is ready in a queue that has a selective consumer.
 	Announce(q *Queue, key Key, ref Ref)
+	// Report says that a message of a watched queue has a new position, other than in a lease.
+	Report(q *Queue, held Held)
 	// Prompt says that a selective consumer has changed, and that its node should look for
 	// more, or look at everything afresh.
 	Prompt(c *Consumer, afresh bool)

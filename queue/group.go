@@ -39,7 +39,7 @@ func (q *Queue) stick(c *Consumer, key Key) {
 	}
 }
 
-// regroup has selective consumers look again at what they were denied as another's.
+// regroup has selective consumers look again at what they were denied, as another's or as paused.
 func (q *Queue) regroup(env *Env) {
 	env.Spend(len(q.selective))
 	for _, c := range q.selective {

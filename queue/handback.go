@@ -10,7 +10,7 @@ import (
 // Handback is leases that have ended, as far as anybody can tell, and that the queue has yet to deal
 // with. While any may return to its place the queue leases nothing, so that none is overtaken.
 type Handback struct {
-	// holder has nothing but the leases, which are dealt with from the last.
+	// holder has nothing but the client and the leases, which are dealt with from the last.
 	holder Consumer
 	// backlog is the queue's as they ended. If it has been purged since, so are they.
 	backlog uint64
@@ -25,6 +25,7 @@ type Handback struct {
 // Code lists the stored fields.
 func (h *Handback) Code(c *codec.Coder) {
 	h.holder.codeLeases(c)
+	codec.String(c, &h.holder.Client)
 	codec.Int(c, &h.backlog)
 	h.ending.Code(c)
 	codec.Bool(c, &h.left)
@@ -38,13 +39,13 @@ func (h *Handback) Len() int { return h.holder.held }
 
 // Weight is that of its leases.
 func (h *Handback) Weight() int {
-	return h.holder.leaseWeight + len(h.ending.Reason) + len(h.ending.DeadLetter)
+	return h.holder.leaseWeight + len(h.holder.Client) + len(h.ending.Reason) + len(h.ending.DeadLetter)
 }
 
 // Abandon takes all of a consumer's leases from it.
 func (c *Consumer) Abandon() *Handback {
 	c.closeGaps()
-	h := &Handback{holder: Consumer{leases: c.leases, held: c.held, bytes: c.bytes, leaseWeight: c.leaseWeight}, left: true}
+	h := &Handback{holder: Consumer{Client: c.Client, leases: c.leases, held: c.held, bytes: c.bytes, leaseWeight: c.leaseWeight}, left: true}
 	h.ending.Verdict = Released
 	c.leases, c.held, c.bytes, c.leaseWeight = nil, 0, sat.Size{}, 0
 	return h
@@ -72,7 +73,7 @@ func (q *Queue) Detach(env *Env, c *Consumer, d Departure) *Handback {
 
 // SettleLater is Settle for more leases than there are steps.
 func (q *Queue) SettleLater(c *Consumer, tags []uint64, ending *Ending) (h *Handback, missing int) {
-	h = &Handback{backlog: q.backlog.id, ending: *ending}
+	h = &Handback{holder: Consumer{Client: c.Client}, backlog: q.backlog.id, ending: *ending}
 	missing = q.takeLeases(c, tags, func(lease Lease) {
 		h.holder.leases = append(h.holder.leases, lease)
 		h.holder.count(&lease)
@@ -104,7 +105,7 @@ func (q *Queue) Finish(env *Env, h *Handback) (done bool) {
 	for h.Len() > 0 && env.Step() {
 		lease, ending := h.next()
 		if h.backlog == q.backlog.id || ending.Verdict == Done || ending.Verdict == Hopeless {
-			q.end(env, &lease, ending)
+			q.end(env, &lease, ending, h.holder.Client)
 			continue
 		}
 		q.uncountLease(env, &lease, ending)

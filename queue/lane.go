@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // LaneID names the lane of one key in one backlog.
@@ -24,6 +25,10 @@ type Lane struct {
 	parkedWith *ConsumerID
 	// expiry is when a timer will next look for expired messages at the heads.
 	expiry alarm
+	// delayed counts the key's delayed messages, and bytes is the size of those and the ready ones. Both
+	// leave out messages with no key, and those that are not tracked.
+	delayed int64
+	bytes   sat.Size
 }
 
 // A fifo is the messages of one priority in a lane.
@@ -49,6 +54,8 @@ func (l *Lane) Code(c *codec.Coder) {
 	for _, a := range [...]*alarm{&l.paused, &l.throttled, &l.expiry} {
 		codec.Added(c, codec.Stepwise, &a.order, codec.Int)
 	}
+	codec.Added(c, codec.Stepwise, &l.delayed, codec.Int)
+	codec.AddedRecord(c, codec.Stepwise, &l.bytes)
 }
 
 func (f *fifo) Code(c *codec.Coder) {
@@ -83,5 +90,5 @@ func (l *Lane) waits() bool {
 // prune drops the FIFOs that are of no more use, and reports whether the lane is too.
 func (l *Lane) prune() (unused bool) {
 	l.fifos = slices.DeleteFunc(l.fifos, func(f *fifo) bool { return f.refs.empty() && !f.rotating })
-	return len(l.fifos) == 0 && !l.waits() && !l.expiry.isSet()
+	return len(l.fifos) == 0 && l.delayed == 0 && !l.waits() && !l.expiry.isSet()
 }

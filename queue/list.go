@@ -42,6 +42,8 @@ type list[T any, P codec.Pointer[T]] struct {
 	splits []PageID
 	// The pages from first up to last belong to the list id, which is 0 until it needs one.
 	id, first, last uint64
+	// gaps are the runs of numbers between first and last that have no page any more, in order.
+	gaps []gap
 	// paged counts the items in all pages.
 	paged int
 	back  []T
@@ -55,6 +57,7 @@ func (l *list[T, P]) Code(c *codec.Coder) {
 	codec.Int(c, &l.paged)
 	codec.Records[T, P](c, &l.back)
 	codec.AddedRecords(c, codec.Stepwise, &l.splits)
+	codec.AddedRecords(c, codec.Stepwise, &l.gaps)
 }
 
 // The front is empty only when the whole list is.
@@ -65,13 +68,26 @@ func (l *list[T, P]) single() bool { return len(l.front) == 1 && l.short() }
 // short reports whether the front is all of it.
 func (l *list[T, P]) short() bool { return l.pages() == 0 && len(l.back) == 0 }
 
-func (l *list[T, P]) pages() int { return len(l.splits) + int(l.last-l.first) }
+func (l *list[T, P]) pages() int {
+	numbered := l.last - l.first
+	for _, g := range l.gaps {
+		numbered -= g.to - g.from
+	}
+	return len(l.splits) + int(numbered)
+}
 
 func (l *list[T, P]) page(i int) PageID {
 	if i < len(l.splits) {
 		return l.splits[i]
 	}
-	return PageID{l.id, l.first + uint64(i-len(l.splits))}
+	number := l.first + uint64(i-len(l.splits))
+	for _, g := range l.gaps {
+		if number < g.from {
+			break
+		}
+		number += g.to - g.from
+	}
+	return PageID{l.id, number}
 }
 
 // deleteFirstPage leaves the count of paged items to the caller.
@@ -79,7 +95,7 @@ func (l *list[T, P]) deleteFirstPage(pages Table[PageID, Page[T, P]]) {
 	if pages.Delete(l.page(0)); len(l.splits) > 0 {
 		l.splits = l.splits[1:]
 	} else {
-		l.first++
+		l.startAt(l.first + 1)
 	}
 }
 

@@ -22,7 +22,9 @@ type Ref struct {
 	Size      sat.Size
 	Published sat.Time
 	Expires   sat.Time // zero: never
-	// Note is set in a retry or dead-letter queue. It is replaced, never changed.
+	// Due is when it began to wait for a consumer, if that was not as it was published.
+	Due sat.Time
+	// Note is set after a failure, and in a retry or dead-letter queue. It is replaced, never changed.
 	Note *Note
 	// Failures counts the attempts that failed.
 	Failures int32
@@ -32,8 +34,12 @@ type Ref struct {
 	Strikes uint8
 	// Fallback is the host's number for the message's own dead-letter queue, or 0.
 	Fallback uint8
+	// Replays counts the times that it was brought back after an ack. It wraps to 1.
+	Replays uint8
 	// Surplus is what the message takes on disk beyond what its Size allows for, as for a long name.
 	Surplus uint16
+	// alarm is the order of its own timer for its expiry, if it has one. Only a ready message may.
+	alarm uint64
 }
 
 // Flags are a reference's yes-or-no facts.
@@ -48,6 +54,10 @@ const (
 	Redelivered
 	// hasFallback is set only in the stored form, where it says that a Fallback follows.
 	hasFallback
+	// Deduplicated says that it was published to a queue with a dedup id.
+	Deduplicated
+	// hasDue is as hasFallback, for Due and Replays.
+	hasDue
 )
 
 // Is reports whether the reference has the flag.
@@ -69,11 +79,20 @@ func (r *Ref) Code(c *codec.Coder) {
 	if r.Fallback != 0 {
 		flags |= hasFallback
 	}
+	if !r.Due.IsZero() {
+		flags |= hasDue
+		c.Require(codec.Stepwise)
+	}
 	codec.Int(c, &flags)
-	r.Flags = flags &^ hasFallback
+	r.Flags = flags &^ (hasFallback | hasDue)
 	codec.Int(c, &r.Strikes)
 	if flags&hasFallback != 0 {
 		codec.Int(c, &r.Fallback)
 	}
+	if flags&hasDue != 0 {
+		r.Due.Code(c)
+		codec.Int(c, &r.Replays)
+	}
 	codec.Added(c, codec.Stepwise, &r.Surplus, codec.Int)
+	codec.Added(c, codec.Stepwise, &r.alarm, codec.Int)
 }

@@ -11,12 +11,18 @@ import (
 // maxTrim bounds the empty pages that one removal deletes.
 const maxTrim = 8
 
+// seekSteps is what it costs to find a message in the middle of a FIFO, and take it out.
+const seekSteps = 3
+
+// minGap is the shortest run of empty pages that is deleted from the middle of a FIFO.
+const minGap = 32
+
 type refPage = Page[Ref, *Ref]
 
 // stretch is the front, a page or the back of a FIFO.
 type stretch struct {
 	refs *[]Ref
-	// page is nil at either end. Otherwise number says which of the pages it is.
+	// page is nil at either end. Number says which of the pages it is: -1 for the front, and their count for the back.
 	page   *refPage
 	number int
 }
@@ -26,11 +32,11 @@ func (f *fifo) stretchOf(place uint64, read func(PageID) *refPage) stretch {
 	l := &f.refs
 	switch {
 	case l.short(), place <= l.front[len(l.front)-1].Place:
-		return stretch{refs: &l.front}
+		return stretch{refs: &l.front, number: -1}
 	case len(l.back) > 0 && place >= l.back[0].Place:
-		return stretch{refs: &l.back}
+		return stretch{refs: &l.back, number: l.pages()}
 	}
-	found := stretch{refs: &l.back}
+	found := stretch{refs: &l.back, number: l.pages()}
 	sort.Search(l.pages(), func(i int) bool {
 		page := read(l.page(i))
 		candidate := stretch{&page.Items, page, i}
@@ -67,21 +73,39 @@ func (f *fifo) find(env *Env, place uint64) *Ref {
 	return nil
 }
 
-// remove takes out the message at a place, which must be there.
-func (f *fifo) remove(env *Env, place uint64) Ref {
-	l := &f.refs
-	if l.head().Place == place {
-		return l.pop(env.RefPages)
+// after returns the stretch that follows one, which must not be the back.
+func (f *fifo) after(s stretch, read func(PageID) *refPage) stretch {
+	l, number := &f.refs, s.number+1
+	if number == l.pages() {
+		return stretch{refs: &l.back, number: number}
 	}
-	s := f.stretchOf(place, env.RefPages.Edit)
-	at, _ := s.index(place)
-	ref := (*s.refs)[at]
+	page := read(l.page(number))
+	return stretch{&page.Items, page, number}
+}
+
+// from returns the first message from an index in a stretch on, for changing, or nil.
+func (f *fifo) from(env *Env, s stretch, at int) *Ref {
+	for ; at == len(*s.refs); at = 0 {
+		if s.refs == &f.refs.back {
+			return nil
+		}
+		s = f.after(s, env.RefPages.Edit)
+		env.Spend(1)
+	}
+	return &(*s.refs)[at]
+}
+
+// cut takes out a message that is not the first.
+func (f *fifo) cut(env *Env, s stretch, at int) Ref {
+	l, ref := &f.refs, (*s.refs)[at]
 	*s.refs = slices.Delete(*s.refs, at, at+1)
 	if s.page == nil {
 		return ref
 	}
-	s.page.vacated = max(s.page.vacated, place)
-	l.paged--
+	s.page.vacated = max(s.page.vacated, ref.Place)
+	if l.paged--; len(s.page.Items) == 0 && env.Stepwise() {
+		f.closeUp(env, s.number)
+	}
 	for range maxTrim {
 		if l.pages() == 0 || len(env.RefPages.Edit(l.page(0)).Items) > 0 {
 			break
@@ -91,11 +115,34 @@ func (f *fifo) remove(env *Env, place uint64) Ref {
 	return ref
 }
 
-// remove is take for a message whose turn it need not be.
-func (b *Backlog) remove(env *Env, h head, place uint64) Ref {
-	ref := h.fifo.remove(env, place)
-	b.ready--
-	b.bytes.Sub(ref.Size)
+// closeUp deletes the empty pages around one that has just been emptied, if they are many.
+func (f *fifo) closeUp(env *Env, emptied int) {
+	l, from, to := &f.refs, emptied, emptied+1
+	empty := func(i int) bool { return 0 <= i && i < l.pages() && len(env.RefPages.Edit(l.page(i)).Items) == 0 }
+	for emptied-from < minGap && empty(from-1) {
+		from--
+	}
+	for to-emptied < minGap && empty(to) {
+		to++
+	}
+	if env.Spend(1 + (to-from)/4); to-from >= minGap {
+		l.deletePages(env.RefPages, from, to)
+	}
+}
+
+// remove is take for a message whose turn it need not be. It must be there.
+func (b *Backlog) remove(env *Env, h head, place uint64) (ref Ref) {
+	if h.ref().Place == place {
+		ref = b.pop(env, h)
+	} else {
+		s := h.fifo.stretchOf(place, env.RefPages.Edit)
+		at, _ := s.index(place)
+		if b.expiring {
+			b.watchExpiry(env, h.key, h.fifo.from(env, s, at+1))
+		}
+		ref = h.fifo.cut(env, s, at)
+		b.uncount(env, h, &ref)
+	}
 	emptied, parkedWith := h.fifo.refs.empty(), h.lane.parkedWith
 	b.watchLane(env, h.key, h.lane)
 	if emptied {

@@ -95,7 +95,7 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 		}
 		h, ref := q.backlog.locate(env, spot)
 		owner := q.ownerOf(spot.Key)
-		switch gone := ref == nil || owner != nil && owner != c; {
+		switch gone := ref == nil || owner != nil && owner != c || q.keys.isPaused(spot.Key); {
 		case gone || ref.expired(env.Now):
 			if !env.Step() {
 				return false

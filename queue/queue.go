@@ -39,9 +39,13 @@ type Queue struct {
 	Considered PolicyMark
 	Fed        FeedMark
 	// Ticket is its place in line for a quota, if it has one.
-	Ticket Ticket
+	Ticket  Ticket
+	History History
+	// IdleSince is when it became vacant, if it is. UpkeepAt is when Upkeep has something to do.
+	IdleSince, UpkeepAt sat.Time
 
 	backlog    *Backlog
+	keys       keys
 	lastPlace  uint64
 	lastServed uint64
 	// retryAt is when Dispatch should run again even if nothing else happens.
@@ -54,6 +58,8 @@ type Queue struct {
 
 	// The rest is not stored: Open, Attach and Adopt derive it. Resolved is the version of the policy.
 	Resolved uint64
+	// Watchers counts the operations under way, which have to know where its messages move.
+	Watchers int
 	// Lagging says that a job is running its timers.
 	Lagging   bool
 	policy    Policy
@@ -106,6 +112,10 @@ func (q *Queue) Code(c *codec.Coder) {
 	codec.AddedRecord(c, codec.Stepwise, &q.Considered)
 	codec.AddedRecord(c, codec.Stepwise, &q.Fed)
 	codec.AddedRecord(c, codec.Stepwise, &q.Ticket)
+	codec.AddedRecord(c, codec.Stepwise, &q.History)
+	codec.AddedRecord(c, codec.Stepwise, &q.IdleSince)
+	codec.AddedRecord(c, codec.Stepwise, &q.UpkeepAt)
+	q.keys.Code(c)
 }
 
 // New returns an empty queue.
@@ -123,6 +133,7 @@ func (q *Queue) Open(policy Policy, version uint64) {
 	q.consumers = map[ConsumerID]*Consumer{}
 	q.willing = btree.NewWithFreeListG(8, servedBefore, btree.NewFreeListG[*Consumer](1)) // the usual list outweighs an idle queue's tree
 	q.countBusyKeys()
+	q.keys.countLeased(&policy, nil)
 }
 
 // Policy returns the settings in force, for reading only.
@@ -142,25 +153,43 @@ func (q *Queue) Bytes() sat.Size { return q.backlog.bytes.Plus(q.leasedBytes) }
 
 // Add takes in a message, to be ready at the given time, or at once if that has come.
 func (q *Queue) Add(env *Env, key Key, ref Ref, at sat.Time) {
-	if at.After(env.Now) {
+	if q.IdleSince = (sat.Time{}); at.After(env.Now) {
 		q.backlog.delay(env, key, ref, at)
 		return
 	}
-	q.lastPlace++
+	if q.lastPlace++; env.tracks(ref.ID) {
+		q.lastPlace = max(q.lastPlace, home(ref.ID))
+	}
 	ref.Place = q.lastPlace
 	q.backlog.append(env, key, ref)
 	q.announce(env, key, &ref)
 }
 
+// putBack is Add for a message that the queue held already.
+func (q *Queue) putBack(env *Env, key Key, ref Ref, at sat.Time) {
+	switch {
+	case q.Watchers == 0:
+		q.Add(env, key, ref, at)
+	case at.After(env.Now):
+		env.Report(q, q.backlog.delay(env, key, ref, at))
+	default:
+		q.Add(env, key, ref, at)
+		ref.Place = q.lastPlace
+		env.Report(q, Held{Key: key, Ref: ref, State: Ready})
+	}
+}
+
 // restore returns a leased message to its place.
 func (q *Queue) restore(env *Env, key Key, ref Ref) {
 	q.backlog.restore(env, key, ref)
-	q.announce(env, key, &ref)
+	if q.announce(env, key, &ref); q.Watchers > 0 {
+		env.Report(q, Held{Key: key, Ref: ref, State: Ready})
+	}
 }
 
 // TakeNext removes the message that would be delivered next, if there is one.
 func (q *Queue) TakeNext(env *Env) (Key, Ref, bool) {
-	h, ok := q.backlog.next(env, q.busy)
+	h, ok := q.backlog.next(env, q.bars)
 	if !ok {
 		return "", Ref{}, false
 	}

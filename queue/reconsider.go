@@ -30,9 +30,12 @@ func (m *PolicyMark) Code(c *codec.Coder) {
 
 // UsePolicy changes the settings, and nothing that is stored.
 func (q *Queue) UsePolicy(policy Policy, version uint64) {
-	reordered := policy.Ordered != q.policy.Ordered
-	if q.policy, q.Resolved = policy, version; reordered {
+	was := q.policy
+	if q.policy, q.Resolved = policy, version; policy.Ordered != was.Ordered {
 		q.countBusyKeys()
+	}
+	if (policy.KeyLimit == 0) != (was.KeyLimit == 0) {
+		q.keys.countLeased(&policy, q.holders())
 	}
 }
 

@@ -9,9 +9,8 @@ import (
 // one back costs the same however many came before.
 const maxStretch = 2 * pageLength
 
-// restore puts back a message that was leased.
-func (f *fifo) restore(env *Env, ref Ref) {
-	s := f.stretchOf(ref.Place, env.RefPages.Edit)
+// restore puts back a message that was leased, into the stretch where it belongs.
+func (f *fifo) restore(env *Env, s stretch, ref Ref) {
 	if !env.Stepwise() && s.refs != &f.refs.back && len(*s.refs) > maxStretch && ref.Place < (*s.refs)[len(*s.refs)-1].Place {
 		env.returning.add(s.refs, ref)
 	} else {
@@ -41,7 +40,7 @@ func (f *fifo) split(env *Env, s stretch) {
 		l.paged += len(rest)
 	} else {
 		// Numbered pages leave no room between them, so those up to this one are listed instead.
-		for at = s.number + 1; len(l.splits) < at; l.first++ {
+		for at = s.number + 1; len(l.splits) < at; l.startAt(l.first + 1) {
 			l.splits = append(l.splits, PageID{l.id, l.first})
 		}
 		vacated, s.page.vacated = s.page.vacated, 0

@@ -18,7 +18,11 @@ func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 	retryAt := env.Now.Add(backoff(policy, ref.ID, ref.Failures))
 	spent := ending.Verdict == Hopeless || policy.MaxAttempts > 0 && int(ref.Failures) >= policy.MaxAttempts
 	retryQueue := destination.Name(policy.RetryQueue)
-	switch dead := ref.Note != nil && ref.Note.Dead; {
+	dead := ref.IsDead()
+	if !dead && env.Stepwise() {
+		ref.Note = ref.Note.because(ending.why())
+	}
+	switch {
 	case spent && !dead: // a dead letter has nowhere further to go
 		q.bury(env, key, ref, ending.why(), ending.DeadLetter)
 	case ending.Verdict == Returned:
@@ -33,6 +37,11 @@ func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 
 func (q *Queue) expire(env *Env, key Key, ref Ref) {
 	q.Counts.Expired++
+	if _, policy := q.origin(env, &ref); policy.DropExpired {
+		q.Counts.Dropped++
+		env.Free(ref)
+		return
+	}
 	q.bury(env, key, ref, why{cause: expired}, "")
 }
 
@@ -52,7 +61,7 @@ func (q *Queue) bury(env *Env, key Key, ref Ref, w why, fallback destination.Nam
 }
 
 func (q *Queue) origin(env *Env, ref *Ref) (destination.Name, *Policy) {
-	if ref.Note != nil && !ref.Note.Dead {
+	if ref.Origin() != "" && !ref.IsDead() {
 		return ref.Note.Origin, env.PolicyOf(ref.Note.Origin)
 	}
 	return q.Name, &q.policy
@@ -67,20 +76,25 @@ func (q *Queue) Redrive(env *Env, n int64) (seen, moved int64) {
 		if !ok {
 			break
 		}
-		if ref.Note == nil {
+		if ref.Origin() == "" {
 			staying = append(staying, Held{Key: key, Ref: ref})
 			continue
 		}
-		origin := ref.Note.Origin
-		ref.Note = nil
-		ref.renew()
-		env.Move(origin, key, ref, sat.Time{})
+		env.Move(ref.Origin(), key, ref.Renewed(), sat.Time{})
 		moved++
 	}
 	for _, held := range staying {
 		q.Add(env, held.Key, held.Ref, sat.Time{})
 	}
 	return seen, moved
+}
+
+// Renewed is the message as if it were new, with no time to live.
+func (r *Ref) Renewed() Ref {
+	renewed := *r
+	renewed.Note = nil
+	renewed.renew()
+	return renewed
 }
 
 // renew forgets a message's troubles.

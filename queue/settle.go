@@ -60,7 +60,7 @@ func (q *Queue) Settle(env *Env, c *Consumer, tags []uint64, ending *Ending) (mi
 			c.addPick(Spot{lease.Key, lease.Ref.Priority, lease.Ref.Place})
 		}
 		env.Spend(1)
-		q.end(env, &lease, ending)
+		q.end(env, &lease, ending, c.Client)
 	})
 	env.returning.merge()
 	return missing
@@ -80,7 +80,7 @@ func (q *Queue) takeLeases(c *Consumer, tags []uint64, take func(Lease)) (missin
 }
 
 // end deals with a lease that its consumer has dropped.
-func (q *Queue) end(env *Env, lease *Lease, ending *Ending) {
+func (q *Queue) end(env *Env, lease *Lease, ending *Ending, client string) {
 	key, ref := lease.Key, lease.Ref
 	q.uncountLease(env, lease, ending)
 	if ending.Verdict != Released || ending.Started {
@@ -88,8 +88,7 @@ func (q *Queue) end(env *Env, lease *Lease, ending *Ending) {
 	}
 	switch ending.Verdict {
 	case Done:
-		q.Counts.Acked++
-		env.Free(ref)
+		q.finish(env, key, ref, client)
 	case Failed, Hopeless, Returned:
 		q.fail(env, key, ref, ending)
 	case Released:
@@ -108,6 +107,7 @@ func (q *Queue) uncountLease(env *Env, lease *Lease, ending *Ending) {
 	key := lease.Key
 	q.unacked--
 	q.leasedBytes.Sub(lease.Ref.Size)
+	q.keys.addLeased(key, lease.Ref.Size.Negated())
 	if q.busy != nil {
 		if q.busy[key]--; q.busy[key] == 0 {
 			delete(q.busy, key)
@@ -143,7 +143,7 @@ func (e *Ending) result() limits.Result {
 // putOff makes a message wait. In an ordered queue nothing of its key may pass it meanwhile.
 func (q *Queue) putOff(env *Env, key Key, ref Ref, until sat.Time) {
 	if !q.policy.Ordered {
-		q.Add(env, key, ref, until)
+		q.putBack(env, key, ref, until)
 		return
 	}
 	q.backlog.pause(env, key, until)

@@ -1,8 +1,11 @@
 package queue
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
-// listedKeys is how many lanes a reader lists at a time.
+// listedKeys is how many lanes a sweep lists at a time.
 const listedKeys = 512
 
 // laneCursor is a reader's place among the lanes of a backlog.
@@ -13,8 +16,8 @@ type laneCursor struct {
 }
 
 // list fills keys anew, and reports whether there are none left.
-func (l *laneCursor) list(v View) (done bool) {
-	keys := v.env.LaneKeys(LaneID{v.q.backlog.id, l.unlisted}, listedKeys)
+func (l *laneCursor) list(v View, limit int) (done bool) {
+	keys := v.env.LaneKeys(LaneID{v.q.backlog.id, l.unlisted}, limit)
 	if v.Missed() {
 		return false
 	}
@@ -24,28 +27,36 @@ func (l *laneCursor) list(v View) (done bool) {
 	return len(keys) == 0
 }
 
-// read copies one stretch of the places from and up to the given ones. Next is where the rest
+// read copies up to so many stretches of the places from and up to the given ones. Next is where the rest
 // begins, or 0. It works on a nil FIFO too.
-func (f *fifo) read(env *Env, from, upTo uint64) (refs []Ref, next uint64) {
+func (f *fifo) read(env *Env, from, upTo uint64, stretches int) (refs []Ref, next uint64) {
 	if f == nil {
 		return nil, 0
 	}
+	peek := func(id PageID) *refPage { return cmp.Or(env.RefPages.Peek(id), &missedPage) }
 	part := f.stretchOf(from, func(id PageID) *refPage {
-		if !env.Missed() { // or the halving would go astray, and ask for pages that are of no use
-			if page := env.RefPages.Peek(id); page != nil {
-				return page
-			}
+		if env.Missed() { // the halving would go astray, and ask for pages that are of no use
+			return &missedPage
 		}
-		return new(refPage)
+		return peek(id)
 	})
-	start, _ := part.index(from)
-	stop, _ := part.index(upTo + 1)
-	last := part.refs == &f.refs.back || f.refs.short()
-	if !last && part.end() < upTo {
-		next = part.end() + 1
+	for !env.Missed() || len(refs) > 0 {
+		start, _ := part.index(from)
+		stop, _ := part.index(upTo + 1)
+		refs = append(refs, (*part.refs)[start:max(start, stop)]...)
+		if part.refs == &f.refs.back || f.refs.short() || part.end() >= upTo {
+			break
+		}
+		if stretches--; stretches == 0 {
+			return refs, part.end() + 1
+		}
+		part = f.after(part, peek)
 	}
-	return slices.Clone((*part.refs)[start:max(start, stop)]), next
+	return refs, 0
 }
+
+// missedPage stands in for one that is only on disk, in a step that will be taken again.
+var missedPage refPage
 
 // Sweep goes through the ready messages of one priority, lane by lane and each lane in order. It is
 // a node's own: it changes nothing, and the queue may change between its steps. It leaves out
@@ -92,14 +103,14 @@ func (s *Sweep) Step(v View) (Held, bool) {
 	case len(s.keys) > 0:
 		s.read(v)
 	default:
-		s.done = s.list(v)
+		s.done = s.list(v, listedKeys)
 	}
 	return Held{}, false
 }
 
 // read takes one stretch of the current lane, and moves to the next lane after the last.
 func (s *Sweep) read(v View) {
-	refs, next := v.lane(s.keys[0]).existingFIFO(s.priority).read(v.env, s.next, s.upTo)
+	refs, next := v.lane(s.keys[0]).existingFIFO(s.priority).read(v.env, s.next, s.upTo, 1)
 	if v.Missed() {
 		return
 	}

@@ -13,8 +13,10 @@ type Timer struct {
 	kind timerKind
 	key  Key
 	ref  *Ref
-	// order is its own, if a lane may cancel it.
+	// order is its own, if it may be cancelled.
 	order uint64
+	// until is when a delayed message would have been ready, if it expires before that.
+	until sat.Time
 }
 
 type timerKind uint8
@@ -24,21 +26,16 @@ const (
 	resume
 	unthrottle
 	expireHeads
+	expireOne
 )
 
 // Code lists the stored fields.
 func (t *Timer) Code(c *codec.Coder) {
-	codec.Enum(c, &t.kind, expireHeads)
+	codec.Enum(c, &t.kind, expireOne)
 	t.key.Code(c)
 	codec.Optional(c, &t.ref)
 	codec.Added(c, codec.Stepwise, &t.order, codec.Int)
-}
-
-// delay keeps a message out of its lane until the given time.
-func (b *Backlog) delay(env *Env, key Key, ref Ref, until sat.Time) {
-	b.delayed++
-	b.bytes.Add(ref.Size)
-	b.timers.Push(env, env.Timers, until, &Timer{kind: arrive, key: key, ref: &ref})
+	codec.AddedRecord(c, codec.Stepwise, &t.until)
 }
 
 // An alarm is a lane's note of one of its timers. From the level Stepwise it has the timer's order,
@@ -130,9 +127,12 @@ func (q *Queue) Advance(env *Env) (done bool) {
 		switch timer := s.Pop(env.Timers); {
 		case timer == nil:
 		case timer.kind == arrive:
-			b.delayed--
-			b.bytes.Sub(timer.ref.Size)
-			q.Add(env, timer.key, *timer.ref, sat.Time{})
+			b.undelay(env, timer)
+			q.putBack(env, timer.key, *timer.ref, sat.Time{})
+		case timer.kind == expireOne:
+			if h, ref := b.ringExpiry(env, timer); ref != nil {
+				q.expire(env, h.key, b.remove(env, h, ref.Place))
+			}
 		case timer.kind == resume:
 			lane := b.lane(env, timer.key)
 			lane.ring(timer, env.Now)
@@ -148,28 +148,4 @@ func (q *Queue) Advance(env *Env) (done bool) {
 		}
 	}
 	return true
-}
-
-// expireHeads looks only at heads. An expired message behind one that lives on is dealt
-// with when it gets to the head; it is never delivered.
-func (q *Queue) expireHeads(env *Env, timer *Timer) {
-	key, lane := timer.key, q.backlog.lane(env, timer.key)
-	lane.ring(timer, env.Now)
-	var gone []Ref
-	var emptied []uint8
-	for _, f := range lane.fifos {
-		for !f.refs.empty() && f.refs.head().expired(env.Now) && env.Step() {
-			gone = append(gone, q.backlog.pop(env, f))
-			if f.refs.empty() {
-				emptied = append(emptied, f.priority)
-			}
-		}
-	}
-	q.backlog.watchLane(env, key, lane)
-	for _, priority := range emptied {
-		q.backlog.tidy(env, priority, lane.parkedWith)
-	}
-	for _, ref := range gone {
-		q.expire(env, key, ref)
-	}
 }

@@ -27,7 +27,7 @@ func (t *Traits) Code(c *codec.Coder) {
 
 // Join adds a new consumer.
 func (q *Queue) Join(env *Env, c *Consumer, credit Credit) {
-	c.joined, c.credit = env.NewID(), credit
+	c.joined, c.credit, q.IdleSince = env.NewID(), credit, sat.Time{}
 	q.Attach(c)
 	if c.Selective {
 		q.offered = 0

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 // View is a queue for those who only read it. It is good until the queue next changes.
@@ -29,7 +30,9 @@ type Stats struct {
 	Counts                         Counts
 	// Arriving counts those of the ready that a topic has yet to put in their lanes.
 	Arriving int64
-	fed      FeedMark
+	// Kept counts the messages of its history.
+	Kept int64
+	fed  FeedMark
 }
 
 // Held counts the messages in any state.
@@ -43,7 +46,7 @@ func (v View) Stats() Stats {
 	q := v.q
 	stats := Stats{
 		Name: q.Name, Kind: q.Kind, Paused: q.Paused, Consumers: len(q.consumers),
-		Ready: q.Ready(), Delayed: q.Delayed(), Unacked: q.Unacked(), Bytes: q.Bytes().Int64(), Counts: q.Counts, fed: q.Fed,
+		Ready: q.Ready(), Delayed: q.Delayed(), Unacked: q.Unacked(), Bytes: q.Bytes().Int64(), Counts: q.Counts, Kept: q.History.Len(), fed: q.Fed,
 	}
 	q.anticipate(&stats)
 	stats.Expect(v.feed)
@@ -72,12 +75,18 @@ func (v View) Waiting() (Wait, bool) {
 
 // IsReady reports whether a message that was ready still is.
 func (v View) IsReady(key Key, ref *Ref) bool {
-	refs, _ := v.lane(key).existingFIFO(ref.Priority).read(v.env, ref.Place, ref.Place)
+	refs, _ := v.lane(key).existingFIFO(ref.Priority).read(v.env, ref.Place, ref.Place, 1)
 	return len(refs) == 1 && refs[0].ID == ref.ID
 }
 
+// Returning counts the leases that have ended, and whose messages are on their way back.
+func (v View) Returning() int64 { return v.q.Returning() }
+
 // HasConsumer reports whether the consumer reads this queue.
 func (v View) HasConsumer(id ConsumerID) bool { return v.q.consumers[id] != nil }
+
+// OnlySelective reports whether every consumer has a selector.
+func (v View) OnlySelective() bool { return len(v.q.selective) == len(v.q.consumers) }
 
 // HasExclusive reports whether one consumer has the queue to itself.
 func (v View) HasExclusive() bool { return v.q.exclusive != nil }
@@ -113,18 +122,27 @@ func (v View) OldestLeases(limit int) (held []Held) {
 			if left--; left < 0 {
 				break
 			}
-			held = append(held, Held{Key: lease.Key, Ref: lease.Ref, State: Unacked})
+			held = append(held, c.unacked(lease))
 		}
 	}
 	return held
 }
 
-// LaneStats describes the ready messages of one key.
+// LaneStats describes the messages of one key. Length counts the ready ones.
 type LaneStats struct {
 	Key    Key
 	Length int64
-	// Oldest is the earliest published of the messages at the head of each priority.
-	Oldest Ref
+	// Oldest is the oldest of the messages at the head of each priority.
+	Oldest  Ref
+	Delayed int64
+	// Bytes is the size of the ready and the delayed.
+	Bytes sat.Size
+	// PutOffUntil is set while a handler or an ordered retry has the key wait, and ThrottledUntil while a quota
+	// or a breaker of its own does.
+	PutOffUntil, ThrottledUntil sat.Time
+	// Paused says that an operator has stopped it, Busy that an ordered queue awaits the end of one of its
+	// leases, and Parked that the consumer which owns it has no room.
+	Paused, Busy, Parked bool
 }
 
 // Keys lists the keys from the given one on, up to limit of them. Some may have no messages.
@@ -137,10 +155,14 @@ func (v View) HasLane(key Key) bool { return v.lane(key) != nil }
 
 // Lane describes the lane of a key.
 func (v View) Lane(key Key) LaneStats {
-	stats, lane := LaneStats{Key: key}, v.lane(key)
+	stats, lane := LaneStats{Key: key, Paused: v.q.keys.isPaused(key), Busy: v.q.busy[key] > 0}, v.lane(key)
+	if lane != nil {
+		stats.Delayed, stats.Bytes = lane.delayed, lane.bytes
+		stats.PutOffUntil, stats.ThrottledUntil, stats.Parked = lane.paused.due, lane.throttled.due, lane.parkedWith != nil
+	}
 	for i := 0; lane != nil && i < len(lane.fifos); i++ {
 		refs := &lane.fifos[i].refs
-		if !refs.empty() && (stats.Length == 0 || refs.head().Published.Before(stats.Oldest.Published)) {
+		if !refs.empty() && (stats.Length == 0 || refs.head().OlderThan(&stats.Oldest)) {
 			stats.Oldest = *refs.head()
 		}
 		stats.Length += int64(len(refs.front) + refs.paged + len(refs.back))

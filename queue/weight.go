@@ -63,11 +63,20 @@ func WeighTimer(_ int, t *Timer) int {
 }
 
 // WeighQueue weighs a queue's own record, whose name is its key too.
-func WeighQueue(keyBytes int, _ *Queue) int { return queueWeight + 2*keyBytes }
+func WeighQueue(keyBytes int, q *Queue) int { return queueWeight + 2*keyBytes + q.keys.weight }
+
+// LocatorWeight is what a locator costs.
+func LocatorWeight(key Key) int { return RecordWeight + 8 + len(key) }
+
+// WeighLocator weighs a locator, which is nearly all key.
+func WeighLocator(keyBytes int, _ *Locator) int { return keyBytes + 12 }
+
+// WeighAck weighs a message's record in a history.
+func WeighAck(_ int, a *Ack) int { return TimerWeight(a.key) + len(a.by) + a.ref.Weight() }
 
 // WeighConsumer weighs a consumer with its leases.
 func WeighConsumer(_ int, c *Consumer) int {
-	weight := 2*RecordWeight + len(c.Queue) + 2*len(c.groups) + c.leaseWeight
+	weight := 2*RecordWeight + len(c.Queue) + len(c.Client) + 2*len(c.groups) + c.leaseWeight
 	for i := range c.picks {
 		weight += 8 + len(c.picks[i].Key)
 	}

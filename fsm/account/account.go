@@ -22,6 +22,8 @@ type Host interface {
 	PolicyOf(queue destination.Name) *queue.Policy
 	// BytesOf is the size of what a queue holds or has coming, or 0 if there is no such queue.
 	BytesOf(queue destination.Name) sat.Size
+	// BytesOfKey is what counts against a key's key_limit.
+	BytesOfKey(name destination.Name, key queue.Key) sat.Size
 	// OwedBy counts the copies that a topic has yet to hand on, and the feeds that they are on.
 	OwedBy(topic destination.Name) (copies int64, feeds int)
 	// ExpireCounterAt and ExpirePermitAt move the call of ExpireCounter or ExpirePermit that an expiry

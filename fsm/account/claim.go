@@ -25,12 +25,13 @@ const (
 	QueueMeter
 	QuotaMeter
 	MetadataMeter
-	// FanOutMeter is never earmarked, so never logged.
+	// These two are never earmarked, so never logged.
 	FanOutMeter
+	KeyMeter
 )
 
 // MeterID names one thing that can run out: store, temp, a queue's cap, a quota's counter,
-// a kind of metadata or a topic's fan-out.
+// a kind of metadata, a topic's fan-out or a key's share of a queue.
 type MeterID struct {
 	Kind MeterKind
 	CounterID

@@ -38,6 +38,8 @@ func (m *Meters) Read(id MeterID) limits.Meter {
 		return limits.Meter{Used: m.usage.temp.Int64(), Limit: limitOr(m.limits.Temp, m.usage.defaultTemp)}
 	case FanOutMeter:
 		return m.readFanOut(destination.Name(id.Name))
+	case KeyMeter:
+		return m.readKey(id)
 	case MetadataMeter:
 		return m.readMetadata(id.metadataKind())
 	}
@@ -79,6 +81,8 @@ func (m *Meters) fits(s *Shortage, now sat.Time) bool {
 		return m.metadataFits(s)
 	case FanOutMeter:
 		return m.fanOutFits(s)
+	case KeyMeter:
+		return m.keyFits(s)
 	}
 	meter := m.Read(s.MeterID)
 	s.Final = meter.Limit > 0 && s.Amount.Exceeds(meter.Limit) || s.Kind != QueueMeter && len(m.usage.lowDisks) > 0
@@ -97,6 +101,8 @@ func (m *Meters) Refusal(s Shortage) *refusal.Error {
 		return m.metadataRefusal(s)
 	case s.Kind == FanOutMeter:
 		return fanOutRefusal(s)
+	case s.Kind == KeyMeter:
+		return m.keyRefusal(s)
 	}
 	r := &refusal.Error{Code: refusal.StoreFull, Limit: "store", RetryAfter: fullRetry}
 	what, raise := "the store limit", "sluice usage set --store SIZE"

@@ -16,6 +16,8 @@ const maxEarmarks = 256
 type Usage struct {
 	store, temp sat.Size
 	metadata    [MetadataKinds]sat.Size
+	// history is the acked messages that only histories hold, and historyRecords their references.
+	history, historyRecords sat.Size
 	// The defaults hold while the policy sets no limit. They suit the smallest disk among the founders.
 	defaultStore, defaultTemp int64
 	lowDisks                  []lowDisk
@@ -53,6 +55,8 @@ func (u *Usage) CodeMetadata(c *codec.Coder) {
 	for kind := range u.metadata {
 		u.metadata[kind].Code(c)
 	}
+	u.history.Code(c)
+	u.historyRecords.Code(c)
 }
 
 func (d *lowDisk) Code(c *codec.Coder) {

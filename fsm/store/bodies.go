@@ -30,9 +30,13 @@ type Bodies struct {
 	scratch []byte
 }
 
+// keyed leads a stored content that has its message's key before it, where the version would be.
+const keyed = 0x80
+
 // body is a content that has not been written back. Its size outlasts its deletion.
 type body struct {
 	content []byte
+	key     string
 	size    int
 	level   codec.Level
 }
@@ -48,9 +52,9 @@ func NewBodies(s *Store, next uint64) *Bodies {
 func (b *Bodies) NextID() uint64 { return b.firstFresh + uint64(len(b.fresh)) }
 
 // Add keeps content, without copying it, and returns its id. Nil only uses up an id. The
-// caller has counted it, with Retain.
-func (b *Bodies) Add(level codec.Level, content []byte) uint64 {
-	b.fresh = append(b.fresh, body{content, len(content), level})
+// caller has counted it, with Retain. The key is what leads from an id to its lane.
+func (b *Bodies) Add(level codec.Level, key string, content []byte) uint64 {
+	b.fresh = append(b.fresh, body{content, key, len(content), level})
 	return b.NextID() - 1
 }
 
@@ -80,16 +84,20 @@ func appendBodyKey(buf []byte, id uint64) []byte {
 
 func (b *Bodies) addTo(batch *pebble.Batch) {
 	b.writeDeletions(batch)
+	var head []byte
 	for i, fresh := range b.fresh {
 		content := fresh.content
 		if content == nil {
 			continue
 		}
 		key := b.key(b.firstFresh + uint64(i))
-		op := batch.SetDeferred(len(key), 1+len(content))
+		if head = head[:0]; fresh.key != "" {
+			head = append(binary.AppendUvarint(append(head, keyed), uint64(len(fresh.key))), fresh.key...)
+		}
+		head = append(head, fresh.level.Version())
+		op := batch.SetDeferred(len(key), len(head)+len(content))
 		copy(op.Key, key)
-		op.Value[0] = fresh.level.Version()
-		copy(op.Value[1:], content)
+		copy(op.Value[copy(op.Value, head):], content)
 		b.store.disk.check(op.Finish())
 	}
 }
@@ -105,7 +113,7 @@ func (b *Bodies) pendingBytes() (n int) {
 	const framing = 24
 	for _, fresh := range b.fresh[b.oldest:] {
 		if fresh.content != nil {
-			n += fresh.size + framing
+			n += fresh.size + len(fresh.key) + framing
 		}
 	}
 	return n

@@ -7,7 +7,7 @@ func TestOnlyBodiesOlderThanEveryLiveOneStopWeighing(t *testing.T) {
 	bodies := NewBodies(s, 1)
 	for range 3 {
 		s.Retain(100)
-		bodies.Add(0, make([]byte, 100))
+		bodies.Add(0, "", make([]byte, 100))
 	}
 	for _, step := range []struct {
 		id     uint64

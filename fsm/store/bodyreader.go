@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/cockroachdb/pebble/v2"
 
@@ -17,6 +18,9 @@ type Body struct {
 
 // Locate reads nothing from disk. Apply must not call it, since replicas may differ in what they find.
 func (b *Bodies) Locate(id uint64) Body {
+	if id >= b.NextID() {
+		return Body{}
+	}
 	if id >= b.firstFresh {
 		return Body{memory: b.fresh[id-b.firstFresh]}
 	}
@@ -34,11 +38,11 @@ type BodyReader struct {
 	key  []byte
 }
 
-// Read returns a content that must not be altered, or nil if it has been deleted or lies in a
+// Read returns a key as Add was given it, and a content that must not be altered, or nil if it has been deleted or lies in a
 // damaged block. A deleted one may linger until the next write-back.
-func (r *BodyReader) Read(b *Body) (codec.Level, []byte) {
+func (r *BodyReader) Read(b *Body) (level codec.Level, key string, content []byte) {
 	if !b.onDisk {
-		return b.memory.level, b.memory.content
+		return b.memory.level, b.memory.key, b.memory.content
 	}
 	if r.iter == nil {
 		var err error
@@ -48,13 +52,27 @@ func (r *BodyReader) Read(b *Body) (codec.Level, []byte) {
 	r.key = appendBodyKey(r.key[:0], b.id)
 	if r.iter.SeekGE(r.key) && bytes.Equal(r.iter.Key(), r.key) {
 		if value := r.iter.Value(); r.iter.Error() == nil {
-			return r.Disk.unwrap(bytes.Clone(value))
+			key, value = r.cutKey(value)
+			level, content = r.Disk.unwrap(bytes.Clone(value))
+			return level, key, content
 		}
 	}
 	if r.iter.Error() != nil {
 		r.Close()
 	}
-	return 0, nil
+	return 0, "", nil
+}
+
+func (r *BodyReader) cutKey(value []byte) (key string, rest []byte) {
+	if len(value) == 0 || value[0] != keyed {
+		return "", value
+	}
+	length, width := binary.Uvarint(value[1:])
+	if width <= 0 || length > uint64(len(value)-1-width) {
+		r.Disk.check(codec.ErrDamaged)
+	}
+	rest = value[1+width:]
+	return string(rest[:length]), rest[length:]
 }
 
 // Close lets go of the files that it was reading.

@@ -3,7 +3,7 @@ package store
 // Prefix is the first byte of the keys of one kind of record. It keeps its meaning for good.
 type Prefix byte
 
-// The kinds of record.
+// The kinds of record. No record has paddingPrefix.
 const (
 	Root Prefix = 'a' + iota
 	Policy

@@ -101,6 +101,19 @@ func (t *Timeline[V, P]) Cancel(schedule uint64, due sat.Time, order uint64, v *
 	t.take(newTimerKey(schedule, due, order), v)
 }
 
+// Get returns a timer for reading, or nil.
+func (t *Timeline[V, P]) Get(schedule uint64, due sat.Time, order uint64) (v *V) {
+	key := newTimerKey(schedule, due, order)
+	if found, cached := t.cached.Get(timer[V]{timerKey: key}); cached || t.taken[key] {
+		return found.value
+	}
+	t.store.get(t.encode(nil, key), func(value []byte) {
+		v = new(V)
+		t.store.decode(value, P(v))
+	})
+	return v
+}
+
 // Next is when a schedule's first timer is due, if it has one. From is as for Pop.
 func (t *Timeline[V, P]) Next(schedule uint64, from sat.Time) sat.Time {
 	return t.first(schedule, from).time()
@@ -122,7 +135,7 @@ func (t *Timeline[V, P]) take(key timerKey, v *V) {
 
 // List visits some of a schedule's timers, in order from a due time and an order on, and changes
 // nothing. It returns where the next begin, which is zero after the last.
-func (t *Timeline[V, P]) List(schedule uint64, due sat.Time, order uint64, visit func(due sat.Time, v *V)) (nextDue sat.Time, nextOrder uint64) {
+func (t *Timeline[V, P]) List(schedule uint64, due sat.Time, order uint64, visit func(due sat.Time, order uint64, v *V)) (nextDue sat.Time, nextOrder uint64) {
 	from, to := timer[V]{timerKey: newTimerKey(schedule, due, order)}, timer[V]{timerKey: timerKey{schedule, math.MaxInt64 + 1, 0}}
 	var timers []timer[V]
 	t.cached.AscendRange(from, to, func(cached timer[V]) bool {
@@ -142,7 +155,7 @@ func (t *Timeline[V, P]) List(schedule uint64, due sat.Time, order uint64, visit
 	}
 	for _, found := range timers {
 		if !t.taken[found.timerKey] {
-			visit(found.time(), found.value)
+			visit(found.time(), found.order, found.value)
 		}
 	}
 	last := timers[len(timers)-1]

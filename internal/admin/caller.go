@@ -10,8 +10,10 @@ import (
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/observe"
+	"github.com/sluicemq/sluice/internal/operation"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
+	"github.com/sluicemq/sluice/internal/search"
 )
 
 // Service is one node's side of those requests.
@@ -20,13 +22,19 @@ type Service struct {
 	auth     *auth.Authenticator
 	broker   *broker.Broker
 	observer *observe.Observer
+	searcher *search.Searcher
+	runner   *operation.Runner
 	logger   *slog.Logger
 }
 
 // New returns the service of a node that has these parts.
 func New(r *replica.Replica, a *auth.Authenticator, b *broker.Broker, o *observe.Observer, logger *slog.Logger) *Service {
-	return &Service{replica: r, auth: a, broker: b, observer: o, logger: logger}
+	searcher := search.New(r)
+	return &Service{replica: r, auth: a, broker: b, observer: o, searcher: searcher, runner: operation.NewRunner(r, searcher, logger), logger: logger}
 }
+
+// Run carries out operations while the node leads, until ctx ends.
+func (s *Service) Run(ctx context.Context) { s.runner.Run(ctx) }
 
 // Broker says whether the node is ready, and how large a request it takes.
 func (s *Service) Broker() *broker.Broker { return s.broker }

@@ -1,103 +1,156 @@
 package admin
 
 import (
-	"bytes"
+	"cmp"
 	"context"
+	"encoding/base64"
 	"slices"
-	"strings"
-	"time"
-	"unicode/utf8"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
+	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/internal/search"
 	"github.com/sluicemq/sluice/queue"
 )
 
-// A peek is for a person to read, so it is cut short.
+// A peek is for a person to read, so a page is cut short.
 const (
-	maxPeek     = 1000
-	maxPeekBody = 64 << 10
-	peekBytes   = 2 << 20
+	maxPeek   = 1000
+	peekBytes = 2 << 20
 )
 
-// stepsPerLook bounds what a peek does in one hold of the replica's lock.
-const stepsPerLook = 64
-
-// PeekedMessage is a message seen without leasing it.
-type PeekedMessage struct {
-	ID      uint64            `json:"id"`
-	State   queue.State       `json:"state"`
-	Key     string            `json:"key,omitempty"`
-	Headers map[string]string `json:"headers,omitempty"`
-	// Body is set if it is text, and else BodyBase64. Size tells whether it was cut short.
-	Body       string `json:"body"`
-	BodyBase64 []byte `json:"body_base64,omitempty"`
-	Size       int    `json:"size"`
-
-	Priority      int       `json:"priority"`
-	NonPersistent bool      `json:"non_persistent,omitempty"`
-	Published     time.Time `json:"published"`
-	Due           time.Time `json:"due,omitzero"`
-	Expires       time.Time `json:"expires,omitzero"`
-	// Attempts counts those that failed, here or, for a dead letter, in its Origin.
-	Attempts int    `json:"attempts"`
-	Origin   string `json:"origin,omitempty"`
-	Reason   string `json:"reason,omitempty"`
+// Page is some of a queue's messages.
+type Page struct {
+	Messages []PeekedMessage
+	// Next leads the same filter to the next page. It is empty on the last.
+	Next string
 }
 
-// Peek returns a queue's first messages: the ready ones key by key, then delayed and unacked, and then
-// those that a topic has yet to put there.
-func (c Queues) Peek(ctx context.Context, name string, limit int) ([]PeekedMessage, error) {
-	queueName := destination.Name(name)
-	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error { return p.NeedToRead(state, queueName).OrNil() })
+// Peek returns up to the filter's count of the messages that it chooses: the ready ones key by key, then the
+// delayed, the unacked and, if the filter asks for them or has an id, the acked. After is a page's Next, or empty.
+func (c Messages) Peek(ctx context.Context, name string, f fsm.Filter, after string) (Page, error) {
+	queueName, now := destination.Name(name), sat.Time{}
+	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		if refused := p.NeedToPeek(state, queueName); refused != nil {
+			return refused
+		}
+		if _, exists := state.Queue(queueName); !exists {
+			return fsm.NoQueue(queueName)
+		}
+		now = sat.At(c.replica.Now())
+		return nil
+	})
 	if err != nil {
-		return []PeekedMessage{}, err
+		return Page{}, c.Queues().hint(ctx, name, err)
 	}
-	peeked, missing, err := c.peek(queueName, min(limit, maxPeek))
-	if err != nil || len(missing) == 0 {
-		return peeked, err
+	states := []queue.State{queue.Ready, queue.Delayed, queue.Unacked}
+	switch {
+	case f.Since > 0 && f.State != queue.Acked:
+		return Page{}, refusal.New(refusal.BadRequest, "since is for acked messages; add the state acked, or use a selector on JMSTimestamp")
+	case f.ID != "":
+		states = queue.States()
+	}
+	query, err := search.Compile(queueName, &f, states, now)
+	if err != nil {
+		return Page{}, err
+	}
+	position, err := readCursor(after)
+	if err != nil {
+		return Page{}, err
+	}
+	return c.peek(ctx, query, position, int(min(cmp.Or(f.Count, maxPeek), maxPeek)))
+}
+
+func (c Messages) peek(ctx context.Context, query *search.Query, after *queue.Position, limit int) (Page, error) {
+	first := pager{replica: c.replica, query: query, limit: limit}
+	if err := first.fill(ctx, c.searcher, after); err != nil || len(first.missing) == 0 {
+		return first.Page, err
 	}
 	// A content may have been acked just before it was read. Then its message is not met again.
-	peeked, again, err := c.peek(queueName, min(limit, maxPeek))
-	for _, id := range again {
-		if slices.Contains(missing, id) {
+	again := pager{replica: c.replica, query: query, limit: limit}
+	err := again.fill(ctx, c.searcher, after)
+	for _, id := range again.missing {
+		if slices.Contains(first.missing, id) {
 			c.replica.ReportUnreadable(id)
 		}
 	}
-	return peeked, err
+	return again.Page, err
 }
 
-// peek also lists the messages that had no content.
-func (c Queues) peek(name destination.Name, limit int) (peeked []PeekedMessage, missing []uint64, err error) {
-	peeked = []PeekedMessage{}
-	seen, room := sightings{}, int64(peekBytes)
-	arriving, err := c.locateArriving(name, limit) // first, or one that arrives meanwhile would be met nowhere
-	for walk := queue.NewWalk(); err == nil && (!walk.Done() || len(arriving) > 0) && len(peeked) < limit && room >= 0; {
-		var located []fsm.Located
-		if walk.Done() {
-			located, arriving = slices.DeleteFunc(arriving, func(l fsm.Located) bool {
-				return slices.ContainsFunc(peeked, func(p PeekedMessage) bool { return p.ID == l.Ref.ID })
-			}), nil
-		} else if located, err = c.locate(name, walk); err != nil {
-			break
+// pager fills one page.
+type pager struct {
+	Page
+	replica *replica.Replica
+	query   *search.Query
+	limit   int
+	bytes   int64
+	last    queue.Position
+	seen    sightings
+	// missing lists the messages that had no content.
+	missing []uint64
+}
+
+func (p *pager) full() bool { return len(p.Messages) == p.limit || p.bytes > peekBytes }
+
+func (p *pager) fill(ctx context.Context, searcher *search.Searcher, after *queue.Position) error {
+	p.Messages, p.seen = []PeekedMessage{}, sightings{}
+	arriving, err := searcher.Arriving(p.query) // first, or one that arrives meanwhile would be met nowhere
+	if err != nil {
+		return err
+	}
+	s, err := searcher.Start(p.query, after)
+	for err == nil && !s.Done() && p.Next == "" {
+		if p.full() && p.query.ReadsContent() { // whether there is another match could take the whole queue to tell
+			p.Next = writeCursor(&p.last)
+			return nil
 		}
-		located = slices.DeleteFunc(located, seen.repeats)
-		// One at a time, as any may be the one that uses up the room.
-		for i := 0; err == nil && i < len(located) && len(peeked) < limit && room >= 0; i++ {
-			held := &located[i].Held
-			err = c.replica.Load(located[i:i+1], func(_ int, d *message.Delivery) {
-				if d == nil {
-					missing = append(missing, held.Ref.ID)
-					return
-				}
-				peeked = append(peeked, describeMessage(d, held))
-				room -= held.Ref.Size.Int64() - int64(max(len(d.Body)-maxPeekBody, 0))
-			})
+		var found []fsm.Located
+		if found, err = s.Next(ctx); err == nil {
+			err = p.add(slices.DeleteFunc(found, p.seen.repeats))
 		}
 	}
-	return peeked, missing, err
+	if err != nil || p.Next != "" {
+		return err
+	}
+	// What a topic has yet to put in the queue has no position, so the next page begins before it.
+	last, walked := p.last, len(p.Messages)
+	err = p.add(slices.DeleteFunc(arriving, func(l fsm.Located) bool {
+		return slices.ContainsFunc(p.Messages[:walked], func(m PeekedMessage) bool { return m.ID == l.Ref.ID })
+	}))
+	if p.Next != "" {
+		if p.Next = ""; walked > 0 {
+			p.Messages, p.Next = p.Messages[:walked], writeCursor(&last)
+		}
+	}
+	return err
+}
+
+// add reads one at a time, as any may be the one that uses up the room.
+func (p *pager) add(found []fsm.Located) error {
+	for i := range found {
+		if p.full() {
+			p.Next = writeCursor(&p.last)
+			return nil
+		}
+		held := &found[i].Held
+		err := p.replica.Load(found[i:i+1], func(_ int, d *message.Delivery) {
+			if d == nil {
+				p.missing = append(p.missing, held.Ref.ID)
+				return
+			}
+			p.Messages, p.last = append(p.Messages, describeMessage(d, held, p.query.Queue)), held.Position()
+			p.bytes += held.Ref.Size.Int64() - int64(max(len(d.Body)-maxPeekBody, 0))
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // sightings keeps a message from being shown twice, when it was leased or put off between two steps.
@@ -110,63 +163,26 @@ type sighting struct {
 }
 
 func (seen sightings) repeats(l fsm.Located) bool {
-	s := sighting{id: l.Ref.ID, place: l.Ref.Place}
-	if l.Ref.Note != nil {
-		s.origin = l.Ref.Note.Origin
-	}
+	s := sighting{l.Ref.ID, l.Ref.Place, l.Ref.Origin()}
 	if seen[s] == "" {
 		seen[s] = l.State
 	}
 	return seen[s] != l.State
 }
 
-// locate takes a few steps of a walk.
-func (c Queues) locate(name destination.Name, walk *queue.Walk) (located []fsm.Located, err error) {
-	err = c.replica.Read(func(state fsm.View) error {
-		q, exists := state.Queue(name)
-		if !exists {
-			return fsm.NoQueue(name)
-		}
-		for steps := 0; steps < stepsPerLook && len(located) < stepsPerLook && !walk.Done() && !q.Missed(); steps++ {
-			for _, held := range walk.Step(q) {
-				located = append(located, state.Locate(held))
-			}
-		}
-		return nil
-	})
-	return located, err
+func writeCursor(p *queue.Position) string {
+	data, _ := new(codec.Coder).Append(nil, p)
+	return base64.RawURLEncoding.EncodeToString(data)
 }
 
-func (c Queues) locateArriving(name destination.Name, limit int) (located []fsm.Located, err error) {
-	err = c.replica.Read(func(state fsm.View) error {
-		located = nil
-		for _, held := range state.Arriving(name, limit) {
-			located = append(located, state.Locate(held))
-		}
-		return nil
-	})
-	return located, err
-}
-
-func describeMessage(d *message.Delivery, held *queue.Held) PeekedMessage {
-	p := PeekedMessage{
-		ID: d.ID, State: held.State, Key: d.Key, Size: len(d.Body),
-		Priority: d.Priority, NonPersistent: d.NonPersistent, Published: d.Published, Expires: d.Expires,
-		Attempts: max(d.Attempt-1, d.Failures), Origin: string(d.Origin), Reason: d.Reason,
+func readCursor(text string) (*queue.Position, error) {
+	if text == "" {
+		return nil, nil //nolint:nilnil // No position is the beginning.
 	}
-	if !held.Due.IsZero() {
-		p.Due = time.Unix(0, held.Due.Nanos())
+	var p queue.Position
+	data, err := base64.RawURLEncoding.DecodeString(text)
+	if err != nil || new(codec.Coder).Decode(codec.Original, data, &p) != nil || !slices.Contains(queue.States(), p.State) {
+		return nil, refusal.New(refusal.BadRequest, "%.40q leads to no page; pass on what the page before gave, unchanged", text)
 	}
-	if shown := d.Body[:min(len(d.Body), maxPeekBody)]; utf8.Valid(d.Body) {
-		p.Body = strings.ToValidUTF8(string(shown), "")
-	} else {
-		p.BodyBase64 = bytes.Clone(shown)
-	}
-	if len(d.Headers) > 0 {
-		p.Headers = map[string]string{}
-		for _, h := range d.Headers {
-			p.Headers[h.Name] = h.Value
-		}
-	}
-	return p
+	return &p, nil
 }

@@ -26,6 +26,8 @@ type QueueInfo struct {
 	Consumers int    `json:"consumers"`
 	Bytes     int64  `json:"bytes"`
 	Paused    bool   `json:"paused"`
+	// Kept counts the acked messages that keep_acked holds.
+	Kept int64 `json:"kept"`
 
 	Published int64 `json:"published"`
 	Delivered int64 `json:"delivered"`
@@ -35,8 +37,9 @@ type QueueInfo struct {
 	Expired   int64 `json:"expired"`
 	Dropped   int64 `json:"dropped"`
 
-	// Policy is the settings in force. A list of queues leaves it out.
-	Policy *policy.Queue `json:"policy,omitempty"`
+	// A list of queues leaves out these two. Policy is the settings in force.
+	PausedKeys []queue.Key   `json:"paused_keys,omitempty"`
+	Policy     *policy.Queue `json:"policy,omitempty"`
 }
 
 // Held counts its messages in any state.
@@ -48,7 +51,7 @@ func describeQueue(q *queue.Stats) QueueInfo {
 	n := q.Counts
 	info := QueueInfo{
 		Name: string(q.Name), Kind: kindNames[q.Kind], Paused: q.Paused, Consumers: q.Consumers,
-		Ready: q.Ready, Delayed: q.Delayed, Unacked: q.Unacked, Bytes: q.Bytes,
+		Ready: q.Ready, Delayed: q.Delayed, Unacked: q.Unacked, Bytes: q.Bytes, Kept: q.Kept,
 		Published: n.Published, Delivered: n.Delivered, Acked: n.Acked,
 		Failed: n.Failed, Dead: n.Dead, Expired: n.Expired, Dropped: n.Dropped,
 	}
@@ -95,8 +98,9 @@ func (c Queues) Get(ctx context.Context, name string) (info QueueInfo, err error
 		if refused := p.Need(access.View, stats.Name); refused != nil {
 			return refused
 		}
+		var pausedKeys []queue.Key
 		if q, exists := state.Queue(stats.Name); exists {
-			stats = q.Stats()
+			stats, pausedKeys = q.Stats(), q.PausedKeys()
 		} else if _, configured := state.Policy().Queues[name]; !configured {
 			return fsm.NoQueue(stats.Name)
 		}
@@ -104,7 +108,7 @@ func (c Queues) Get(ctx context.Context, name string) (info QueueInfo, err error
 		resolved.Prefetch = broker.Prefetch(broker.PrefetchByPolicy, &resolved, stats.Kind)
 		resolved.DeadLetter = cmp.Or(resolved.DeadLetter, string(stats.Name.DeadLetter()))
 		info = describeQueue(&stats)
-		info.Policy = policy.Spell(&resolved)
+		info.Policy, info.PausedKeys = policy.Spell(&resolved), pausedKeys
 		return nil
 	})
 	return info, c.hint(ctx, name, err)

@@ -60,7 +60,11 @@ type Usage struct {
 	Store    Meter    `json:"store"`
 	Temp     Meter    `json:"temp"`
 	Metadata Metadata `json:"metadata"`
-	Memory   struct {
+	// Acked is the bytes that keep_acked holds, in the room that the store has to spare.
+	Acked int64 `json:"acked"`
+	// Erasing says that this node's files may still hold purged messages.
+	Erasing bool `json:"erasing"`
+	Memory  struct {
 		Meter
 		Producers Meter `json:"producers"`
 		Consumers Meter `json:"consumers"`
@@ -78,6 +82,7 @@ func (c Cluster) Usage(ctx context.Context) (u Usage, err error) {
 		store, temp := state.Accounts().Usage()
 		space := c.replica.Space()
 		u.Store, u.Temp, u.Metadata = Meter(store), Meter(temp), describeMetadata(state.Accounts().Metadata())
+		u.Acked = state.Accounts().History()
 		u.Disk.Free, u.Disk.Reserve, u.Warnings = space.Free, space.Reserve, append([]string{}, space.Warnings...)
 		return p.NeedAny(access.View).OrNil()
 	})
@@ -85,6 +90,7 @@ func (c Cluster) Usage(ctx context.Context) (u Usage, err error) {
 		return Usage{}, err
 	}
 	stats := c.broker.Stats()
+	u.Erasing = c.replica.Erasure().Pending()
 	u.Memory.Producers, u.Memory.Consumers = Meter(stats.ProducerMemory), Meter(stats.ConsumerMemory)
 	u.Memory.Used = stats.ProducerMemory.Used + stats.ConsumerMemory.Used
 	u.Memory.Limit = stats.ProducerMemory.Limit + stats.ConsumerMemory.Limit

@@ -3,8 +3,10 @@ package broker
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
@@ -76,7 +78,8 @@ func (c *consumer) subscribe(name destination.Name, kind queue.Kind, traits queu
 	c.queue = name
 	c.allowStandby()
 	b.readers.ReplaceOrInsert(reader{name, c})
-	b.proposals.Propose(&fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits}, replica.OnAnswer(func(a *fsm.Answer) {
+	command := &fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits, Client: c.session.client()}
+	b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case a.Refusal != nil:
 			c.remove()
@@ -191,4 +194,17 @@ func (s *Session) Stop(request Request, id ConsumerID) {
 		}
 		return nil
 	})
+}
+
+// client says who a session is, for the log to keep with its leases and acks. It is empty below the level Stepwise.
+func (s *Session) client() string {
+	if s.broker.replica.State().Level() < codec.Stepwise {
+		return ""
+	}
+	id := &s.identity
+	who := strings.TrimPrefix(id.User+"@"+id.Remote, "@")
+	if id.ClientName != "" {
+		who += fmt.Sprintf(" (%.60s)", id.ClientName)
+	}
+	return who + ", connection " + s.connectionID().String()
 }

@@ -23,6 +23,8 @@ type coverage struct {
 	listed int
 	// deadLetters has each queue that the policy sends dead letters to, with the entries that do so.
 	deadLetters map[destination.Name][]destination.Name
+	// templates lists those of its keys that stand for many queues.
+	templates []policy.Target
 }
 
 // reads is Name.Reads for a wildcard that must also pass over the policy's dead-letter queues. It
@@ -35,29 +37,35 @@ func (cv *coverage) reads(state fsm.View, pattern, name destination.Name) bool {
 		return true
 	}
 	if cv.deadLetters == nil {
-		cv.deadLetters = deadLettersOf(state.Policy())
+		cv.findDeadLetters(state.Policy())
 	}
-	return !slices.ContainsFunc(cv.deadLetters[name], pattern.Overlaps)
+	fed := func(target destination.Name) bool {
+		return slices.ContainsFunc(cv.deadLetters[target], pattern.Overlaps)
+	}
+	return !fed(name) && !slices.ContainsFunc(cv.templates, func(t policy.Target) bool { return t.Yields(name) && fed(destination.Name(t)) })
 }
 
-func deadLettersOf(doc *policy.Document) map[destination.Name][]destination.Name {
-	origins := map[destination.Name][]destination.Name{}
+func (cv *coverage) findDeadLetters(doc *policy.Document) {
+	cv.deadLetters, cv.templates = map[destination.Name][]destination.Name{}, nil
 	for entry, settings := range doc.Queues {
-		if settings.DeadLetter != nil {
-			name := destination.Name(*settings.DeadLetter)
-			origins[name] = append(origins[name], destination.Name(entry))
+		if settings.DeadLetter == nil {
+			continue
 		}
+		name := destination.Name(*settings.DeadLetter)
+		if target := policy.Target(name); target.IsTemplate() && cv.deadLetters[name] == nil {
+			cv.templates = append(cv.templates, target)
+		}
+		cv.deadLetters[name] = append(cv.deadLetters[name], destination.Name(entry))
 	}
-	return origins
 }
 
 // usePolicy returns the queues that wildcards may now read otherwise than before.
-func (cv *coverage) usePolicy(doc *policy.Document) (changed []destination.Name) {
+func (cv *coverage) usePolicy(state fsm.View) (changed []destination.Name) {
 	old := cv.deadLetters
 	if old == nil {
 		return nil
 	}
-	cv.deadLetters = deadLettersOf(doc)
+	cv.findDeadLetters(state.Policy())
 	for name, origins := range cv.deadLetters {
 		slices.Sort(origins)
 		slices.Sort(old[name])
@@ -69,7 +77,21 @@ func (cv *coverage) usePolicy(doc *policy.Document) (changed []destination.Name)
 	for name := range old {
 		changed = append(changed, name)
 	}
-	return changed
+	return append(changed, yieldedBy(state, changed)...)
+}
+
+// yieldedBy lists the queues that the templates among some targets stand for.
+func yieldedBy(state fsm.View, targets []destination.Name) (names []destination.Name) {
+	templates := slices.DeleteFunc(slices.Clone(targets), func(t destination.Name) bool { return !policy.Target(t).IsTemplate() })
+	if len(templates) == 0 {
+		return nil
+	}
+	for q := range state.Queues() {
+		if slices.ContainsFunc(templates, func(t destination.Name) bool { return policy.Target(t).Yields(q.Name) }) {
+			names = append(names, q.Name)
+		}
+	}
+	return names
 }
 
 func (cv *coverage) addQueues(created []destination.Name) {

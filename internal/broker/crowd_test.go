@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
@@ -96,7 +97,7 @@ func TestAmongThousandsOfBlockedProducersEachIsServedAndGivesUpInTime(t *testing
 		testkit.Equal(t, "the blocked producers", node.Broker.Stats().BlockedProducers, crowd)
 		testkit.Equal(t, "those listed", len(node.Broker.BlockedProducers()), crowd)
 
-		_, err := l.caller.Queues().Purge(t.Context(), "full.2500")
+		_, err := l.caller.Messages().Change(t.Context(), "full.2500", admin.Change{Verb: fsm.PurgeEach})
 		testkit.Must(t, err)
 		time.Sleep(100 * time.Millisecond)
 		testkit.Equal(t, "the blocked producers after a purge", node.Broker.Stats().BlockedProducers, crowd-1)

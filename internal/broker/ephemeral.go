@@ -51,7 +51,7 @@ func (s *Session) Claim(request Request, clientID string, takeOver bool) {
 		case s.clientID != "" && s.clientID != clientID:
 			return refusal.New(refusal.BadRequest, "this connection has the client id %q already; open another for %q", s.clientID, clientID)
 		}
-		if refused := s.may.NeedAny(access.Consume, access.Publish); refused != nil {
+		if refused := s.may.NeedAny(access.Consume, access.Publish, access.Read); refused != nil {
 			return refused
 		}
 		refused := s.register(request, fsm.Ephemeral{Kind: fsm.ClientID, Name: clientID}, takeOver)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
@@ -22,10 +23,10 @@ func TestWhatAWideTopicHasConfirmedIsShownAtOnce(t *testing.T) {
 		}
 		l.store("VirtualTopic.X", 0, messages, toTopic)
 		l.subscribe(1, broker.Subscription{Source: name(queues - 1), Prefetch: 50, Browse: true})
-		peeked, err := l.caller.Queues().Peek(t.Context(), string(name(queues-1)), 1000)
+		peeked, err := l.caller.Messages().Peek(t.Context(), string(name(queues-1)), fsm.Filter{Count: 1000}, "")
 		testkit.Must(t, err)
-		testkit.Equal(t, "the messages peeked", len(peeked), messages)
-		for i, m := range peeked {
+		testkit.Equal(t, "the messages peeked", len(peeked.Messages), messages)
+		for i, m := range peeked.Messages {
 			testkit.Equal(t, "a body", m.Body, fmt.Sprint(i))
 		}
 		wantBodies(t, l.take(1, messages), numbers(messages, anyNumber)...)

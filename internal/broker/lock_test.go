@@ -8,6 +8,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/message"
@@ -76,7 +77,9 @@ func TestEntriesAreAppliedWhileAReaderIsStuck(t *testing.T) {
 		"delivery": consume(broker.Subscription{Source: "large", Prefetch: 1}),
 		"selector": consume(broker.Subscription{Source: "large", Prefetch: 1, Filter: all}),
 		"browser":  consume(broker.Subscription{Source: "large", Prefetch: 1, Filter: all, Browse: true}),
-		"peek":     func(l *link, _ *gate) { _, _ = l.caller.Queues().Peek(l.t.Context(), "large", 1) },
+		"peek": func(l *link, _ *gate) {
+			_, _ = l.caller.Messages().Peek(l.t.Context(), "large", fsm.Filter{Count: 1}, "")
+		},
 		"filter": func(l *link, g *gate) {
 			consume(broker.Subscription{Source: "small", Prefetch: 1, Filter: func(*broker.Delivery) bool { g.pass(); return true }})(l, g)
 		},

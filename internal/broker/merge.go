@@ -99,7 +99,7 @@ func (m *merge) add(name destination.Name, found bool) {
 	c.session.sources++
 	b.readers.ReplaceOrInsert(reader{name, c})
 	m.setCredit(s, min(m.share(), 1))
-	command := &fsm.Subscribe{Consumer: s.number, Queue: name, Credit: s.credit, Traits: m.traits, IfExists: found}
+	command := &fsm.Subscribe{Consumer: s.number, Queue: name, Credit: s.credit, Traits: m.traits, IfExists: found, Client: c.session.client()}
 	b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case b.merges.sources[s.number] != s:

@@ -37,7 +37,7 @@ func (ms *merges) remove(m *merge) {
 // follow has the merges read the new queues that they cover, and keeps them to a new policy.
 func (ms *merges) follow(effects *fsm.Effects, state fsm.View) {
 	if effects.PolicyChanged {
-		for _, name := range ms.coverage.usePolicy(state.Policy()) {
+		for _, name := range ms.coverage.usePolicy(state) {
 			ms.review(name, state)
 		}
 	}

@@ -42,6 +42,9 @@ func (s *Session) checkMessage(m *message.Message) *refusal.Error {
 	case len(m.Headers) > maxHeaders || m.Bytes()-len(m.Body) > maxEnvelope:
 		return refusal.New(refusal.TooLarge, "a message may have %d headers, of %s in all; move the rest into the body",
 			maxHeaders, limits.Size(maxEnvelope))
+	case m.At != 0 && (m.Delay == 0 || time.Until(time.UnixMilli(min(m.At, 1<<50))) > limits.MaxDuration):
+		return refusal.New(refusal.BadRequest, "the message's time is out of range, or came without its delay; give one at most %s away",
+			limits.FormatDuration(limits.MaxDuration))
 	case m.Priority < 0 || m.Priority >= queue.Priorities:
 		return refusal.New(refusal.BadRequest, "there is no priority %d; use 0 to %d", m.Priority, queue.Priorities-1)
 	}

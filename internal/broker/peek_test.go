@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/testkit"
@@ -21,8 +22,8 @@ func TestAPeekShowsEveryCopyOfATopicsMessageThatMeetsInOneQueue(t *testing.T) {
 		l.subscribe(1, broker.Subscription{Source: "shared", Prefetch: 1})
 		l.awaitCounts("shared", 299, 1)
 
-		peeked, err := l.caller.Queues().Peek(t.Context(), "shared", 1000)
+		peeked, err := l.caller.Messages().Peek(t.Context(), "shared", fsm.Filter{Count: 1000}, "")
 		testkit.Must(t, err)
-		testkit.Equal(t, "the messages shown", len(peeked), 300)
+		testkit.Equal(t, "the messages shown", len(peeked.Messages), 300)
 	})
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -32,6 +33,7 @@ func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, ack
 	s.lookAndDo(pub.request, func(state fsm.View) {
 		pub.firstSent = b.replica.Now() - int64(seq.Age)
 		s.resolveAcks(pub, acks)
+		invalid = cmp.Or(invalid, pub.takeKeys(state))
 		seen = b.admission.look(state, pub)
 	}, func() (refused *refusal.Error) {
 		if pub.producer, refused = s.producer(seq); refused != nil {
@@ -42,6 +44,11 @@ func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, ack
 			return nil
 		}
 		pub.command.Producer = pub.producer.name
+		if b.replica.State().Level() < codec.Stepwise { // the log cannot hold a time yet, so the delay stands in
+			for i := range pub.command.Messages {
+				pub.command.Messages[i].At = 0
+			}
+		}
 		if mayBlock, limit := patience.resolve(b.replica.State(), pub.command.Messages); mayBlock && seq.Producer != "" {
 			pub.command.MayBlock = true
 			if limit > 0 {
@@ -51,6 +58,21 @@ func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, ack
 		pub.producer.accept(pub)
 		return nil
 	})
+}
+
+// takeKeys applies each destination's key_header.
+func (pub *publication) takeKeys(state fsm.View) *refusal.Error {
+	for i := range pub.command.Messages {
+		m := &pub.command.Messages[i]
+		if m.Key != "" {
+			continue
+		}
+		header := state.PolicyOf(m.To).KeyHeader
+		if m.KeyBy(header); len(m.Key) > maxKey {
+			return refusal.New(refusal.TooLarge, "header %q is the key_header of %q, and is longer than the %d bytes of a key; use a hash of it", header, m.To, maxKey)
+		}
+	}
+	return nil
 }
 
 // refuseInvalid answers for a publication that fails this node's checks. It does not call a resend

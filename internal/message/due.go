@@ -19,4 +19,8 @@ func (m *Message) CheckDue(due, now time.Time) error {
 }
 
 // HoldUntil has a message that is published now wait until due. A time that has passed holds nothing back.
-func (m *Message) HoldUntil(due, now time.Time) { m.Delay = max(due.Sub(now), 0) }
+func (m *Message) HoldUntil(due, now time.Time) {
+	if m.Delay, m.At = max(due.Sub(now), 0), 0; m.Delay > 0 {
+		m.At = due.Add(time.Millisecond - 1).UnixMilli()
+	}
+}

@@ -40,6 +40,9 @@ type Message struct {
 	Delay   time.Duration
 	TTL     time.Duration
 	DedupID string
+	// At, in milliseconds since 1970, is when Delay was meant to end. A cluster that knows the field goes
+	// by it, so that time spent blocked does not make the message late.
+	At int64
 	// DeadLetter is where it goes when it expires or has no attempt left, if no policy says.
 	DeadLetter destination.Name
 }
@@ -73,6 +76,8 @@ type Delivery struct {
 	Attempt int
 	// Redelivered says that an earlier consumer may have started it.
 	Redelivered bool
+	// Replays differs each time that an operator brings it back after an ack, and is 0 before.
+	Replays int
 	// Origin, Reason and Failures are set in a retry or dead-letter queue: where it came
 	// from, why, and after how many attempts.
 	Origin   destination.Name

@@ -127,6 +127,7 @@ func (o *Observer) surveyLanes(ctx context.Context, name destination.Name) (*lan
 	s := newLaneSurvey(name)
 	err := o.replica.Read(func(state fsm.View) error {
 		if q, exists := state.Queue(name); exists {
+			s.paused = q.PausedKeys()
 			for _, held := range q.OldestLeases(lanesPerLook - 1) {
 				s.likely = append(s.likely, held.Key)
 			}

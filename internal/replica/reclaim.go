@@ -78,5 +78,5 @@ func (r *Replica) metered() int64 {
 	defer r.Unlock()
 	accounts := r.State().Accounts()
 	stored, temp := accounts.Usage()
-	return stored.Used + temp.Used + accounts.Metadata().Used
+	return stored.Used + temp.Used + accounts.Metadata().Used + accounts.History()
 }

@@ -23,6 +23,7 @@ func TestAWildcardIsNotFedTheDeadLettersThatItMade(t *testing.T) {
 		"by default":          {`"orders.>": {max_attempts: 3}`, "orders.>", "orders.eu.dead", "orders.*.dead"},
 		"named by the policy": {`"orders.*": {dead_letter: orders.failed}`, "orders.>", "orders.failed", "orders.failed"},
 		"under DLQ":           {`">": {dead_letter: DLQ.all}`, ">", "DLQ.all", "DLQ.>"},
+		"by a template":       {`"orders.>": {dead_letter: "{queue}.failed"}`, "orders.>", "orders.eu.failed", "orders.eu.failed"},
 		"kept apart":          {`"orders.>": {dead_letter: failed.orders}`, "*.*", "failed.orders", "failed.>"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -58,6 +59,9 @@ func TestAWildcardFollowsThePolicyOnWhatIsADeadLetterQueue(t *testing.T) {
 		f.AwaitHolding(holding{Ready: 1})
 		f.Change(policy.Change{DeleteQueues: []string{"orders.eu"}})
 		testkit.Equal(f, "what comes again", bodies(testkit.Receive(f, inbox)), "held")
+
+		f.Set(`queues: {orders: {dead_letter: "{queue}.failed"}, "orders.*": {dead_letter: "{queue}.failed"}}`)
+		f.AwaitHolding(holding{Ready: 1})
 	})
 }
 

@@ -5,9 +5,12 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 )
@@ -42,13 +45,13 @@ func resume(v *visit) error {
 }
 
 func purge(v *visit) error {
-	purged, err := v.caller.Queues().Purge(v.ctx, v.name())
-	return v.done(queueURL(v.name()), "purge", purged, err)
+	purged, err := v.caller.Messages().Change(v.ctx, v.name(), admin.Change{Verb: fsm.PurgeEach})
+	return v.done(queueURL(v.name()), "purge", purged.Done, err)
 }
 
 func redrive(v *visit) error {
-	moved, err := v.caller.Queues().Redrive(v.ctx, v.name())
-	return v.done(queueURL(v.name()), "redrive", moved, err)
+	moved, err := v.caller.Messages().Change(v.ctx, v.name(), admin.Change{Verb: fsm.RedriveEach, Wait: time.Minute})
+	return v.done(queueURL(v.name()), "redrive", moved.Done, err)
 }
 
 func sendTest(v *visit) error {

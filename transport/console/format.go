@@ -45,6 +45,9 @@ var formats = template.FuncMap{
 }
 
 var headlines = map[explain.Cause]string{
+	explain.KeysPaused:        "Keys are paused",
+	explain.BacklogGrowing:    "The backlog is growing",
+	explain.BacklogStanding:   "The backlog is not clearing",
 	explain.NoQuorum:          "The cluster has no quorum",
 	explain.ProducersBlocked:  "Producers are blocked",
 	explain.Paused:            "The queue is paused",

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/observe"
@@ -67,7 +68,8 @@ func browseMessages(v *visit) (err error) {
 	limit, _ := strconv.Atoi(v.field("limit")) // anything else means the least
 	limit = min(max(limit, firstMessages), mostMessages)
 	// A queue that has only settings so far is not found, and has no messages.
-	if page.Messages, err = v.caller.Queues().Peek(v.ctx, v.name(), limit); err != nil && refusal.From(err).Code != refusal.NotFound {
+	peeked, err := v.caller.Messages().Peek(v.ctx, v.name(), fsm.Filter{Count: int64(limit)}, "")
+	if page.Messages = peeked.Messages; err != nil && refusal.From(err).Code != refusal.NotFound {
 		return err
 	}
 	if len(page.Messages) == limit && limit < mostMessages && page.Queue.Held() > int64(limit) {

@@ -1,10 +1,5 @@
 package http
 
-const (
-	defaultPeek = 10
-	maxPeek     = 1000
-)
-
 func listQueues(c *call) error { return c.answer(c.caller.Queues().List(c.ctx)) }
 
 func showQueue(c *call) error { return c.answer(c.caller.Queues().Get(c.ctx, c.name())) }
@@ -13,24 +8,17 @@ func explainQueue(c *call) error { return c.answer(c.caller.Queues().Explain(c.c
 
 func deleteQueue(c *call) error { return c.done(c.caller.Queues().Delete(c.ctx, c.name())) }
 
-func pause(c *call) error { return c.done(c.caller.Queues().Pause(c.ctx, c.name(), true)) }
+func pause(c *call) error { return setPaused(c, true) }
 
-func resume(c *call) error { return c.done(c.caller.Queues().Pause(c.ctx, c.name(), false)) }
+func resume(c *call) error { return setPaused(c, false) }
 
-func peek(c *call) error {
-	limit := c.query.integer("limit", defaultPeek, 1, maxPeek)
-	if c.query.err != nil {
-		return c.query.err
+func setPaused(c *call, paused bool) error {
+	if c.query.Has("key") {
+		return c.done(c.caller.Queues().PauseKey(c.ctx, c.name(), c.query.Get("key"), paused))
 	}
-	return c.answer(c.caller.Queues().Peek(c.ctx, c.name(), int(limit)))
+	return c.done(c.caller.Queues().Pause(c.ctx, c.name(), paused))
 }
 
-func purge(c *call) error {
-	count, err := c.caller.Queues().Purge(c.ctx, c.name())
-	return c.answer(map[string]int64{"purged": count}, err)
-}
-
-func redrive(c *call) error {
-	count, err := c.caller.Queues().Redrive(c.ctx, c.name())
-	return c.answer(map[string]int64{"redriven": count}, err)
+func showKey(c *call) error {
+	return c.answer(c.caller.Messages().Key(c.ctx, c.name(), c.query.Get("key")))
 }

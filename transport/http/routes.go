@@ -1,6 +1,10 @@
 package http
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/sluicemq/sluice/fsm"
+)
 
 // route is one method on one path.
 type route struct {
@@ -41,12 +45,19 @@ var routes = []route{
 	{method: http.MethodGet, path: "/v1/queues/{name}", serve: showQueue},
 	{method: http.MethodDelete, path: "/v1/queues/{name}", serve: deleteQueue},
 	{method: http.MethodGet, path: "/v1/queues/{name}/explain", serve: explainQueue},
-	{method: http.MethodGet, path: "/v1/queues/{name}/messages", query: []string{"limit"}, serve: peek},
+	{method: http.MethodGet, path: "/v1/queues/{name}/messages", query: peekQuery, serve: peek},
 	{method: http.MethodPost, path: "/v1/queues/{name}/messages", query: publishQuery, serve: publishToQueue},
-	{method: http.MethodDelete, path: "/v1/queues/{name}/messages", serve: purge},
-	{method: http.MethodPost, path: "/v1/queues/{name}/pause", serve: pause},
-	{method: http.MethodPost, path: "/v1/queues/{name}/resume", serve: resume},
-	{method: http.MethodPost, path: "/v1/queues/{name}/redrive", serve: redrive},
+	{method: http.MethodDelete, path: "/v1/queues/{name}/messages", query: purgeQuery, serve: change(fsm.PurgeEach)},
+	{method: http.MethodPost, path: "/v1/queues/{name}/pause", query: []string{"key"}, serve: pause},
+	{method: http.MethodPost, path: "/v1/queues/{name}/resume", query: []string{"key"}, serve: resume},
+	{method: http.MethodPost, path: "/v1/queues/{name}/redrive", query: returnQuery, serve: change(fsm.RedriveEach)},
+	{method: http.MethodPost, path: "/v1/queues/{name}/move", query: moveQuery, serve: change(fsm.MoveEach)},
+	{method: http.MethodPost, path: "/v1/queues/{name}/replay", query: returnQuery, serve: change(fsm.ReplayEach)},
+	{method: http.MethodGet, path: "/v1/queues/{name}/keys", query: []string{"key"}, serve: showKey},
+	{method: http.MethodGet, path: "/v1/messages/{id}", serve: showMessage},
+	{method: http.MethodGet, path: "/v1/operations", serve: listOperations},
+	{method: http.MethodGet, path: "/v1/operations/{name}", query: []string{"wait"}, serve: showOperation},
+	{method: http.MethodDelete, path: "/v1/operations/{name}", serve: cancelOperation},
 	{method: http.MethodPost, path: "/v1/topics/{name}/messages", query: publishQuery, serve: publishToTopic},
 
 	{method: http.MethodGet, path: "/v1/quotas", serve: listQuotas},

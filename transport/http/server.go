@@ -89,6 +89,9 @@ func (rt route) run(c *call) (err error) {
 		}
 		user, password, _ := c.request.BasicAuth()
 		login := auth.Login{User: user, Password: password, Protocol: "http", Remote: c.request.RemoteAddr}
+		if c.request.GetBody != nil { // it came in a request frame
+			login.Protocol = "tcp"
+		}
 		if c.caller, err = c.node.As(c.ctx, login); err != nil {
 			return err
 		}

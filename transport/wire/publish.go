@@ -15,7 +15,7 @@ type (
 
 // Values is the most that m counts towards MaxValues in a Commit.
 func Values(m *Message) int {
-	const fields = 10
+	const fields = 11
 	return 1 + 2*(fields+len(m.Headers))
 }
 
@@ -35,6 +35,7 @@ type messageRecord Message
 func (m *messageRecord) fields(c *coder) {
 	carriedFields(c, (*Message)(m))
 	duration(c, "delay_ms", &m.Delay)
+	number(c, "at_ms", &m.At)
 	duration(c, "ttl_ms", &m.TTL)
 	text(c, "dedup_id", &m.DedupID)
 }

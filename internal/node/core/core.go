@@ -72,6 +72,7 @@ func Open(config Config) (*Core, error) {
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	c.stop = stop
+	c.background.Go(func() { c.Admin.Run(ctx) })
 	c.background.Go(func() { c.Broker.Run(ctx) })
 	c.background.Go(func() { c.Observer.Run(ctx) })
 	c.background.Go(func() { schedule.Run(ctx, r, logger) })

@@ -81,7 +81,7 @@ func postponed(e *Evidence) *Finding {
 		Evidence: fmt.Sprintf("Consumers have put off %s in the last %s and acked %s, with %s delayed.",
 			count(again, "delivery"), flow.Period, Number(flow.Acked), count(e.Delayed, "message")),
 		Advice: "Find out what the handlers are waiting for.",
-		Remedy: command("queue peek", e.Queue, "--state", "delayed"),
+		Remedy: Command("queue peek", e.Queue, "--state", "delayed"),
 	}
 	if flow.DelayedGrowth > 0 {
 		f.Cause = BacklogGrowing

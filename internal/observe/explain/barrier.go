@@ -65,18 +65,18 @@ func producersBlocked(e *Evidence) *Finding {
 		f.Remedy = "sluice usage set --metadata " + twice
 	case "store_limit", "memory_limit":
 		f.Advice = "Get the queue drained, or let it hold more."
-		f.Remedy = command("queue set", destination.Name(worst.Limit).PolicyName(), "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
+		f.Remedy = Command("queue set", destination.Name(worst.Limit).PolicyName(), "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
 		if key, floods := e.floodingKey(); floods && worst.Limit == e.Queue && e.KeyLimit == 0 {
 			f.Evidence += fmt.Sprintf(" Key %s has %s of the %s.", quote(key.Key), Number(key.Ready), count(e.Ready, "ready message"))
 			f.Advice = fmt.Sprintf("Limit what one key may hold, so that it cannot shut the others out. To make room now, see `%s`.",
-				keyCommand("queue peek", e.Queue, key.Key))
+				KeyCommand("queue peek", e.Queue, key.Key))
 			f.Key, f.Remedy = key.Key, e.limitKeys(key)
 		}
 	case "key_limit":
 		full := destination.Name(worst.Limit)
 		f.Advice = fmt.Sprintf("Only that key is refused. Get its messages consumed or purged, or let each key hold more with `%s`.",
-			command("queue set", full.PolicyName(), "--key-limit", twice))
-		f.Key, f.Remedy = worst.Key, keyCommand("queue peek", string(full), worst.Key)
+			Command("queue set", full.PolicyName(), "--key-limit", twice))
+		f.Key, f.Remedy = worst.Key, KeyCommand("queue peek", string(full), worst.Key)
 	case "quota":
 		f.Advice = "Publish more slowly, or raise the quota if what it protects can take more."
 		f.Remedy = raiseQuota(&Quota{Name: worst.Limit, Rule: worst.Rule})
@@ -100,7 +100,7 @@ func paused(e *Evidence) *Finding {
 		Cause:    Paused,
 		Evidence: fmt.Sprintf("Deliveries are paused, with %s and %s.", e.backlog(), count(e.ConsumerCount, "consumer")),
 		Advice:   "Resume the queue once the reason for the pause has passed.",
-		Remedy:   command("queue resume", e.Queue),
+		Remedy:   Command("queue resume", e.Queue),
 	}
 }
 
@@ -114,7 +114,7 @@ func keysPaused(e *Evidence) *Finding {
 		Cause: KeysPaused, Key: top.Key,
 		Evidence: fmt.Sprintf("Key %s is paused, with %s ready (the oldest published %s ago).", quote(top.Key), count(top.Ready, "message"), top.Oldest),
 		Advice:   "Resume the key once the reason for the pause has passed.",
-		Remedy:   keyCommand("queue resume", e.Queue, top.Key),
+		Remedy:   KeyCommand("queue resume", e.Queue, top.Key),
 	}
 	if p.Count > 1 {
 		f.Evidence += fmt.Sprintf(" In all, %s wait behind %s.", count(p.Ready, "message"), count(p.Count, "paused key"))
@@ -131,14 +131,14 @@ func breakerOpen(e *Evidence) *Finding {
 		Cause: BreakerOpen,
 		Advice: fmt.Sprintf("Mend what the handler calls. The breaker tries again every %s and closes by itself; this has it try sooner.",
 			b.OpenFor),
-		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
+		Remedy: Command("queue set", destination.Name(e.Queue).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
 	}
 	subject, tally := "The queue's breaker", ""
 	if b.PerKey && len(b.Keys) > 0 {
 		f.Key, f.OpenBreakers, subject = b.Keys[0], b.Open, "The breaker of key "+quote(b.Keys[0])
 		f.Advice = fmt.Sprintf("Mend what fails for that key; other keys go on. Its breaker tries again every %s and closes by itself. "+
 			"A pause keeps those tries from using up attempts.", b.OpenFor)
-		f.Remedy = keyCommand("queue pause", e.Queue, f.Key)
+		f.Remedy = KeyCommand("queue pause", e.Queue, f.Key)
 		if b.OrMore {
 			tally = fmt.Sprintf(" At least %s keys' breakers are open.", Number(b.Open))
 		} else if b.Open > 1 {
@@ -216,13 +216,13 @@ func raiseQuota(q *Quota) string {
 	case limits.Concurrency:
 		setting, value = "limit", fmt.Sprint(min(2*q.Rule.Limit, limits.MaxCount))
 	case limits.Breaker, "":
-		return command("quota show", q.Name)
+		return Command("quota show", q.Name)
 	}
 	switch {
 	case (q.Overridden || q.Alone && q.Key != "") && pasteable(q.Key):
-		return command("quota set", q.Name, "--override", q.Key+":"+setting+"="+value)
+		return Command("quota set", q.Name, "--override", q.Key+":"+setting+"="+value)
 	case !q.Overridden:
-		return command("quota set", q.Name, "--"+setting, value)
+		return Command("quota set", q.Name, "--"+setting, value)
 	}
-	return command("quota show", q.Name)
+	return Command("quota show", q.Name)
 }

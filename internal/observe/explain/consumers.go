@@ -42,7 +42,7 @@ func noConsumers(e *Evidence) *Finding {
 	if e.DeadLetters {
 		f.Evidence += " They are dead letters."
 		f.Advice = "Peek at why they failed, mend that, and send them back."
-		f.Remedy = command("queue redrive", e.Queue)
+		f.Remedy = Command("queue redrive", e.Queue)
 	}
 	return f
 }
@@ -57,7 +57,7 @@ func unmatched(e *Evidence) *Finding {
 		Cause:    NoConsumers,
 		Evidence: fmt.Sprintf("Every consumer (%d) is idle behind a selector, with %s that none has matched.", len(choosy), e.backlog()),
 		Advice:   "Compare the selectors with the messages' headers, or start a consumer for the rest.",
-		Remedy:   command("queue peek", e.Queue, "--json"),
+		Remedy:   Command("queue peek", e.Queue, "--json"),
 	}
 }
 
@@ -95,12 +95,12 @@ func stuckConsumer(e *Evidence) *Finding {
 			worst.Client, worst.stuckFor(), usually, count(worst.Running+worst.Buffered, "message"), likewise(len(stuck)-1)),
 		Advice: "Take a stack dump of that process and restart it; its messages come back at once. Give the handler a deadline, " +
 			"since an ack timeout only ends the attempts that a client does not renew.",
-		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--ack-timeout", fmt.Sprintf("%.0fs", math.Ceil(float64(3*limit)))),
+		Remedy: Command("queue set", destination.Name(e.Queue).PolicyName(), "--ack-timeout", fmt.Sprintf("%.0fs", math.Ceil(float64(3*limit)))),
 	}
 	if worst.Connection != "" {
 		f.Advice = fmt.Sprintf("Take a stack dump of that process, and look at the message with `%s`. Closing the connection gives back "+
 			"all that it holds, with no attempt spent. Then give the handler a deadline.", showMessage(e.Queue, worst.Oldest))
-		f.Remedy = command("connection close", worst.Connection)
+		f.Remedy = Command("connection close", worst.Connection)
 	}
 	return f
 }
@@ -132,7 +132,7 @@ func prefetchHoarding(e *Evidence) *Finding {
 		Evidence: fmt.Sprintf("Consumer %s has had %s in its buffer for up to %s, under a prefetch of %d, with nothing left for %s elsewhere.%s",
 			worst.Client, count(worst.Buffered, "unstarted message"), worst.BufferedFor, worst.Prefetch, count(idle, "idle worker"), likewise(len(hoarders)-1)),
 		Advice: "Lower the prefetch and reconnect that consumer. If it names a prefetch itself, lower it there.",
-		Remedy: command("queue set", destination.Name(e.Queue).PolicyName(), "--prefetch", strconv.Itoa(max(worst.Workers, 1))),
+		Remedy: Command("queue set", destination.Name(e.Queue).PolicyName(), "--prefetch", strconv.Itoa(max(worst.Workers, 1))),
 	}
 }
 

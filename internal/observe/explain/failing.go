@@ -37,7 +37,7 @@ func failingHandlers(e *Evidence) *Finding {
 		Cause:    FailingHandlers,
 		Evidence: measured + e.lastFailure(),
 		Advice:   "Mend the handler, or what it calls. A pause keeps the messages from using up their attempts meanwhile.",
-		Remedy:   command("queue pause", e.Queue),
+		Remedy:   Command("queue pause", e.Queue),
 	}
 }
 
@@ -88,7 +88,7 @@ func poisonMessage(e *Evidence, failing []Failure) *Finding {
 		Cause: FailingHandlers, MessageID: worst.ID,
 		Evidence: fmt.Sprintf("Message %d has failed %s. %s", worst.ID, count(worst.Failures, "time"), others),
 		Advice: fmt.Sprintf("See why it fails. If it can never succeed, discard it with `%s`.",
-			command("queue purge", e.Queue, "--id", strconv.FormatUint(worst.ID, 10))),
+			Command("queue purge", e.Queue, "--id", strconv.FormatUint(worst.ID, 10))),
 		Remedy: showMessage(e.Queue, worst.ID),
 	}
 }
@@ -116,7 +116,7 @@ func failingKey(e *Evidence, failing []Failure) *Finding {
 		Cause: FailingHandlers, Key: key,
 		Evidence: fmt.Sprintf("The last %s of key %s failed.", count(runs[key], "attempt"), quote(key)),
 		Advice:   "Mend what fails for that key. A pause keeps its messages from using up their attempts meanwhile, and other keys go on.",
-		Remedy:   keyCommand("queue pause", e.Queue, key),
+		Remedy:   KeyCommand("queue pause", e.Queue, key),
 	}
 	if len(messages) > 1 {
 		f.Evidence += fmt.Sprintf(" The same goes for %s.", count(len(messages)-1, "other key"))

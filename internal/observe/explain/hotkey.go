@@ -32,7 +32,7 @@ func (e *Evidence) floodingKey() (Key, bool) {
 func (e *Evidence) limitKeys(flooding Key) string {
 	half := ratio(float64(e.Bytes), float64(e.held()+e.PausedKeys.Ready)) * float64(flooding.Ready) / 2
 	size := limits.Size(1) << (bits.Len64(uint64(max(half, 1<<10))) - 1)
-	return command("queue set", destination.Name(e.Queue).PolicyName(), "--key-limit", size.String())
+	return Command("queue set", destination.Name(e.Queue).PolicyName(), "--key-limit", size.String())
 }
 
 func hotKey(e *Evidence) *Finding {
@@ -50,11 +50,11 @@ func hotKey(e *Evidence) *Finding {
 	case e.starvedByOrder():
 		f.Evidence += fmt.Sprintf(" The queue is ordered, so a key is worked on one message at a time, and %d of %s are idle.", idle, count(all, "worker"))
 		f.Advice = "More consumers will not help. Publish with finer keys or, if order does not matter, give it up."
-		f.Remedy = command("queue set", destination.Name(e.Queue).PolicyName(), "--ordered=false")
+		f.Remedy = Command("queue set", destination.Name(e.Queue).PolicyName(), "--ordered=false")
 	case top.Key != "" && share >= hotShare && (e.Quota != nil || e.overloaded()):
 		f.Evidence += " Other keys still get their turns."
 		f.Advice = "Find out who publishes it. A publish quota with `--per key` would hold that producer alone back."
-		if f.Key, f.Remedy = top.Key, keyCommand("queue peek", e.Queue, top.Key); e.KeyLimit == 0 {
+		if f.Key, f.Remedy = top.Key, KeyCommand("queue peek", e.Queue, top.Key); e.KeyLimit == 0 {
 			f.Advice = fmt.Sprintf("Find out who publishes it, with `%s`. A limit on each key holds that producer alone back.", f.Remedy)
 			f.Remedy = e.limitKeys(top)
 		}

@@ -96,12 +96,12 @@ func likewise(others int) string {
 // pasting it cannot ack messages that nothing has handled.
 const handler = `"${HANDLER:?the command that handles one message}"`
 
-// command spells a sluice command so that a shell and the flag parser both leave its words alone.
-func command(verb, operand string, flags ...string) string {
+// Command spells a sluice command so that a shell and the flag parser both leave its words alone.
+func Command(verb, operand string, flags ...string) string {
 	return spell(verb, operand, shellescape.QuoteCommand(flags))
 }
 
-// spell is command for flags that are quoted already.
+// spell is Command for flags that are quoted already.
 func spell(verb, operand, flags string) string {
 	if strings.HasPrefix(operand, "-") {
 		return strings.TrimSpace("sluice "+verb+" "+flags) + " -- " + shellescape.Quote(operand)
@@ -109,21 +109,21 @@ func spell(verb, operand, flags string) string {
 	return strings.TrimSpace("sluice " + verb + " " + shellescape.Quote(operand) + " " + flags)
 }
 
-// keyCommand spells a command for one key. Where the key cannot be typed it only looks, since the
+// KeyCommand spells a command for one key. Where the key cannot be typed it only looks, since the
 // command without it would act on the whole queue.
-func keyCommand(verb, queue, key string) string {
+func KeyCommand(verb, queue, key string) string {
 	if key == "" || !pasteable(key) {
-		return command("queue peek", queue, "--json")
+		return Command("queue peek", queue, "--json")
 	}
-	return command(verb, queue, "--key", key)
+	return Command(verb, queue, "--key", key)
 }
 
 // showMessage takes 0 for a message whose id is not known.
 func showMessage(queue string, id uint64) string {
 	if id == 0 {
-		return command("queue peek", queue)
+		return Command("queue peek", queue)
 	}
-	return command("message show", strconv.FormatUint(id, 10))
+	return Command("message show", strconv.FormatUint(id, 10))
 }
 
 // ConsumeCommand spells `sluice consume` for a queue or a durable subscription, with a handler.

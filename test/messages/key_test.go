@@ -1,0 +1,67 @@
+package messages
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/internal/testkit/clustertest"
+)
+
+func TestAPausedKeyWaitsAndHoldsUpNoOther(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		f.Publish("gone", client.Key("a"))
+		f.Manage(http.MethodPost, "/pause?key=a")
+		f.Purge()
+		first := f.Publish("a1", client.Key("a"))
+		f.Publish("a2", client.Key("a"))
+		f.Publish("b1", client.Key("b"))
+		f.Cluster.Restart()
+		f.Publish("b2", client.Key("b"))
+		testkit.Equal(f, "the others", f.take(2), "b1 b2")
+		testkit.Equal(f, "why it waits", f.where(first), "q ready key_paused no_consumers")
+		key := clustertest.Get[admin.KeyInfo](f.Fixture, f.path("/keys", "key", "a"))
+		testkit.Equal(f, "the key", fmt.Sprint(key.Paused, key.Ready, f.Info().PausedKeys), "true 2 [a]")
+		f.Manage(http.MethodPost, "/resume?key=a")
+		testkit.Equal(f, "once resumed", f.take(2), "a1 a2")
+	})
+}
+
+func TestAKeyLimitCountsEveryStateAndRefusesOnlyItsKey(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		body, merchant := strings.Repeat("x", 1000), client.Header("merchant", "big")
+		f.Configure(`key_header: merchant`)
+		f.Publish(body, merchant)
+		held := testkit.Receive(f, f.Inbox(client.ManualAck(), client.Prefetch(0)))
+		testkit.Equal(f, "its key", held.Key, "big")
+		f.Manage(http.MethodPost, "/pause")
+		f.Publish(body, merchant, client.Delay(time.Hour))
+		f.Publish(body, merchant)
+
+		f.Configure(`key_limit: 4000B`)
+		_, err := f.Client.Publish(f.Ctx, f.Queue, []byte(body), merchant)
+		f.Refused(err, "queue_full", "q")
+		f.Publish(body, client.Header("merchant", "small"))
+		f.Publish(body, merchant, client.Key("own"))
+		f.Number(100)
+		f.Confirmed(held.Ack())
+		f.Publish(body, merchant)
+	})
+}
+
+func TestAKeyLimitHoldsInAQueueThatATopicFeeds(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		fed, topic := f.on("Consumer.a.VirtualTopic.t"), f.on("VirtualTopic.t")
+		fed.Configure(`key_limit: 100B`)
+		fed.Consume(clustertest.Ack)()
+		topic.Publish("1", client.Topic(), client.Key("a"))
+		_, err := f.Client.Publish(f.Ctx, topic.Queue, nil, client.Topic(), client.Key("a"))
+		f.Refused(err, "queue_full", fed.Queue)
+		topic.Publish("2", client.Topic(), client.Key("b"))
+	})
+}
