@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -94,7 +95,7 @@ func (l *link) fail(cause error) {
 	}
 	c := l.client
 	l.err = fmt.Errorf("the connection to %s ended: %w", c.addresses[l.node], cause)
-	if errors.Is(cause, ErrCanceled) { // an operator closed it, which a client that reconnects would otherwise never tell
+	if errors.Is(cause, kind(refusal.Canceled)) { // an operator closed it, which a client that reconnects would otherwise never tell
 		c.report(l.err)
 	}
 	close(l.dead)
