@@ -3,6 +3,7 @@ package http
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -77,6 +78,12 @@ func (c *call) answer(document any, err error) error {
 		writeJSON(c.w, http.StatusOK, document)
 	}
 	return err
+}
+
+// linkNext points to the next page, which is this request with a cursor.
+func (c *call) linkNext(parameter, cursor string) {
+	c.query.Set(parameter, cursor)
+	c.w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, c.request.URL.EscapedPath(), c.query.Encode()))
 }
 
 // done is the answer of a call that has nothing to report.

@@ -3,7 +3,6 @@ package http
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"math"
 	"net/http"
 	"slices"
@@ -53,8 +52,7 @@ func peek(c *call) error {
 	}
 	page, err := c.caller.Messages().Peek(c.ctx, c.name(), f, c.query.Get("after"))
 	if page.Next != "" && err == nil {
-		c.query.Set("after", page.Next)
-		c.w.Header().Set("Link", fmt.Sprintf(`<%s?%s>; rel="next"`, c.request.URL.EscapedPath(), c.query.Encode()))
+		c.linkNext("after", page.Next)
 		page.Messages[len(page.Messages)-1].Next = page.Next
 	}
 	return c.answer(page.Messages, err)

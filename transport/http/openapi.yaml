@@ -94,6 +94,7 @@ paths:
                   store: &counted {type: object, properties: {used: {type: integer}, counted: {type: integer}}}
                   temp: *counted
                   metadata: *counted
+                  acked: *counted
                   purging: {type: boolean, description: "Messages are still being discarded, or put into subscriptions; they are used and not counted"}
                   missing_bodies: {type: integer}
                   wrong_queues: {type: array, items: {type: string}}
@@ -124,6 +125,47 @@ paths:
         - {name: to, in: query, description: By default any that is caught up, schema: {type: string}}
       responses:
         "200": {$ref: "#/components/responses/Done"}
+        default: *refused
+  /v1/connections:
+    get:
+      operationId: listConnections
+      summary: The clients of all nodes, by node and then the oldest first; needs no majority
+      parameters:
+        - {name: node, in: query, schema: {type: string}}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: queue, in: query, description: A queue that they consume, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+        - &after {name: after, in: query, description: The next of the page before, schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          headers: &link
+            Link: {description: 'The next page, as rel="next"; absent on the last', schema: {type: string}}
+          content: {application/json: {schema: {$ref: "#/components/schemas/ConnectionPage"}}}
+        default: *refused
+  /v1/connections/{id}:
+    parameters: [{name: id, in: path, required: true, schema: {type: string}}]
+    delete:
+      operationId: closeConnection
+      summary: Close a connection on any node; its messages go back with no attempt spent
+      responses:
+        "200":
+          description: What it held
+          content: {application/json: {schema: {$ref: "#/components/schemas/Connection"}}}
+        default: *refused
+  /v1/audit:
+    get:
+      operationId: listAudit
+      summary: Administrative and destructive acts, and failed logins, the newest first
+      parameters:
+        - {name: since, in: query, description: "A duration such as 24h, or a time such as 2027-01-05T09:00:00Z", schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 100}}
+        - {name: before, in: query, description: The next of the page before, schema: {type: integer, format: int64, minimum: 1}}
+      responses:
+        "200":
+          description: A page
+          headers: *link
+          content: {application/json: {schema: {$ref: "#/components/schemas/AuditPage"}}}
         default: *refused
 
   /v1/users:
@@ -200,12 +242,20 @@ paths:
     parameters: [*name]
     get:
       operationId: peek
-      summary: A queue's first messages, without taking them
+      summary: The messages that a filter chooses, without taking them
       parameters:
+        - &byID {name: id, in: query, description: "A message's number, or its JMSMessageID", schema: {type: string}}
+        - &byKey {name: key, in: query, description: Only this key, schema: {type: string, minLength: 1}}
+        - &where {name: where, in: query, description: A JMS selector over headers and properties, schema: {type: string}}
+        - &state {name: state, in: query, schema: &states {type: string, enum: [ready, delayed, unacked, acked]}}
+        - &origin {name: origin, in: query, description: The queue in which it failed, schema: {type: string}}
+        - &since {name: since, in: query, description: Only what was acked within this long, schema: &duration {$ref: "#/components/schemas/Duration"}}
+        - *after
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 10}}
       responses:
         "200":
-          description: The ready ones key by key, then the delayed and the unacked
+          description: The ready ones key by key, then the delayed, the unacked and, by id or by state, the acked
+          headers: *link
           content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Message"}}}}
         default: *refused
     post:
@@ -215,7 +265,7 @@ paths:
         - {name: key, in: query, description: The message's lane, schema: {type: string}}
         - {name: header, in: query, description: NAME=VALUE, schema: {type: array, items: {type: string}}}
         - {name: priority, in: query, description: The highest goes first, schema: {type: integer, minimum: 0, maximum: 9, default: 4}}
-        - {name: delay, in: query, schema: &duration {$ref: "#/components/schemas/Duration"}}
+        - {name: delay, in: query, schema: *duration}
         - {name: at, in: query, description: Deliver no sooner than this; not with delay, schema: {type: string, format: date-time}}
         - {name: ttl, in: query, schema: *duration}
         - {name: dedup_id, in: query, description: Nothing is stored if the queue has lately seen it, schema: {type: string}}
@@ -238,28 +288,107 @@ paths:
         default: *refused
     delete:
       operationId: purge
-      summary: Delete a queue's ready and delayed messages
-      responses:
+      summary: Delete the messages that a filter chooses, or all, but for those that consumers hold
+      description: With no filter it takes one step and makes no operation, so a repeated request purges again.
+      parameters:
+        - *byID
+        - *byKey
+        - *where
+        - *state
+        - *origin
+        - *since
+        - &most {name: limit, in: query, description: The most messages to act on, schema: {type: integer, format: int64, minimum: 1}}
+        - &dryRun {name: dry_run, in: query, description: Change nothing, schema: {type: boolean}}
+        - &operationName
+          name: operation
+          in: query
+          description: Names the change, so that the same request can be repeated until it has ended
+          schema: {type: string, pattern: "^[A-Za-z0-9._-]{1,64}$"}
+        - &waitForEnd {name: wait, in: query, description: "How long to wait for its end; 1m, which is the most, by default", schema: *duration}
+      responses: &changeResponses
         "200":
-          description: How many there were
-          content: {application/json: {schema: {type: object, required: [purged], properties: {purged: *count}}}}
+          description: It has ended, or was a dry run
+          content: &change {application/json: {schema: {$ref: "#/components/schemas/Change"}}}
+        "202":
+          description: It goes on, and this is how far it has come
+          content: *change
         default: *refused
   /v1/queues/{name}/pause:
     parameters: [*name]
-    post: {operationId: pause, summary: Stop deliveries; publishing goes on, responses: *done}
+    post: {operationId: pause, summary: Stop deliveries; publishing goes on, parameters: [*byKey], responses: *done}
   /v1/queues/{name}/resume:
     parameters: [*name]
-    post: {operationId: resume, summary: Start deliveries again, responses: *done}
+    post: {operationId: resume, summary: Start deliveries again, parameters: [*byKey], responses: *done}
   /v1/queues/{name}/redrive:
     parameters: [*name]
     post:
       operationId: redrive
-      summary: Send the dead letters in this queue back to where they came from
+      summary: Send dead letters in this queue back to where they came from
+      parameters: &returnParameters
+        [*byID, *byKey, *where, *state, *origin, *since, *most, *dryRun, *operationName, *waitForEnd,
+        {name: expired, in: query, description: Also those whose time to live has ended, schema: {type: boolean}}]
+      responses: *changeResponses
+  /v1/queues/{name}/move:
+    parameters: [*name]
+    post:
+      operationId: move
+      summary: Move messages to another queue
+      parameters:
+        [*byID, *byKey, *where, *state, *origin, *since, *most, *dryRun, *operationName, *waitForEnd,
+        {name: to, in: query, required: true, description: The other queue, schema: {type: string}}]
+      responses: *changeResponses
+  /v1/queues/{name}/replay:
+    parameters: [*name]
+    post:
+      operationId: replay
+      summary: Deliver again the acked messages that keep_acked holds
+      parameters: *returnParameters
+      responses: *changeResponses
+  /v1/queues/{name}/keys:
+    parameters: [*name]
+    get:
+      operationId: showKey
+      summary: What one key holds, and what holds it back
+      parameters: [{name: key, in: query, required: true, schema: {type: string, minLength: 1}}]
       responses:
         "200":
-          description: How many were moved
-          content: {application/json: {schema: {type: object, required: [redriven], properties: {redriven: *count}}}}
+          description: The key, which need have no messages
+          content: {application/json: {schema: {$ref: "#/components/schemas/Key"}}}
         default: *refused
+  /v1/messages/{id}:
+    parameters: [{name: id, in: path, required: true, description: "A message's number, or its JMSMessageID", schema: {type: string}}]
+    get:
+      operationId: showMessage
+      summary: Where a message is, and why
+      responses:
+        "200":
+          description: Its copies, up to 100; a topic's message has one in each subscription
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/FoundMessage"}}}}
+        default: *refused
+  /v1/operations:
+    get:
+      operationId: listOperations
+      summary: The changes that run or have lately ended, the latest first
+      responses:
+        "200":
+          description: The operations
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Operation"}}}}
+        default: *refused
+  /v1/operations/{name}:
+    parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+    get:
+      operationId: showOperation
+      summary: One operation
+      parameters: [{name: wait, in: query, description: "How long to wait for its end, at most 1m", schema: *duration}]
+      responses: &operationResponses
+        "200":
+          description: The operation
+          content: {application/json: {schema: {$ref: "#/components/schemas/Operation"}}}
+        default: *refused
+    delete:
+      operationId: cancelOperation
+      summary: Stop an operation where it is; what it has done stays done
+      responses: *operationResponses
   /v1/topics/{name}/messages:
     parameters: [*name]
     post:
@@ -345,7 +474,7 @@ paths:
     put:
       operationId: applyPolicy
       summary: Make the policy match a file
-      parameters: [&dryRun {name: dry_run, in: query, description: Change nothing, schema: {type: boolean}}]
+      parameters: [*dryRun]
       requestBody: {required: true, content: *policy}
       responses: &changed
         "200":
@@ -360,6 +489,15 @@ paths:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/PolicyChange"}}}
       responses: *changed
+  /v1/schedules:
+    get:
+      operationId: listSchedules
+      summary: The policy's schedules and how far each has come, by name
+      responses:
+        "200":
+          description: The schedules
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Schedule"}}}}
+        default: *refused
 
 components:
   securitySchemes:
@@ -447,6 +585,8 @@ components:
         disk:
           type: object
           properties: {free: *count, reserve: *count}
+        acked: {type: integer, format: int64, description: "The bytes that keep_acked holds, in room that the store has to spare"}
+        erasing: {type: boolean, description: This node's files may still hold purged messages}
         warnings: &texts {type: array, items: *text}
     Queue:
       type: object
@@ -461,6 +601,8 @@ components:
         consumers: *count
         bytes: *count
         paused: *flag
+        paused_keys: {type: array, items: *text, description: Left out of a list of queues}
+        kept: {type: integer, format: int64, description: The acked messages that keep_acked holds}
         published: *count
         delivered: *count
         acked: *count
@@ -472,9 +614,9 @@ components:
     Message:
       type: object
       required: [id, state, body, size]
-      properties:
+      properties: &message
         id: *count
-        state: {type: string, enum: [ready, delayed, unacked]}
+        state: *states
         key: *text
         headers: {type: object, additionalProperties: *text}
         body: {type: string, description: Cut at 64 KiB; empty if it is not text}
@@ -487,7 +629,88 @@ components:
         expires: *moment
         attempts: *count
         origin: {type: string, description: The queue in which it failed}
-        reason: *text
+        reason: {type: string, description: Why its last attempt failed}
+        dead: {type: boolean, description: It is a dead letter}
+        holder: {type: string, description: The consumer that has had it since leased}
+        leased: *moment
+        acked_by: *text
+        acked: *moment
+        next: {type: string, description: On the last message of a page that may have another; pass it as after}
+        jms:
+          type: object
+          description: For a message that was sent over OpenWire or STOMP
+          required: [id, form]
+          properties:
+            id: {type: string, description: Its JMSMessageID}
+            form: {type: string, description: "text, bytes, map, object, stream or empty"}
+            properties: {type: object, additionalProperties: true}
+            map: {type: object, description: The body of a MapMessage, additionalProperties: true}
+    FoundMessage:
+      type: object
+      required: [queue, id, state, body, size, held_back]
+      properties:
+        <<: *message
+        queue: *text
+        held_back: &barriers {type: array, items: {$ref: "#/components/schemas/Barrier"}}
+    Barrier:
+      type: object
+      description: One thing that keeps a message, or a key's messages, from being finished
+      required: [cause, message]
+      properties:
+        cause:
+          type: string
+          enum: [held, dead, retry, delayed, paused, key_paused, no_consumers, key_postponed, ordered, key_owner, key_throttled,
+            breaker, quota, selector, backlog]
+        message: *text
+        until: {type: string, format: date-time, description: "When it ends by itself, if that is known"}
+        command: {type: string, description: "A remedy, for a POSIX shell"}
+    Key:
+      type: object
+      required: [queue, key, ready, delayed, unacked, bytes, paused, held_back]
+      properties:
+        queue: *text
+        key: *text
+        ready: *count
+        delayed: *count
+        unacked: *count
+        bytes: *count
+        limit: {type: integer, format: int64, description: "The queue's key_limit, or 0"}
+        paused: *flag
+        oldest: {type: string, format: date-time, description: When the first of its ready messages was published}
+        held_back: *barriers
+    Operation:
+      type: object
+      required: [action, queue, state, matched, done, held, expired, direct]
+      properties: &operation
+        operation: {type: string, description: "Its name; absent for a dry run, and for a change that took one step"}
+        action: {type: string, enum: [purge, redrive, move, replay]}
+        queue: *text
+        to: *text
+        filter: &textByName {type: object, additionalProperties: *text}
+        user: *text
+        state: {type: string, enum: [running, done, stopped, dry_run]}
+        started: *moment
+        ended: *moment
+        examined: {type: integer, format: int64, description: "The messages looked at so far, of about total"}
+        total: *count
+        matched: {type: integer, format: int64, description: "The sum of done, held, expired and direct"}
+        done: {type: integer, format: int64, description: Acted on}
+        held: {type: integer, format: int64, description: "Left, as consumers hold them"}
+        expired: {type: integer, format: int64, description: "Left, as they have expired and were not asked for"}
+        direct: {type: integer, format: int64, description: "Left, as they were published here and have no origin"}
+        forgotten: {type: integer, format: int64, description: The acked messages that a purge took too}
+        code: {type: string, description: Why it was stopped}
+        message: *text
+    Change:
+      type: object
+      description: An operation, with done repeated under the route's own word
+      required: [action, queue, state, matched, done, held, expired, direct]
+      properties:
+        <<: *operation
+        purged: *count
+        redriven: *count
+        moved: *count
+        replayed: *count
     Explanation:
       type: object
       required: [queue, findings]
@@ -518,6 +741,9 @@ components:
               user: *text
               protocol: *text
               remote: *text
+              connection: {type: string, description: The id of its connection}
+              oldest_id: {type: integer, format: int64, description: The first message that it holds}
+              held_seconds: {type: number, description: How long it has held that one}
               paced: {type: boolean, description: "It reports when it starts a message; otherwise that is inferred"}
               selective: {type: boolean, description: It has a selector}
               prefetch: *count
@@ -558,20 +784,25 @@ components:
           description: The longest lanes
           items:
             type: object
-            properties: {key: *text, ready: *count, oldest_seconds: *number, breaker: &breaker {type: string, enum: [closed, open, half-open]}}
+            properties: {key: *text, ready: *count, oldest_seconds: *number, paused: *flag, breaker: &breaker {type: string, enum: [closed, open, half-open]}}
     Finding:
       type: object
       required: [cause, evidence, remedy]
       properties:
         cause:
           type: string
-          enum: [no_quorum, producers_blocked, paused, no_consumers, breaker_open, metadata_full, failing_handlers,
-            fanning_out, unacked_limit, stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers]
+          enum: [no_quorum, producers_blocked, paused, keys_paused, no_consumers, breaker_open, metadata_full, failing_handlers,
+            fanning_out, unacked_limit, stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers,
+            backlog_growing, backlog_standing]
         evidence: {type: string, description: What was measured}
         advice: *text
         remedy: {type: string, description: A line for a POSIX shell}
         consumers_needed: *count
         limit: *text
+        key: {type: string, description: Where the cause is one key}
+        message_id: {type: integer, format: int64, description: Where the cause is one message}
+        connection: {type: string, description: Where the cause is one connection}
+        open_breakers: {type: integer, description: For a queue that has a breaker for each key}
     Quota:
       type: object
       required: [name, rule, admitted, refused]
@@ -602,6 +833,97 @@ components:
       type: object
       description: Keys of the policy file, as docs/policy.md lists them
       additionalProperties: true
+      example: {key_header: merchant, key_limit: 10MiB, keep_acked: 24h, delete_after_idle: 1h, on_expiry: dead_letter}
+    Schedule:
+      type: object
+      description: It has either cron and time_zone or every, and either queue or topic
+      required: [name, published, missed]
+      properties:
+        name: *text
+        cron: *text
+        time_zone: *text
+        every: *duration
+        queue: *text
+        topic: *text
+        next: {type: string, format: date-time, description: In the past while the schedule is behind}
+        last: {type: string, format: date-time, description: The latest occurrence that was published}
+        last_id: *count
+        published: *count
+        missed: *count
+        blocked: {type: string, description: What keeps the next occurrence from being published}
+        last_refusal: {type: object, properties: {at: *moment, code: *text, limit: *text, message: *text}}
+    Connection:
+      type: object
+      required: [id, node, protocol, remote, since]
+      properties:
+        id: *text
+        node: *text
+        client: *text
+        user: *text
+        protocol: *text
+        remote: *text
+        since: *moment
+        consumer_count: *count
+        consumers:
+          type: array
+          description: Those that hold the most
+          items: {type: object, properties: {queue: *text, browser: *flag, unacked: *count, unacked_bytes: *count}}
+        unacked: *count
+        unacked_bytes: *count
+        permits: *count
+        blocked_publishes: *count
+        blocked_bytes: *count
+        temporary_count: *count
+        temporaries:
+          type: array
+          description: The first of the queues and topics that end with it
+          items: {type: object, properties: {name: *text, topic: *flag}}
+    ConnectionPage:
+      type: object
+      required: [connections, total, silent]
+      properties:
+        connections: {type: array, items: {$ref: "#/components/schemas/Connection"}}
+        next: {type: string, description: Absent on the last page}
+        total: {type: integer, description: "The connections of all the nodes that answered, whatever was asked for"}
+        silent:
+          type: array
+          description: The nodes whose connections are missing
+          items: {type: object, properties: {node: *text, why: *text}}
+    AuditPage:
+      type: object
+      required: [records]
+      properties:
+        next: {type: integer, format: int64, description: Absent on the last page}
+        records:
+          type: array
+          items:
+            type: object
+            required: [id, time, user, address, action, subject, target, result]
+            properties:
+              id: *count
+              time: *moment
+              user: {type: string, description: "Empty for one who gave no name, and for a failed login"}
+              address: *text
+              protocol: *text
+              node: *text
+              action: {type: string, example: purge}
+              subject: {type: string, description: The kind of thing that target names, example: queue}
+              target: *text
+              result: {type: string, description: "done, unfinished, failed, or the code of the error that stopped the act"}
+              details: *textByName
+              counts: {type: object, additionalProperties: *count}
+              changes: &differences
+                type: array
+                items:
+                  type: object
+                  properties:
+                    section: &section {type: string, enum: [usage, queues, quotas, schedules]}
+                    name: *text
+                    override: *text
+                    key: *text
+                    old: *text
+                    new: *text
+              omitted: {type: integer, description: The details and changes for which the record had no room}
     User:
       type: object
       required: [name, rights]
@@ -609,13 +931,14 @@ components:
     Rights:
       type: object
       description: The name patterns over which each right is granted
-      properties: {publish: *texts, consume: *texts, acquire: *texts, view: *texts, admin: *texts}
+      properties: {publish: *texts, consume: *texts, read: *texts, acquire: *texts, view: *texts, admin: *texts}
     Policy:
       type: object
       properties:
         usage: *settings
         queues: {type: object, description: By name or pattern, additionalProperties: *settings}
         quotas: {type: object, additionalProperties: *settings}
+        schedules: {type: object, description: With the keys that docs/schedules.md lists, additionalProperties: *settings}
     PolicyChange:
       type: object
       properties:
@@ -625,17 +948,14 @@ components:
           type: array
           items:
             type: object
-            properties: {section: &section {type: string, enum: [usage, queues, quotas]}, name: *text, override: *text, key: *text}
+            properties: {section: *section, name: *text, override: *text, key: *text}
         delete_queues: *texts
         delete_quotas: *texts
+        delete_schedules: *texts
     PolicyChanges:
       type: object
       required: [changes, dry_run]
       properties:
-        changes:
-          type: array
-          items:
-            type: object
-            properties: {section: *section, name: *text, override: *text, key: *text, old: *text, new: *text}
+        changes: *differences
         dry_run: *flag
         warnings: *texts

@@ -29,7 +29,10 @@ func forbidUndescribed(ref *openapi3.SchemaRef) {
 
 func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	t.Parallel()
-	cluster := sluicetest.New(t, sluicetest.Nodes(1), sluicetest.Policy(`{quotas: {api: {rate: 1/h, per: key}}, queues: {jobs: {publish_quota: [api]}}}`))
+	cluster := sluicetest.New(t, sluicetest.Nodes(1), sluicetest.Policy(`
+quotas: {api: {rate: 1/h, per: key}}
+queues: {jobs: {publish_quota: [api], keep_acked: 1h}}
+schedules: {yearly: {cron: "0 0 29 2 *", queue: reports}}`))
 	a := api{t, cluster.URL()}
 	doc, err := openapi3.NewLoader().LoadFromData([]byte(a.do("GET /v1/openapi.yaml", nil).body))
 	if err != nil {
@@ -41,7 +44,7 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 	}()
 	<-ready
 
-	paths := strings.NewReplacer("queues/{name}", "queues/jobs", "{name}", "api", "{names}", "api")
+	paths := strings.NewReplacer("queues/{name}", "queues/jobs", "operations/{name}", "operations/first", "{id}", "1", "{name}", "api", "{names}", "api")
 	for _, step := range []struct{ method, route, query, body string }{
 		{"POST", "/v1/queues/{name}/pause", "", ""},
 		{"POST", "/v1/queues/{name}/messages", "?key=ann&header=a=b&ttl=1h", "stored"},
@@ -59,7 +62,20 @@ func TestAnswersFitTheOpenAPIFile(t *testing.T) {
 		{"GET", "/v1/quotas", "", ""},
 		{"GET", "/v1/quotas/{name}", "", ""},
 		{"GET", "/v1/policy", "", ""},
+		{"POST", "/v1/queues/{name}/pause", "?key=ann", ""},
+		{"GET", "/v1/queues/{name}", "", ""},
+		{"GET", "/v1/queues/{name}/keys", "?key=ann", ""},
+		{"GET", "/v1/messages/{id}", "", ""},
+		{"GET", "/v1/replica/recount", "", ""},
 		{"POST", "/v1/queues/{name}/redrive", "", ""},
+		{"POST", "/v1/queues/{name}/replay", "?since=1h&dry_run", ""},
+		{"POST", "/v1/queues/{name}/move", "?to=other&key=ann&operation=first", ""},
+		{"GET", "/v1/operations", "", ""},
+		{"GET", "/v1/operations/{name}", "", ""},
+		{"DELETE", "/v1/operations/{name}", "", ""},
+		{"GET", "/v1/schedules", "", ""},
+		{"GET", "/v1/connections", "", ""},
+		{"GET", "/v1/audit", "", ""},
 		{"DELETE", "/v1/queues/{name}/messages", "", ""},
 	} {
 		line := step.method + " " + paths.Replace(step.route) + step.query

@@ -79,3 +79,5 @@ func commit(c *call, change policy.Change) error {
 	}
 	return c.answer(answer, nil)
 }
+
+func listSchedules(c *call) error { return c.answer(c.caller.Schedules().List(c.ctx)) }

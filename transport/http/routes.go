@@ -36,6 +36,9 @@ var routes = []route{
 	{method: http.MethodGet, path: "/v1/usage", serve: usage},
 	{method: http.MethodGet, path: "/v1/replica/hash", serve: hashReplica},
 	{method: http.MethodGet, path: "/v1/replica/recount", serve: recountReplica},
+	{method: http.MethodGet, path: "/v1/connections", query: connectionQuery, serve: listConnections},
+	{method: http.MethodDelete, path: "/v1/connections/{id}", serve: closeConnection},
+	{method: http.MethodGet, path: "/v1/audit", query: []string{"since", "before", "limit"}, serve: listAudit},
 
 	{method: http.MethodGet, path: "/v1/users", serve: listUsers},
 	{method: http.MethodPut, path: "/v1/users/{name}", serve: setUser},
@@ -69,4 +72,5 @@ var routes = []route{
 	{method: http.MethodGet, path: "/v1/policy", query: []string{"format"}, serve: showPolicy},
 	{method: http.MethodPut, path: "/v1/policy", query: []string{"dry_run"}, serve: applyPolicy},
 	{method: http.MethodPatch, path: "/v1/policy", query: []string{"dry_run"}, serve: changePolicy},
+	{method: http.MethodGet, path: "/v1/schedules", serve: listSchedules},
 }
