@@ -212,10 +212,11 @@ func TestTheKeyboardAloneFindsAndManagesAQueue(t *testing.T) {
 	b.follow(enter)
 	b.awaitText("#messages", "typed")
 
-	// A second Enter lands on Cancel.
 	b.tabTo("Purge")
-	b.run(enter, enter, enter)
-	b.tabTo("Purge")
+	b.follow(enter)
+	b.awaitText("h1", "Delete 3 messages?")
+	b.run(enter) // a second Enter confirms nothing
+	b.tabTo("Delete")
 	b.follow(enter)
 	b.awaitText(".notice", "Purged 3 messages")
 }
@@ -243,7 +244,7 @@ func TestALoginLastsThroughUpdatesAndARefusalIsPlain(t *testing.T) {
 	b.client = b.cluster.Dial(client.Credentials("root", password))
 	b.publish("shop.orders", 41, "work")
 	b.awaitText("#findings", "42 messages ready")
-	b.follow(chromedp.Click(chromedp.CSS("#pause button")))
+	b.visit("/console/queue/messages?name=shop.orders")
 	b.awaitText("main", "Permission denied")
 	b.shoot("denied")
 }

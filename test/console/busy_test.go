@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/chromedp/chromedp"
-
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/sluicetest"
 )
@@ -81,8 +79,8 @@ func TestABusyClusterShowsItsTroublesAndItsCharts(t *testing.T) {
 	b.look("quota", "/console/quota?name=merchant")
 	b.awaitText("#keys", "shop-0")
 	b.look("messages", "/console/queue/messages?name=webhooks.dead")
-	b.run(chromedp.Click(chromedp.CSS("summary")))
-	b.awaitText("details[open]", "502 Bad Gateway")
+	b.press(".message a")
+	b.awaitText(".copy", "502 Bad Gateway")
 	b.shoot("message")
 
 	b.look("queue", "/console/queue?name=emails") // docs/console.png is the top of this, in light

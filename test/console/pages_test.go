@@ -49,7 +49,9 @@ func TestUsersTextStaysText(t *testing.T) {
 				}
 			}
 		}
-		s.expect("GET "+paths[3], nil, http.StatusOK, hostileName, `<script>alert(1)</script>`, `\u202e\x1b`, "ff 00 3c 62 3e")
+		s.expect("GET "+paths[3], nil, http.StatusOK, hostileName, `<script>alert(1)</script>`, `\u202e\x1b`)
+		binary := s.publishOne("jobs", "\xff\x00<b>")
+		s.expect(fmt.Sprint("GET /console/message?id=", binary), nil, http.StatusOK, "ff 00 3c 62 3e")
 	})
 }
 
@@ -87,7 +89,8 @@ func TestOnlyAPostFromTheConsoleItselfChangesAnything(t *testing.T) {
 	}
 	s.expect("POST /console/queue/send?name=jobs", url.Values{"body": {strings.Repeat("x", 300<<10)}}, http.StatusBadRequest, "256 KiB")
 	s.expect("POST /console/queue/send?name=jobs", url.Values{"body": {"one\r\ntwo"}, "key": {"ann"}}, http.StatusOK, "is stored", "Ready 3")
-	s.expect("GET /console/queue/messages?name=jobs", nil, http.StatusOK, "First 3 of 3", "ann one two", "size 7 B")
+	s.expect("GET /console/queue/messages?name=jobs", nil, http.StatusOK, "3 on this page", "ann one two")
+	s.expect("GET "+s.do("GET /console/queue/messages?name=jobs&key=ann", nil).targets(`href="(/console/message\?[^"]*)"`)[0], nil, http.StatusOK, "Content 7 B")
 	s.expect("POST /console/queue/pause?name=jobs", nil, http.StatusOK, "The queue is paused", "Resume")
 	s.expect("POST /console/queue/resume?name=jobs", nil, http.StatusOK, "have resumed", "Pause Redrive")
 	s.expect("POST /console/queue/purge?name=jobs", nil, http.StatusOK, "Purged 3 messages", "No findings")
@@ -102,7 +105,7 @@ func TestDeadLettersShowTheirReasonAndGoBack(t *testing.T) {
 			stop()
 			return client.Hopeless(errors.New("no such user"))
 		}))
-		s.expect("GET /console/queue/messages?name=jobs.dead", nil, http.StatusOK, "origin jobs", "no such user")
+		s.expect("GET /console/queue/messages?name=jobs.dead", nil, http.StatusOK, "from jobs", "no such user")
 		s.expect("POST /console/queue/redrive?name=jobs.dead", nil, http.StatusOK, "Sent 1 dead letter back")
 		s.expect("GET /console/queue?name=jobs", nil, http.StatusOK, "Ready 1 ")
 	})

@@ -3,14 +3,8 @@ package console
 import (
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize/english"
-
-	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 )
@@ -18,22 +12,32 @@ import (
 // done sends the browser on to a page, so that reloading it repeats nothing. The page is told
 // what happened by a word and a number, which leaves a link no way to put text of its own there.
 func (v *visit) done(page, what string, n int64, err error) error {
-	if err == nil {
-		http.Redirect(v.w, v.request, fmt.Sprintf("%s&done=%s&n=%d", page, what, n), http.StatusSeeOther)
+	if err != nil {
+		return err
 	}
-	return err
+	return v.redirect(fmt.Sprintf("%s&done=%s&n=%d", page, what, n))
 }
 
-func (v *visit) notice() string {
-	n, _ := strconv.Atoi(v.field("n")) // 0 will do for a link that was tampered with
+func (v *visit) redirect(page string) error {
+	http.Redirect(v.w, v.request, page, http.StatusSeeOther)
+	return nil
+}
+
+// notice says what the form before did, and whether that left something undone.
+func (v *visit) notice() (text string, partial bool) {
+	t := readTally(v.request.Form)
+	if report := t.Report(); report != "" {
+		return report, len(t.Left()) > 0
+	}
 	return map[string]string{
-		"pause":   "Deliveries are paused. Publishing goes on.",
-		"resume":  "Deliveries have resumed.",
-		"purge":   "Purged " + english.Plural(n, "message", "") + ".",
-		"redrive": "Sent " + english.Plural(n, "dead letter", "") + " back.",
-		"send":    fmt.Sprintf("Message %d is stored.", n),
-		"edit":    "Changed " + english.Plural(n, "setting", "") + ".",
-	}[v.field("done")]
+		"pause":      "Deliveries are paused. Publishing goes on.",
+		"resume":     "Deliveries have resumed.",
+		"pause-key":  "Deliveries of this key are paused. Other keys and publishing go on.",
+		"resume-key": "Deliveries of this key have resumed.",
+		"send":       fmt.Sprintf("Message %d is stored.", t.Done),
+		"edit":       "Changed " + plural(t.Done, "setting") + ".",
+		"close":      "The connection is closed. It held " + plural(t.Done, "message") + ".",
+	}[t.Verb], false
 }
 
 func pause(v *visit) error {
@@ -42,16 +46,6 @@ func pause(v *visit) error {
 
 func resume(v *visit) error {
 	return v.done(queueURL(v.name()), "resume", 0, v.caller.Queues().Pause(v.ctx, v.name(), false))
-}
-
-func purge(v *visit) error {
-	purged, err := v.caller.Messages().Change(v.ctx, v.name(), admin.Change{Verb: fsm.PurgeEach})
-	return v.done(queueURL(v.name()), "purge", purged.Done, err)
-}
-
-func redrive(v *visit) error {
-	moved, err := v.caller.Messages().Change(v.ctx, v.name(), admin.Change{Verb: fsm.RedriveEach, Wait: time.Minute})
-	return v.done(queueURL(v.name()), "redrive", moved.Done, err)
 }
 
 func sendTest(v *visit) error {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/admin"
 )
 
@@ -33,19 +34,33 @@ type StatusSource func(admin.Cluster, context.Context) (cluster.Status, error)
 func NewWithStatus(node *admin.Service, status StatusSource) http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}":                    func(v *visit) error { return overview(v, status) },
-		"GET /console/queues":         listQueues,
-		"GET /console/queue":          showQueue,
-		"GET /console/queue/messages": browseMessages,
-		"POST /console/queue/pause":   pause,
-		"POST /console/queue/resume":  resume,
-		"POST /console/queue/purge":   purge,
-		"POST /console/queue/redrive": redrive,
-		"POST /console/queue/send":    sendTest,
-		"GET /console/quotas":         listQuotas,
-		"GET /console/quota":          showQuota,
-		"POST /console/quota":         editQuota,
-		"GET /console/":               notFound,
+		"GET /{$}":                       func(v *visit) error { return overview(v, status) },
+		"GET /console/queues":            listQueues,
+		"GET /console/queue":             showQueue,
+		"GET /console/queue/messages":    browseMessages,
+		"POST /console/queue/pause":      pause,
+		"POST /console/queue/resume":     resume,
+		"GET /console/queue/confirm":     confirm,
+		"POST /console/queue/purge":      carryOut(fsm.PurgeEach),
+		"POST /console/queue/redrive":    carryOut(fsm.RedriveEach),
+		"POST /console/queue/move":       carryOut(fsm.MoveEach),
+		"POST /console/queue/replay":     carryOut(fsm.ReplayEach),
+		"POST /console/queue/send":       sendTest,
+		"GET /console/operation":         showOperation,
+		"POST /console/operation/cancel": cancelOperation,
+		"GET /console/search":            find,
+		"GET /console/message":           showMessage,
+		"GET /console/key":               showKey,
+		"POST /console/key/pause":        pauseKey,
+		"POST /console/key/resume":       resumeKey,
+		"GET /console/schedules":         listSchedules,
+		"GET /console/connections":       listConnections,
+		"POST /console/connection/close": closeConnection,
+		"GET /console/audit":             listAudit,
+		"GET /console/quotas":            listQuotas,
+		"GET /console/quota":             showQuota,
+		"POST /console/quota":            editQuota,
+		"GET /console/":                  notFound,
 	} {
 		mux.Handle(pattern, handler(node, serve))
 	}

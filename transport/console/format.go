@@ -18,30 +18,39 @@ import (
 // shownBinary is how much of a body that is not text is dumped.
 const shownBinary = 1 << 10
 
-// formats all return plain strings, which leaves escaping to the templates.
+// formats return no HTML, which leaves escaping to the templates.
 var formats = template.FuncMap{
-	"number":   explain.Number[int64],
-	"count":    explain.Number[int],
-	"rate":     explain.Rate,
-	"size":     func(bytes int64) string { return limits.Size(bytes).Approx() },
-	"length":   func(bytes int) string { return limits.Size(bytes).Approx() },
-	"percent":  percent,
-	"ago":      func(t time.Time) explain.Seconds { return explain.Seconds(time.Since(t).Seconds()) },
-	"moment":   func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
-	"dump":     func(body []byte) string { return hex.Dump(body[:min(len(body), shownBinary)]) },
-	"preview":  func(text string) string { return visible(fmt.Sprintf("%.200s", text)) },
-	"visible":  visible,
-	"join":     strings.Join,
-	"shell":    shellescape.Quote,
-	"consume":  explain.ConsumeCommand,
-	"rule":     ruleText,
-	"headline": func(cause explain.Cause) string { return headlines[cause] },
-	"seconds":  func(whole int64) explain.Seconds { return explain.Seconds(whole) },
-	"unsound":  unsound,
-	"tone":     tone,
-	"meaning":  func(condition cluster.Condition) string { return meanings[condition] },
-	"queueURL": queueURL,
-	"quotaURL": quotaURL,
+	"number":       explain.Number[int64],
+	"count":        explain.Number[int],
+	"rate":         explain.Rate,
+	"size":         func(bytes int64) string { return limits.Size(bytes).Approx() },
+	"length":       func(bytes int) string { return limits.Size(bytes).Approx() },
+	"percent":      percent,
+	"ago":          func(t time.Time) explain.Seconds { return explain.Seconds(time.Since(t).Seconds()) },
+	"moment":       func(t time.Time) string { return t.UTC().Format(time.DateTime) + " UTC" },
+	"dump":         func(body []byte) string { return hex.Dump(body[:min(len(body), shownBinary)]) },
+	"preview":      func(text string) string { return visible(fmt.Sprintf("%.200s", text)) },
+	"visible":      visible,
+	"join":         strings.Join,
+	"shell":        shellescape.Quote,
+	"consume":      explain.ConsumeCommand,
+	"rule":         ruleText,
+	"headline":     func(cause explain.Cause) string { return headlines[cause] },
+	"seconds":      func(whole int64) explain.Seconds { return explain.Seconds(whole) },
+	"unsound":      unsound,
+	"tone":         tone,
+	"meaning":      func(condition cluster.Condition) string { return meanings[condition] },
+	"queueURL":     queueURL,
+	"quotaURL":     quotaURL,
+	"messagesURL":  messagesURL,
+	"messageURL":   messageURL,
+	"groupURL":     groupURL,
+	"keyURL":       keyURL,
+	"operationURL": operationURL,
+	"keyIn":        func(queue string, key any) queueKey { return queueKey{queue, fmt.Sprint(key)} },
+	"plural":       plural,
+	"value":        valueText,
+	"relative":     relative,
 }
 
 var headlines = map[explain.Cause]string{
@@ -62,6 +71,25 @@ var headlines = map[explain.Cause]string{
 	explain.SerializedHandler: "Handlers run one at a time",
 	explain.HotKey:            "One key is hot",
 	explain.TooFewConsumers:   "Too few consumers",
+}
+
+// queueKey is what a link to a key's page needs.
+type queueKey struct{ Queue, Key string }
+
+// valueText spells a JMS property, or an entry of a map.
+func valueText(value any) string {
+	if value == nil {
+		return "null"
+	}
+	return visible(fmt.Sprint(value))
+}
+
+func relative(t time.Time) string {
+	ahead := explain.Seconds(time.Until(t).Seconds())
+	if ahead > 0 {
+		return "in " + ahead.String()
+	}
+	return (-ahead).String() + " ago"
 }
 
 func percent(part, whole int64) float64 {

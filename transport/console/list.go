@@ -79,10 +79,15 @@ func listQueues(v *visit) error {
 	if err != nil {
 		return err
 	}
+	shown, dead := list(v, queues, func(q admin.QueueFlow) string { return q.Name }, queueOrders), map[string]bool{}
+	for _, q := range shown.Rows {
+		dead[q.Name] = q.Held() > 0 && v.caller.Queues().HasDeadLetters(v.ctx, q.Name)
+	}
 	return v.render(http.StatusOK, "queues.html", struct {
 		frame
 		listing[admin.QueueFlow]
-	}{v.frame("Queues", "queues"), list(v, queues, func(q admin.QueueFlow) string { return q.Name }, queueOrders)})
+		Dead map[string]bool
+	}{v.frame("Queues", "queues"), shown, dead})
 }
 
 var quotaOrders = map[string]func(a, b admin.QuotaInfo) int{
@@ -100,4 +105,15 @@ func listQuotas(v *visit) error {
 		frame
 		listing[admin.QuotaInfo]
 	}{v.frame("Quotas", "quotas"), list(v, quotas, func(q admin.QuotaInfo) string { return q.Name }, quotaOrders)})
+}
+
+func listSchedules(v *visit) error {
+	schedules, err := v.caller.Schedules().List(v.ctx)
+	if err != nil {
+		return err
+	}
+	return v.render(http.StatusOK, "schedules.html", struct {
+		frame
+		listing[admin.ScheduleInfo]
+	}{v.frame("Schedules", "schedules"), list(v, schedules, func(s admin.ScheduleInfo) string { return s.Name }, nil)})
 }

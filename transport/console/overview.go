@@ -26,7 +26,9 @@ type overviewPage struct {
 	Usage    admin.Usage
 	Gauges   []gauge
 	Troubled []explain.Report
-	Chart    chart
+	// Dead marks those of the troubled that have dead letters.
+	Dead  map[string]bool
+	Chart chart
 
 	Queues, Consumers int
 	Held              int64
@@ -91,6 +93,11 @@ func (p *overviewPage) addQueues(v *visit) error {
 		return err
 	}
 	p.Queues, p.Troubled = len(queues), v.caller.Queues().Troubled(v.ctx, queues, troubledShown)
+	p.Dead = map[string]bool{}
+	for i := range p.Troubled {
+		name := p.Troubled[i].Queue
+		p.Dead[name] = v.caller.Queues().HasDeadLetters(v.ctx, name)
+	}
 	for _, q := range queues {
 		p.Consumers, p.Held = p.Consumers+q.Consumers, p.Held+q.Held()
 		p.In, p.Out = p.In+q.Recent.PerSecond(q.Recent.Published), p.Out+q.Recent.PerSecond(q.Recent.Acked)

@@ -2,31 +2,32 @@ package console
 
 import (
 	"net/http"
-	"strconv"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/observe/explain"
-	"github.com/sluicemq/sluice/internal/refusal"
 )
-
-// The message browser shows so many at first, and at most.
-const firstMessages, mostMessages = 25, 400
 
 // queueFrame is what both of a queue's tabs start with.
 type queueFrame struct {
 	frame
 	Queue admin.QueueInfo
 	Tab   string
+	// Dead says that it has dead letters.
+	Dead    bool
+	Running []admin.OperationInfo
 }
 
 func (v *visit) queueFrame(tab string) (queueFrame, error) {
 	q, err := v.caller.Queues().Get(v.ctx, v.name())
-	return queueFrame{v.frame(q.Name, "queues"), q, tab}, err
+	f := queueFrame{frame: v.frame(q.Name, "queues"), Queue: q, Tab: tab}
+	if err == nil {
+		f.Dead, f.Running = v.caller.Queues().HasDeadLetters(v.ctx, q.Name), v.running()
+	}
+	return f, err
 }
 
 func showQueue(v *visit) error {
@@ -53,30 +54,6 @@ func showQueue(v *visit) error {
 	}
 	page.Depth, page.Rates = depthChart(trend), rateChart("Rates", trend, "Published", "Acked")
 	return v.render(http.StatusOK, "queue.html", page)
-}
-
-func browseMessages(v *visit) (err error) {
-	var page struct {
-		queueFrame
-		Messages []admin.PeekedMessage
-		// More is the limit that would show more, or 0.
-		More int
-	}
-	if page.queueFrame, err = v.queueFrame("messages"); err != nil {
-		return err
-	}
-	limit, _ := strconv.Atoi(v.field("limit")) // anything else means the least
-	limit = min(max(limit, firstMessages), mostMessages)
-	// A queue that has only settings so far is not found, and has no messages.
-	peeked, err := v.caller.Messages().Peek(v.ctx, v.name(), fsm.Filter{Count: int64(limit)}, "")
-	if page.Messages = peeked.Messages; err != nil && refusal.From(err).Code != refusal.NotFound {
-		return err
-	}
-	if len(page.Messages) == limit && limit < mostMessages && page.Queue.Held() > int64(limit) {
-		page.More = 4 * limit
-	}
-	page.Live = false // rows must not move while they are read
-	return v.render(http.StatusOK, "messages.html", page)
 }
 
 // setting is a policy key with its value, if it has one.

@@ -27,6 +27,9 @@ func (v *visit) refuse(err error) {
 		Code          refusal.Code
 		Message, Back string
 	}{frame: frame{Title: cmp.Or(titles[refused.Code], "Not now"), User: v.user}, Code: refused.Code, Message: refused.Message}
+	if v.caller != nil {
+		page.May = v.caller.Abilities("")
+	}
 	if v.request.Method == http.MethodPost && v.name() != "" {
 		if page.Back = queueURL(v.name()); v.request.URL.Path == Path+"quota" {
 			page.Back = quotaURL(v.name())

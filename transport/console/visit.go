@@ -65,12 +65,25 @@ type frame struct {
 	Section string
 	User    string
 	Notice  string
+	// Partial makes a warning of the notice.
+	Partial bool
+	// May decides which controls are offered.
+	May admin.Abilities
 	// Live pages keep themselves up to date.
 	Live bool
 }
 
 func (v *visit) frame(title, section string) frame {
-	return frame{Title: title, Section: section, User: v.user, Notice: v.notice(), Live: v.request.Method == http.MethodGet}
+	f := v.stillFrame(title, section)
+	f.Live = v.request.Method == http.MethodGet
+	return f
+}
+
+// stillFrame is for a page that does not update itself.
+func (v *visit) stillFrame(title, section string) frame {
+	f := frame{Title: title, Section: section, User: v.user, May: v.caller.Abilities(v.name())}
+	f.Notice, f.Partial = v.notice()
+	return f
 }
 
 // render sends nothing unless the whole page could be made.

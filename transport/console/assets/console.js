@@ -54,11 +54,32 @@ document.addEventListener("click", async ({ target }) => {
 });
 
 document.addEventListener("keydown", (event) => {
-  const search = document.querySelector("input[type=search]");
-  if (event.key !== "/" || !search || event.target === search) return;
+  const search = document.querySelector("main input[type=search]") ?? document.querySelector("#find input");
+  if (event.key !== "/" || event.target.matches("input, textarea")) return;
   event.preventDefault();
   search.focus();
 });
+
+// Without script, the buttons stay on and the node refuses an empty selection.
+function followSelection(form) {
+  const all = form.querySelector("[data-all]");
+  const boxes = [...form.querySelectorAll("[name=pick]")];
+  const show = () => {
+    const ticked = boxes.filter((box) => box.checked).length;
+    all.checked = ticked === boxes.length;
+    all.indeterminate = ticked > 0 && !all.checked;
+    form.querySelector("output").value = `${ticked} selected`;
+    for (const button of form.querySelectorAll("button")) button.disabled = ticked === 0;
+  };
+  all.hidden = false;
+  all.onchange = () => boxes.forEach((box) => (box.checked = all.checked));
+  form.onchange = show;
+  addEventListener("pageshow", show);
+  show();
+}
+
+const selection = document.querySelector("form:has([data-all])");
+if (selection) followSelection(selection);
 
 const live = document.getElementById("live");
 if (live) stayLive(live);
