@@ -223,3 +223,23 @@ func ExampleClient_Hold() {
 	fmt.Println(errors.Is(err, client.ErrQuotaExceeded))
 	// Output: true
 }
+
+func ExampleClient_Purge() {
+	ctx, c := context.Background(), shared.Dial()
+	for _, tenant := range []string{"ann", "bob", "ann"} {
+		_, err := c.Publish(ctx, "invoices", []byte("for "+tenant), client.Key(tenant))
+		check(err)
+	}
+
+	result, err := c.Purge(ctx, "invoices", client.Filter{Key: "ann"})
+	check(err)
+	fmt.Println(result.Done, "purged,", result.Held, "held by consumers")
+
+	for m, err := range c.Peek(ctx, "invoices", client.Filter{State: client.StateReady}) {
+		check(err)
+		fmt.Println(m.Body)
+	}
+	// Output:
+	// 2 purged, 0 held by consumers
+	// for bob
+}
