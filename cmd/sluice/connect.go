@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -116,7 +117,9 @@ func showAnswer[Document any](cmd *cobra.Command, answer []byte, text func(Docum
 }
 
 func decodeAnswer[Document any](answer []byte) (document Document, _ error) {
-	if err := json.Unmarshal(answer, &document); err != nil {
+	decoder := json.NewDecoder(bytes.NewReader(answer))
+	decoder.UseNumber() // a JMS property may be a long, which a float64 cannot hold
+	if err := decoder.Decode(&document); err != nil {
 		return document, fmt.Errorf("the node's answer cannot be read: %w; use the same version of sluice as it does", err)
 	}
 	return document, nil

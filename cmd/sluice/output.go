@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
+	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize/english"
@@ -25,13 +26,34 @@ func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 // report prints a command's result: the document with --json, and otherwise the text.
 func report(cmd *cobra.Command, document any, text string) error {
 	if wantsJSON(cmd) {
-		encoder := json.NewEncoder(os.Stdout)
-		encoder.SetIndent("", "  ")
-		encoder.SetEscapeHTML(false)
-		return encoder.Encode(document)
+		var err error
+		if text, err = indentedJSON(document, ""); err != nil {
+			return err
+		}
 	}
 	_, err := fmt.Println(printableLines(strings.TrimSuffix(text, "\n")))
 	return err
+}
+
+// indentedJSON also escapes the characters that JSON allows and that could steer a terminal.
+func indentedJSON(document any, prefix string) (string, error) {
+	var plain, safe strings.Builder
+	encoder := json.NewEncoder(&plain)
+	encoder.SetIndent(prefix, "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(document); err != nil {
+		return "", err
+	}
+	for _, r := range strings.TrimSuffix(plain.String(), "\n") {
+		if r == '\n' || strconv.IsGraphic(r) {
+			safe.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&safe, `\u%04x`, unit)
+		}
+	}
+	return safe.String(), nil
 }
 
 // printable spells out, as Go would, whatever in text could steer a terminal, reorder what it
@@ -75,6 +97,12 @@ func (t *table) row(cells ...any) {
 		}
 	}
 	t.rows = append(t.rows, strings.Join(texts, "\t"))
+}
+
+func (t *table) rowIfSet(name, text string) {
+	if text != "" {
+		t.row(name, text)
+	}
 }
 
 func (t *table) String() string {

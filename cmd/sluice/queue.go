@@ -14,7 +14,7 @@ import (
 func queueCommand() *cobra.Command {
 	verbs := []*cobra.Command{
 		queueShowCommand(), queueSetCommand(), queuePeekCommand(), queuePurgeCommand(),
-		queuePauseCommand(), queueResumeCommand(), queueRedriveCommand(), queueDeleteCommand(),
+		queuePauseCommand(), queueResumeCommand(), queueRedriveCommand(), queueMoveCommand(), queueReplayCommand(), queueDeleteCommand(),
 	}
 	for _, verb := range verbs {
 		verb.Args, verb.ValidArgsFunction = operands, completeQueue
@@ -52,20 +52,6 @@ rest. For each setting the most specific pattern wins. Settings that are not nam
 	return cmd
 }
 
-func queuePurgeCommand() *cobra.Command {
-	return destructive("Delete the messages in queue %q?", &cobra.Command{
-		Use:     "purge QUEUE",
-		Short:   "Delete a queue's messages",
-		Example: "  sluice queue purge jobs.dead --force",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			r := request{method: http.MethodDelete, path: queuePath(args[0]) + "/messages"}
-			return show(cmd, r, func(answer struct{ Purged int64 }) string {
-				return fmt.Sprintf("purged %s from %s", messages(answer.Purged), args[0])
-			})
-		},
-	})
-}
-
 func queueDeleteCommand() *cobra.Command {
 	return destructive("Delete queue %q and all its messages?", &cobra.Command{
 		Use:     "delete QUEUE",
@@ -78,37 +64,33 @@ func queueDeleteCommand() *cobra.Command {
 }
 
 func queuePauseCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "pause QUEUE",
-		Short:   "Stop a queue's deliveries; publishing goes on",
-		Example: "  sluice queue pause jobs",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return show(cmd, request{method: http.MethodPost, path: queuePath(args[0]) + "/pause"}, say("paused %s", args[0]))
-		},
-	}
+	return pausing("paused", &cobra.Command{
+		Use:   "pause QUEUE",
+		Short: "Stop the deliveries of a queue, or of one key; publishing goes on",
+		Example: `  sluice queue pause jobs
+  sluice queue pause orders --key shop-7`,
+	})
 }
 
 func queueResumeCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "resume QUEUE",
-		Short:   "Start a paused queue's deliveries again",
-		Example: "  sluice queue resume jobs",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return show(cmd, request{method: http.MethodPost, path: queuePath(args[0]) + "/resume"}, say("resumed %s", args[0]))
-		},
-	}
+	return pausing("resumed", &cobra.Command{
+		Use:   "resume QUEUE",
+		Short: "Start the deliveries of a paused queue, or of a paused key, again",
+		Example: `  sluice queue resume jobs
+  sluice queue resume orders --key shop-7`,
+	})
 }
 
-func queueRedriveCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "redrive DEAD-LETTER-QUEUE",
-		Short:   "Move dead letters back to the queues they came from",
-		Example: "  sluice queue redrive jobs.dead",
-		RunE: func(cmd *cobra.Command, args []string) error {
-			r := request{method: http.MethodPost, path: queuePath(args[0]) + "/redrive"}
-			return show(cmd, r, func(answer struct{ Redriven int64 }) string {
-				return fmt.Sprintf("moved %s back from %s", messages(answer.Redriven), args[0])
-			})
-		},
+// pausing has cmd post to the route of its own name.
+func pausing(past string, cmd *cobra.Command) *cobra.Command {
+	var key string
+	narrowingFlag(cmd.Flags(), &key, "key", "only this `KEY`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r, what := request{method: http.MethodPost, path: queuePath(args[0]) + "/" + cmd.Name()}, args[0]
+		if key != "" {
+			r.path, what = r.path+"?key="+url.QueryEscape(key), fmt.Sprintf("key %q of %s", key, what)
+		}
+		return show(cmd, r, say("%s %s", past, what))
 	}
+	return cmd
 }

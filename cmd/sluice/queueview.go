@@ -2,11 +2,13 @@ package main
 
 import (
 	"fmt"
+	"net/url"
 	"os"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
 )
@@ -14,8 +16,6 @@ import (
 const (
 	watchInterval = time.Second
 	clearScreen   = "\x1b[H\x1b[2J"
-	// previewRunes is how much of a body fits in a table.
-	previewRunes = 60
 )
 
 func queueListCommand() *cobra.Command {
@@ -72,36 +72,47 @@ func queuesText(queues []admin.QueueInfo) string {
 	}
 	t := newTable("NAME", "READY", "DELAYED", "UNACKED", "CONSUMERS", "SIZE", "STATE")
 	for _, q := range queues {
-		t.row(q.Name, q.Ready, q.Delayed, q.Unacked, q.Consumers, size(q.Bytes), queueState(q))
+		t.row(q.Name, q.Ready, q.Delayed, q.Unacked, q.Consumers, size(q.Bytes), pauseState(q.Paused))
 	}
 	return t.String()
 }
 
-func queueState(q admin.QueueInfo) string {
-	if q.Paused {
+func pauseState(paused bool) string {
+	if paused {
 		return "paused"
 	}
 	return "active"
 }
 
 func queueShowCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "show QUEUE",
-		Short:   "Show a queue's counts and the settings in force",
-		Example: "  sluice queue show jobs",
+	var key string
+	cmd := &cobra.Command{
+		Use:   "show QUEUE",
+		Short: "Show a queue's counts and the settings in force, or one of its keys",
+		Example: `  sluice queue show jobs
+  sluice queue show orders --key shop-7`,
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if key != "" {
+				return show(cmd, get(queuePath(args[0])+"/keys?key="+url.QueryEscape(key)), keyText)
+			}
 			return show(cmd, get(queuePath(args[0])), queueText)
 		},
 	}
+	narrowingFlag(cmd.Flags(), &key, "key", "show what this `KEY` holds, and what holds it back")
+	return cmd
 }
 
 func queueText(q admin.QueueInfo) string {
 	t := newTable("name", q.Name)
 	t.row("kind", q.Kind)
-	t.row("state", queueState(q))
+	t.row("state", pauseState(q.Paused))
+	for _, key := range q.PausedKeys {
+		t.row("paused key", string(key))
+	}
 	t.row("ready", q.Ready)
 	t.row("delayed", q.Delayed)
 	t.row("unacked", q.Unacked)
+	t.row("kept", q.Kept)
 	t.row("consumers", q.Consumers)
 	t.row("size", size(q.Bytes))
 	t.row("published", q.Published)
@@ -115,39 +126,20 @@ func queueText(q admin.QueueInfo) string {
 	return t.String() + "\n" + settings.String()
 }
 
-func queuePeekCommand() *cobra.Command {
-	var count int
-	cmd := &cobra.Command{
-		Use:   "peek QUEUE",
-		Short: "Show a queue's first messages without taking them",
-		Example: `  sluice queue peek jobs.dead
-  sluice queue peek jobs --count 100 --json`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			return show(cmd, get(fmt.Sprintf("%s/messages?limit=%d", queuePath(args[0]), count)), peekText)
-		},
+func keyText(k admin.KeyInfo) string {
+	t := newTable("queue", k.Queue)
+	t.row("key", k.Key)
+	t.row("state", pauseState(k.Paused))
+	t.row("ready", k.Ready)
+	t.row("delayed", k.Delayed)
+	t.row("unacked", k.Unacked)
+	t.row("size", size(k.Bytes))
+	if k.Limit > 0 {
+		t.row("key_limit", size(k.Limit))
 	}
-	intFlag(cmd.Flags(), &count, "count", 10, 1, 1000, "most messages to show")
-	return cmd
-}
-
-func peekText(peeked []admin.PeekedMessage) string {
-	if len(peeked) == 0 {
-		return "The queue is empty."
-	}
-	t := newTable("ID", "STATE", "KEY", "PRIORITY", "ATTEMPTS", "ORIGIN", "REASON", "BODY")
-	for _, m := range peeked {
-		body := preview(m.Body)
-		if m.BodyBase64 != nil {
-			body = "(" + size(int64(m.Size)) + " of binary)"
-		}
-		t.row(m.ID, m.State, preview(m.Key), m.Priority, m.Attempts, m.Origin, preview(m.Reason), body)
+	t.rowIfSet("oldest", instant(k.Oldest))
+	for _, b := range k.HeldBack {
+		barrierRows(t, client.Barrier(b))
 	}
 	return t.String()
-}
-
-func preview(text string) string {
-	if start := fmt.Sprintf("%.*s", previewRunes, text); start != text {
-		return start + "..."
-	}
-	return text
 }

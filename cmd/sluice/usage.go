@@ -42,6 +42,12 @@ func usageText(u admin.Usage) string {
 
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s\nThe node's disk has %s free; publishing stops at %s.\n", t, size(u.Disk.Free), size(u.Disk.Reserve))
+	if u.Acked > 0 {
+		fmt.Fprintf(&text, "keep_acked holds %s of acked messages, which give way to live ones.\n", size(u.Acked))
+	}
+	if u.Erasing {
+		fmt.Fprintln(&text, "An erasure is pending: the node's files may still hold purged messages.")
+	}
 	for _, warning := range u.Warnings {
 		fmt.Fprintln(&text, "Warning:", warning)
 	}

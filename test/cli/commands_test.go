@@ -233,7 +233,7 @@ func TestTheDeadLettersOfTheLongestNameAreReachedLikeAnyOthers(t *testing.T) {
 	}
 	expire()
 	contains(t, n.Sluice("queue", "peek", dead), "stale")
-	contains(t, n.Sluice("queue", "redrive", dead), "1 message")
+	contains(t, n.Sluice("queue", "redrive", dead, "--expired"), "1 message")
 	equal(t, n.Sluice("consume", long, "--count", "1"), "stale\n")
 	expire()
 	contains(t, n.Sluice("queue", "purge", dead, "--force"), "1 message")
