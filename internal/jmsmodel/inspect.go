@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"compress/zlib"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
+	"github.com/sluicemq/sluice/internal/message"
+	"github.com/sluicemq/sluice/internal/selector"
 )
 
 // maxInflated bounds what is shown of a compressed map.
@@ -42,4 +46,28 @@ func (m *Message) MapBody() (entries []javaio.Entry, ok bool) {
 	c := javaio.NewReader(body)
 	c.Entries(&entries)
 	return entries, c.Err() == nil
+}
+
+// HasID reports whether a message was sent with this JMSMessageID.
+func HasID(d *message.Delivery, id string) bool {
+	a, c := attachment{Message: new(Message)}, javaio.NewReader(d.Attachment)
+	return len(d.Attachment) > 0 && a.code(&c) && strings.HasPrefix(id, a.ID.Connection) && a.ID.String() == id
+}
+
+// Fields is the Field method of what FromBroker returns. A search reads every message once, so it is spared
+// the translation where a header as it stands is the answer.
+func Fields(d *message.Delivery, from destination.Name) selector.Fields {
+	var m *Message
+	return func(name string) selector.Value {
+		if m == nil && len(d.Attachment) == 0 && !strings.HasPrefix(name, "JMS") && d.Origin == "" {
+			if at := slices.IndexFunc(d.Headers, func(h message.Header) bool { return h.Name == name }); at >= 0 {
+				return selector.Text(d.Headers[at].Value)
+			}
+			return selector.Value{}
+		}
+		if m == nil {
+			m = FromBroker(d, from)
+		}
+		return m.Field(name)
+	}
 }

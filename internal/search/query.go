@@ -102,6 +102,5 @@ func (q *Query) MayMatch(h *queue.Held) bool {
 func (q *Query) ReadsContent() bool { return q.jmsID != "" || q.condition != nil }
 
 func (q *Query) matches(d *message.Delivery) bool {
-	m := jmsmodel.FromBroker(d, q.Queue)
-	return (q.jmsID == "" || q.jmsID == m.ID.String()) && (q.condition == nil || q.condition.Matches(m.Field))
+	return (q.jmsID == "" || jmsmodel.HasID(d, q.jmsID)) && (q.condition == nil || q.condition.Matches(jmsmodel.Fields(d, q.Queue)))
 }

@@ -43,6 +43,8 @@ type Search struct {
 	query *Query
 	walk  *queue.Walk
 	batch int
+	// candidates is kept from one batch to the next, if it is not what Next returns.
+	candidates []fsm.Located
 	// Examined counts the messages that it has looked at.
 	Examined int64
 }
@@ -108,10 +110,13 @@ func (s *Search) Next(ctx context.Context) (found []fsm.Located, err error) {
 		case <-ctx.Done():
 		}
 	}
-	found = make([]fsm.Located, 0, min(batch+messagesPerLook, 1+int(s.Examined)*4))
+	if s.query.ReadsContent() {
+		s.candidates = slices.Grow(s.candidates[:0], batch+batch/8)
+		found = s.candidates
+	}
 	for until := s.Examined + int64(batch); err == nil && !s.Done() && s.Examined < until; {
 		if err = ctx.Err(); err == nil {
-			err = s.replica.Read(func(state fsm.View) error { return s.step(state, &found) })
+			err = s.look(&found)
 		}
 	}
 	if err != nil {
@@ -120,22 +125,25 @@ func (s *Search) Next(ctx context.Context) (found []fsm.Located, err error) {
 	return s.Sift(s.query, found)
 }
 
-// step keeps what it has found if it is run again, as the walk has moved on.
-func (s *Search) step(state fsm.View, found *[]fsm.Located) error {
-	q, exists := state.Queue(s.query.Queue)
-	if !exists {
-		return fsm.NoQueue(s.query.Queue)
-	}
-	for steps, until := 0, s.Examined+messagesPerLook; steps < stepsPerLook && s.Examined < until && !s.Done() && !q.Missed(); steps++ {
-		met := s.walk.Step(q)
-		s.Examined += int64(len(met))
-		for i := range met {
-			if s.query.MayMatch(&met[i]) {
-				*found = append(*found, state.Locate(met[i]))
+// look takes one read's worth of steps. The read is run again after each miss, and goes on where it was.
+func (s *Search) look(found *[]fsm.Located) error {
+	steps, until := 0, s.Examined+messagesPerLook
+	return s.replica.Read(func(state fsm.View) error {
+		q, exists := state.Queue(s.query.Queue)
+		if !exists {
+			return fsm.NoQueue(s.query.Queue)
+		}
+		for ; steps < stepsPerLook && s.Examined < until && !s.Done() && !q.Missed(); steps++ {
+			met := s.walk.Step(q)
+			s.Examined += int64(len(met))
+			for i := range met {
+				if s.query.MayMatch(&met[i]) {
+					*found = append(*found, state.Locate(met[i]))
+				}
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // Sift keeps those of a query's candidates whose contents match. One whose content is gone does not.

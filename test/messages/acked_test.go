@@ -16,27 +16,27 @@ func TestAckedMessagesAreKeptAndReplayed(t *testing.T) {
 		f.Configure(`keep_acked: 24h`)
 		f.Publish("old", client.Key("a"))
 		f.Drain(1)
-		time.Sleep(2 * time.Hour)
+		time.Sleep(time.Minute)
 		f.Publish("new", client.Key("a"))
-		f.Publish("quote", client.Key("b"), client.TTL(time.Minute))
+		f.Publish("quote", client.Key("b"), client.TTL(5*time.Second))
 		f.Dial(f.Cluster.Addr(), client.Name("mailer")).Drain(2)
 		acked := time.Now()
-		time.Sleep(10 * time.Minute)
+		time.Sleep(10 * time.Second)
 
 		f.expect("")
 		f.expect("old new quote", "state", "acked")
-		f.expect("new", "state", "acked", "key", "a", "since", "1h")
+		f.expect("new", "state", "acked", "key", "a", "since", "30s")
 		if m := f.peek("state", "acked", "key", "b")[0]; !strings.Contains(m.AckedBy, "mailer") || m.Acked.Sub(acked).Abs() > time.Second {
 			f.Errorf("acked by %q at %v", m.AckedBy, m.Acked)
 		}
 		testkit.Equal(f, "the store", f.Usage().Store.Used, 0)
 
-		f.change(counts{done: 1, expired: 1}, "replay", "since", "1h")
+		f.change(counts{done: 1, expired: 1}, "replay", "since", "30s")
 		testkit.Equal(f, "the replay", f.take(1), "new")
 		f.change(counts{forgotten: 2}, "purge", "key", "a")
 		f.expect("quote", "state", "acked")
 
-		f.Configure(`keep_acked: 1m`)
+		f.Configure(`keep_acked: 5s`)
 		f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Kept == 0 })
 		testkit.Equal(f, "the kept bytes", f.Usage().Acked, 0)
 	})

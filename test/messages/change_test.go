@@ -62,7 +62,7 @@ func TestAMoveKeepsOrderAndTimesAndStopsAtALimit(t *testing.T) {
 
 		f.on("small").Configure(`store_limit: 200B`)
 		_, err := r.try("move", "to", "small")
-		testkit.ErrorIs(f, err, client.ErrQueueFull)
+		testkit.ErrorIs(f, err, client.ErrFull)
 		f.on("small").expect("0 1 2")
 		r.expect("3 4 later")
 	})
@@ -98,6 +98,7 @@ func TestAPurgeMissesNoMessageThatConsumersKeepGivingBack(t *testing.T) {
 	info, err := f.try("purge", "where", "odd = 1")
 	f.Must(err)
 	stop()
+	f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Delayed+q.Unacked == 0 })
 	left, err := f.try("purge", "where", "odd = 1", "dry_run", "true")
 	f.Must(err)
 	if info.Done+left.Matched != n/2 || left.Matched > info.Held {

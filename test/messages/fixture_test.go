@@ -112,11 +112,12 @@ func (f fixture) take(n int) string {
 	return strings.Join(bodies, " ")
 }
 
-// kill dead-letters the next n messages.
+// kill dead-letters all n messages.
 func (f fixture) kill(n int) {
 	f.Helper()
 	hopeless := func(context.Context, *client.Message) error { return client.Hopeless(errors.New("no such card")) }
-	f.Must(f.Client.Consume(f.Ctx, f.Queue, hopeless, client.MaxMessages(n)))
+	defer f.Consume(hopeless)()
+	f.AwaitInfo(func(q admin.QueueInfo) bool { return q.Dead == int64(n) })
 }
 
 func id(n uint64) string { return strconv.FormatUint(n, 10) }
