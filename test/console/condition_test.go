@@ -22,6 +22,7 @@ import (
 type stagedSite struct {
 	*site
 	status atomic.Pointer[cluster.Status]
+	admin  *admin.Service
 }
 
 func newStagedSite(t *testing.T, members ...cluster.Member) *stagedSite {
@@ -34,7 +35,7 @@ func newStagedSite(t *testing.T, members ...cluster.Member) *stagedSite {
 		return *s.status.Load(), nil
 	}))
 	t.Cleanup(server.Close)
-	s.url = server.URL
+	s.url, s.admin = server.URL, b.Admin
 	return s
 }
 

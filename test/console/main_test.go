@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"html"
 	"io"
@@ -33,6 +34,8 @@ type site struct {
 	login   *url.Userinfo
 	// url is where the console is served.
 	url string
+	// via reaches a node that is in memory and of no cluster.
+	via *http.Client
 }
 
 // newSite starts a node in memory, or as many as the options say.
@@ -49,7 +52,7 @@ func newSiteOnSockets(t *testing.T, options ...sluicetest.Option) *site {
 // web is a client that can reach url.
 func (s *site) web() *http.Client {
 	if s.cluster == nil {
-		return http.DefaultClient
+		return cmp.Or(s.via, http.DefaultClient)
 	}
 	return s.cluster.HTTPClient()
 }

@@ -61,9 +61,9 @@ func TestDeadLettersAreRetriedMovedAndDeletedWithTheMouse(t *testing.T) {
 	b.awaitText(".notice", "Purged 2 messages.")
 
 	b.visit("/console/queue/messages?name=payments.dead")
-	b.follow(chromedp.SendKeys(chromedp.CSS("[name=where]"), "total / "+kb.Enter))
+	b.follow(chromedp.SendKeys(chromedp.CSS("[name=where]"), "total /"+kb.Enter))
 	b.awaitText("#filter [role=alert]", "the selector")
-	testkit.Equal(t, "the selector", b.evaluate(`document.querySelector("[name=where]").value`), "total / ")
+	testkit.Equal(t, "the selector", b.evaluate(`document.querySelector("[name=where]").value`), "total /")
 	b.lookHere("filter-error")
 	b.visit("/console/queue/messages?name=payments.dead")
 	b.press("#all .danger")

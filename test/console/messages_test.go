@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
@@ -124,6 +126,27 @@ func TestTheSearchBoxFindsAMessageOrAQueue(t *testing.T) {
 		s.publish(fmt.Sprint(id), 1, "")
 		find(id, http.StatusOK, "In jobs ready", "also a queue named")
 	})
+}
+
+func TestAMapMessageShowsItsEntries(t *testing.T) {
+	t.Parallel()
+	s := newStagedSite(t)
+	s.await("/console/queues", "No queues yet")
+	const entries = "\x00\x00\x00\x03" + "\x00\x03<b>\x09\x00\x03<i>" + "\x00\x04none\x00" + "\x00\x05total\x05\x00\x00\x00\x2a"
+	sent := jmsmodel.Message{
+		ID:          jmsmodel.MessageID{Connection: "ID:shop-1", Session: 1, Producer: 2, Sequence: 3},
+		Destination: jmsmodel.ParseDestination("jobs", jmsmodel.Queue), Persistent: true, Form: jmsmodel.Map, Body: []byte(entries),
+	}
+	converted, refused := sent.ToBroker(time.Now())
+	testkit.Must(t, refused.OrNil())
+	testkit.Eventually(t, func() error {
+		caller, err := s.admin.As(t.Context(), auth.Login{})
+		if err == nil {
+			_, err = caller.Publish(t.Context(), converted[0])
+		}
+		return err
+	})
+	s.expect("GET /console/search?q=ID:shop-1:1:2:3", nil, http.StatusOK, "In jobs", "Map <b> <i> none null total 42")
 }
 
 func TestAChangeIsCountedFirstAndReportsWhatIsHeld(t *testing.T) {
