@@ -30,7 +30,7 @@ func TestChosenMessagesAreFoundPurgedMovedAndReplayed(t *testing.T) {
 	} {
 		exits(t, n.Command(strings.Fields(line)...), 2, says)
 	}
-	exits(t, n.Command("queue", "purge", "jobs", "--force", "--where", "region = = 1"), 1, "position")
+	exits(t, n.Command("queue", "purge", "jobs", "--force", "--where", "region = = 1"), 1, "at byte 9")
 	exits(t, n.Command("queue", "purge", "jobs", "--key", "bob"), 1, "2100 messages", "--force")
 	contains(t, sluice("queue purge jobs --dry-run"), "would purge 2101 messages")
 	contains(t, sluice("queue move jobs --to slow --key bob --count 100"), "moved 100 messages from jobs to slow")
