@@ -18,6 +18,9 @@ const (
 	erasureInterval = 200 * time.Millisecond
 	// brieflyAway is how long a silent follower is waited for, so that a restart does not cost it a snapshot.
 	brieflyAway = time.Minute
+	// reprieve is how long a reader that was cut off has for its next try. Without it, steady purges would keep a
+	// node with a large backlog from ever being rebuilt or backed up.
+	reprieve = 6 * time.Hour
 	// lingerTries outlast any read of a segment.
 	lingerTries = 25
 )
@@ -44,7 +47,7 @@ func (g *Group) Erase(ctx context.Context, erasure Erasure) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(g.core.Life.Context(), cancel)()
-	e := &eraser{Erasure: erasure, core: g.core, applier: g.applier, requests: g.requests, retainer: g.retainer}
+	e := &eraser{Erasure: erasure, core: g.core, applier: g.applier, requests: g.requests, retainer: g.retainer, cutOffAt: &g.cutOffAt}
 	return e.run(ctx)
 }
 
@@ -55,6 +58,7 @@ type eraser struct {
 	applier  *applier
 	requests *requests
 	retainer *retainer
+	cutOffAt *time.Time
 }
 
 func (e *eraser) run(ctx context.Context) error {
@@ -125,7 +129,11 @@ func (e *eraser) awaitReaders(ctx context.Context, cut uint64, clean string) err
 		return progress.Match < cut && (progress.Installing != 0 || time.Since(progress.Answered) < brieflyAway)
 	}
 	for c.snapshots.ReadBefore(clean) || slices.ContainsFunc(c.members(), lags) {
-		if !time.Now().Before(e.Patience) {
+		sending := c.snapshots.ReadBefore(clean)
+		if !time.Now().Before(e.Patience) && (!sending || time.Since(*e.cutOffAt) > reprieve) {
+			if sending {
+				*e.cutOffAt = time.Now()
+			}
 			c.Logger.Warn("purged messages must be erased now, so a backup or a follower that still needs the old files has to begin again")
 			break
 		}

@@ -67,6 +67,8 @@ type Group struct {
 	handover   *handover
 	membership *membership
 	retainer   *retainer
+	// cutOffAt is when an erasure last took a snapshot from its reader. Erasures come one at a time.
+	cutOffAt time.Time
 }
 
 // New touches neither disk nor network. Each part is given only parts that come before it.

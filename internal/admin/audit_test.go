@@ -19,6 +19,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
@@ -148,7 +149,7 @@ func TestEachActHasOneRecordAndOneLogLine(t *testing.T) {
 		n.addUser("ann", access.Rights{Consume: []string{"t", "d"}, Read: []string{"q"}})
 		n.publish(message.Message{To: "q"})
 		n.set("queues: {q: {prefetch: 7}}")
-		_, purging := queues.Purge(ctx, "q")
+		_, purging := queues.Messages().Change(ctx, "q", admin.Change{Verb: fsm.PurgeEach})
 		ann := n.connect("ann")
 		_, subscribing := ann(func(s *broker.Session) { s.Consume(1, 1, broker.Subscription{Source: "t", Topic: true, Durable: "d"}) })
 		_, unsubscribing := ann(func(s *broker.Session) { s.Unsubscribe(2, "", "d") })
@@ -256,7 +257,7 @@ func TestAReaderBrowsesAndCanChangeNothing(t *testing.T) {
 
 		_, consuming := ask(func(s *broker.Session) { s.Consume(3, 2, broker.Subscription{Source: "q"}) })
 		_, elsewhere := ask(func(s *broker.Session) { s.Consume(4, 3, broker.Subscription{Source: "other", Browse: true}) })
-		_, purging := reader.Queues().Purge(n.Context(), "q")
+		_, purging := reader.Messages().Change(n.Context(), "q", admin.Change{Verb: fsm.PurgeEach})
 		for _, err := range []error{consuming, elsewhere, purging} {
 			if refusal.CodeOf(err) != refusal.PermissionDenied {
 				n.Errorf("got %v, want permission_denied", err)

@@ -24,6 +24,7 @@ func tell(s telling) {
 	st.fillBacklogs()
 	st.failMessages()
 	st.makeQueuesWait()
+	st.actOnMessages()
 	st.subscribe()
 	st.spendQuotas()
 	st.speakJMS()
@@ -114,6 +115,22 @@ func (s story) makeQueuesWait() {
 	s.publish("~.flaky", frame{"body": "opens the breaker", "key": "k"})
 	s.settleNext("~.flaky", frame{"verdict": "failed"})
 	s.publish("~.flaky", frame{"body": "behind the breaker", "key": "k"})
+}
+
+func (s story) actOnMessages() {
+	s.request(http.MethodPatch, "/v1/policy", `{"set": {
+		"queues": {"~.kept": {"keep_acked": "24h"}}, "schedules": {"~.yearly": {"cron": "0 0 1 1 *", "queue": "~.years"}, "~.often": {"every": "1s", "queue": "~.ticks"}}}}`)
+	s.publish("~.kept", frame{"body": "acked", "key": "k"})
+	s.settleNext("~.kept", frame{})
+	s.request(http.MethodPost, "/v1/queues/~.kept/pause?key=k", "")
+
+	s.publish("~.chosen", frame{"body": "lives on"})
+	s.publish("~.chosen", frame{"body": "expires behind it", "ttl_ms": hour})
+	s.publish("~.chosen", frame{"body": "moved", "key": "k"})
+	s.request(http.MethodPost, "/v1/queues/~.chosen/move?key=k&to=~.elsewhere", "")
+
+	s.await("deliver", "consumer", s.consume(frame{"from": s.own("~.ticks"), "prefetch": 1}))
+	s.request(http.MethodPatch, "/v1/policy", `{"delete_schedules": ["~.often"]}`)
 }
 
 func (s story) subscribe() {

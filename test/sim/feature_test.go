@@ -21,7 +21,7 @@ import (
 var features = []func() feature{
 	work, ordered, backlog, limited, transactions, expiry, deadLetters, dedup, topics, purges, policyChanges,
 	dyingConsumers, longDelay, counters, waits, permits, deliveryQuotas, rations,
-	hoard, wideTopic, farRefill,
+	moves, pausedKeys, schedules, hoard, wideTopic, farRefill,
 }
 
 // A feature is one part of the workload, on queues, topics and quotas of its own.
