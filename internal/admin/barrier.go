@@ -36,8 +36,8 @@ func barriersOf(q queue.View, m *PeekedMessage) []Barrier {
 	case m.State == queue.Delayed:
 		own = append(own, Barrier{Cause: "delayed", Message: "it is not due yet", Until: m.Due})
 	}
-	if all := append(own, keyBarriers(q, &lane)...); len(all) > 0 {
-		return all
+	if own = append(own, keyBarriers(q, &lane)...); len(own) > 0 {
+		return own
 	}
 	if q.OnlySelective() {
 		return []Barrier{{Cause: "selector", Message: "every consumer has a selector, and none has chosen it yet"}}

@@ -22,9 +22,9 @@ func TestASourceIsAnAddressOrAnIPv6Network(t *testing.T) {
 
 func TestPenaltiesGrowAndAreForgotten(t *testing.T) {
 	s, now := new(source), time.Unix(1e9, 0)
-	for i, want := range []time.Duration{0, 0, 0, 125, 250, 500, 1000, 2000, 2000} {
+	for i, want := range []int{0, 0, 0, 125, 250, 500, 1000, 2000, 2000} {
 		due := s.fail(now)
-		if got := due.Sub(now); got != want*time.Millisecond {
+		if got := due.Sub(now); got != time.Duration(want)*time.Millisecond {
 			t.Errorf("failure %d is held for %v", i+1, got)
 		}
 		now = due

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
@@ -28,6 +29,9 @@ const (
 	arrivalPoll = 5 * time.Millisecond
 )
 
+// largeBuffers hold the candidates of a large batch, which may overshoot by one read.
+var largeBuffers = sync.Pool{New: func() any { return new(make([]fsm.Located, 0, largestBatch+largestBatch/16)) }}
+
 // Searcher starts the searches of one node.
 type Searcher struct {
 	replica *replica.Replica
@@ -43,8 +47,6 @@ type Search struct {
 	query *Query
 	walk  *queue.Walk
 	batch int
-	// candidates is kept from one batch to the next, if it is not what Next returns.
-	candidates []fsm.Located
 	// Examined counts the messages that it has looked at.
 	Examined int64
 }
@@ -108,11 +110,11 @@ func (s *Search) Next(ctx context.Context) (found []fsm.Located, err error) {
 		case s.large <- struct{}{}:
 			defer func() { <-s.large }()
 		case <-ctx.Done():
+			return nil, ctx.Err()
 		}
-	}
-	if s.query.ReadsContent() {
-		s.candidates = slices.Grow(s.candidates[:0], batch+batch/8)
-		found = s.candidates
+		buffer := largeBuffers.Get().(*[]fsm.Located)
+		defer largeBuffers.Put(buffer) // Sift returns copies
+		found = *buffer
 	}
 	for until := s.Examined + int64(batch); err == nil && !s.Done() && s.Examined < until; {
 		if err = ctx.Err(); err == nil {

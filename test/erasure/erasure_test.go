@@ -208,7 +208,7 @@ func TestAFollowerThatLagsHoldsTheLeaderBackOnlyWithinTheLimit(t *testing.T) {
 	})
 }
 
-func TestABackupThatStallsIsCutOffWithinTheLimit(t *testing.T) {
+func TestABackupThatStallsIsCutOffWithinTheLimitAndNotAgain(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
 		r := start(t, 1, inMemory)
 		m, s := r.machines[0], r.plantEverywhere(10)
@@ -234,6 +234,19 @@ func TestABackupThatStallsIsCutOffWithinTheLimit(t *testing.T) {
 		if _, err := io.Copy(io.Discard, backup.Body); err == nil {
 			t.Error("the backup seems whole")
 		}
+
+		again, err := web.RoundTrip(request)
+		r.Must(err)
+		defer again.Body.Close()
+		r.Publish("purged during the next try")
+		r.Purge()
+		for began := time.Now(); time.Since(began) < limit; time.Sleep(time.Second) {
+			_, err := io.CopyN(io.Discard, again.Body, 8<<10)
+			r.Must(err)
+		}
+		_, err = io.Copy(io.Discard, again.Body)
+		r.Must(err)
+		testkit.Until(t, "the erasure that waited", func() bool { return m.logged(erasedLine) == 2 })
 		r.expectUnharmed()
 	})
 }

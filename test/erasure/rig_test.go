@@ -179,7 +179,7 @@ func (r *rig) roles() (leader *machine, followers []*machine) {
 
 // search returns the files at or below a path that hold a text. Any may go while it looks.
 func (m *machine) search(path, text string) (found []string) {
-	var files vfs.FS = vfs.Default
+	var files = vfs.Default
 	if m.disk != nil {
 		files = m.disk
 	}

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/internal/testkit/clustertest"
 )
@@ -114,8 +114,10 @@ func TestAnOperationOutlivesItsLeader(t *testing.T) {
 	leader := f.Cluster.Leader()
 	via := fixture{f.Dial(leader.Addr())}
 	var info admin.OperationInfo
-	for err := error(nil); info.Done == 0; f.Must(err) {
+	for info.Done == 0 {
+		var err error
 		info, err = via.try("move", append(query, "wait", "0s")...)
+		f.Must(err)
 	}
 	leader.Kill()
 	if !info.Running() {

@@ -134,7 +134,8 @@ func first[T any](all []T, order func(a, b T) int) []T {
 
 func (r *Report) forecast(e *Evidence) {
 	flow := e.Recent
-	if shrinking := -flow.PerSecond(flow.Growth); shrinking > 0 && e.held() > 0 {
+	// What a purge or a move took says nothing of what is to come.
+	if shrinking := flow.PerSecond(min(-flow.Growth, flow.Acked+flow.Failed)); shrinking > 0 && e.held() > 0 {
 		r.DrainsIn = new(Seconds(float64(e.held()) / shrinking))
 		return
 	}
