@@ -31,7 +31,7 @@ type Filter struct {
 	// Count is the most that are chosen.
 	Count int64
 
-	// Expired lets a redrive or a replay bring back messages whose time to live has ended.
+	// Expired lets a redrive, a move or a replay bring back messages whose time to live has ended.
 	Expired bool
 	// All lets a change go ahead when none of the fields from ID to Count is set. Peek does not need it.
 	All bool

@@ -150,7 +150,7 @@ func (s *operationStep) dispose(held *queue.Held) {
 		}
 		env.Move(s.To, held.Key, renewed, held.Due)
 	case ReplayEach:
-		renewed.Flags, renewed.Replays = renewed.Flags|queue.Redelivered, ref.Replays%math.MaxUint8+1
+		renewed.Replays = ref.Replays%math.MaxUint8 + 1 // it is not Redelivered, for which a JMS client may reject it unseen
 		env.Move(s.Queue, held.Key, renewed, sat.Time{})
 	}
 }

@@ -20,7 +20,7 @@ type Filter struct {
 	Origin destination.Name
 	// Since leaves out what was acked longer ago.
 	Since time.Duration
-	// Expired lets a redrive or a replay bring back messages whose time to live has ended.
+	// Expired lets a redrive, a move or a replay bring back messages whose time to live has ended.
 	Expired bool
 	// Count is the most that are chosen.
 	Count int64

@@ -55,14 +55,19 @@ func (k *keys) countLeased(policy *Policy, holders []*Consumer) {
 // bars reports whether a key may have no message leased, for a reason that its lane does not know.
 func (q *Queue) bars(key Key) bool { return q.busy[key] > 0 || q.keys.isPaused(key) }
 
-// PauseKey stops or resumes the deliveries of one key. It reports false if too many are paused.
+// PauseKey stops or resumes the deliveries of one key. Resuming also ends its wait for a retry or a handler.
+// It reports false if too many are paused.
 func (q *Queue) PauseKey(env *Env, key Key, paused bool) bool {
+	if !paused {
+		lane := q.backlog.lane(env, key)
+		q.backlog.setAlarm(env, key, lane, resume, sat.Time{})
+		q.backlog.settleLane(env, key, lane)
+	}
 	switch at, was := slices.BinarySearch(q.keys.paused, key); {
 	case was == paused:
 	case was:
 		q.keys.paused = slices.Concat(q.keys.paused[:at], q.keys.paused[at+1:])
 		q.keys.weight -= 2 + len(key)
-		q.backlog.wake(env, key)
 		q.regroup(env)
 	case len(q.keys.paused) == MaxPausedKeys:
 		return false

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
@@ -74,6 +75,7 @@ func queueMoveCommand() *cobra.Command {
 		},
 	})
 	narrowingFlag(cmd.Flags(), &ch.to, "to", "the `QUEUE` to move them to")
+	ch.expiredFlag(cmd)
 	return cmd
 }
 
@@ -125,6 +127,9 @@ func (ch *change) run(cmd *cobra.Command, args []string) error {
 	}
 	if err := report(cmd, ch.document(result), ch.text(result)); err != nil {
 		return err
+	}
+	if ch.destroys && ch.filter.Key != "" {
+		noteElsewhere(cmd, ch.queue, ch.filter.Key, func(e admin.KeyElsewhere) bool { return e.Messages > 0 })
 	}
 	if ch.filter.ID != "" && result.Done+result.Forgotten == 0 {
 		return fmt.Errorf("message %s is not %s: %s", printable(ch.filter.ID), ch.past, printable(ch.whyNot(cmd.Context(), c, result)))

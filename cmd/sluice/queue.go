@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/destination"
 )
 
@@ -90,7 +91,11 @@ func pausing(past string, cmd *cobra.Command) *cobra.Command {
 		if key != "" {
 			r.path, what = r.path+"?key="+url.QueryEscape(key), fmt.Sprintf("key %q of %s", key, what)
 		}
-		return show(cmd, r, say("%s %s", past, what))
+		err := show(cmd, r, say("%s %s", past, what))
+		if err == nil && key != "" {
+			noteElsewhere(cmd, args[0], key, func(e admin.KeyElsewhere) bool { return e.Retries })
+		}
+		return err
 	}
 	return cmd
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
+	"github.com/sluicemq/sluice/internal/observe/explain"
 )
 
 const (
@@ -138,8 +139,27 @@ func keyText(k admin.KeyInfo) string {
 		t.row("key_limit", size(k.Limit))
 	}
 	t.rowIfSet("oldest", instant(k.Oldest))
+	for _, e := range k.Elsewhere {
+		t.row("elsewhere", fmt.Sprintf("%s in %s", messages(e.Messages), e.Queue))
+	}
 	for _, b := range k.HeldBack {
 		barrierRows(t, client.Barrier(b))
 	}
 	return t.String()
+}
+
+// noteElsewhere names the other queues in which a command for a key has to be repeated. The command has
+// succeeded, so a failure to find them is no error.
+func noteElsewhere(cmd *cobra.Command, queue, key string, matters func(admin.KeyElsewhere) bool) {
+	answer, err := get(queuePath(queue) + "/keys?key=" + url.QueryEscape(key)).send(cmd)
+	if err != nil {
+		return
+	}
+	info, _ := decodeAnswer[admin.KeyInfo](answer)
+	for _, e := range info.Elsewhere {
+		if matters(e) {
+			fmt.Fprintln(os.Stderr, printable(fmt.Sprintf("sluice: this does not reach %s, where the key has %s; `%s` does",
+				e.Queue, messages(e.Messages), explain.KeyCommand("queue "+cmd.Name(), e.Queue, key))))
+		}
+	}
 }

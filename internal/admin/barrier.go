@@ -62,6 +62,7 @@ func keyBarriers(q queue.View, lane *queue.LaneStats) []Barrier {
 	add(stats.Consumers == 0, Barrier{Cause: "no_consumers", Message: "the queue has no consumer"})
 	add(!lane.PutOffUntil.IsZero(), Barrier{
 		Cause: "key_postponed", Message: "its key waits, for an ordered retry or because a handler put it off", Until: timeOf(lane.PutOffUntil),
+		Command: explain.KeyCommand("queue resume", name, string(lane.Key)),
 	})
 	add(lane.Busy && lane.Length > 0, Barrier{Cause: "ordered", Message: "the queue is ordered, and a consumer holds a message of its key"})
 	add(lane.Parked, Barrier{Cause: "key_owner", Message: "the consumer that owns its key has no room"})

@@ -79,7 +79,7 @@ func describeOperation(o *fsm.Operation) OperationInfo {
 	left := o.Passed
 	info := OperationInfo{
 		Operation: o.Name, Action: o.Verb.String(), Queue: string(o.Queue), To: string(o.To), Filter: map[string]string{}, User: o.User,
-		State: "done", Started: timeOf(o.Started), Ended: timeOf(o.Ended), Examined: o.Examined, Total: o.Total,
+		State: "done", Started: timeOf(o.Started), Ended: timeOf(o.Ended), Examined: max(o.Examined, o.Done), Total: o.Total,
 		Matched: o.Done + left.Held + left.Expired + left.Direct, Done: o.Done, Held: left.Held, Expired: left.Expired, Direct: left.Direct,
 		Forgotten: o.Forgotten, Code: o.Stopped,
 	}

@@ -1,11 +1,9 @@
 package admin
 
 import (
-	"cmp"
 	"context"
 	"iter"
 	"strconv"
-	"time"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
@@ -68,7 +66,7 @@ func (c Messages) Show(ctx context.Context, id string) ([]FoundMessage, error) {
 	case number > lastID:
 		return nil, refusal.New(refusal.NotFound, "no message has had the id %d yet; check the id, and that this is the right cluster", number)
 	}
-	return nil, refusal.New(refusal.NotFound, "message %.200s is in no queue that you may read: it has been acked, purged or dropped; "+
+	return nil, refusal.New(refusal.NotFound, "message %.200s is in no queue that you may read: it is in another, or has been acked, purged or dropped; "+
 		"`sluice audit` shows purges, and a queue with keep_acked remembers what was acked", strconv.Quote(id))
 }
 
@@ -118,56 +116,4 @@ func (c Messages) showIn(ctx context.Context, name destination.Name, id string, 
 		err = nil
 	}
 	return found, err
-}
-
-// KeyInfo describes one key of a queue.
-type KeyInfo struct {
-	Queue   string `json:"queue"`
-	Key     string `json:"key"`
-	Ready   int64  `json:"ready"`
-	Delayed int64  `json:"delayed"`
-	Unacked int64  `json:"unacked"`
-	Bytes   int64  `json:"bytes"`
-	// Limit is the queue's key_limit, or 0.
-	Limit  int64 `json:"limit"`
-	Paused bool  `json:"paused"`
-	// Oldest is when the first of its ready messages was published.
-	Oldest   time.Time `json:"oldest,omitzero"`
-	HeldBack []Barrier `json:"held_back"`
-}
-
-// Key describes a key, which need have no messages.
-func (c Messages) Key(ctx context.Context, name, key string) (info KeyInfo, err error) {
-	queueName := destination.Name(name)
-	query, err := search.Compile(queueName, &fsm.Filter{Key: queue.Key(key), State: queue.Unacked}, nil, sat.Time{})
-	if err = cmp.Or(err, checkKey(key)); err != nil {
-		return info, err
-	}
-	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
-		if refused := p.Need(access.View, queueName); refused != nil {
-			return refused
-		}
-		q, exists := state.Queue(queueName)
-		if !exists {
-			return fsm.NoQueue(queueName)
-		}
-		lane := q.Lane(queue.Key(key))
-		info = KeyInfo{
-			Queue: name, Key: key, Ready: lane.Length, Delayed: lane.Delayed, Bytes: lane.Bytes.Int64(), Limit: q.Policy().KeyLimit,
-			Paused: lane.Paused, Oldest: timeOf(lane.Oldest.Published), HeldBack: keyBarriers(q, &lane),
-		}
-		return nil
-	})
-	if err != nil {
-		return info, c.Queues().hint(ctx, name, err)
-	}
-	s, err := c.searcher.Start(query, nil)
-	for err == nil && !s.Done() {
-		var held []fsm.Located
-		held, err = s.Next(ctx)
-		for i := range held {
-			info.Unacked, info.Bytes = info.Unacked+1, info.Bytes+held[i].Ref.Size.Int64()
-		}
-	}
-	return info, err
 }

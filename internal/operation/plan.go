@@ -33,8 +33,8 @@ func newPlan(o *fsm.Operation) (*plan, error) {
 	case o.Verb == fsm.PurgeEach && f.Count == 0:
 		states = queue.States() // what is purged is to leave the files
 	}
-	if f.Expired && o.Verb != fsm.RedriveEach && o.Verb != fsm.ReplayEach {
-		return nil, refusal.New(refusal.BadRequest, "expired is for a redrive or a replay, and a %v takes expired messages anyway; leave it out", o.Verb)
+	if f.Expired && o.Verb == fsm.PurgeEach {
+		return nil, refusal.New(refusal.BadRequest, "a purge takes expired messages anyway; leave out expired")
 	}
 	query, err := search.Compile(o.Queue, f, states, o.Started)
 	return &plan{o, query}, err
@@ -56,7 +56,8 @@ func (p *plan) isLater(h *queue.Held) bool {
 
 // takes reports whether a message is to be acted on, and otherwise counts why not.
 func (p *plan) takes(h *queue.Held, passed *fsm.Passed) bool {
-	expired := p.Verb == fsm.RedriveEach && h.Ref.Note.Expired() || p.Verb == fsm.ReplayEach && h.Ref.Expires.DueBy(p.Started)
+	revives := p.Verb == fsm.RedriveEach || p.Verb == fsm.MoveEach && !p.To.IsDeadLetter()
+	expired := revives && h.Ref.Note.Expired() || p.Verb == fsm.ReplayEach && h.Ref.Expires.DueBy(p.Started)
 	switch {
 	case p.isLater(h):
 	case p.Verb == fsm.RedriveEach && h.Ref.Origin() == "":

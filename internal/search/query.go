@@ -46,7 +46,10 @@ func Compile(name destination.Name, f *fsm.Filter, states []queue.State, now sat
 	var err error
 	if f.Where != "" {
 		// Headers of the native protocol are all text, and amount > 100 must hold for those too.
-		if q.condition, err = selector.Parse(f.Where, selector.Loose); err != nil {
+		if q.condition, err = selector.Parse(f.Where, selector.Loose); err == nil {
+			err = selector.CheckHyphens(f.Where)
+		}
+		if err != nil {
 			return nil, refusal.Invalid(err)
 		}
 	}

@@ -182,5 +182,6 @@ func (p *parser) operand() expression {
 	if next.class == literal {
 		return constant(next.value)
 	}
-	return func(f Fields) Value { return f(next.text) }
+	name := next.name()
+	return func(f Fields) Value { return f(name) }
 }

@@ -3,6 +3,7 @@ package selector
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -26,6 +27,7 @@ type token struct {
 
 var (
 	stringToken = regexp.MustCompile(`^'(?:[^']|'')*'`)
+	quotedToken = regexp.MustCompile(`^"[^"]+"`)
 	floatToken  = regexp.MustCompile(`^(?:(?:\d+\.\d*|\.\d+)(?:[eE][-+]?\d+)?|\d+[eE][-+]?\d+)`)
 	intToken    = regexp.MustCompile(`^(?:0[xX][[:xdigit:]]+|\d+)[lL]?`)
 	wordToken   = regexp.MustCompile(`^[\pL_$][\pL\pN_$]*`)
@@ -45,15 +47,26 @@ func scan(source string) ([]token, error) {
 		if !ok {
 			return nil, fmt.Errorf("cannot read %.20q at byte %d", rest, offset)
 		}
+		if next.name() != next.text && next.class == identifier && !beginsCondition(tokens) {
+			return nil, fmt.Errorf("%.20s at byte %d is in double quotes, which are for a name; put text in single quotes", next.text, offset)
+		}
 		next.offset = offset
 		tokens = append(tokens, next)
 		rest = rest[len(next.text):]
 	}
 }
 
+// beginsCondition reports whether the token after these may be the first of a condition.
+func beginsCondition(before []token) bool {
+	return len(before) == 0 || slices.Contains([]string{"AND", "OR", "NOT", "("}, before[len(before)-1].text)
+}
+
 func firstToken(source string) (token, bool) {
 	if s := stringToken.FindString(source); s != "" {
 		return token{class: literal, text: s, value: Text(strings.ReplaceAll(s[1:len(s)-1], "''", "'"))}, true
+	}
+	if s := quotedToken.FindString(source); s != "" {
+		return token{class: identifier, text: s}, true
 	}
 	if s := floatToken.FindString(source); s != "" {
 		f, err := strconv.ParseFloat(s, 64)
@@ -81,4 +94,21 @@ func word(s string) token {
 		}
 	}
 	return token{class: identifier, text: s}
+}
+
+// name is that of an identifier, which may be in double quotes.
+func (t token) name() string { return strings.Trim(t.text, `"`) }
+
+// CheckHyphens refuses a selector that has a name such as content-type, which means a subtraction. That is
+// the rule of JMS, and a filter that deletes must not follow it unasked.
+func CheckHyphens(source string) error {
+	tokens, _ := scan(source) // Parse reports that
+	for i := 2; i < len(tokens); i++ {
+		a, minus, b := tokens[i-2], tokens[i-1], tokens[i]
+		if a.class == identifier && a.name() == a.text && minus.text == "-" && b.class == identifier && b.offset == a.offset+len(a.text)+1 {
+			return fmt.Errorf("the selector has %.80s at byte %d, which is a subtraction; put a header's name in double quotes, or spaces around a minus",
+				source[a.offset:b.offset+len(b.text)], a.offset)
+		}
+	}
+	return nil
 }

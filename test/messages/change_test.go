@@ -29,6 +29,7 @@ func TestARedriveTakesWhatIsChosenAndLeavesTheExpired(t *testing.T) {
 		dead.change(counts{done: 1}, "redrive", "id", id(p2))
 		pay.expect("p2")
 		dead.change(counts{done: 1, expired: 1, direct: 1}, "redrive")
+		dead.change(counts{expired: 1}, "move", "to", "quotes", "origin", "quotes")
 		quotes.expect("")
 		dead.change(counts{done: 1, direct: 1}, "redrive", "expired", "true")
 		quotes.expect("stale")

@@ -24,7 +24,7 @@ func TestOneFilterChoosesInEveryState(t *testing.T) {
 		f.Publish("a1", client.Key("a"), client.Header("region", "eu"), client.Header("amount", "250"))
 		b1 := f.Publish("b1", client.Key("b"), client.Header("region", "us"), client.Header("amount", "30"))
 		later := f.Publish("later", client.Key("a"), client.Delay(time.Hour))
-		f.Publish("plain")
+		f.Publish("plain", client.Header("content-type", "json"))
 
 		f.expect("plain a1 b1 later held")
 		f.expect("a1 later held", "key", "a")
@@ -35,6 +35,7 @@ func TestOneFilterChoosesInEveryState(t *testing.T) {
 		f.expect("held", "state", "unacked")
 		f.expect("a1 held", "where", "region = 'eu'")
 		f.expect("a1", "where", "amount > 100")
+		f.expect("plain", "where", `"content-type" = 'json'`)
 		f.expect("plain", "where", "JMSXGroupID IS NULL")
 
 		f.change(counts{done: 1}, "purge", "id", id(later))
@@ -52,13 +53,19 @@ func TestABadFilterChangesNothing(t *testing.T) {
 			{"purge", "where", "region = = 'eu'", "10"}, {"purge", "key", "", "empty"}, {"purge", "where", " ", "empty"},
 			{"purge", "id", "abc", "no message id"}, {"purge", "id", "0", "no message id"}, {"purge", "state", "dead", "no state"},
 			{"purge", "limit", "0", "whole number"}, {"purge", "kye", "a", "unknown parameter"}, {"purge", "since", "1h", "acked"},
-			{"purge", "origin", "a.>", "pattern"}, {"move", "key", "a", "--to"}, {"move", "to", "q", "already"}, {"move", "to", "a b", "a b"},
+			{"purge", "where", "content-type IS NULL", "double quotes"},
+			{"purge", "where", `region <> "eu"`, "single quotes"}, {"purge", "origin", "a.>", "pattern"}, {"move", "key", "a", "--to"}, {"move", "to", "q", "already"}, {"move", "to", "a b", "a b"},
 			{"move", "to", "s@t", "only its consumer"}, {"redrive", "state", "acked", "replay"}, {"replay", "key", "a", "keep_acked"},
 		} {
 			_, err := f.try(c[0], c[1], c[2])
 			if !errors.Is(err, client.ErrBadRequest) || !strings.Contains(err.Error(), c[3]) {
 				f.Errorf("%s with %s=%q: got %v, want a refusal that says %q", c[0], c[1], c[2], err, c[3])
 			}
+		}
+		for _, route := range []string{"DELETE /messages", "DELETE ", "POST /redrive", "POST /pause", "POST /move?to=r"} {
+			method, path, _ := strings.Cut(route, " ")
+			_, err := f.Client.Do(f.Ctx, method, "/v1/queues/q"+path, []byte("key=b"))
+			testkit.ErrorIs(f, err, client.ErrBadRequest)
 		}
 		f.expect("safe")
 	})

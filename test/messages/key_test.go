@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"strings"
@@ -63,5 +64,32 @@ func TestAKeyLimitHoldsInAQueueThatATopicFeeds(t *testing.T) {
 		_, err := f.Client.Publish(f.Ctx, topic.Queue, nil, client.Topic(), client.Key("a"))
 		f.Refused(err, "queue_full", fed.Queue)
 		topic.Publish("2", client.Topic(), client.Key("b"))
+	})
+}
+
+func TestAnOrderedKeyGoesOnOnceItsRetryIsPurgedOrResumed(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		f.Configure(`ordered: true, backoff: 1h`)
+		f.Number(2, client.Key("k"))
+		inbox := f.Inbox(client.ManualAck())
+		first := testkit.Receive(f, inbox)
+		f.Confirmed(first.Nack(errors.New("poison")))
+		f.change(counts{done: 1}, "purge", "id", id(first.ID))
+		f.Confirmed(testkit.Receive(f, inbox).Nack(errors.New("down")))
+		f.Manage(http.MethodPost, "/resume?key=k")
+		again := testkit.Receive(f, inbox)
+		testkit.Equal(f, "the body and attempt", fmt.Sprint(string(again.Body), " ", again.Attempt), "1 2")
+	})
+}
+
+func TestAKeyTellsOfItsRetriesAndDeadLettersElsewhere(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		f.Configure(`retry_queue: q.retry, backoff: 1h`)
+		f.Number(2, client.Key("k"))
+		inbox := f.Inbox(client.ManualAck())
+		f.Confirmed(testkit.Receive(f, inbox).Nack(errors.New("down")))
+		f.Confirmed(testkit.Receive(f, inbox).Nack(client.Hopeless(errors.New("poison"))))
+		key := clustertest.Get[admin.KeyInfo](f.Fixture, f.path("/keys", "key", "k"))
+		testkit.Equal(f, "its other queues", fmt.Sprint(key.Elsewhere), "[{q.retry 1 true} {q.dead 1 false}]")
 	})
 }

@@ -25,7 +25,7 @@ var (
 	peekQuery   = slices.Concat(filterQuery, []string{"after"})
 	purgeQuery  = slices.Concat(filterQuery, []string{"dry_run", "operation", "wait"})
 	returnQuery = slices.Concat(purgeQuery, []string{"expired"})
-	moveQuery   = slices.Concat(purgeQuery, []string{"to"})
+	moveQuery   = slices.Concat(returnQuery, []string{"to"})
 )
 
 // filter refuses an empty value. That is most often a variable that was not set, and would choose every message.

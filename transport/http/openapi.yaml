@@ -326,7 +326,7 @@ paths:
       summary: Send dead letters in this queue back to where they came from
       parameters: &returnParameters
         [*byID, *byKey, *where, *state, *origin, *since, *most, *dryRun, *operationName, *waitForEnd,
-        {name: expired, in: query, description: Also those whose time to live has ended, schema: {type: boolean}}]
+        &expired {name: expired, in: query, description: Also those whose time to live has ended, schema: {type: boolean}}]
       responses: *changeResponses
   /v1/queues/{name}/move:
     parameters: [*name]
@@ -334,7 +334,7 @@ paths:
       operationId: move
       summary: Move messages to another queue
       parameters:
-        [*byID, *byKey, *where, *state, *origin, *since, *most, *dryRun, *operationName, *waitForEnd,
+        [*byID, *byKey, *where, *state, *origin, *since, *most, *dryRun, *operationName, *waitForEnd, *expired,
         {name: to, in: query, required: true, description: The other queue, schema: {type: string}}]
       responses: *changeResponses
   /v1/queues/{name}/replay:
@@ -678,6 +678,13 @@ components:
         paused: *flag
         oldest: {type: string, format: date-time, description: When the first of its ready messages was published}
         held_back: *barriers
+        elsewhere:
+          type: array
+          description: What the key has waiting in the queue's retry queue and dead-letter queue
+          items:
+            type: object
+            required: [queue, messages]
+            properties: {queue: *text, messages: *count, retries: *flag}
     Operation:
       type: object
       required: [action, queue, state, matched, done, held, expired, direct]

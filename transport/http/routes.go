@@ -14,6 +14,8 @@ type route struct {
 	query []string
 	// foreignQuery lets other parameters pass, where probes, scrapers and proxies add their own.
 	foreignQuery bool
+	// narrowed routes act on less for each parameter, so they refuse a body, where a parameter would be overlooked.
+	narrowed bool
 	// public routes need no login.
 	public bool
 	// serve answers, or returns an error without having written anything.
@@ -46,16 +48,16 @@ var routes = []route{
 
 	{method: http.MethodGet, path: "/v1/queues", serve: listQueues},
 	{method: http.MethodGet, path: "/v1/queues/{name}", serve: showQueue},
-	{method: http.MethodDelete, path: "/v1/queues/{name}", serve: deleteQueue},
+	{method: http.MethodDelete, path: "/v1/queues/{name}", narrowed: true, serve: deleteQueue},
 	{method: http.MethodGet, path: "/v1/queues/{name}/explain", serve: explainQueue},
-	{method: http.MethodGet, path: "/v1/queues/{name}/messages", query: peekQuery, serve: peek},
+	{method: http.MethodGet, path: "/v1/queues/{name}/messages", query: peekQuery, narrowed: true, serve: peek},
 	{method: http.MethodPost, path: "/v1/queues/{name}/messages", query: publishQuery, serve: publishToQueue},
-	{method: http.MethodDelete, path: "/v1/queues/{name}/messages", query: purgeQuery, serve: change(fsm.PurgeEach)},
-	{method: http.MethodPost, path: "/v1/queues/{name}/pause", query: []string{"key"}, serve: pause},
-	{method: http.MethodPost, path: "/v1/queues/{name}/resume", query: []string{"key"}, serve: resume},
-	{method: http.MethodPost, path: "/v1/queues/{name}/redrive", query: returnQuery, serve: change(fsm.RedriveEach)},
-	{method: http.MethodPost, path: "/v1/queues/{name}/move", query: moveQuery, serve: change(fsm.MoveEach)},
-	{method: http.MethodPost, path: "/v1/queues/{name}/replay", query: returnQuery, serve: change(fsm.ReplayEach)},
+	{method: http.MethodDelete, path: "/v1/queues/{name}/messages", query: purgeQuery, narrowed: true, serve: change(fsm.PurgeEach)},
+	{method: http.MethodPost, path: "/v1/queues/{name}/pause", query: []string{"key"}, narrowed: true, serve: pause},
+	{method: http.MethodPost, path: "/v1/queues/{name}/resume", query: []string{"key"}, narrowed: true, serve: resume},
+	{method: http.MethodPost, path: "/v1/queues/{name}/redrive", query: returnQuery, narrowed: true, serve: change(fsm.RedriveEach)},
+	{method: http.MethodPost, path: "/v1/queues/{name}/move", query: moveQuery, narrowed: true, serve: change(fsm.MoveEach)},
+	{method: http.MethodPost, path: "/v1/queues/{name}/replay", query: returnQuery, narrowed: true, serve: change(fsm.ReplayEach)},
 	{method: http.MethodGet, path: "/v1/queues/{name}/keys", query: []string{"key"}, serve: showKey},
 	{method: http.MethodGet, path: "/v1/messages/{id}", serve: showMessage},
 	{method: http.MethodGet, path: "/v1/operations", serve: listOperations},

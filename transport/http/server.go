@@ -1,7 +1,9 @@
 package http
 
 import (
+	"bytes"
 	"context"
+	"io"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -99,7 +101,18 @@ func (rt route) run(c *call) (err error) {
 	if c.query, err = rt.parseQuery(c.request.URL.RawQuery); err != nil {
 		return err
 	}
+	if rt.narrowed && hasBody(c.request) {
+		return refusal.New(refusal.BadRequest, "this route takes no body, and has changed nothing; put its parameters in the URL, as curl does with -G")
+	}
 	return rt.serve(c)
+}
+
+// hasBody lets pass the empty object that some clients send with every POST.
+func hasBody(r *http.Request) bool {
+	const longestEmpty = 16
+	start, _ := io.ReadAll(io.LimitReader(r.Body, longestEmpty)) // a body that breaks off counts as far as it came
+	text := string(bytes.TrimSpace(start))
+	return len(start) == longestEmpty || text != "" && text != "{}"
 }
 
 func wrongMethod(allowed string) http.HandlerFunc {

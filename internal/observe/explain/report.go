@@ -135,7 +135,7 @@ func first[T any](all []T, order func(a, b T) int) []T {
 func (r *Report) forecast(e *Evidence) {
 	flow := e.Recent
 	// What a purge or a move took says nothing of what is to come.
-	if shrinking := flow.PerSecond(min(-flow.Growth, flow.Acked+flow.Failed)); shrinking > 0 && e.held() > 0 {
+	if shrinking := flow.PerSecond(min(-flow.Growth, flow.Acked)); shrinking > 0 && e.held() > 0 {
 		r.DrainsIn = new(Seconds(float64(e.held()) / shrinking))
 		return
 	}

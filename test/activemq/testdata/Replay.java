@@ -16,12 +16,13 @@ public final class Replay extends Scenario {
     }
 
     private void run() throws Exception {
-        Session session = session("", CLIENT);
+        Session session = session("jms.redeliveryPolicy.maximumRedeliveries=0", TRANSACTED);
         MessageConsumer consumer = session.createConsumer(queue("replayed"));
         send(session, queue("replayed"), "once more");
+        session.commit();
         for (int i = 0; i < 3; i++) {
             Message message = expect(consumer, "once more");
-            message.acknowledge();
+            session.commit();
             System.out.println(message.getJMSMessageID());
         }
     }
