@@ -108,6 +108,9 @@ func (d *Disk) options() *pebble.Options {
 	o.Levels[0].BlockSize = 16 << 10
 	// What is read is about to be deleted, so reads must not bring on compactions.
 	o.Experimental.ReadSamplingMultiplier = -1
+	// The usual scheduler polls, for a limit that changes, and ours is always one compaction. Its poller outlives an
+	// Open that fails, as on a full disk, and then panics on the closed files.
+	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
 	o.Experimental.SpanPolicyFunc = d.splitFiles
 	// Bodies live briefly and are often compressed already.
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
