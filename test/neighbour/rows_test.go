@@ -34,6 +34,7 @@ func BenchmarkNeighbour(b *testing.B) {
 		{name: "wildcard-dead-letters", run: wildcardDeadLetters},
 		{name: "busy-wildcard", run: busyWildcard},
 		{name: "long-name", run: longName},
+		{name: "selector-purge", run: selectorPurge},
 	} {
 		b.Run(row.name, row.measure)
 	}
@@ -275,4 +276,14 @@ func longName(r *rig) {
 	var dead atomic.Int64
 	r.consume(c, queue+".dead", counting(&dead))
 	r.awaitCount(&dead, 1)
+}
+
+func selectorPurge(r *rig) {
+	messages, c := scaled(400_000), r.dial(2)
+	r.publish(c, messages, func(i int) (string, []client.PublishOption) {
+		return "jobs", []client.PublishOption{client.Key(strconv.Itoa(i % 2000)), client.Header("n", strconv.Itoa(i))}
+	})
+	_, err := c.Purge(r.ctx, "jobs", client.Filter{Where: fmt.Sprint("n >= ", messages/2)})
+	r.must(err)
+	r.awaitHolding("jobs", holding{Ready: messages / 2})
 }
