@@ -85,8 +85,7 @@ func TestATimeThatCannotBeKeptIsRefused(t *testing.T) {
 func TestPublishesThatBlockKeepTheirTimeAndTheirOrder(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
 		f := setUp(t, "plain")
-		f.Set(`quotas: {slow: {rate: 1/s, burst: 1}}`)
-		f.Configure("publish_quota: slow")
+		f.Set(`{quotas: {slow: {rate: 1/s, burst: 1}}, queues: {QUEUE: {publish_quota: slow}}}`)
 		due := time.Now().Add(30 * time.Second)
 		f.Number(10, client.At(due))
 		messages := f.Take(10)

@@ -163,8 +163,8 @@ func TestEachActHasOneRecordAndOneLogLine(t *testing.T) {
 			"root: set_user ann done map[consume:t,d password:set read:q]",
 			`root: change_policy q done [+ queue "q" prefetch: 7]`,
 			"root: purge q done map[messages:1]",
-			"ann: delete d@t done",
-			"root: pause q done", "root: resume q done", "root: delete q done",
+			"ann: delete d@t done map[messages:0]",
+			"root: pause q done", "root: resume q done", "root: delete q done map[messages:0]",
 			"root: backup n1 done", "root: remove_user ann done", "root: remove_node n9 not_found")
 
 		records, log := n.records(n.root, time.Time{}), n.logged()
@@ -190,7 +190,7 @@ func TestAnAdminOfSomeNamesSeesOnlyActsOnThose(t *testing.T) {
 		n.publish(message.Message{To: "shop"})
 		n.publish(message.Message{To: "payroll"})
 		testkit.Must(n, errors.Join(n.root.Queues().Delete(n.Context(), "shop"), n.root.Queues().Delete(n.Context(), "payroll")))
-		n.expectTrail(shop, time.Time{}, `root: change_policy  done [+ queue "shop" prefetch: 1]`, "root: delete shop done")
+		n.expectTrail(shop, time.Time{}, `root: change_policy  done [+ queue "shop" prefetch: 1]`, "root: delete shop done map[messages:1]")
 		if _, err := viewer.Audit().List(n.Context(), time.Time{}, admin.AuditPaging{}); refusal.CodeOf(err) != refusal.PermissionDenied {
 			n.Errorf("a viewer was told %v", err)
 		}

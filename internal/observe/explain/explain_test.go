@@ -70,8 +70,8 @@ func TestTheForecastNamesTheLimitThatComesFirst(t *testing.T) {
 	e := Evidence{Ready: 600, Limits: []Limit{{"the store limit", 0, 90_000}, {"its store_limit", 1000, 13_000}, {"none", 5, 0}}}
 	for want, flow := range map[string]Flow{
 		"reaches its store_limit in 2m": {Period: 10, Growth: 10, ByteGrowth: 1000},
-		"drains in 1m 40s":              {Period: 10, Growth: -60, ByteGrowth: -1000},
-		"not draining":                  {},
+		"drains in 1m 40s":              {Period: 10, Acked: 60, Growth: -60, ByteGrowth: -1000},
+		"not draining":                  {Period: 10, Growth: -60, ByteGrowth: -1000}, // as after a purge
 	} {
 		e.Recent = flow
 		report := Explain(&e)
