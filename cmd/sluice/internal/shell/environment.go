@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// prefix starts every variable that a message sets, so it can set none that means something else.
-	prefix = "SLUICE_MESSAGE_"
+	// headerPrefix starts the variable of each header, so that none can set one that means something else.
+	headerPrefix = "SLUICE_MESSAGE_HEADER_"
 	// maxHeaderBytes keeps the headers' variables well within what any system lets a program start with.
 	maxHeaderBytes = 64 << 10
 )
@@ -22,15 +22,15 @@ const (
 // environment is what was inherited, with m's variables in place of any other message's.
 func environment(inherited []string, m *client.Message) []string {
 	own := append(headerVariables(m.Headers),
-		prefix+"ID="+strconv.FormatUint(m.ID, 10),
-		prefix+"QUEUE="+m.Queue,
-		prefix+"ATTEMPT="+strconv.Itoa(m.Attempt),
-		prefix+"HEADERS_FILE=/dev/fd/3")
+		"SLUICE_MESSAGE_ID="+strconv.FormatUint(m.ID, 10),
+		"SLUICE_MESSAGE_QUEUE="+m.Queue,
+		"SLUICE_MESSAGE_ATTEMPT="+strconv.Itoa(m.Attempt),
+		"SLUICE_MESSAGE_HEADERS_FILE=/dev/fd/3")
 	if !strings.Contains(m.Key, "\x00") {
-		own = append(own, prefix+"KEY="+m.Key)
+		own = append(own, "SLUICE_MESSAGE_KEY="+m.Key)
 	}
 	return append(slices.DeleteFunc(inherited, func(variable string) bool {
-		return strings.HasPrefix(variable, prefix+"HEADER_") || strings.HasPrefix(variable, prefix+"KEY=")
+		return strings.HasPrefix(variable, headerPrefix) || strings.HasPrefix(variable, "SLUICE_MESSAGE_KEY=")
 	}), own...)
 }
 
@@ -44,7 +44,7 @@ func headerVariables(headers map[string]string) (variables []string) {
 	}
 	for name, sharing := range values {
 		if len(sharing) == 1 && !strings.Contains(sharing[0], "\x00") {
-			variables = append(variables, prefix+"HEADER_"+name+"="+sharing[0])
+			variables = append(variables, headerPrefix+name+"="+sharing[0])
 		}
 	}
 	slices.SortFunc(variables, func(a, b string) int { return cmp.Or(cmp.Compare(len(a), len(b)), cmp.Compare(a, b)) })

@@ -45,7 +45,7 @@ func output(t *testing.T, command string, m *client.Message) string {
 }
 
 func TestNoHeaderSetsAnotherVariableOrStopsTheCommand(t *testing.T) {
-	t.Setenv(prefix+"HEADER_STALE", "of an outer consumer")
+	t.Setenv(headerPrefix+"STALE", "of an outer consumer")
 	m := &client.Message{Key: "a\x00b", Headers: map[string]string{
 		"trace-id": "$(false) 'x'", "PATH": "/nowhere", "x=y\n": "odd", "nul": "a\x00b", "twin.a": "1", "twin-a": "2",
 		"huge": strings.Repeat("h", 130<<10), "bytes": "\xff",
