@@ -44,7 +44,7 @@ func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, admission) {
 	switch {
 	case inLine && !wait.PerKey:
 		q.Ticket = Ticket{Quota: wait.Quota, Until: wait.Until}
-	case inLine && len(q.selective) == 0 && q.backlog.onlyOffers(h.key):
+	case inLine && len(q.roster.selective) == 0 && q.backlog.onlyOffers(h.key):
 		// Many queues may wait for the same key, as the subscriptions of one topic do.
 		q.Ticket = Ticket{Quota: wait.Quota, Key: h.key, Until: wait.Until}
 	case wait.PerKey:

@@ -14,10 +14,10 @@ func (r *Ref) Untried() bool { return r.Failures == 0 && r.Note == nil && !r.Is(
 
 // OldestUnacked returns the oldest message among the earliest leases of each consumer, about limit of them in all.
 func (v View) OldestUnacked(limit int) (oldest Ref, found bool) {
-	for _, c := range v.q.consumers {
+	for _, c := range v.q.roster.all {
 		left := c.held
-		if v.q.unacked > int64(limit) {
-			left = limit/len(v.q.consumers) + 1
+		if v.q.leases.count > int64(limit) {
+			left = limit/len(v.q.roster.all) + 1
 		}
 		for lease := range c.Leases() {
 			if left--; left < 0 {

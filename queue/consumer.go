@@ -3,7 +3,6 @@ package queue
 import (
 	"cmp"
 	"iter"
-	"maps"
 	"slices"
 	"sort"
 
@@ -179,58 +178,17 @@ func (c *Consumer) drop(lease *Lease) Lease {
 	return dropped
 }
 
-// servedBefore puts idle workers ahead of buffers, and otherwise lets consumers take turns.
-func servedBefore(a, b *Consumer) bool {
-	if a.idle() != b.idle() {
-		return a.idle()
-	}
-	return cmp.Or(cmp.Compare(a.served, b.served), compareIDs(a, b)) < 0
-}
-
-func compareServed(a, b *Consumer) int {
-	if servedBefore(a, b) {
-		return -1
-	}
-	return 1
-}
-
-func compareIDs(a, b *Consumer) int { return a.ID.Compare(b.ID) }
-
 // Attach adds a consumer that was read from storage, with its leases.
 func (q *Queue) Attach(c *Consumer) {
 	for lease := range c.Leases() {
-		q.countLease(lease)
+		q.leases.add(lease)
 	}
-	q.consumers[c.ID] = c
-	q.noteTraits(c)
-	q.enlist(c)
-}
-
-// Consumers returns the consumers in the order of their ids.
-func (q *Queue) Consumers() []*Consumer {
-	return slices.SortedFunc(maps.Values(q.consumers), compareIDs)
+	q.roster.add(c)
 }
 
 // SetCredit changes how much a consumer may hold from now on.
 func (q *Queue) SetCredit(c *Consumer, credit Credit) {
-	q.willing.Delete(c)
+	q.roster.willing.Delete(c)
 	c.credit = credit
-	q.enlist(c)
-}
-
-// enlist is the second half of any change to a consumer. The first takes it out of willing,
-// whose order depends on what changes.
-func (q *Queue) enlist(c *Consumer) {
-	if c.hasRoom() && !c.Selective && !q.excludes(c) {
-		q.willing.ReplaceOrInsert(c)
-	}
-}
-
-func (q *Queue) countLease(lease *Lease) {
-	q.unacked++
-	q.leasedBytes.Add(lease.Ref.Size)
-	q.keys.addLeased(lease.Key, lease.Ref.Size)
-	if q.busy != nil {
-		q.busy[lease.Key]++
-	}
+	q.roster.enlist(c)
 }

@@ -19,15 +19,15 @@ func (q *Queue) Dispatch(env *Env) {
 	}
 	ticket, first, servedSoFar := q.Ticket, q.Counts.Delivered, q.lastServed
 	q.Ticket = Ticket{}
-	if !q.Paused && q.comingBack == 0 {
+	if !q.Paused && q.leases.comingBack == 0 {
 		if len(q.backlog.parkings) > 0 {
 			q.serveParked(env)
 		}
-		if len(q.selective) > 0 && q.backlog.ready > 0 {
+		if len(q.roster.selective) > 0 && q.backlog.ready > 0 {
 			q.dispatchPicks(env)
 		}
 		servedSoFar = q.lastServed
-		for q.willing.Len() > 0 && q.dispatchOne(env) {
+		for q.roster.willing.Len() > 0 && q.dispatchOne(env) {
 		}
 	}
 	q.unserved = nil
@@ -52,7 +52,7 @@ func (q *Queue) dispatchOne(env *Env) bool {
 		q.expire(env, h.key, q.backlog.take(env, h))
 		return true
 	}
-	c := q.ownerOf(h.key)
+	c := q.roster.ownerOf(h.key)
 	switch {
 	case c == nil:
 		c = q.choose(env.Now, h.ref())
@@ -88,7 +88,7 @@ func (q *Queue) accepts(now sat.Time, c *Consumer, ref *Ref) bool {
 func (q *Queue) choose(now sat.Time, ref *Ref) (chosen *Consumer) {
 	metered := q.metered()
 	var soonest sat.Time
-	q.willing.Ascend(func(c *Consumer) bool {
+	q.roster.willing.Ascend(func(c *Consumer) bool {
 		if metered && !c.idle() {
 			return false
 		}
@@ -106,7 +106,7 @@ func (q *Queue) choose(now sat.Time, ref *Ref) (chosen *Consumer) {
 }
 
 func (q *Queue) lease(env *Env, c *Consumer, lease Lease) {
-	q.willing.Delete(c)
+	q.roster.willing.Delete(c)
 	q.lastServed++
 	c.served = q.lastServed
 	c.lastTag++
@@ -114,10 +114,10 @@ func (q *Queue) lease(env *Env, c *Consumer, lease Lease) {
 	c.leases = append(c.leases, lease)
 	added := &c.leases[len(c.leases)-1]
 	c.count(added)
-	q.countLease(added)
-	q.enlist(c)
+	q.leases.add(added)
+	q.roster.enlist(c)
 	if c.Sticky && lease.Key != "" {
-		q.stick(c, lease.Key)
+		q.roster.stick(c, lease.Key)
 	}
 	q.Counts.Delivered++
 	q.ServedAt = env.Now

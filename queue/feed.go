@@ -35,3 +35,8 @@ func (s *Stats) Expect(end FeedMark) {
 	s.Arriving, s.Ready, s.Counts.Published = owed.Messages, s.Ready+owed.Messages, s.Counts.Published+owed.Messages
 	s.Bytes = sat.SizeOf(s.Bytes).Plus(owed.Bytes).Int64()
 }
+
+// HasReceived reports whether topics have put into the queue's lanes all that it had been published by some earlier count.
+func (s *Stats) HasReceived(published int64) bool {
+	return s.Arriving == 0 || s.Counts.Published-s.Arriving >= published
+}

@@ -17,32 +17,32 @@ type group uint16
 func groupOf(key Key) group { return group(crc32.ChecksumIEEE([]byte(key)) % groupCount) }
 
 // ownerOf returns the only consumer that may have a key's messages, or nil if any may.
-func (q *Queue) ownerOf(key Key) *Consumer {
-	if len(q.groups) == 0 || key == "" || q.exclusive != nil {
+func (r *roster) ownerOf(key Key) *Consumer {
+	if len(r.groups) == 0 || key == "" || r.exclusive != nil {
 		return nil
 	}
-	return q.groups[groupOf(key)]
+	return r.groups[groupOf(key)]
 }
 
-func (q *Queue) setOwner(g group, c *Consumer) {
-	if q.groups == nil {
-		q.groups = map[group]*Consumer{}
+func (r *roster) setOwner(g group, c *Consumer) {
+	if r.groups == nil {
+		r.groups = map[group]*Consumer{}
 	}
-	q.groups[g] = c
+	r.groups[g] = c
 }
 
 // stick gives a key's group to c, unless it has an owner.
-func (q *Queue) stick(c *Consumer, key Key) {
-	if g := groupOf(key); q.groups[g] == nil {
+func (r *roster) stick(c *Consumer, key Key) {
+	if g := groupOf(key); r.groups[g] == nil {
 		c.groups = append(c.groups, g)
-		q.setOwner(g, c)
+		r.setOwner(g, c)
 	}
 }
 
 // regroup has selective consumers look again at what they were denied, as another's or as paused.
-func (q *Queue) regroup(env *Env) {
-	env.Spend(len(q.selective))
-	for _, c := range q.selective {
+func (r *roster) regroup(env *Env) {
+	env.Spend(len(r.selective))
+	for _, c := range r.selective {
 		env.Prompt(c, true)
 	}
 }
@@ -100,8 +100,8 @@ func (b *Backlog) unpark(env *Env, owner ConsumerID, urgent bool) bool {
 func (q *Queue) serveParked(env *Env) {
 	b := q.backlog
 	for _, p := range slices.Clone(b.parkings) {
-		switch owner := q.consumers[p.owner]; {
-		case owner == nil || q.exclusive != nil:
+		switch owner := q.roster.all[p.owner]; {
+		case owner == nil || q.roster.exclusive != nil:
 			for env.Step() && b.unpark(env, p.owner, false) {
 			}
 		case !owner.Selective:

@@ -62,12 +62,12 @@ type Departure struct {
 
 // Detach removes a consumer. Its leases go back from the newest, each to the very head of its lane.
 func (q *Queue) Detach(env *Env, c *Consumer, d Departure) *Handback {
-	q.willing.Delete(c)
-	delete(q.consumers, c.ID)
-	q.forgetTraits(env, c)
+	if q.roster.remove(env, c); q.awaited == c.ID {
+		q.awaitedUntil = sat.Time{}
+	}
 	h := c.Abandon()
 	h.backlog, h.died, h.seen, h.started = q.backlog.id, d.Died, d.Seen, d.Started
-	q.noteHandback(h)
+	q.leases.addHandback(h)
 	return h
 }
 
@@ -79,25 +79,16 @@ func (q *Queue) SettleLater(c *Consumer, tags []uint64, ending *Ending) (h *Hand
 		h.holder.count(&lease)
 	})
 	slices.Reverse(h.holder.leases)
-	q.noteHandback(h)
+	q.leases.addHandback(h)
 	return h, missing
 }
 
 // Adopt adds a handback that was read from storage.
 func (q *Queue) Adopt(h *Handback) {
 	for lease := range h.holder.Leases() {
-		q.countLease(lease)
+		q.leases.add(lease)
 	}
-	q.noteHandback(h)
-}
-
-func (q *Queue) noteHandback(h *Handback) {
-	if h.Len() == 0 {
-		return
-	}
-	if q.handbacks = append(q.handbacks, h); h.ending.Verdict != Done {
-		q.comingBack++
-	}
+	q.leases.addHandback(h)
 }
 
 // Finish deals with a handback's leases for as long as there are steps, and reports whether that was all.
@@ -115,10 +106,7 @@ func (q *Queue) Finish(env *Env, h *Handback) (done bool) {
 	if h.Len() > 0 {
 		return false
 	}
-	at := slices.Index(q.handbacks, h)
-	if q.handbacks = slices.Delete(q.handbacks, at, at+1); h.ending.Verdict != Done {
-		q.comingBack--
-	}
+	q.leases.removeHandback(h)
 	return true
 }
 
@@ -157,7 +145,7 @@ func (h *Handback) next() (Lease, *Ending) {
 
 // Returning counts the leases that a purge would now discard.
 func (q *Queue) Returning() (n int64) {
-	for _, h := range q.handbacks {
+	for _, h := range q.leases.handbacks {
 		if h.backlog == q.backlog.id && h.ending.Verdict != Done && h.ending.Verdict != Hopeless {
 			n += int64(h.Len())
 		}
@@ -165,22 +153,10 @@ func (q *Queue) Returning() (n int64) {
 	return n
 }
 
-// anticipate takes off the figures the leases that have been acked or purged, as their clients have been told.
-func (q *Queue) anticipate(s *Stats) {
-	for _, h := range q.handbacks {
-		switch n := int64(h.Len()); {
-		case h.ending.Verdict == Done:
-			s.Unacked, s.Counts.Acked = s.Unacked-n, s.Counts.Acked+n
-		case h.backlog != q.backlog.id && h.ending.Verdict != Hopeless:
-			s.Unacked -= n
-		}
-	}
-}
-
 // holders is the consumers, and then the holders of the handbacks.
 func (q *Queue) holders() []*Consumer {
-	holders := q.Consumers()
-	for _, h := range q.handbacks {
+	holders := q.roster.sorted()
+	for _, h := range q.leases.handbacks {
 		holders = append(holders, &h.holder)
 	}
 	return holders

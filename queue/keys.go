@@ -10,50 +10,25 @@ import (
 // MaxPausedKeys bounds the paused keys of a queue, which are part of its record.
 const MaxPausedKeys = 4096
 
-// keys is what a queue knows of single keys outside their lanes, and so keeps through a purge.
-type keys struct {
-	// paused is sorted. It is replaced, never changed.
-	paused []Key
+// pausedKeys is those that an operator has stopped. They are known outside their lanes, and so outlast a purge.
+type pausedKeys struct {
+	// sorted is replaced, never changed.
+	sorted []Key
 	weight int
-	// leased has the bytes of each key's leases. It is derived, and nil unless there is a key_limit.
-	leased map[Key]sat.Size
 }
 
-func (k *keys) Code(c *codec.Coder) {
-	codec.AddedRecords(c, codec.Stepwise, &k.paused)
+func (k *pausedKeys) Code(c *codec.Coder) {
+	codec.AddedRecords(c, codec.Stepwise, &k.sorted)
 	codec.Added(c, codec.Stepwise, &k.weight, codec.Int)
 }
 
-func (k *keys) isPaused(key Key) bool {
-	_, found := slices.BinarySearch(k.paused, key)
+func (k *pausedKeys) has(key Key) bool {
+	_, found := slices.BinarySearch(k.sorted, key)
 	return found
 }
 
-func (k *keys) addLeased(key Key, bytes sat.Size) {
-	if k.leased == nil {
-		return
-	}
-	if total := k.leased[key].Plus(bytes); total.Exceeds(0) {
-		k.leased[key] = total
-	} else {
-		delete(k.leased, key)
-	}
-}
-
-func (k *keys) countLeased(policy *Policy, holders []*Consumer) {
-	if k.leased = nil; policy.KeyLimit == 0 {
-		return
-	}
-	k.leased = map[Key]sat.Size{}
-	for _, c := range holders {
-		for lease := range c.Leases() {
-			k.addLeased(lease.Key, lease.Ref.Size)
-		}
-	}
-}
-
 // bars reports whether a key may have no message leased, for a reason that its lane does not know.
-func (q *Queue) bars(key Key) bool { return q.busy[key] > 0 || q.keys.isPaused(key) }
+func (q *Queue) bars(key Key) bool { return q.leases.busy[key] > 0 || q.pausedKeys.has(key) }
 
 // PauseKey stops or resumes the deliveries of one key. Resuming also ends its wait for a retry or a handler.
 // It reports false if too many are paused.
@@ -63,28 +38,28 @@ func (q *Queue) PauseKey(env *Env, key Key, paused bool) bool {
 		q.backlog.setAlarm(env, key, lane, resume, sat.Time{})
 		q.backlog.settleLane(env, key, lane)
 	}
-	switch at, was := slices.BinarySearch(q.keys.paused, key); {
+	switch at, was := slices.BinarySearch(q.pausedKeys.sorted, key); {
 	case was == paused:
 	case was:
-		q.keys.paused = slices.Concat(q.keys.paused[:at], q.keys.paused[at+1:])
-		q.keys.weight -= 2 + len(key)
-		q.regroup(env)
-	case len(q.keys.paused) == MaxPausedKeys:
+		q.pausedKeys.sorted = slices.Concat(q.pausedKeys.sorted[:at], q.pausedKeys.sorted[at+1:])
+		q.pausedKeys.weight -= 2 + len(key)
+		q.roster.regroup(env)
+	case len(q.pausedKeys.sorted) == MaxPausedKeys:
 		return false
 	default:
-		q.keys.paused = slices.Concat(q.keys.paused[:at], []Key{key}, q.keys.paused[at:])
-		q.keys.weight += 2 + len(key)
+		q.pausedKeys.sorted = slices.Concat(q.pausedKeys.sorted[:at], []Key{key}, q.pausedKeys.sorted[at:])
+		q.pausedKeys.weight += 2 + len(key)
 		q.Interruptions++
 	}
 	return true
 }
 
 // PausedKeys lists in order the keys that an operator has paused. The list stays good, and must not be altered.
-func (v View) PausedKeys() []Key { return v.q.keys.paused }
+func (v View) PausedKeys() []Key { return v.q.pausedKeys.sorted }
 
 // KeyBytes is what counts against a key's key_limit.
 func (v View) KeyBytes(key Key) sat.Size {
-	bytes := v.q.keys.leased[key]
+	bytes := v.q.leases.keyBytes[key]
 	if lane := v.lane(key); lane != nil {
 		bytes.Add(lane.bytes)
 	}

@@ -66,11 +66,11 @@ func (q *Queue) dispatchPicks(env *Env) {
 	if q.awaitedUntil.DueBy(env.Now) {
 		q.offered, q.awaitedUntil = q.lastPlace, sat.Time{}
 	}
-	order := slices.DeleteFunc(slices.Clone(q.selective), func(c *Consumer) bool { return !q.mayServe(c) })
+	order := slices.DeleteFunc(slices.Clone(q.roster.selective), func(c *Consumer) bool { return !q.mayServe(c) })
 	slices.SortFunc(order, compareServed)
 	for othersMove := true; len(order) > 0 && env.Steps >= 0; {
 		c := order[0]
-		if other, ok := q.willing.Min(); ok && othersMove && servedBefore(other, c) {
+		if other, ok := q.roster.willing.Min(); ok && othersMove && servedBefore(other, c) {
 			othersMove = q.dispatchOne(env)
 			continue
 		}
@@ -94,8 +94,8 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 			continue
 		}
 		h, ref := q.backlog.locate(env, spot)
-		owner := q.ownerOf(spot.Key)
-		switch gone := ref == nil || owner != nil && owner != c || q.keys.isPaused(spot.Key); {
+		owner := q.roster.ownerOf(spot.Key)
+		switch gone := ref == nil || owner != nil && owner != c || q.pausedKeys.has(spot.Key); {
 		case gone || ref.expired(env.Now):
 			if !env.Step() {
 				return false
@@ -104,7 +104,7 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 			if !gone {
 				q.expire(env, h.key, q.backlog.remove(env, h, spot.Place))
 			}
-		case h.lane.paused.isSet(), h.lane.throttled.isSet(), q.busy != nil && (q.busy[h.key] > 0 || ref != h.ref()):
+		case h.lane.paused.isSet(), h.lane.throttled.isSet(), q.leases.busy != nil && (q.leases.busy[h.key] > 0 || ref != h.ref()):
 			waiting[spot.Key] = true
 		case !q.accepts(env.Now, c, ref), q.waitsForLook(env, ref), !env.Step():
 			return false
@@ -158,7 +158,7 @@ func (q *Queue) waitsForLook(env *Env, ref *Ref) bool {
 
 // announce tells the nodes of selective consumers that a message has become ready.
 func (q *Queue) announce(env *Env, key Key, ref *Ref) {
-	if len(q.selective) > 0 {
+	if len(q.roster.selective) > 0 {
 		env.Announce(q, key, *ref)
 	}
 }

@@ -17,7 +17,10 @@ const (
 )
 
 // States lists them all.
-func States() []State { return []State{Ready, Delayed, Unacked, Acked} }
+func States() []State { return append(LiveStates(), Acked) }
+
+// LiveStates lists those of the messages that a queue holds, which leaves out its history.
+func LiveStates() []State { return []State{Ready, Delayed, Unacked} }
 
 // Held is a message as an onlooker sees it.
 type Held struct {

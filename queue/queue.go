@@ -1,8 +1,6 @@
 package queue
 
 import (
-	"github.com/google/btree"
-
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/sat"
@@ -45,7 +43,7 @@ type Queue struct {
 	IdleSince, UpkeepAt sat.Time
 
 	backlog    *Backlog
-	keys       keys
+	pausedKeys pausedKeys
 	lastPlace  uint64
 	lastServed uint64
 	// retryAt is when Dispatch should run again even if nothing else happens.
@@ -61,27 +59,12 @@ type Queue struct {
 	// Watchers counts the operations under way, which have to know where its messages move.
 	Watchers int
 	// Lagging says that a job is running its timers.
-	Lagging   bool
-	policy    Policy
-	consumers map[ConsumerID]*Consumer
-	// willing holds the consumers that have room, the next to be served first.
-	willing *btree.BTreeG[*Consumer]
-	// handbacks are the leases that have ended and are yet to be dealt with, and comingBack counts
-	// those of them that dispatch waits for.
-	handbacks   []*Handback
-	comingBack  int
-	unacked     int64
-	leasedBytes sat.Size
-	// busy counts the leases of each key, in an ordered queue.
-	busy map[Key]int
-	// exclusive is the only consumer to be served, if any.
-	exclusive *Consumer
-	// exclusives holds all that ask to be, the oldest first.
-	exclusives []*Consumer
-	groups     map[group]*Consumer
-	// selective consumers are never among the willing. During a dispatch, unserved holds those
-	// that had their turn and nothing to take.
-	selective, unserved []*Consumer
+	Lagging bool
+	policy  Policy
+	roster  roster
+	leases  ledger
+	// During a dispatch, unserved holds the selective consumers that had their turn and nothing to take.
+	unserved []*Consumer
 }
 
 // Counts are a queue's totals since it was created.
@@ -115,7 +98,7 @@ func (q *Queue) Code(c *codec.Coder) {
 	codec.AddedRecord(c, codec.Stepwise, &q.History)
 	codec.AddedRecord(c, codec.Stepwise, &q.IdleSince)
 	codec.AddedRecord(c, codec.Stepwise, &q.UpkeepAt)
-	q.keys.Code(c)
+	q.pausedKeys.Code(c)
 }
 
 // New returns an empty queue.
@@ -130,10 +113,8 @@ func New(env *Env, name destination.Name, kind Kind, policy Policy, version uint
 // Open readies a queue that was read from storage. Its consumers follow, through Attach.
 func (q *Queue) Open(policy Policy, version uint64) {
 	q.policy, q.Resolved = policy, version
-	q.consumers = map[ConsumerID]*Consumer{}
-	q.willing = btree.NewWithFreeListG(8, servedBefore, btree.NewFreeListG[*Consumer](1)) // the usual list outweighs an idle queue's tree
-	q.countBusyKeys()
-	q.keys.countLeased(&policy, nil)
+	q.roster = newRoster()
+	q.leases.recountKeys(&policy, nil)
 }
 
 // Policy returns the settings in force, for reading only.
@@ -146,10 +127,10 @@ func (q *Queue) Ready() int64 { return q.backlog.ready }
 func (q *Queue) Delayed() int64 { return q.backlog.delayed }
 
 // Unacked counts the leased messages.
-func (q *Queue) Unacked() int64 { return q.unacked }
+func (q *Queue) Unacked() int64 { return q.leases.count }
 
 // Bytes is the size of all the messages that it holds.
-func (q *Queue) Bytes() sat.Size { return q.backlog.bytes.Plus(q.leasedBytes) }
+func (q *Queue) Bytes() sat.Size { return q.backlog.bytes.Plus(q.leases.bytes) }
 
 // Add takes in a message, to be ready at the given time, or at once if that has come.
 func (q *Queue) Add(env *Env, key Key, ref Ref, at sat.Time) {

@@ -31,11 +31,8 @@ func (m *PolicyMark) Code(c *codec.Coder) {
 // UsePolicy changes the settings, and nothing that is stored.
 func (q *Queue) UsePolicy(policy Policy, version uint64) {
 	was := q.policy
-	if q.policy, q.Resolved = policy, version; policy.Ordered != was.Ordered {
-		q.countBusyKeys()
-	}
-	if (policy.KeyLimit == 0) != (was.KeyLimit == 0) {
-		q.keys.countLeased(&policy, q.holders())
+	if q.policy, q.Resolved = policy, version; policy.Ordered != was.Ordered || (policy.KeyLimit == 0) != (was.KeyLimit == 0) {
+		q.leases.recountKeys(&policy, q.holders())
 	}
 }
 
@@ -51,11 +48,11 @@ func (q *Queue) SetPolicy(env *Env, policy Policy) {
 func (q *Queue) Reconsider() (stranded bool) {
 	b, was := q.backlog, q.Considered
 	q.Considered = PolicyMark{q.Resolved, q.policy.Ordered}
-	stranded = was.ordered && !q.policy.Ordered && q.unacked > 0
+	stranded = was.ordered && !q.policy.Ordered && q.leases.count > 0
 	if was.Version == 0 {
 		// Nothing says whether it was ordered. And where release 0.1.0 let a wait wrap, it lost
 		// track of the lane's timer.
-		stranded = q.unacked > 0 && !q.policy.Ordered && q.Resolved > 1 || b.throttles.id != 0 || q.metered()
+		stranded = q.leases.count > 0 && !q.policy.Ordered && q.Resolved > 1 || b.throttles.id != 0 || q.metered()
 		if b.throttles.id != 0 {
 			b.throttles.due = sat.At(1)
 		}
@@ -98,22 +95,9 @@ func (b *Backlog) wakeLanes(env *Env, from Key) (next Key, more bool) {
 	return keys[len(keys)-1] + "\x00", true
 }
 
-func (q *Queue) countBusyKeys() {
-	q.busy = nil
-	if !q.policy.Ordered {
-		return
-	}
-	q.busy = map[Key]int{}
-	for _, c := range q.holders() {
-		for lease := range c.Leases() {
-			q.busy[lease.Key]++
-		}
-	}
-}
-
 // wakeBusyKeys returns to the rotation the lanes that only the end of a lease would.
 func (q *Queue) wakeBusyKeys(env *Env) {
-	for _, key := range slices.Sorted(maps.Keys(q.busy)) {
+	for _, key := range slices.Sorted(maps.Keys(q.leases.busy)) {
 		q.backlog.wake(env, key)
 	}
 }

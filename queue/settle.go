@@ -67,7 +67,7 @@ func (q *Queue) Settle(env *Env, c *Consumer, tags []uint64, ending *Ending) (mi
 }
 
 func (q *Queue) takeLeases(c *Consumer, tags []uint64, take func(Lease)) (missing int) {
-	q.willing.Delete(c)
+	q.roster.willing.Delete(c)
 	for _, tag := range tags {
 		if lease := c.Lease(tag); lease != nil {
 			take(c.drop(lease))
@@ -75,7 +75,7 @@ func (q *Queue) takeLeases(c *Consumer, tags []uint64, take func(Lease)) (missin
 			missing++
 		}
 	}
-	q.enlist(c)
+	q.roster.enlist(c)
 	return missing
 }
 
@@ -105,13 +105,7 @@ func (q *Queue) end(env *Env, lease *Lease, ending *Ending, client string) {
 // uncountLease frees the lease's key and its permits.
 func (q *Queue) uncountLease(env *Env, lease *Lease, ending *Ending) {
 	key := lease.Key
-	q.unacked--
-	q.leasedBytes.Sub(lease.Ref.Size)
-	q.keys.addLeased(key, lease.Ref.Size.Negated())
-	if q.busy != nil {
-		if q.busy[key]--; q.busy[key] == 0 {
-			delete(q.busy, key)
-		}
+	if q.leases.remove(lease); q.leases.busy != nil {
 		q.backlog.wake(env, key)
 	}
 	lease.returnPermits(env, ending)

@@ -12,8 +12,8 @@ const upkeepEvery = time.Second
 // Vacant reports whether it is a plain queue that nobody would miss: it holds nothing, has no consumer, and
 // no operator has paused it or a key of it. What topics owe it is for the host to know.
 func (q *Queue) Vacant() bool {
-	return q.backlog.ready+q.backlog.delayed+q.unacked == 0 && len(q.consumers) == 0 &&
-		q.Kind == Plain && !q.Paused && len(q.keys.paused) == 0 && !q.Name.IsTemporary()
+	return q.backlog.ready+q.backlog.delayed+q.leases.count == 0 && len(q.roster.all) == 0 &&
+		q.Kind == Plain && !q.Paused && len(q.pausedKeys.sorted) == 0 && !q.Name.IsTemporary()
 }
 
 // idleEnd is when the queue is to be deleted as things stand, if ever. Its history runs out first.

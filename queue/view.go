@@ -45,10 +45,10 @@ func (v View) Missed() bool { return v.env.Missed() }
 func (v View) Stats() Stats {
 	q := v.q
 	stats := Stats{
-		Name: q.Name, Kind: q.Kind, Paused: q.Paused, Consumers: len(q.consumers),
+		Name: q.Name, Kind: q.Kind, Paused: q.Paused, Consumers: len(q.roster.all),
 		Ready: q.Ready(), Delayed: q.Delayed(), Unacked: q.Unacked(), Bytes: q.Bytes().Int64(), Counts: q.Counts, Kept: q.History.Len(), fed: q.Fed,
 	}
-	q.anticipate(&stats)
+	q.leases.anticipate(&stats, q.backlog.id)
 	stats.Expect(v.feed)
 	return stats
 }
@@ -83,18 +83,18 @@ func (v View) IsReady(key Key, ref *Ref) bool {
 func (v View) Returning() int64 { return v.q.Returning() }
 
 // HasConsumer reports whether the consumer reads this queue.
-func (v View) HasConsumer(id ConsumerID) bool { return v.q.consumers[id] != nil }
+func (v View) HasConsumer(id ConsumerID) bool { return v.q.roster.all[id] != nil }
 
 // OnlySelective reports whether every consumer has a selector.
-func (v View) OnlySelective() bool { return len(v.q.selective) == len(v.q.consumers) }
+func (v View) OnlySelective() bool { return len(v.q.roster.selective) == len(v.q.roster.all) }
 
 // HasExclusive reports whether one consumer has the queue to itself.
-func (v View) HasExclusive() bool { return v.q.exclusive != nil }
+func (v View) HasExclusive() bool { return v.q.roster.exclusive != nil }
 
 // HasIdleConsumer reports whether a consumer other than the given one has a worker with
 // nothing to do.
 func (v View) HasIdleConsumer(other ConsumerID) (found bool) {
-	v.q.willing.Ascend(func(c *Consumer) bool {
+	v.q.roster.willing.Ascend(func(c *Consumer) bool {
 		found = c.ID != other && c.idle()
 		return c.ID == other
 	})
@@ -108,13 +108,13 @@ func (v View) Awaits(id ConsumerID) bool { return v.q.awaits(id) }
 // PicksBefore counts the picks that one of its consumers would be given before one with this
 // priority and place.
 func (v View) PicksBefore(id ConsumerID, priority uint8, place uint64) int {
-	at, _ := slices.BinarySearchFunc(v.q.consumers[id].picks, Spot{Priority: priority, Place: place}, compareSpots)
+	at, _ := slices.BinarySearchFunc(v.q.roster.all[id].picks, Spot{Priority: priority, Place: place}, compareSpots)
 	return at
 }
 
 // OldestLeases returns the oldest of each consumer's leases, no more than limit in all.
 func (v View) OldestLeases(limit int) (held []Held) {
-	consumers := v.q.Consumers()
+	consumers := v.q.roster.sorted()
 	consumers = consumers[:min(len(consumers), limit)]
 	for _, c := range consumers {
 		left := limit / len(consumers)
@@ -155,7 +155,7 @@ func (v View) HasLane(key Key) bool { return v.lane(key) != nil }
 
 // Lane describes the lane of a key.
 func (v View) Lane(key Key) LaneStats {
-	stats, lane := LaneStats{Key: key, Paused: v.q.keys.isPaused(key), Busy: v.q.busy[key] > 0}, v.lane(key)
+	stats, lane := LaneStats{Key: key, Paused: v.q.pausedKeys.has(key), Busy: v.q.leases.busy[key] > 0}, v.lane(key)
 	if lane != nil {
 		stats.Delayed, stats.Bytes = lane.delayed, lane.bytes
 		stats.PutOffUntil, stats.ThrottledUntil, stats.Parked = lane.paused.due, lane.throttled.due, lane.parkedWith != nil

@@ -44,16 +44,14 @@ type Walk struct {
 	listed  bool
 }
 
-var states = [...]State{Ready, Delayed, Unacked, Acked, ""}
-
-// NewWalk goes through all that a queue holds, which leaves out its history.
-func NewWalk() *Walk { return Scope{States: []State{Ready, Delayed, Unacked}}.Walk(nil) }
+// walkOrder ends with the State of a walk that is done.
+var walkOrder = append(States(), "")
 
 // Walk starts after a position that an earlier walk of the scope has met, or at the beginning if that is nil.
 func (s Scope) Walk(after *Position) *Walk {
 	w := &Walk{scope: s}
 	if after == nil {
-		w.begin(states[:])
+		w.begin(walkOrder)
 		return w
 	}
 	w.next, w.unlisted = *after, after.Key
@@ -70,7 +68,7 @@ func (w *Walk) begin(left []State) {
 	w.next, w.listed = Position{State: left[at], priority: Priorities - 1}, false
 }
 
-func (w *Walk) endState() { w.begin(states[slices.Index(states[:], w.next.State)+1:]) }
+func (w *Walk) endState() { w.begin(walkOrder[slices.Index(walkOrder, w.next.State)+1:]) }
 
 // Done reports whether it has come to the end.
 func (w *Walk) Done() bool { return w.next.State == "" }
