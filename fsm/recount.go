@@ -47,25 +47,26 @@ func (m *Machine) Recount(disk *store.Disk) Recount {
 	}
 	sums := map[group]int64{}
 	for _, q := range m.queues.table.Sorted() {
-		counts, bytes := map[queue.State]int64{}, int64(0)
+		counts, bytes := map[queue.State]int64{}, map[queue.State]int64{}
 		for held := range messagesOf(q.View(m.env)) {
 			if _, _, content := reader.Read(new(m.messages.bodies.Locate(held.Ref.ID))); content == nil {
 				r.MissingBodies++
 			}
 			counts[held.State]++
 			size, holders := held.Ref.Size.Int64(), m.messages.holders(&held.Ref, held.State == queue.Acked)
+			bytes[held.State] += size
 			switch {
 			case held.State == queue.Acked && holders.count == 0:
 				sums[group{&r.Acked, holders.kept}] += size
 			case held.State == queue.Acked:
 			case held.Ref.Is(queue.NonPersistent):
-				sums[group{&r.Temp, holders.count}], bytes = sums[group{&r.Temp, holders.count}]+size, bytes+size
+				sums[group{&r.Temp, holders.count}] += size
 			default:
-				sums[group{&r.Store, holders.count}], bytes = sums[group{&r.Store, holders.count}]+size, bytes+size
+				sums[group{&r.Store, holders.count}] += size
 			}
 		}
 		if counts[queue.Ready] != q.Ready() || counts[queue.Delayed] != q.Delayed() || counts[queue.Unacked] != q.Unacked() ||
-			counts[queue.Acked] != q.History.Len() || bytes != q.Bytes().Int64() {
+			counts[queue.Acked] != q.History.Len() || bytes[queue.Ready]+bytes[queue.Delayed]+bytes[queue.Unacked] != q.Bytes().Int64() {
 			r.WrongQueues = append(r.WrongQueues, q.Name)
 		}
 	}

@@ -108,7 +108,7 @@ func (r *replica) queue(name destination.Name) queue.View {
 }
 
 func (r *replica) walk(name destination.Name) []queue.Held {
-	return r.search(name, queue.Scope{States: []queue.State{queue.Ready, queue.Delayed, queue.Unacked}}, nil)
+	return r.search(name, queue.Scope{States: queue.LiveStates()}, nil)
 }
 
 func (r *replica) search(name destination.Name, scope queue.Scope, after *queue.Position) (held []queue.Held) {

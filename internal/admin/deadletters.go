@@ -79,7 +79,7 @@ func (c Queues) HasDeadLetters(ctx context.Context, name string) bool {
 }
 
 func (c *Caller) searchUnfinished(name destination.Name) (*search.Search, error) {
-	query, err := search.Compile(name, &fsm.Filter{}, []queue.State{queue.Ready, queue.Delayed, queue.Unacked}, sat.Time{})
+	query, err := search.Compile(name, &fsm.Filter{}, queue.LiveStates(), sat.Time{})
 	if err != nil {
 		return nil, err
 	}

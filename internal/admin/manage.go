@@ -7,6 +7,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -14,12 +15,9 @@ import (
 // redriveBatch is how many messages one entry redrives.
 const redriveBatch = 4096
 
-// maxKey is that of a message.
-const maxKey = 1024
-
 func checkKey(key string) error {
-	if key == "" || len(key) > maxKey {
-		return refusal.New(refusal.BadRequest, "a key has from 1 to %d bytes, and this has %d; check what you pasted", maxKey, len(key))
+	if key == "" || len(key) > message.MaxKey {
+		return refusal.New(refusal.BadRequest, "a key has from 1 to %d bytes, and this has %d; check what you pasted", message.MaxKey, len(key))
 	}
 	return nil
 }

@@ -20,8 +20,8 @@ import (
 
 // A peek is for a person to read, so a page is cut short.
 const (
-	maxPeek   = 1000
-	peekBytes = 2 << 20
+	MaxPeek   = 1000    // messages
+	peekBytes = 2 << 20 // of their contents
 )
 
 // Page is some of a queue's messages.
@@ -48,7 +48,7 @@ func (c Messages) Peek(ctx context.Context, name string, f fsm.Filter, after str
 	if err != nil {
 		return Page{}, c.Queues().hint(ctx, name, err)
 	}
-	states := []queue.State{queue.Ready, queue.Delayed, queue.Unacked}
+	states := queue.LiveStates()
 	switch {
 	case f.Since > 0 && f.State != queue.Acked:
 		return Page{}, refusal.New(refusal.BadRequest, "since is for acked messages; add the state acked, or use a selector on JMSTimestamp")
@@ -63,7 +63,7 @@ func (c Messages) Peek(ctx context.Context, name string, f fsm.Filter, after str
 	if err != nil {
 		return Page{}, err
 	}
-	return c.peek(ctx, query, position, int(min(cmp.Or(f.Count, maxPeek), maxPeek)))
+	return c.peek(ctx, query, position, int(min(cmp.Or(f.Count, MaxPeek), MaxPeek)))
 }
 
 func (c Messages) peek(ctx context.Context, query *search.Query, after *queue.Position, limit int) (Page, error) {

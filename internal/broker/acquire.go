@@ -9,6 +9,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
@@ -70,8 +71,8 @@ func (ask *Acquire) check() *refusal.Error {
 		return refusal.New(refusal.BadRequest, "name from 1 to %d quotas", maxQuotas)
 	case ask.N < 1 || ask.N > limits.MaxCount:
 		return refusal.New(refusal.BadRequest, "%d cannot be acquired; ask for 1 to %d", ask.N, int64(limits.MaxCount))
-	case len(ask.Key) > maxKey:
-		return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", maxKey)
+	case len(ask.Key) > message.MaxKey:
+		return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", message.MaxKey)
 	}
 	for i, name := range ask.Quotas {
 		if err := destination.Name(name).Check(); err != nil {

@@ -52,7 +52,7 @@ func (br *browser) beginAfter(published map[destination.Name]int64) {
 			return true
 		}
 		stats := q.Stats()
-		return stats.Arriving == 0 || stats.Counts.Published-stats.Arriving >= confirmed
+		return stats.HasReceived(confirmed)
 	})
 	if br.active = len(published) == 0; br.active {
 		br.refill()

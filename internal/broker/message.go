@@ -13,7 +13,6 @@ import (
 
 // The bounds of what goes with a body.
 const (
-	maxKey      = 1024 // also a dedup id
 	maxProducer = 128
 	maxHeaders  = 256
 	// maxEnvelope is the key, the headers and the attachment together.
@@ -37,8 +36,8 @@ func (s *Session) checkMessage(m *message.Message) *refusal.Error {
 	case len(m.Body) > maxBody:
 		return refusal.New(refusal.TooLarge, "the body has %d bytes, and this node takes at most %s; split it, or raise --max-message",
 			len(m.Body), limits.Size(maxBody))
-	case len(m.Key) > maxKey || len(m.DedupID) > maxKey:
-		return refusal.New(refusal.TooLarge, "the key or the dedup id is longer than %d bytes; use a hash of it", maxKey)
+	case len(m.Key) > message.MaxKey || len(m.DedupID) > message.MaxKey:
+		return refusal.New(refusal.TooLarge, "the key or the dedup id is longer than %d bytes; use a hash of it", message.MaxKey)
 	case len(m.Headers) > maxHeaders || m.Bytes()-len(m.Body) > maxEnvelope:
 		return refusal.New(refusal.TooLarge, "a message may have %d headers, of %s in all; move the rest into the body",
 			maxHeaders, limits.Size(maxEnvelope))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -68,8 +69,8 @@ func (pub *publication) takeKeys(state fsm.View) *refusal.Error {
 			continue
 		}
 		header := state.PolicyOf(m.To).KeyHeader
-		if m.KeyBy(header); len(m.Key) > maxKey {
-			return refusal.New(refusal.TooLarge, "header %q is the key_header of %q, and is longer than the %d bytes of a key; use a hash of it", header, m.To, maxKey)
+		if m.KeyBy(header); len(m.Key) > message.MaxKey {
+			return refusal.New(refusal.TooLarge, "header %q is the key_header of %q, and is longer than the %d bytes of a key; use a hash of it", header, m.To, message.MaxKey)
 		}
 	}
 	return nil

@@ -16,6 +16,8 @@ const (
 	DefaultPriority = 4
 	// Overhead is what a message costs a producer's window beyond its own bytes.
 	Overhead = 256
+	// MaxKey bounds the bytes of a key, and of a dedup id.
+	MaxKey = 1024
 )
 
 // Header is one of a message's named values.

@@ -57,16 +57,9 @@ func (p *plan) occur(name string, doc *policy.Document, now time.Time) *fsm.Occu
 		}
 	}
 	m := p.settings.Message(name, at)
-	if m.Key == "" {
-		keyHeader := doc.Resolve(string(m.To)).KeyHeader
-		for _, h := range m.Headers {
-			if h.Name == keyHeader {
-				m.Key = h.Value
-			}
-		}
-	}
 	o.At = sat.At(at.UnixNano())
 	o.Message.Set(&m)
+	o.Message.KeyBy(doc.Resolve(string(m.To)).KeyHeader)
 	return o
 }
 

@@ -15,9 +15,6 @@ import (
 	"github.com/sluicemq/sluice/queue"
 )
 
-// maxText bounds an id and a key in a filter. No message has a longer one.
-const maxText = 1024
-
 // Query is a filter that has been checked. It is safe for concurrent use.
 type Query struct {
 	Queue  destination.Name
@@ -63,8 +60,8 @@ func check(f *fsm.Filter) error {
 	switch {
 	case f.State != "" && !slices.Contains(queue.States(), f.State):
 		return refusal.New(refusal.BadRequest, "%.40q is no state; use ready, delayed, unacked or acked", f.State)
-	case len(f.Key) > maxText || len(f.ID) > maxText:
-		return refusal.New(refusal.BadRequest, "no message has an id or a key of more than %d bytes; check what you pasted", maxText)
+	case len(f.Key) > message.MaxKey || len(f.ID) > message.MaxKey:
+		return refusal.New(refusal.BadRequest, "no message has an id or a key of more than %d bytes; check what you pasted", message.MaxKey)
 	case f.Count < 0 || f.Since < 0:
 		return refusal.New(refusal.BadRequest, "a filter's count and its time cannot be negative; leave them out to choose all")
 	case len(f.Origin) > 4*destination.MaxLength:

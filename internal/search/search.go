@@ -196,7 +196,7 @@ func (s *Searcher) AwaitArrivals(ctx context.Context, name destination.Name) boo
 		if confirmed < 0 {
 			confirmed = stats.Counts.Published
 		}
-		return stats.Arriving == 0 || stats.Counts.Published-stats.Arriving >= confirmed
+		return stats.HasReceived(confirmed)
 	})
 	return err == nil
 }

@@ -15,10 +15,7 @@ import (
 	"github.com/sluicemq/sluice/queue"
 )
 
-const (
-	defaultPeek = 10
-	maxPeek     = 1000
-)
+const defaultPeek = 10
 
 var (
 	filterQuery = []string{"id", "key", "where", "state", "origin", "since", "limit"}
@@ -47,7 +44,7 @@ func (q *query) filter() fsm.Filter {
 
 func peek(c *call) error {
 	f := c.query.filter()
-	if f.Count = c.query.integer("limit", defaultPeek, 1, maxPeek); c.query.err != nil {
+	if f.Count = c.query.integer("limit", defaultPeek, 1, admin.MaxPeek); c.query.err != nil {
 		return c.query.err
 	}
 	page, err := c.caller.Messages().Peek(c.ctx, c.name(), f, c.query.Get("after"))
