@@ -1,7 +1,6 @@
 package fsm
 
 import (
-	"cmp"
 	"math"
 
 	"github.com/sluicemq/sluice/fsm/account"
@@ -141,7 +140,9 @@ func (s *operationStep) dispose(held *queue.Held) {
 	}
 	switch s.Verb {
 	case PurgeEach:
-		s.purge(held)
+		s.m.messages.noteMessagePurged(ref)
+		s.m.messages.free(*ref, 1)
+		s.m.root.erased = s.m.root.Index
 	case RedriveEach:
 		env.Move(ref.Origin(), held.Key, renewed, sat.Time{})
 	case MoveEach:
@@ -153,14 +154,4 @@ func (s *operationStep) dispose(held *queue.Held) {
 		renewed.Replays = ref.Replays%math.MaxUint8 + 1 // it is not Redelivered, for which a JMS client may reject it unseen
 		env.Move(s.Queue, held.Key, renewed, sat.Time{})
 	}
-}
-
-func (s *operationStep) purge(held *queue.Held) {
-	m, ref := s.m, &held.Ref
-	if ref.Is(queue.Deduplicated) {
-		window := max(s.queue.Policy().DedupWindow, host{m}.PolicyOf(cmp.Or(ref.Origin(), s.Queue)).DedupWindow)
-		m.messages.notePurge(purgeOfMessage(ref.ID), ref.Published.Add(window))
-	}
-	m.messages.free(*ref, 1)
-	m.root.erased = m.root.Index
 }

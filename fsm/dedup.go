@@ -69,19 +69,38 @@ func (ms *messages) purged(queue string, id uint64) bool {
 	return whole != nil && id < whole.message || ms.dedups.Peek(purgeOfMessage(id)) != nil
 }
 
+// noteQueuePurged also goes by the queue's present window, for the dedup ids from below the level Stepwise.
+func (ms *messages) noteQueuePurged(q *queue.Queue) {
+	ms.notePurge(purgeOfQueue(string(q.Name)), ms.root.now().Add(max(ms.root.longestWindow, q.Policy().DedupWindow)))
+}
+
+// noteMessagePurged cannot go by any policy, as the message may have moved, or its window have changed.
+func (ms *messages) noteMessagePurged(ref *queue.Ref) {
+	if ref.Is(queue.Deduplicated) {
+		ms.notePurge(purgeOfMessage(ref.ID), ref.Published.Add(ms.root.longestWindow))
+	}
+}
+
 // notePurge keeps such a record for as long as a dedup id of its messages may last.
 func (ms *messages) notePurge(id dedupID, until sat.Time) {
-	if ms.root.level >= codec.Stepwise && until.After(ms.root.now()) && ms.root.usage.MetadataMeter(account.DedupMetadata).Exceeds(0) {
+	if ms.root.level >= codec.Stepwise && until.After(ms.root.now()) && ms.hasDedups() {
 		ms.putDedup(id, until)
 	}
 }
 
+func (ms *messages) hasDedups() bool {
+	return ms.root.usage.MetadataMeter(account.DedupMetadata).Exceeds(0)
+}
+
 // remember takes note of the dedup id of the message that is about to get the next id.
-func (ms *messages) remember(msg *Message, duration time.Duration) {
+func (ms *messages) remember(msg *Message, window time.Duration) {
 	if msg.DedupID == "" {
 		return
 	}
-	ms.putDedup(msg.dedupID(), ms.root.now().Add(duration))
+	if ms.root.level >= codec.Stepwise && (window > ms.root.longestWindow || !ms.hasDedups()) {
+		ms.root.longestWindow = window
+	}
+	ms.putDedup(msg.dedupID(), ms.root.now().Add(window))
 }
 
 func (ms *messages) putDedup(id dedupID, until sat.Time) {

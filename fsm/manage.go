@@ -51,12 +51,12 @@ func (cmd *Manage) apply(m *Machine, from Address) {
 	case Pause, Resume:
 		answer.Refusal = cmd.pause(m, q)
 	case Purge:
-		m.messages.notePurge(purgeOfQueue(string(q.Name)), m.env.Now.Add(q.Policy().DedupWindow))
+		m.messages.noteQueuePurged(q)
 		answer.Forgotten = q.History.Len()
 		answer.Moved = m.queues.purge(q, true)
 		answer.Held = q.View(m.env).Stats().Unacked
 	case Delete:
-		m.messages.notePurge(purgeOfQueue(string(q.Name)), m.env.Now.Add(q.Policy().DedupWindow))
+		m.messages.noteQueuePurged(q)
 		if stats := q.View(m.env).Expecting(m.feeds.endFor(q.Name)).Stats(); m.env.Stepwise() { // the digest sums Moved
 			answer.Moved, answer.Forgotten = stats.Held(), stats.Kept
 		}

@@ -87,8 +87,8 @@ type Operation struct {
 	// Number is its own for good, where its name may be used again.
 	Number         uint64
 	Started, Ended sat.Time
-	// Later messages are not its business: those with higher ids, and dead letters at higher places.
-	LastID, LastPlace uint64
+	// Later messages are not its business: those with ids above LastID, and those moved here since it got its Number.
+	LastID uint64
 	// Total is how many the queue had then, and Examined how far the search has come.
 	Total, Examined int64
 	// Done counts the messages acted on. Forgotten counts instead the acked ones that a purge took unasked.
@@ -107,7 +107,7 @@ func (o *Operation) Code(c *codec.Coder) {
 	o.StartOperation.Code(c)
 	o.Started.Code(c)
 	o.Ended.Code(c)
-	for _, n := range [...]*uint64{&o.Number, &o.LastID, &o.LastPlace, &o.record} {
+	for _, n := range [...]*uint64{&o.Number, &o.LastID, &o.record} {
 		codec.Int(c, n)
 	}
 	for _, n := range [...]*int64{&o.Total, &o.Examined, &o.Done, &o.Forgotten} {

@@ -52,11 +52,10 @@ func (ops *operations) start(s *StartOperation) *refusal.Error {
 	if ops.table.Len() >= maxOperations {
 		ops.forgetOldest()
 	}
-	view := q.View(m.env).Expecting(m.feeds.endFor(q.Name))
-	stats := view.Stats()
+	stats := q.View(m.env).Expecting(m.feeds.endFor(q.Name)).Stats()
 	ops.table.Put(s.Name, &Operation{
 		StartOperation: *s, Number: m.env.NewID(), Started: m.env.Now, record: m.audit.current(),
-		LastID: m.messages.bodies.NextID() - 1, LastPlace: view.LastPlace(), Total: stats.Held() + stats.Kept,
+		LastID: m.messages.bodies.NextID() - 1, Total: stats.Held() + stats.Kept,
 	})
 	at, _ := slices.BinarySearch(ops.running, s.Name)
 	ops.running, m.effects.OperationsChanged = slices.Insert(ops.running, at, s.Name), true

@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"time"
+
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
@@ -37,6 +39,8 @@ type root struct {
 	erased uint64
 	// firstTracked is the first id given out at the level Stepwise.
 	firstTracked uint64
+	// longestWindow is at least the dedup_window of each dedup id that was stored since then, and is still there.
+	longestWindow time.Duration
 }
 
 func (r *root) now() sat.Time { return sat.At(r.Time) }
@@ -67,5 +71,6 @@ func (r *root) Code(c *codec.Coder) {
 		r.usage.CodeMetadata(c)
 		codec.Int(c, &r.erased)
 		codec.Int(c, &r.firstTracked)
+		codec.Int(c, &r.longestWindow)
 	}
 }

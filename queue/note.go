@@ -15,6 +15,8 @@ type Note struct {
 	// Dead tells a dead letter from a message that awaits a retry.
 	Dead bool
 	why  why
+	// moved is a number from NewID, given out as it left its Origin.
+	moved uint64
 }
 
 // Code lists the stored fields.
@@ -24,6 +26,7 @@ func (n *Note) Code(c *codec.Coder) {
 	codec.Int(c, &n.Failures)
 	codec.Bool(c, &n.Dead)
 	codec.Added(c, codec.NoWording, &n.why.cause, func(c *codec.Coder, v *cause) { codec.Enum(c, v, consumerDied) })
+	codec.Added(c, codec.Stepwise, &n.moved, codec.Int)
 }
 
 // Reason says in words why the message failed or was moved.
@@ -40,6 +43,9 @@ func (r *Ref) Origin() destination.Name {
 	}
 	return r.Note.Origin
 }
+
+// MovedAfter reports whether it left its Origin later than a number from NewID was given out.
+func (r *Ref) MovedAfter(id uint64) bool { return r.Note != nil && r.Note.moved > id }
 
 // IsDead reports whether it is a dead letter.
 func (r *Ref) IsDead() bool { return r.Note != nil && r.Note.Dead }
@@ -63,7 +69,7 @@ var causeWords = [...]string{expired: "expired", consumerDied: "its consumer die
 func (n *Note) because(w why) *Note {
 	switch {
 	case n != nil:
-		return &Note{Origin: n.Origin, Failures: n.Failures, why: w}
+		return &Note{Origin: n.Origin, Failures: n.Failures, why: w, moved: n.moved}
 	case w != why{}:
 		return &Note{why: w}
 	}
@@ -74,6 +80,9 @@ func newNote(env *Env, origin destination.Name, ref *Ref, w why) *Note {
 	note := &Note{Origin: origin, Failures: ref.Failures, why: w}
 	if env.Level < codec.NoWording {
 		note.why = why{reason: note.Reason()}
+	}
+	if env.Stepwise() {
+		note.moved = env.NewID()
 	}
 	return note
 }

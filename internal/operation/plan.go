@@ -20,7 +20,7 @@ type plan struct {
 }
 
 func newPlan(o *fsm.Operation) (*plan, error) {
-	f, states := &o.Filter, []queue.State{queue.Ready, queue.Delayed, queue.Unacked}
+	f, states := &o.Filter, queue.LiveStates()
 	switch {
 	case o.Verb == fsm.ReplayEach && cmp.Or(f.State, queue.Acked) != queue.Acked:
 		return nil, refusal.New(refusal.BadRequest, "a replay is of acked messages, and not of %.40q ones; leave out the state", f.State)
@@ -49,9 +49,7 @@ func Check(start *fsm.StartOperation) error {
 // isLater reports whether a message came after the operation began. One that it has redriven or replayed may be
 // back already, and must not go round for ever.
 func (p *plan) isLater(h *queue.Held) bool {
-	ref := &h.Ref
-	return ref.ID > p.LastID || p.Verb == fsm.ReplayEach && h.AckedAfter(p.Number) ||
-		p.Verb != fsm.PurgeEach && ref.IsDead() && ref.Place > p.LastPlace && !ref.Is(queue.Redelivered)
+	return h.Ref.ID > p.LastID || h.Ref.MovedAfter(p.Number) || p.Verb == fsm.ReplayEach && h.AckedAfter(p.Number)
 }
 
 // takes reports whether a message is to be acted on, and otherwise counts why not.
@@ -74,7 +72,7 @@ func (p *plan) takes(h *queue.Held, passed *fsm.Passed) bool {
 
 // DryRun counts what an operation would do if it began now, and changes nothing. It does not ask whether there is room.
 func DryRun(ctx context.Context, r *replica.Replica, searcher *search.Searcher, start *fsm.StartOperation) (fsm.Operation, error) {
-	o := fsm.Operation{StartOperation: *start, Number: math.MaxUint64, LastPlace: math.MaxUint64}
+	o := fsm.Operation{StartOperation: *start, Number: math.MaxUint64}
 	err := r.Read(func(state fsm.View) error {
 		q, exists := state.Queue(o.Queue)
 		if !exists {

@@ -49,6 +49,21 @@ func TestARedriveEndsThoughItsMessagesDieAgain(t *testing.T) {
 	})
 }
 
+func TestARedriveOfARetryQueueEndsThoughItsMessagesFailAgain(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		const n = 5000
+		f.Configure(`retry_queue: r, backoff: 1m, max_backoff: 2m`)
+		f.Number(n)
+		f.Consume(func(context.Context, *client.Message) error { return errors.New("still broken") }, client.Concurrency(64))
+		retries := f.on("r")
+		retries.AwaitHolding(clustertest.Holding{Delayed: n})
+		time.Sleep(20 * time.Second) // more than the jitter, so that those which come back are due last
+		info, err := retries.try("redrive")
+		f.Must(err)
+		testkit.Equal(f, "the redrive", countsOf(&info), counts{done: n})
+	})
+}
+
 func TestAMoveKeepsOrderAndTimesAndStopsAtALimit(t *testing.T) {
 	onFakeTime(t, func(f fixture) {
 		f.Number(5, client.Key("a"), client.TTL(time.Hour))
@@ -85,6 +100,30 @@ func TestAPurgedMessageIsNoOriginalToRepeat(t *testing.T) {
 			f.expect("order")
 		}
 	})
+}
+
+func TestAPurgeEndsDedupIDsOfAnyWindow(t *testing.T) {
+	shorten := func(f fixture) { f.Configure(`dedup_window: 1s`) }
+	for name, remove := range map[string]func(fixture, uint64){
+		"shortened, whole":   func(f fixture, _ uint64) { shorten(f); f.Purge() },
+		"shortened, deleted": func(f fixture, _ uint64) { shorten(f); f.Manage(http.MethodDelete, "") },
+		"shortened, by id":   func(f fixture, n uint64) { shorten(f); f.change(counts{done: 1}, "purge", "id", id(n)) },
+		"moved": func(f fixture, n uint64) {
+			shorten(f.on("r"))
+			f.change(counts{done: 1}, "move", "to", "r")
+			f.on("r").change(counts{done: 1}, "purge", "id", id(n))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onFakeTime(t, func(f fixture) {
+				f.Configure(`dedup_window: 1h`)
+				remove(f, f.Publish("order", client.DedupID("1")))
+				time.Sleep(10 * time.Second)
+				f.Publish("order", client.DedupID("1"))
+				f.expect("order")
+			})
+		})
+	}
 }
 
 func TestAPurgeMissesNoMessageThatConsumersKeepGivingBack(t *testing.T) {
