@@ -105,7 +105,7 @@ func (s *Storage) examine() (err error) {
 	case err != nil:
 		return datadir.Blame(err)
 	case log.First > newest.Index+1:
-		return datadir.Damaged("the log starts at entry %d, and no snapshot in %s reaches it", log.First, dir.Path(datadir.Snapshots))
+		return datadir.Damaged("the log starts at entry %d, and the snapshots in %s reach only to %d", log.First, dir.Path(datadir.Snapshots), newest.Index)
 	case log.Last == 0 && newest.ID == "" && (identity.Admitted || identity.Revived):
 		return datadir.Damaged("%s holds neither a log nor a snapshot", dir)
 	case state > max(log.Last, newest.Holds) || unsure != nil && newest.Holds > max(log.Last, newest.Index):

@@ -88,6 +88,11 @@ func (s *Store) Tidy() error {
 	if err := s.config.Files.MkdirAll(s.config.Dir); err != nil {
 		return err
 	}
+	// A process that was killed may have left the newest readable, and not yet durable. Once the
+	// older one and the log behind it are gone, a power cut must not take it.
+	if err := errors.Join(s.config.Files.Sync(filepath.Join(s.config.Dir, s.newest.ID)), s.config.Files.Sync(s.config.Dir)); err != nil {
+		return err
+	}
 	found, err := s.config.Files.List(s.config.Dir)
 	for _, name := range found {
 		if name != s.newest.ID {

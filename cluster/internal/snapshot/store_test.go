@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/disk"
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/internal/testkit/memdisk"
 )
 
 func newStore(t testing.TB) *Store {
@@ -190,3 +192,24 @@ func TestDamageIsCaughtAtTheSourceAndAgainOnArrival(t *testing.T) {
 type trusting struct{ plainFiles }
 
 func (trusting) VerifyFile(string) error { return nil }
+
+// The log is trimmed to the snapshot that a start has found.
+func TestASnapshotThatAStartFindsAfterAKillOutlastsAPowerCut(t *testing.T) {
+	on := func(d *memdisk.Disk) *Store { return reopen(t, Config{Files: disk.On(d), Dir: "/snapshots"}) }
+	running := memdisk.New()
+	s := on(running)
+	testkit.Must(t, create(t, s, 5).Close())
+	var killed []*memdisk.Disk
+	running.Before = func(memdisk.Op, string) { killed = append(killed, running.Fork()) }
+	testkit.Must(t, create(t, s, 9).Close())
+	for step, d := range killed {
+		found := on(d).Newest().Index
+		for seed := range uint64(50) {
+			cut := d.Fork()
+			cut.CutPower(rand.New(rand.NewPCG(seed, 0)), true)
+			if left := on(cut).Newest().Index; left < found {
+				t.Fatalf("killed at step %d, it found the snapshot at %d, and after a power cut one at %d", step, found, left)
+			}
+		}
+	}
+}
