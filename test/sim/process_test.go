@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/netip"
+	"path/filepath"
 	"reflect"
 	"runtime"
 	"runtime/debug"
@@ -109,10 +110,11 @@ func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 
 // underMutex reports whether a file is used to open or close a store, as Pebble's empty log only
 // ever is. Pebble holds its mutex all that while, and goroutines of its own ask for it. A node that
-// halts within Apply likewise saves its identity under the replica's lock.
+// halts, within Apply or a flush, likewise waits under a lock for any saving of its identity. And raft-wal
+// deletes an empty segment under its mutex, after the append that replaced it has asked for a rotation.
 func underMutex(path string) bool {
 	if strings.Contains(path, datadir.Log) {
-		return false
+		return filepath.Base(path) == "wal" && calledFrom("(*WAL).deleteSegments") && calledFrom("(*WAL).StoreLogs")
 	}
 	var callers [24]uintptr
 	return strings.HasSuffix(path, ".log") || slices.ContainsFunc(callers[:runtime.Callers(0, callers[:])], func(pc uintptr) bool {
@@ -121,7 +123,7 @@ func underMutex(path string) bool {
 }
 
 var mutexHolders = []uintptr{
-	reflect.ValueOf(pebble.Open).Pointer(), reflect.ValueOf((*pebble.DB).Close).Pointer(), reflect.ValueOf((*cluster.Host).KeepIdentity).Pointer(),
+	reflect.ValueOf(pebble.Open).Pointer(), reflect.ValueOf((*pebble.DB).Close).Pointer(), reflect.ValueOf((*datadir.Dir).Update).Pointer(),
 }
 
 // serve is `sluice serve`.
