@@ -152,6 +152,9 @@ func (b *Backlog) uncount(env *Env, h head, ref *Ref) {
 		b.timers.Cancel(env.Timers, ref.Expires, ref.alarm, &Timer{kind: expireOne, key: h.key})
 		ref.alarm = 0
 	}
+	if h.lane.pausedFor == ref.ID && h.lane.paused.due.After(env.Now) {
+		b.setAlarm(env, h.key, h.lane, resume, env.Now)
+	}
 }
 
 func (b *Backlog) pop(env *Env, h head) Ref {

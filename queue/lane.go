@@ -19,6 +19,8 @@ type Lane struct {
 	fifos []*fifo
 	// paused is set by a handler that postponed the key, or by an ordered retry.
 	paused alarm
+	// pausedFor is the message for whose next attempt it is paused, or 0 if the key itself was postponed.
+	pausedFor uint64
 	// throttled is set while a per-key quota or breaker has no room.
 	throttled alarm
 	// parkedWith is the key's owner, while the lane waits for that consumer to have room.
@@ -56,6 +58,7 @@ func (l *Lane) Code(c *codec.Coder) {
 	}
 	codec.Added(c, codec.Stepwise, &l.delayed, codec.Int)
 	codec.AddedRecord(c, codec.Stepwise, &l.bytes)
+	codec.Added(c, codec.Stepwise, &l.pausedFor, codec.Int)
 }
 
 func (f *fifo) Code(c *codec.Coder) {

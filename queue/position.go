@@ -84,10 +84,6 @@ func (q *Queue) Remove(env *Env, p *Position, may func(*Held) bool) (held Held, 
 		if h, ref := b.locate(env, Spot{p.Key, p.priority, p.order}); ref != nil && ref.ID == p.ID {
 			held = Held{Key: p.Key, Ref: *ref, State: Ready}
 			if removed = may(&held); removed {
-				if q.policy.Ordered && ref == h.ref() && ref.Is(Redelivered) { // its key was waiting for it
-					b.setAlarm(env, p.Key, h.lane, resume, sat.Time{})
-					b.settleLane(env, p.Key, h.lane)
-				}
 				held.Ref = b.remove(env, h, p.order)
 			}
 		}

@@ -97,7 +97,7 @@ func (q *Queue) end(env *Env, lease *Lease, ending *Ending, client string) {
 		q.putOff(env, key, ref, env.Now.Add(ending.Delay))
 	case KeyPostponed:
 		q.Interruptions++
-		q.backlog.pause(env, key, env.Now.Add(ending.Delay))
+		q.backlog.pause(env, key, env.Now.Add(ending.Delay), 0)
 		q.restore(env, key, ref)
 	}
 }
@@ -140,6 +140,6 @@ func (q *Queue) putOff(env *Env, key Key, ref Ref, until sat.Time) {
 		q.putBack(env, key, ref, until)
 		return
 	}
-	q.backlog.pause(env, key, until)
+	q.backlog.pause(env, key, until, ref.ID)
 	q.restore(env, key, ref)
 }

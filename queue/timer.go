@@ -85,10 +85,12 @@ func (l *Lane) ring(timer *Timer, now sat.Time) (rang bool) {
 	return rang
 }
 
-// pause keeps a key out of the rotation until the given time.
-func (b *Backlog) pause(env *Env, key Key, until sat.Time) {
+// pause keeps a key out of the rotation until the given time, or until a message leaves, if that is not 0.
+func (b *Backlog) pause(env *Env, key Key, until sat.Time, message uint64) {
 	if lane := b.lane(env, key); until.After(lane.paused.due) {
-		b.setAlarm(env, key, lane, resume, until)
+		if b.setAlarm(env, key, lane, resume, until); env.Stepwise() {
+			lane.pausedFor = message
+		}
 	}
 }
 

@@ -140,6 +140,8 @@ type LaneStats struct {
 	// PutOffUntil is set while a handler or an ordered retry has the key wait, and ThrottledUntil while a quota
 	// or a breaker of its own does.
 	PutOffUntil, ThrottledUntil sat.Time
+	// PutOffFor is the message whose next attempt it waits for, if it waits for one.
+	PutOffFor uint64
 	// Paused says that an operator has stopped it, Busy that an ordered queue awaits the end of one of its
 	// leases, and Parked that the consumer which owns it has no room.
 	Paused, Busy, Parked bool
@@ -159,6 +161,9 @@ func (v View) Lane(key Key) LaneStats {
 	if lane != nil {
 		stats.Delayed, stats.Bytes = lane.delayed, lane.bytes
 		stats.PutOffUntil, stats.ThrottledUntil, stats.Parked = lane.paused.due, lane.throttled.due, lane.parkedWith != nil
+		if lane.paused.isSet() {
+			stats.PutOffFor = lane.pausedFor
+		}
 	}
 	for i := 0; lane != nil && i < len(lane.fifos); i++ {
 		refs := &lane.fifos[i].refs

@@ -60,18 +60,12 @@ func keyBarriers(q queue.View, lane *queue.LaneStats) []Barrier {
 		Cause: "key_paused", Message: "its key is paused", Command: explain.KeyCommand("queue resume", name, string(lane.Key)),
 	})
 	add(stats.Consumers == 0, Barrier{Cause: "no_consumers", Message: "the queue has no consumer"})
-	add(!lane.PutOffUntil.IsZero(), Barrier{
-		Cause: "key_postponed", Message: "its key waits, for an ordered retry or because a handler put it off", Until: timeOf(lane.PutOffUntil),
-		Command: explain.KeyCommand("queue resume", name, string(lane.Key)),
-	})
+	add(!lane.PutOffUntil.IsZero(), putOffBarrier(name, lane))
 	add(lane.Busy && lane.Length > 0, Barrier{Cause: "ordered", Message: "the queue is ordered, and a consumer holds a message of its key"})
 	add(lane.Parked, Barrier{Cause: "key_owner", Message: "the consumer that owns its key has no room"})
 	switch wait, waits := q.Waiting(); {
 	case !lane.ThrottledUntil.IsZero():
-		add(true, Barrier{
-			Cause: "key_throttled", Message: "its key has used up a delivery quota, or its breaker is open",
-			Until: timeOf(lane.ThrottledUntil), Command: explain.Command("explain", name),
-		})
+		add(true, throttleBarrier(name, lane, q.Policy()))
 	case !waits || wait.PerKey && stats.Ready > lane.Length:
 	case wait.Quota == "":
 		add(true, Barrier{Cause: "breaker", Message: "the queue's breaker is open", Until: timeOf(wait.Until)})
@@ -82,4 +76,31 @@ func keyBarriers(q queue.View, lane *queue.LaneStats) []Barrier {
 		})
 	}
 	return found
+}
+
+func putOffBarrier(name string, lane *queue.LaneStats) Barrier {
+	b := Barrier{
+		Cause: "key_postponed", Message: "a handler has put off its key", Until: timeOf(lane.PutOffUntil),
+		Command: explain.KeyCommand("queue resume", name, string(lane.Key)),
+	}
+	if lane.PutOffFor != 0 {
+		b.Message = fmt.Sprintf("the queue is ordered, and its key waits for the next attempt of message %d", lane.PutOffFor)
+	}
+	return b
+}
+
+// throttleBarrier goes by the policy, as a lane knows only how long it waits.
+func throttleBarrier(name string, lane *queue.LaneStats, policy *queue.Policy) Barrier {
+	b := Barrier{Cause: "key_throttled", Until: timeOf(lane.ThrottledUntil), Command: explain.Command("explain", name)}
+	switch quotas, breaker := policy.DeliveryQuotas, policy.Breaker != nil && policy.BreakerPerKey; {
+	case len(quotas) == 0:
+		b.Message, b.Command = "its key's breaker is open", explain.KeyCommand("queue peek", name, string(lane.Key))
+	case breaker:
+		b.Message = "its key has used up a delivery quota, or its breaker is open"
+	case len(quotas) == 1:
+		b.Message, b.Command = fmt.Sprintf("its key has used up quota %q", quotas[0]), explain.Command("quota show", quotas[0])
+	default:
+		b.Message = "its key has used up a delivery quota"
+	}
+	return b
 }

@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -79,6 +80,29 @@ func TestAnOrderedKeyGoesOnOnceItsRetryIsPurgedOrResumed(t *testing.T) {
 		f.Manage(http.MethodPost, "/resume?key=k")
 		again := testkit.Receive(f, inbox)
 		testkit.Equal(f, "the body and attempt", fmt.Sprint(string(again.Body), " ", again.Attempt), "1 2")
+	})
+}
+
+func TestAnOrderedKeyGoesOnOnceItsRetryExpires(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		f.Configure(`ordered: true, backoff: 1h`)
+		f.Publish("brief", client.Key("k"), client.TTL(3*time.Second))
+		next := f.Publish("next", client.Key("k"))
+		inbox := f.Inbox(client.ManualAck())
+		f.Confirmed(testkit.Receive(f, inbox).Nack(errors.New("down")))
+		time.Sleep(4 * time.Second)
+		testkit.Equal(f, "the next message", f.where(next), "q unacked held")
+	})
+}
+
+func TestAKeyThatItsHandlerPutOffWaitsThoughThatMessageIsPurged(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		f.Configure(`ordered: true`)
+		first, next := f.Publish("first", client.Key("k")), f.Publish("next", client.Key("k"))
+		f.Consume(func(context.Context, *client.Message) error { return client.SnoozeKey(time.Hour) })
+		time.Sleep(time.Second)
+		f.change(counts{done: 1}, "purge", "id", id(first))
+		testkit.Equal(f, "the next message", f.where(next), "q ready key_postponed")
 	})
 }
 
