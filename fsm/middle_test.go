@@ -74,8 +74,11 @@ func TestMessagesThatExpireInOrderNeedNoTimersOfTheirOwn(t *testing.T) {
 
 func TestVacantQueuesMakeWayForNewOnes(t *testing.T) {
 	testkit.Long(t, "it makes 50,000 queues")
-	s := scaleOn(t, newReplica(t), 50_000-5)
-	s.run(setPolicy(t, `queues: {own: {ordered: true}}`))
+	s := scaleOn(t, newReplica(t), 50_000-6)
+	s.run(setPolicy(t, `queues: {own: {ordered: true}, "kept.*": {keep_acked: 1h}}`))
+	const keeper = 1 << 22
+	s.run(publishOne(message.Message{To: "kept.a"}), &fsm.Subscribe{Consumer: keeper, Queue: "kept.a", Credit: queue.Credit{Messages: 1, Bytes: 1 << 20}})
+	s.run(&fsm.Settle{Consumer: keeper, Tags: []uint64{1}})
 	for i, name := range []destination.Name{"own", "paused", "Consumer.a.VirtualTopic.t", "read"} {
 		s.run(&fsm.Subscribe{Consumer: uint64(1<<20 + i), Queue: name})
 		if name != "read" {
@@ -89,6 +92,8 @@ func TestVacantQueuesMakeWayForNewOnes(t *testing.T) {
 	if refused == nil || refused.Code != refusal.TooLarge {
 		t.Fatalf("with every queue in use, a new one got %v", refused)
 	}
+	s.run(&fsm.Detach{Consumer: keeper})
+	s.wait(time.Second)
 	s.each(s.n, func(i int) fsm.Command { return &fsm.Detach{Consumer: uint64(i + 1)} })
 	s.restore()
 
@@ -97,7 +102,7 @@ func TestVacantQueuesMakeWayForNewOnes(t *testing.T) {
 	s.each(1000, func(i int) fsm.Command { return publishOne(message.Message{To: named("new.%d", i)}) })
 	s.run(&fsm.Subscribe{Consumer: 1 << 21, Queue: "consumed"})
 	testkit.Equal(t, "queues", len(slices.Collect(s.View().Queues())), 50_000)
-	for _, name := range []destination.Name{"own", "paused", "Consumer.a.VirtualTopic.t", "read", "full", "reply.0", "new.999"} {
+	for _, name := range []destination.Name{"own", "paused", "Consumer.a.VirtualTopic.t", "read", "full", "kept.a", "reply.0", "new.999"} {
 		s.queue(name)
 	}
 }

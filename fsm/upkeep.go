@@ -3,6 +3,7 @@ package fsm
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/sluicemq/sluice/fsm/internal/agenda"
 	"github.com/sluicemq/sluice/fsm/policy"
@@ -36,10 +37,15 @@ func (u *upkeep) index(q *queue.Queue) {
 	u.indexVacancy(q)
 }
 
+// historyReprieve puts the queues that keep acked messages after all those that have nothing to lose.
+const historyReprieve = 100 * 365 * 24 * time.Hour
+
 func (u *upkeep) indexVacancy(q *queue.Queue) {
 	var since sat.Time
 	if u.mayMakeWay(q) {
-		since = sat.Latest(q.IdleSince, sat.At(1))
+		if since = sat.Latest(q.IdleSince, sat.At(1)); q.History.Len() > 0 {
+			since = since.Add(historyReprieve)
+		}
 	}
 	u.vacant.Set(q.Name, since)
 }
