@@ -110,7 +110,22 @@ func visiblePart(r *fsm.AuditRecord, may *auth.Permissions) *fsm.AuditRecord {
 	if len(part.Differences) == 0 {
 		return nil
 	}
+	if !may.Allows(access.View, access.Everything) {
+		hideSchedules(part.Differences)
+	}
 	return &part
+}
+
+// hideSchedules leaves only which of their settings changed. To see more takes the right to view a schedule's
+// destination, and a record need not say what that was.
+func hideSchedules(differences []policy.Difference) {
+	for i := range differences {
+		for _, side := range [...]**string{&differences[i].Old, &differences[i].New} {
+			if differences[i].Section == policy.SchedulesSection && *side != nil {
+				*side = new("(hidden)")
+			}
+		}
+	}
 }
 
 func describeAct(r *fsm.AuditRecord) AuditRecord {

@@ -190,7 +190,9 @@ func TestAnAdminOfSomeNamesSeesOnlyActsOnThose(t *testing.T) {
 		n.publish(message.Message{To: "shop"})
 		n.publish(message.Message{To: "payroll"})
 		testkit.Must(n, errors.Join(n.root.Queues().Delete(n.Context(), "shop"), n.root.Queues().Delete(n.Context(), "payroll")))
-		n.expectTrail(shop, time.Time{}, `root: change_policy  done [+ queue "shop" prefetch: 1]`, "root: delete shop done map[messages:1]")
+		n.set("schedules: {shop: {every: 1h, queue: payroll}}")
+		n.expectTrail(shop, time.Time{}, `root: change_policy  done [+ queue "shop" prefetch: 1]`, "root: delete shop done map[messages:1]",
+			`root: change_policy shop done [+ schedule "shop" every: (hidden) + schedule "shop" queue: (hidden)]`)
 		if _, err := viewer.Audit().List(n.Context(), time.Time{}, admin.AuditPaging{}); refusal.CodeOf(err) != refusal.PermissionDenied {
 			n.Errorf("a viewer was told %v", err)
 		}
