@@ -46,6 +46,10 @@ func Cron(expression string, zone *time.Location) (Timetable, error) {
 	if !ok {
 		return nil, fmt.Errorf("%.60q names no time of day; for an interval, use every", expression)
 	}
+	// The library takes only a bare * for a day that is not given. For crontab it is any that begins with one.
+	if fields := strings.Fields(expression); len(fields) >= 5 {
+		spec.DowOrDom = fields[len(fields)-3][0] != '*' && fields[len(fields)-1][0] != '*'
+	}
 	if spec.Location = time.UTC; spec.Next(time.Unix(0, 0)).IsZero() {
 		return nil, fmt.Errorf("%.60q names a date that never comes; check the day and the month", expression)
 	}
