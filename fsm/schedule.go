@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 
 	"github.com/sluicemq/sluice/fsm/account"
@@ -38,6 +39,13 @@ type ScheduleRefusal struct {
 	At    sat.Time
 	Code  refusal.Code
 	Limit string
+}
+
+func (r ScheduleRefusal) String() string {
+	if r.Limit == "" {
+		return r.Code.Info().Meaning
+	}
+	return fmt.Sprintf("%s (%q)", r.Code.Info().Meaning, r.Limit)
 }
 
 // Code lists the stored fields.

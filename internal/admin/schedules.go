@@ -2,7 +2,6 @@ package admin
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
@@ -88,10 +87,7 @@ func describeSchedule(settings *policy.Schedule, state *fsm.ScheduleState) Sched
 		info.Last = utc(state.Last)
 	}
 	if r := state.Refusal; r.Code != "" {
-		info.LastRefusal = &ScheduleRefusal{At: utc(r.At), Code: r.Code, Limit: r.Limit, Message: r.Code.Info().Meaning}
-		if r.Limit != "" {
-			info.LastRefusal.Message += fmt.Sprintf(" (%q)", r.Limit)
-		}
+		info.LastRefusal = &ScheduleRefusal{At: utc(r.At), Code: r.Code, Limit: r.Limit, Message: r.String()}
 		if state.Blocked {
 			info.Blocked = info.LastRefusal.Message
 		}

@@ -3,6 +3,7 @@ package observe
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"iter"
 	"maps"
 	"slices"
@@ -69,6 +70,7 @@ func (o *Observer) blocked() iter.Seq2[destination.Destination, explain.Blocked]
 	for _, p := range o.broker.BlockedProducers() {
 		waiting = append(waiting, refusalRun{latest: p})
 	}
+	waiting = append(waiting, o.blockedSchedules()...)
 	return func(yield func(destination.Destination, explain.Blocked) bool) {
 		for _, run := range append(waiting, runs...) {
 			p := &run.latest
@@ -81,6 +83,27 @@ func (o *Observer) blocked() iter.Seq2[destination.Destination, explain.Blocked]
 			}
 		}
 	}
+}
+
+// blockedSchedules counts them as producers of the leader's node, which publishes for them.
+func (o *Observer) blockedSchedules() (waiting []refusalRun) {
+	if leader, _ := o.replica.Group().Leader(); leader != o.replica.Name() {
+		return nil
+	}
+	o.replica.Lock()
+	defer o.replica.Unlock()
+	state := o.replica.State()
+	for _, s := range state.Schedules() {
+		if !s.Blocked {
+			continue
+		}
+		settings := state.Policy().Schedules[s.Name]
+		waiting = append(waiting, refusalRun{latest: broker.BlockedProducer{
+			Login: &auth.Login{ClientName: s.Name, Protocol: "schedule", Remote: "a schedule"}, To: settings.Destination(), Since: s.Through.Nanos(), Waiting: 1,
+			Cause: &refusal.Error{Code: s.Refusal.Code, Limit: s.Refusal.Limit, Message: fmt.Sprintf("schedule %q cannot publish, as %v", s.Name, s.Refusal)},
+		}})
+	}
+	return waiting
 }
 
 // blockedQueues names the queues whose producers this node holds back.

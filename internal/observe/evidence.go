@@ -143,7 +143,9 @@ func (in inquiry) age(ref *queue.Ref) explain.Seconds { return age(ref.WaitingSi
 
 func (in inquiry) describeLanes(lanes []queue.LaneStats) (keys []explain.Key) {
 	for _, lane := range lanes {
-		keys = append(keys, explain.Key{Key: string(lane.Key), Ready: lane.Length, Oldest: in.age(&lane.Oldest)})
+		keys = append(keys, explain.Key{
+			Key: string(lane.Key), Ready: lane.Length, Oldest: in.age(&lane.Oldest), PutOff: age(in.now, lane.PutOffUntil.Nanos()), PutOffFor: lane.PutOffFor,
+		})
 	}
 	return keys
 }
@@ -196,8 +198,8 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 			blocked.Setting = "fan-out"
 		} else if key, limited := limitedKey(blocked.Message); limited {
 			blocked.Setting, blocked.Bytes, blocked.Key = "key_limit", in.state.PolicyOf(full).KeyLimit, key
-		} else {
-			blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap()
+		} else if blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap(); blocked.Bytes == 0 { // a schedule's refusal names no key
+			blocked.Setting, blocked.Bytes = "key_limit", in.state.PolicyOf(full).KeyLimit
 		}
 	case refusal.QuotaExceeded, refusal.BreakerOpen:
 		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("")

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"regexp"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -237,6 +238,19 @@ func TestProducersThatAreRefusedCountAsBlocked(t *testing.T) {
 		})
 		s.expect(explain.ProducersBlocked, "refused in", "store_limit")
 	})
+}
+
+func TestAScheduleThatCannotPublishIsABlockedProducer(t *testing.T) {
+	for queue, says := range map[string]string{"small": "--store-limit 2KiB", "rationed": "sluice quota set scarce", "keyed": "sluice queue peek keyed.q"} {
+		t.Run(queue, func(t *testing.T) {
+			testkit.FakeTime(t, func(t *testing.T) {
+				s := newScene(t, queue)
+				s.Set(`queues: {"keyed.>": {key_limit: 1KiB}}`)
+				s.Set(fmt.Sprintf(`schedules: {tick: {every: 1s, queue: %s, key: k, body: %s}}`, s.Queue, strings.Repeat("x", 500)))
+				s.expect(explain.ProducersBlocked, `schedule "tick" cannot publish`, says)
+			})
+		})
+	}
 }
 
 func TestAFullStoreExplainsAQueueThatCannotComeIntoBeing(t *testing.T) {

@@ -102,7 +102,7 @@ func TestABacklogWithNoKnownCauseIsStillReported(t *testing.T) {
 			s := newScene(t, "ordered")
 			first := s.Publish("work", client.Key("k"))
 			s.consume("worker", func(context.Context, *client.Message) error { return client.Snooze(time.Hour) })
-			s.expectOnly(explain.BacklogStanding, fmt.Sprint("sluice message show ", first))
+			s.expectOnly(explain.BacklogStanding, fmt.Sprint("next attempt of message ", first), "sluice queue resume ordered.q --key k")
 		})
 	})
 }

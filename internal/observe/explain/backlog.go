@@ -56,6 +56,8 @@ func unexplained(e *Evidence) *Finding {
 		f.Evidence += " No consumer is asking for messages."
 		f.Advice = "Check that the consumers call receive, and that a JMS connection has been started."
 		f.Remedy, f.MessageID = "sluice connection list", 0
+	case idle > 0 && len(e.Keys) > 0 && e.Keys[0].PutOff > 0:
+		f.blameWait(e.Queue, e.Keys[0])
 	case flow.PutBack > flow.Acked:
 		f.Evidence += fmt.Sprintf(" Consumers have postponed or released %s.", count(flow.PutBack, "delivery"))
 	case idle > 0:
@@ -67,6 +69,16 @@ func unexplained(e *Evidence) *Finding {
 		f.Remedy, f.MessageID = ConsumeCommand(e.Queue), 0
 	}
 	return f
+}
+
+func (f *Finding) blameWait(queue string, key Key) {
+	why := "as a handler put it off"
+	if key.PutOffFor != 0 {
+		why = fmt.Sprintf("for the next attempt of message %d, which no other may pass", key.PutOffFor)
+	}
+	f.Evidence += fmt.Sprintf(" Key %s has %s of them, and waits another %s, %s.", quote(key.Key), Number(key.Ready), key.PutOff, why)
+	f.Advice = "It goes on by itself. Resuming the key ends the wait now."
+	f.Key, f.MessageID, f.Remedy = key.Key, key.PutOffFor, KeyCommand("queue resume", queue, key.Key)
 }
 
 // postponed finds a backlog that hides among the delayed messages. Those that a producer delayed are none.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -86,8 +87,10 @@ func producersBlocked(e *Evidence) *Finding {
 		f.Advice = fmt.Sprintf("Spread the producers over more nodes, or restart %s with a higher --memory-limit.", worst.Node)
 		f.Remedy = "sluice usage"
 	default:
-		f.Advice = "Give that disk more space, or drain or purge the queues that hold the most."
-		f.Remedy = "sluice usage"
+		f.Advice, f.Remedy = "Give that disk more space, or drain or purge the queues that hold the most.", "sluice usage"
+		if worst.Protocol == "schedule" && worst.Code != string(refusal.DiskFull) {
+			f.Advice, f.Remedy = "Change the schedule's message, or the limit that refuses it.", "sluice schedule list"
+		}
 	}
 	return f
 }

@@ -166,6 +166,9 @@ type Key struct {
 	// Breaker is the state of its own breaker, if the queue has one for each key.
 	Breaker string `json:"breaker,omitempty"`
 	Paused  bool   `json:"paused,omitempty"`
+	// PutOff is how much longer it waits: for the next attempt of the message PutOffFor or, if that is 0, as a handler asked.
+	PutOff    Seconds `json:"-"`
+	PutOffFor uint64  `json:"-"`
 }
 
 // PausedKeys is the paused keys that have messages ready.
