@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -101,6 +102,9 @@ func (r *call) wait(ctx context.Context) error {
 // Do calls a route of the HTTP API over this connection, and returns the body of a 2xx
 // answer. Any other becomes an [Error]. Only a GET is asked again after a failover.
 func (c *Client) Do(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	if route, _, _ := strings.Cut(path, "?"); strings.HasPrefix(route, "/v1/") && strings.Contains(route+"/", "//") {
+		return nil, refuse(refusal.BadRequest, "%s %.200s: a name or an id is empty; give one", method, route)
+	}
 	for {
 		r, err := c.place(ctx, false, func(id uint64) wire.Frame {
 			return &wire.Request{ID: id, Method: method, Path: path, Body: body}

@@ -147,6 +147,8 @@ func (ch *change) run(ctx context.Context) (Result, error) {
 			if last, heard = result, time.Now(); ch.onProgress != nil {
 				ch.onProgress(result)
 			}
+		case last.State == "" && (errors.Is(err, ErrBadRequest) || errors.Is(err, ErrNotFound) || errors.Is(err, ErrPermissionDenied)):
+			return Result{}, err // no operation is under way
 		case !errors.Is(err, ErrOutcomeUnknown) && !errors.Is(err, ErrUnavailable):
 			return last, err
 		case time.Since(heard) >= ch.client.giveUpAfter || sleep(ctx, repeatPause) != nil:

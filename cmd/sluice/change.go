@@ -121,9 +121,13 @@ func (ch *change) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer c.Close()
+	noteMissing(cmd, c, "--to makes a new queue", ch.to)
 	result, err := ch.decide(cmd, c)
 	if err != nil {
 		return err
+	}
+	if result.Matched == 0 {
+		noteMissing(cmd, c, "check --origin", ch.filter.Origin)
 	}
 	if err := report(cmd, ch.document(result), ch.text(result)); err != nil {
 		return err

@@ -45,6 +45,9 @@ func connectionListCommand() *cobra.Command {
 			for _, n := range list.Silent {
 				fmt.Fprintln(os.Stderr, printable(fmt.Sprintf("sluice: node %s %s, so its connections are missing", n.Node, n.Why)))
 			}
+			if len(list.Connections) == 0 {
+				noteMissing(cmd, c, "check --queue", query.Queue)
+			}
 			return report(cmd, list, connectionsText(list.Connections))
 		},
 	}

@@ -1,10 +1,15 @@
 package main
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"math"
+	"net/http"
+	"os"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sluicemq/sluice/client"
@@ -47,4 +52,18 @@ func filterFlags(flags *pflag.FlagSet, f *client.Filter, count int64) {
 
 func sinceFlag(flags *pflag.FlagSet, f *client.Filter) {
 	durationFlag(flags, &f.Since, "since", 0, minDuration, "of the acked messages, only those acked within this long")
+}
+
+// noteMissing passes on the node's guess for a flag that names no queue. That is no error: the queue may have
+// been deleted, or be about to be made.
+func noteMissing(cmd *cobra.Command, c *client.Client, remark, queue string) {
+	if queue == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(cmd.Context(), requestTimeout)
+	defer cancel()
+	_, err := c.Do(ctx, http.MethodGet, queuePath(queue), nil)
+	if refused, ok := errors.AsType[*client.Error](err); ok && errors.Is(err, client.ErrNotFound) {
+		fmt.Fprintln(os.Stderr, printable(fmt.Sprintf("sluice: %s: %s", remark, refused.Message)))
+	}
 }

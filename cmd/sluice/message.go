@@ -48,6 +48,9 @@ unacked. Acked ones, which keep_acked holds, are shown with --state acked or --i
 			if err == nil && shown == defaultPeek && !cmd.Flag("count").Changed && !wantsJSON(cmd) {
 				fmt.Fprintf(os.Stderr, "sluice: these are the first %d; --count shows more\n", shown)
 			}
+			if err == nil && shown == 0 {
+				noteMissing(cmd, c, "check --origin", filter.Origin)
+			}
 			return err
 		},
 	}

@@ -107,13 +107,17 @@ func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
 	}()
 
 	var result struct {
-		Published int64  `json:"published"`
-		LastID    uint64 `json:"last_id,omitempty"`
+		Published  int64  `json:"published"`
+		LastID     uint64 `json:"last_id,omitempty"`
+		Duplicates int64  `json:"duplicates,omitempty"`
 	}
 	var refusal error
 	for confirm := range confirms {
 		if id, err := confirm.Wait(cmd.Context()); err == nil {
 			result.Published, result.LastID = result.Published+1, id
+			if confirm.Duplicate() {
+				result.Duplicates++
+			}
 		} else if refusal == nil {
 			refusal = err
 			stop(err)
@@ -124,6 +128,9 @@ func (f *publishFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if refusal != nil {
 		return fmt.Errorf("%w (%s published)", refusal, messages(result.Published))
+	}
+	if result.Duplicates > 0 {
+		fmt.Fprintf(os.Stderr, "sluice: the dedup id was known already for %s, and only the first with that id is stored\n", messages(result.Duplicates))
 	}
 	return report(cmd, result, fmt.Sprintf("published %s to %s", messages(result.Published), to))
 }

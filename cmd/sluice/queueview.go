@@ -69,7 +69,7 @@ func watchQueues(cmd *cobra.Command) error {
 
 func queuesText(queues []admin.QueueInfo) string {
 	if len(queues) == 0 {
-		return "There are no queues yet. `sluice publish QUEUE BODY` makes one."
+		return "There are no queues yet, or none that you may view. `sluice publish QUEUE BODY` makes one."
 	}
 	t := newTable("NAME", "READY", "DELAYED", "UNACKED", "CONSUMERS", "SIZE", "STATE")
 	for _, q := range queues {

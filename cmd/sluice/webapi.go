@@ -6,10 +6,12 @@ import (
 	"crypto/tls"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 
@@ -98,12 +100,28 @@ func (api *webAPI) getFrom(ctx context.Context, base, path string) (*http.Respon
 	}
 	response, err := api.client.Do(request)
 	if err != nil || response.StatusCode == http.StatusOK {
-		return response, err
+		return response, hintAtPort(err)
 	}
 	defer response.Body.Close()
 	var refusal struct{ Message string }
-	_ = json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(&refusal) // the status alone says enough
+	_ = json.NewDecoder(io.LimitReader(response.Body, maxRefusalBytes)).Decode(&refusal)              // the status alone says enough
+	if refusal.Message == "" && response.StatusCode == http.StatusBadRequest && response.TLS == nil { // as net/http answers on a port with TLS
+		refusal.Message = response.Status + "; if the node has TLS, give --tls-ca, or a sluices:// or https:// URL"
+	}
 	return nil, &webRefusal{request.URL.Host, response.StatusCode, cmp.Or(refusal.Message, response.Status)}
+}
+
+// hintAtPort is for a port that took the connection, and then did not answer as a node's HTTP port does.
+func hintAtPort(err error) error {
+	failed, fromSocket := errors.AsType[*net.OpError](err)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	switch {
+	case err == nil, untrusted, fromSocket && failed.Op == "dial", os.IsTimeout(err), errors.Is(err, context.Canceled):
+		return err
+	case errors.Is(err, http.ErrSchemeMismatch):
+		return fmt.Errorf("%w; the node has no TLS, so leave out --tls-ca, sluices:// and https://", err)
+	}
+	return fmt.Errorf("%w; check the port: a URL names the HTTP port, and --server the client port, which is one below it", err)
 }
 
 // webRefusal is an answer other than 200.

@@ -169,7 +169,7 @@ func checkStart(state fsm.View, p *auth.Permissions, start *fsm.StartOperation) 
 	case start.Verb != fsm.MoveEach && start.To == "":
 		return nil
 	case start.Verb != fsm.MoveEach || start.To == "":
-		return refusal.New(refusal.BadRequest, "a move, and only a move, needs the queue that it is to; give it with --to")
+		return refusal.New(refusal.BadRequest, "a move, and only a move, needs the queue that it is to; name that as `to`")
 	case start.To == start.Queue:
 		return refusal.New(refusal.BadRequest, "the messages are in %q already; name another queue", start.To)
 	case !targetExists && (start.To.IsSubscription() || start.To.IsTemporary()):

@@ -34,6 +34,15 @@ func TestChosenMessagesAreFoundPurgedMovedAndReplayed(t *testing.T) {
 	exits(t, n.Command("queue", "purge", "jobs", "--key", "bob"), 1, "2100 messages", "--force")
 	contains(t, sluice("queue purge jobs --dry-run"), "would purge 2101 messages")
 	contains(t, sluice("queue move jobs --to slow --key bob --count 100"), "moved 100 messages from jobs to slow")
+	for line, says := range map[string]string{
+		"queue move jobs --to sloe --dry-run":   `--to makes a new queue: there is no queue "sloe"; did you mean "slow"?`,
+		"queue redrive slow --origin jbos":      `did you mean "jobs"?`,
+		"queue peek slow --origin jbos":         `did you mean "jobs"?`,
+		"connection list --queue jbos":          `did you mean "jobs"?`,
+		"publish once x --dedup-id 1 --count 3": "known already for 2 messages",
+	} {
+		contains(t, n.Command(strings.Fields(line)...).Run(t).Stderr, says)
+	}
 	contains(t, sluice("queue redrive slow"), "moved 0 messages", "100 published here directly", "sluice queue move slow")
 	equal(t, decode[struct{ Purged int }](t, sluice("queue purge jobs --key bob --force --json")).Purged, 2000)
 	exits(t, n.Command("queue", "purge", "slow", "--id", id), 1, "not in slow but in jobs")

@@ -37,6 +37,8 @@ func TestASlipOnTheCommandLineIsNamedAndChangesNothing(t *testing.T) {
 		exits(t, n.Command(strings.Fields(line)...), 2, says)
 	}
 	exits(t, n.Command("queue", "list", "--server", n.IP+":7401"), 1, "an HTTP port")
+	exits(t, n.Command("ready", "http://"+n.Addr()), 1, "a URL names the HTTP port")
+	exits(t, n.Command("ready", "https://"+n.IP+":7401"), 1, "the node has no TLS")
 	equal(t, counts(t, n, "jobs"), queueCounts{Ready: 1, Delayed: 2})
 }
 
@@ -75,4 +77,5 @@ func TestForgottenTLSIsNamed(t *testing.T) {
 	n.Start()
 	awaitText(t, func() string { return n.Command("queue", "list").Run(t).Stderr }, "needs TLS")
 	exits(t, n.Command("queue", "list", "--server", "sluices://"+n.Addr()), 1, "certificate", "--tls-ca")
+	exits(t, n.Command("backup", filepath.Join(t.TempDir(), "backup")), 1, "if the node has TLS")
 }

@@ -166,6 +166,9 @@ func TestAChangeIsCountedFirstAndReportsWhatIsHeld(t *testing.T) {
 		s.expect("POST /console/queue/move?name=jobs&key=bob", url.Values{"to": {"jobs"}}, http.StatusBadRequest, "Move 2 messages?", "name another queue")
 		s.agree(ask+"move&key=bob", "Move 2 messages?", url.Values{"to": {"later"}}, "Moved 2 messages.")
 		s.expect("GET /console/queue?name=later", nil, http.StatusOK, "Ready 2 ")
+		typo := url.Values{"to": {"latre"}}
+		asked := s.expect("POST /console/queue/move?name=later", typo, http.StatusConflict, `did you mean "later"?`)
+		s.expect("POST "+asked.targets(`id="question" method="post" action="([^"]*)"`)[0], typo, http.StatusOK, "Moved 2 messages.")
 	})
 }
 

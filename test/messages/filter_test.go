@@ -54,7 +54,7 @@ func TestABadFilterChangesNothing(t *testing.T) {
 			{"purge", "id", "abc", "no message id"}, {"purge", "id", "0", "no message id"}, {"purge", "state", "dead", "no state"},
 			{"purge", "limit", "0", "whole number"}, {"purge", "kye", "a", "unknown parameter"}, {"purge", "since", "1h", "acked"},
 			{"purge", "where", "content-type IS NULL", "double quotes"},
-			{"purge", "where", `region <> "eu"`, "single quotes"}, {"purge", "origin", "a.>", "pattern"}, {"move", "key", "a", "--to"}, {"move", "to", "q", "already"}, {"move", "to", "a b", "a b"},
+			{"purge", "where", `region <> "eu"`, "single quotes"}, {"purge", "origin", "a.>", "pattern"}, {"move", "key", "a", "`to`"}, {"move", "to", "q", "already"}, {"move", "to", "a b", "a b"},
 			{"move", "to", "s@t", "only its consumer"}, {"redrive", "state", "acked", "replay"}, {"replay", "key", "a", "keep_acked"},
 		} {
 			_, err := f.try(c[0], c[1], c[2])
@@ -128,5 +128,18 @@ func TestShowSaysWhereAMessageIsAndWhy(t *testing.T) {
 		f.on("q.dead").Purge()
 		_, err := f.Client.Do(f.Ctx, http.MethodGet, "/v1/messages/"+id(first), nil)
 		testkit.ErrorIs(f, err, client.ErrNotFound)
+	})
+}
+
+func TestASlipInANameIsExplained(t *testing.T) {
+	onFakeTime(t, func(f fixture) {
+		f.on("prices").Consume(clustertest.Ack, client.Topic(), client.Durable("shop"))
+		time.Sleep(time.Second)
+		for name, says := range map[string]string{"prices": `it is a topic, whose messages are in its subscriptions. Did you mean "shop@prices"?`, "": "empty"} {
+			result, err := f.Client.Purge(f.Ctx, name, client.Filter{Key: "k"})
+			if err == nil || !strings.Contains(err.Error(), says) || result.Operation != "" {
+				f.Errorf("purging %q gave %+v: %v", name, result, err)
+			}
+		}
 	})
 }

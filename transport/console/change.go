@@ -21,7 +21,7 @@ import (
 const changeWait, pickWait = 2 * time.Second, 10 * time.Second
 
 // changeFields are all that a change may have. A mistyped filter must not widen it to the whole queue.
-var changeFields = []string{"name", "verb", "id", "key", "where", "state", "origin", "selection", "pick", "to", "expired", "operation", "back"}
+var changeFields = []string{"name", "verb", "id", "key", "where", "state", "origin", "selection", "pick", "to", "meant", "expired", "operation", "back"}
 
 // change is a purge, a redrive, a move or a replay, of what one filter chooses or of a selection.
 type change struct {
@@ -156,6 +156,12 @@ func carryOut(verb fsm.OperationVerb) func(*visit) error {
 }
 
 func (c *change) run() error {
+	if to := strings.TrimSpace(c.field("to")); to != c.field("meant") {
+		if guess := c.caller.Queues().Guess(to); guess != "" {
+			c.request.Form.Set("meant", to)
+			return c.ask(http.StatusConflict, fmt.Sprintf("There is no queue %q; %s To make it, press Move again.", to, guess))
+		}
+	}
 	sum := tally{Verb: c.verb.String()}
 	for i := range c.filters {
 		info, err := c.start(i)
