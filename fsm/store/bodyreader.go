@@ -36,6 +36,8 @@ type BodyReader struct {
 	Disk *Disk
 	iter *pebble.Iterator
 	key  []byte
+	// at is the id whose content iter stands on, or 0.
+	at uint64
 }
 
 // Read returns a key as Add was given it, and a content that must not be altered, or nil if it has been deleted or lies in a
@@ -49,8 +51,7 @@ func (r *BodyReader) Read(b *Body) (level codec.Level, key string, content []byt
 		r.iter, err = r.Disk.db.NewIter(&pebble.IterOptions{LowerBound: []byte{byte(bodyPrefix)}})
 		r.Disk.check(err)
 	}
-	r.key = appendBodyKey(r.key[:0], b.id)
-	if r.iter.SeekGE(r.key) && bytes.Equal(r.iter.Key(), r.key) {
+	if r.seek(b.id) {
 		if value := r.iter.Value(); r.iter.Error() == nil {
 			key, value = r.cutKey(value)
 			level, content = r.Disk.unwrap(bytes.Clone(value))
@@ -61,6 +62,19 @@ func (r *BodyReader) Read(b *Body) (level codec.Level, key string, content []byt
 		r.Close()
 	}
 	return 0, "", nil
+}
+
+// seek steps on to a neighbour, where SeekGE would ask every level.
+func (r *BodyReader) seek(id uint64) (found bool) {
+	if r.key = appendBodyKey(r.key[:0], id); r.at != 0 && id == r.at+1 {
+		found = r.iter.Next()
+	} else {
+		found = r.iter.SeekGE(r.key)
+	}
+	if r.at = 0; found && bytes.Equal(r.iter.Key(), r.key) {
+		r.at = id
+	}
+	return r.at != 0
 }
 
 func (r *BodyReader) cutKey(value []byte) (key string, rest []byte) {
@@ -83,5 +97,5 @@ func (r *BodyReader) Close() {
 	if err := r.iter.Close(); !pebble.IsCorruptionError(err) { // which Alarms.Damaged has heard of
 		r.Disk.check(err)
 	}
-	r.iter = nil
+	r.iter, r.at = nil, 0
 }

@@ -1,6 +1,9 @@
 package store
 
-import "bytes"
+import (
+	"bytes"
+	"slices"
+)
 
 // Apply reads the disk as it goes. Other readers must not, or Apply would wait for them. With
 // MemoryOnly on, a read that needs the disk finds nothing and is noted as a miss. The reader then
@@ -12,20 +15,14 @@ import "bytes"
 const (
 	// fetchedBytes is how much of earlier fetches is kept beside the latest.
 	fetchedBytes = 4 << 20
-	// listedBytes bounds the records that are fetched unasked, along with their keys.
-	listedBytes = 1 << 20
+	// openListings is how many of the latest listings are searched for a record.
+	openListings = 16
 )
-
-// span is a request for the first keys of a range.
-type span struct {
-	lower, upper string
-	limit        int
-}
 
 // records is a part of the disk. A nil value stands for a record that is not there.
 type records struct {
 	values map[string][]byte
-	spans  map[span][]string
+	spans  map[span]*listing
 	bytes  int
 }
 
@@ -37,15 +34,12 @@ func (r *records) setValue(key string, value []byte) {
 	r.bytes += rowWeight + len(key) + len(value)
 }
 
-func (r *records) setSpan(s span, keys []string) {
+func (r *records) setSpan(s span, l *listing) {
 	if r.spans == nil {
-		r.spans = map[span][]string{}
+		r.spans = map[span]*listing{}
 	}
-	r.spans[s] = keys
-	r.bytes += rowWeight
-	for _, key := range keys {
-		r.bytes += len(key)
-	}
+	r.spans[s] = l
+	r.bytes += l.bytes
 }
 
 // misses is what readers asked for and were denied.
@@ -57,6 +51,8 @@ type misses struct {
 // fetched is all that a store's readers may see of the disk.
 type fetched struct {
 	records
+	// open has the listings that were asked for last, the latest first.
+	open   [openListings]*listing
 	only   bool
 	missed misses
 	// absent is the last key that Apply did not find. A new key is asked about several times before it is added.
@@ -67,6 +63,10 @@ type fetched struct {
 
 func (f *fetched) get(key []byte, use func(value []byte)) bool {
 	value, known := f.values[string(key)]
+	for i := 0; !known && i < len(f.open); i++ {
+		value = f.open[i].find(key)
+		known = value != nil
+	}
 	if !known {
 		f.missed.keys = append(f.missed.keys, string(key))
 	}
@@ -77,15 +77,20 @@ func (f *fetched) get(key []byte, use func(value []byte)) bool {
 }
 
 func (f *fetched) keys(s span) []string {
-	keys, known := f.spans[s]
-	if !known {
+	l := f.spans[s]
+	if l == nil {
 		f.missed.spans = append(f.missed.spans, s)
+		return nil
 	}
-	return keys
+	if !slices.Contains(f.open[:], l) {
+		copy(f.open[1:], f.open[:])
+		f.open[0] = l
+	}
+	return l.keys
 }
 
 func (f *fetched) outdate() {
-	f.records, f.absent = records{}, nil
+	f.records, f.open, f.absent = records{}, [openListings]*listing{}, nil
 	f.writeBacks++
 }
 
@@ -129,16 +134,7 @@ func (f *Fetch) Run(disk *Disk) {
 		f.setValue(key, value)
 	}
 	for _, s := range f.missed.spans {
-		var keys []string
-		room := listedBytes
-		disk.scan([]byte(s.lower), []byte(s.upper), func(key, value []byte) bool {
-			keys = append(keys, string(key))
-			if room -= len(value); room > 0 {
-				f.setValue(keys[len(keys)-1], bytes.Clone(value))
-			}
-			return len(keys) < s.limit
-		})
-		f.setSpan(s, keys)
+		f.setSpan(s, disk.list(s))
 	}
 }
 
@@ -155,9 +151,9 @@ func (s *Store) Keep(f *Fetch) bool {
 			s.fetched.setValue(key, value)
 		}
 	}
-	for span, keys := range f.spans {
+	for span, l := range f.spans {
 		if _, known := s.fetched.spans[span]; !known {
-			s.fetched.setSpan(span, keys)
+			s.fetched.setSpan(span, l)
 		}
 	}
 	return true
