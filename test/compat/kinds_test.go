@@ -19,6 +19,7 @@ import (
 	"github.com/sluicemq/sluice/cluster/raftlog"
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/store"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/testkit"
 )
 
@@ -137,7 +138,7 @@ func (k kinds) addLogTail(t *testing.T, dir, logStore string) {
 
 // addEntry reads format 1, which cluster/internal/ledger describes.
 func (k kinds) addEntry(entry []byte) {
-	const entryHeader, recordHeader, batchHeader, batch, hasLevel = 9, 5, 20, 1, 0x80
+	const entryHeader, recordHeader, batchHeader, batch = 9, 5, 20, 1
 	for rest := entry[entryHeader:]; len(rest) > 0; {
 		record := rest[:recordHeader+binary.BigEndian.Uint32(rest[1:])]
 		rest = rest[len(record):]
@@ -146,8 +147,19 @@ func (k kinds) addEntry(entry []byte) {
 		}
 		for commands := record[recordHeader+batchHeader:]; len(commands) > 0; {
 			length, width := binary.Uvarint(commands)
-			k.add(commandClass, commands[width]&^hasLevel)
+			k.addCommand(commands[width : width+int(length)])
 			commands = commands[width+int(length):]
 		}
+	}
+}
+
+// addCommand also counts the one that an audited command holds.
+func (k kinds) addCommand(data []byte) {
+	const hasLevel = 0x80
+	k.add(commandClass, data[0]&^hasLevel)
+	command, _ := fsm.ReadCommand(data) // the replay finds one that cannot be read
+	if audited, ok := command.(*fsm.Audited); ok && audited.Command != nil {
+		inner, _ := fsm.AppendCommand(new(codec.Coder), nil, 1, audited.Command)
+		k.addCommand(inner)
 	}
 }

@@ -30,7 +30,7 @@ func writeKinds(t *testing.T, file string) {
 			}
 		}
 	}
-	add(tableClass, constants(t, "fsm/store", "Prefix"))
+	add(tableClass, constants(t, "fsm/store", "Prefix"), "paddingPrefix") // which no record has
 	add(timerClass, constants(t, "queue", "timerKind"))
 	add(choreClass, constants(t, "fsm", "choreKind"))
 	add(commandClass, constants(t, "fsm", "kind"))
