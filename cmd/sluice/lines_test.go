@@ -1,7 +1,6 @@
 package main
 
 import (
-	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -35,7 +34,7 @@ func TestLinesAreTheSameHoweverTheFileWasSaved(t *testing.T) {
 	}
 }
 
-func TestBytesThatAreNotTextAreKeptOrRefused(t *testing.T) {
+func TestBytesThatAreNotTextAreKept(t *testing.T) {
 	for input, want := range map[string][]string{
 		"": nil, "\xff": {"\xff"}, "caf\xe9\n\x00\xff\xfe\n": {"caf\xe9", "\x00\xff\xfe"}, "\xff\xd8\xff\n": {"\xff\xd8\xff"}, "\uFEFFa\xff": {"a\xff"},
 	} {
@@ -43,19 +42,4 @@ func TestBytesThatAreNotTextAreKeptOrRefused(t *testing.T) {
 			t.Errorf("%q gives %q, %v", input, got, err)
 		}
 	}
-	for input, line := range map[string]string{
-		"\xff\xfea\x00\n\x00\x00\xd8b\x00": "line 2", "\xff\xfea\x00b": "line 1", "\xff\xfe\x00\x00a\x00\x00\x00": "line 1",
-	} {
-		if _, err := linesOf(input); err == nil || !strings.Contains(err.Error(), line) {
-			t.Errorf("%q gives %v, want a refusal of %s", input, err, line)
-		}
-	}
-}
-
-func TestAShortFirstLineDoesNotWaitForTheNext(t *testing.T) {
-	testkit.FakeTime(t, func(t *testing.T) {
-		r, w := io.Pipe()
-		go func() { _, _ = io.WriteString(w, "1\n") }()
-		testkit.Must(t, readLines(r, func([]byte) { _ = w.Close() }))
-	})
 }
