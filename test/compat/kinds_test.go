@@ -158,8 +158,8 @@ func (k kinds) addCommand(data []byte) {
 	const hasLevel = 0x80
 	k.add(commandClass, data[0]&^hasLevel)
 	command, _ := fsm.ReadCommand(data) // the replay finds one that cannot be read
-	if audited, ok := command.(*fsm.Audited); ok && audited.Command != nil {
-		inner, _ := fsm.AppendCommand(new(codec.Coder), nil, 1, audited.Command)
+	if held := fsm.Unwrap(command); held != command {
+		inner, _ := fsm.AppendCommand(new(codec.Coder), nil, 1, held)
 		k.addCommand(inner)
 	}
 }
