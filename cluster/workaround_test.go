@@ -143,7 +143,7 @@ func TestALogThatDoesNotFollowOnFromTheSnapshotIsRefusedAndKept(t *testing.T) {
 		r.write(n, 1, 0)
 		gap, config := n.storage.Snapshots.Newest().Index+1, r.kill(n)
 		r.alterLog(config, func(entries *raftlog.Store) error { return entries.DeleteRange(0, gap) })
-		if _, err := r.try(config); err == nil || !strings.Contains(err.Error(), "no snapshot") {
+		if _, err := r.try(config); err == nil || !strings.Contains(err.Error(), fmt.Sprint("reach only to ", gap-1)) {
 			t.Errorf("starting gave %v", err)
 		}
 		r.alterLog(config, func(entries *raftlog.Store) error {
