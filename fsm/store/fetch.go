@@ -89,8 +89,14 @@ func (f *fetched) keys(s span) []string {
 	return l.keys
 }
 
+func (f *fetched) forget() {
+	f.records = records{}
+	clear(f.open[:])
+}
+
 func (f *fetched) outdate() {
-	f.records, f.open, f.absent = records{}, [openListings]*listing{}, nil
+	f.forget()
+	f.absent = nil
 	f.writeBacks++
 }
 
@@ -144,7 +150,7 @@ func (s *Store) Keep(f *Fetch) bool {
 		return false
 	}
 	if s.fetched.bytes > fetchedBytes {
-		s.fetched.records = records{}
+		s.fetched.forget()
 	}
 	for key, value := range f.values {
 		if _, known := s.fetched.values[key]; !known {
