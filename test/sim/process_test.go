@@ -113,7 +113,7 @@ func (p *process) useDisk(op memdisk.Op, path string, dice *rand.Rand) {
 // halts, within Apply or a flush, likewise waits under a lock for any saving of its identity. And raft-wal
 // deletes an empty segment under its mutex, after the append that replaced it has asked for a rotation.
 func underMutex(path string) bool {
-	if strings.Contains(path, datadir.Log) {
+	if strings.Contains(path, "/"+datadir.Log) {
 		return filepath.Base(path) == "wal" && calledFrom("(*WAL).deleteSegments") && calledFrom("(*WAL).StoreLogs")
 	}
 	var callers [24]uintptr
