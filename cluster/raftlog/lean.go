@@ -12,11 +12,18 @@ import (
 type leanFiler struct {
 	types.SegmentFiler
 	rotation *rotation
+	config   *Config
 }
 
+// Create reports its own failure in a rotation. raft-wal only logs that, and refuses the next append as
+// if the log were damaged.
 func (f leanFiler) Create(info types.SegmentInfo) (types.SegmentWriter, error) {
 	defer f.rotation.end()
-	return f.lean(info, f.SegmentFiler.Create)
+	writer, err := f.lean(info, f.SegmentFiler.Create)
+	if err != nil && f.rotation.running.Load() {
+		f.config.Failed(f.config.unwritable(err))
+	}
+	return writer, err
 }
 
 func (f leanFiler) RecoverTail(info types.SegmentInfo) (types.SegmentWriter, error) {

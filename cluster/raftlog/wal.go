@@ -51,7 +51,7 @@ func openWAL(config Config) (*walLog, error) {
 		err = mendLastSegment(dir, log.list, files)
 	}
 	if err == nil {
-		log.WAL, err = wal.Open(dir, wal.WithMetaStore(log.list), wal.WithSegmentFiler(leanFiler{files, &log.rotation}),
+		log.WAL, err = wal.Open(dir, wal.WithMetaStore(log.list), wal.WithSegmentFiler(leanFiler{files, &log.rotation, &config}),
 			wal.WithSegmentSize(segmentSize()), wal.WithLogger(config.Logger))
 	}
 	if err != nil {

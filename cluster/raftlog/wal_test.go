@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -17,8 +19,10 @@ import (
 	"github.com/hashicorp/raft-wal/metadb"
 	"github.com/hashicorp/raft-wal/types"
 
+	"github.com/sluicemq/sluice/cluster/datadir"
 	"github.com/sluicemq/sluice/cluster/stall"
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/internal/testkit/memdisk"
 )
 
 func walConfig(t *testing.T) Config {
@@ -166,4 +170,27 @@ func TestWritersWaitForATrimAndARotationInFakeTime(t *testing.T) {
 		var got raft.Log
 		testkit.Must(t, errors.Join(s.read(2, &got), s.Close()))
 	})
+}
+
+func TestAFullDiskAtTheNextSegmentIsNotTakenForDamage(t *testing.T) {
+	files, failures := memdisk.New(), make(chan error, 8)
+	config := memoryConfig(t, files)
+	config.Failed = func(err error) { failures <- err }
+	var filling atomic.Bool
+	files.Before = func(op memdisk.Op, path string) {
+		if filling.Load() && op == memdisk.Name && filepath.Ext(path) == ".wal" {
+			files.Fill(0)
+		}
+	}
+	s := open(t, config)
+	defer s.Close()
+	filling.Store(true)
+	s.CutAfter(1) // so the first append ends its segment
+	testkit.Must(t, s.StoreLog(numbered(1, 10)))
+	if s.StoreLog(numbered(2, 10)) == nil {
+		t.Fatal("a full disk took an entry")
+	}
+	if first := <-failures; !errors.Is(first, syscall.ENOSPC) || errors.Is(first, datadir.ErrDamaged) {
+		t.Errorf("the first failure is %v", first)
+	}
 }
