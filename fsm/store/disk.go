@@ -36,11 +36,12 @@ const (
 
 // Disk is one Pebble directory. Its methods are safe beside a Store's.
 type Disk struct {
-	db     *pebble.DB
-	fs     vfs.FS
-	dir    string
-	logger *slog.Logger
-	alarms Alarms
+	db        *pebble.DB
+	fs        vfs.FS
+	dir       string
+	logger    *slog.Logger
+	alarms    Alarms
+	scheduler *scheduler
 	// writer has a token while records are written, so that one can be read and written again in one step.
 	writer chan struct{}
 	// fixtures holds, by name, the files that must stay as Open left them.
@@ -75,11 +76,12 @@ func Open(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (_ *Disk, e
 	if err := d.readFixtures(); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the state in %s: %w", dir, err), db.Close())
 	}
+	d.scheduler.begin()
 	return d, nil
 }
 
 func newDisk(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) *Disk {
-	return &Disk{fs: fs, dir: dir, logger: logger, alarms: alarms, writer: make(chan struct{}, 1)}
+	return &Disk{fs: fs, dir: dir, logger: logger, alarms: alarms, scheduler: newScheduler(), writer: make(chan struct{}, 1)}
 }
 
 func (d *Disk) options() *pebble.Options {
@@ -108,9 +110,7 @@ func (d *Disk) options() *pebble.Options {
 	o.Levels[0].BlockSize = 16 << 10
 	// What is read is about to be deleted, so reads must not bring on compactions.
 	o.Experimental.ReadSamplingMultiplier = -1
-	// The usual scheduler polls, for a limit that changes, and ours is always one compaction. Its poller outlives an
-	// Open that fails, as on a full disk, and then panics on the closed files.
-	o.Experimental.CompactionScheduler = pebble.NewConcurrencyLimitSchedulerWithNoPeriodicGrantingForTest()
+	o.Experimental.CompactionScheduler = d.scheduler
 	o.Experimental.SpanPolicyFunc = d.splitFiles
 	// Bodies live briefly and are often compressed already.
 	o.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone })
