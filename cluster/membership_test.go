@@ -55,6 +55,23 @@ func TestNewNodesHearASlowSeedOutBeforeTheyFoundACluster(t *testing.T) {
 	})
 }
 
+func TestAWipedNodeFoundsNoClusterWithNodesThatWaitToBeAdmitted(t *testing.T) {
+	inMemory(t, func(t *testing.T, base Config) {
+		r, founder := &rig{t: t, base: base}, func(c *Config) { c.Expect = 3 }
+		wiped := r.add("n1", founder)
+		r.add("n4")
+		r.add("n5")
+		r.await(func() error { return unless(len(wiped.mesh.Pool.Alive()) == 3, "the nodes have not met") })
+		time.Sleep(severalRounds)
+		if err := wiped.Ready(); !errors.Is(err, group.ErrNotJoined) || !strings.Contains(err.Error(), "have --expect set") {
+			t.Fatalf("one founder among three nodes: %v", err)
+		}
+		r.add("n2", founder)
+		r.add("n3", founder)
+		r.awaitRoles(5, 0)
+	})
+}
+
 func TestAClusterGrowsAndShrinksWhileServing(t *testing.T) {
 	onBothStores(t, func(t *testing.T, base Config) {
 		base.retention = tight

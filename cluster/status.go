@@ -38,7 +38,7 @@ func (h *Host) Ready() error {
 	case h.config.Expect == 0:
 		return fmt.Errorf("%w: it waits to be admitted by the nodes it was told to join", group.ErrNotJoined)
 	}
-	return fmt.Errorf("%w: it waits for %d nodes that share its secret", group.ErrNotJoined, h.config.Expect)
+	return fmt.Errorf("%w: it waits for %d nodes that share its secret and have --expect set", group.ErrNotJoined, h.config.Expect)
 }
 
 func (h *Host) answerProbe(context.Context, []byte) ([]byte, error) {

@@ -38,26 +38,26 @@ func (f *Founding) hasCluster() bool { return f.config.Dir.Identity().Cluster !=
 func (f *Founding) try() error {
 	c := f.config
 	alive := c.Mesh.Pool.Alive()
-	first := slices.IndexFunc(alive, func(node gossip.Node) bool { return node.Expect > 0 })
-	if first < 0 || alive[first].ID != c.ID || len(alive) < c.Expect ||
-		slices.ContainsFunc(alive, func(node gossip.Node) bool { return node.Cluster != "" }) {
+	if c.Expect == 0 || slices.ContainsFunc(alive, func(node gossip.Node) bool { return node.Cluster != "" }) {
 		return nil
 	}
-	var servers roster.Roster
+	var servers, founders roster.Roster
 	for _, node := range alive {
-		servers = append(servers, roster.Server(node.ID, node.Name, raft.Nonvoter))
-	}
-	asked := time.Now()
-	promises := c.Mesh.CallAll(c.Life.Context(), servers, mesh.ProbeTimeout, mesh.TopicPromise, []byte(c.ID))
-	founders := roster.Roster{servers[first]}
-	for _, server := range servers {
-		if _, taken := founders.Named(roster.Name(server)); !taken && len(founders) < c.Expect {
+		server := roster.Server(node.ID, node.Name, raft.Nonvoter)
+		servers = append(servers, server)
+		// A node that expects no others was told that its cluster exists, though that may be out of reach.
+		if _, taken := founders.Named(node.Name); node.Expect > 0 && !taken && len(founders) < c.Expect {
 			founders = append(founders, server)
 		}
 	}
+	if len(founders) < c.Expect || founders[0].ID != raft.ServerID(c.ID) {
+		return nil
+	}
 	// All in sight must promise: with twice as many nodes as expected, two founders could each
 	// find enough of their own.
-	if len(promises) < len(servers) || len(founders) < c.Expect || time.Since(asked) > promiseTime/2 {
+	asked := time.Now()
+	promises := c.Mesh.CallAll(c.Life.Context(), servers, mesh.ProbeTimeout, mesh.TopicPromise, []byte(c.ID))
+	if len(promises) < len(servers) || time.Since(asked) > promiseTime/2 {
 		return nil
 	}
 	for i := range min(len(founders), c.Voters) {
