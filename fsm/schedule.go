@@ -36,14 +36,17 @@ type ScheduleState struct {
 
 // ScheduleRefusal is why a schedule's message was not stored, without the wording.
 type ScheduleRefusal struct {
-	At    sat.Time
-	Code  refusal.Code
-	Limit string
+	At         sat.Time
+	Code       refusal.Code
+	Limit, Key string
 }
 
 func (r ScheduleRefusal) String() string {
 	if r.Limit == "" {
 		return r.Code.Info().Meaning
+	}
+	if r.Key != "" {
+		return fmt.Sprintf("key %.100q has reached the key_limit of queue %q", r.Key, r.Limit)
 	}
 	return fmt.Sprintf("%s (%q)", r.Code.Info().Meaning, r.Limit)
 }
@@ -61,11 +64,12 @@ func (s *ScheduleState) Code(c *codec.Coder) {
 	s.Refusal.At.Code(c)
 	codec.String(c, &s.Refusal.Code)
 	codec.String(c, &s.Refusal.Limit)
+	codec.String(c, &s.Refusal.Key)
 	codec.Bool(c, &s.Blocked)
 }
 
 func weighSchedule(keyBytes int, s *ScheduleState) int {
-	return 2*(queue.RecordWeight+keyBytes) + len(s.Refusal.Limit)
+	return 2*(queue.RecordWeight+keyBytes) + len(s.Refusal.Limit) + len(s.Refusal.Key)
 }
 
 // schedules has a record for each schedule in the policy, which bounds their number.
@@ -168,7 +172,7 @@ func (o *Occur) decide(m *Machine, owner uint64) Answer {
 	answer := publish.decide(m, owner)
 	switch refused := answer.Refusal; {
 	case refused != nil:
-		s.Refusal, s.Blocked = ScheduleRefusal{m.env.Now, refused.Code, refused.Limit}, true
+		s.Refusal, s.Blocked = ScheduleRefusal{m.env.Now, refused.Code, refused.Limit, refused.Key}, true
 	case !answer.Blocked:
 		s.Published++
 		s.Through, s.Last, s.LastID, s.Blocked = o.At, o.At, answer.ID, false

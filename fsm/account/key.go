@@ -35,7 +35,7 @@ func (m *Meters) keyRefusal(s Shortage) *refusal.Error {
 		return &refusal.Error{Code: refusal.TooLarge, Limit: s.Name, Message: fmt.Sprintf(
 			"%s can never fit the key_limit of queue %q, which is %s; publish less at a time, or raise it with `sluice queue set`", size, s.Name, most)}
 	}
-	return &refusal.Error{Code: refusal.QueueFull, Limit: s.Name, RetryAfter: fullRetry, Message: fmt.Sprintf(
+	return &refusal.Error{Code: refusal.QueueFull, Limit: s.Name, Key: s.Key, RetryAfter: fullRetry, Message: fmt.Sprintf(
 		"key %.100q has reached the key_limit of queue %q: it holds %s of %s, and this needs %s; "+
 			"consume or purge its messages, or raise the limit with `sluice queue set`", s.Key, s.Name, limits.Size(s.Taken).Approx(), most, size)}
 }

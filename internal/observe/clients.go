@@ -75,7 +75,7 @@ func (o *Observer) blocked() iter.Seq2[destination.Destination, explain.Blocked]
 		for _, run := range append(waiting, runs...) {
 			p := &run.latest
 			blocked := explain.Blocked{
-				Client: o.describeClient(p.Login), Code: string(p.Cause.Code), Limit: p.Cause.Limit, Message: p.Cause.Message,
+				Client: o.describeClient(p.Login), Code: string(p.Cause.Code), Limit: p.Cause.Limit, Key: p.Cause.Key, Message: p.Cause.Message,
 				For: age(p.Since, now), Waiting: p.Waiting, Refused: run.count,
 			}
 			if !yield(p.To, blocked) {
@@ -100,7 +100,10 @@ func (o *Observer) blockedSchedules() (waiting []refusalRun) {
 		settings := state.Policy().Schedules[s.Name]
 		waiting = append(waiting, refusalRun{latest: broker.BlockedProducer{
 			Login: &auth.Login{ClientName: s.Name, Protocol: "schedule", Remote: "a schedule"}, To: settings.Destination(), Since: s.Through.Nanos(), Waiting: 1,
-			Cause: &refusal.Error{Code: s.Refusal.Code, Limit: s.Refusal.Limit, Message: fmt.Sprintf("schedule %q cannot publish, as %v", s.Name, s.Refusal)},
+			Cause: &refusal.Error{
+				Code: s.Refusal.Code, Limit: s.Refusal.Limit, Key: s.Refusal.Key,
+				Message: fmt.Sprintf("schedule %q cannot publish, as %v", s.Name, s.Refusal),
+			},
 		}})
 	}
 	return waiting

@@ -2,11 +2,8 @@ package observe
 
 import (
 	"context"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/fsm"
@@ -196,32 +193,16 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 	case refusal.QueueFull:
 		if full := destination.Name(blocked.Limit); full.IsFanOut() {
 			blocked.Setting = "fan-out"
-		} else if key, limited := limitedKey(blocked.Message); limited {
-			blocked.Setting, blocked.Bytes, blocked.Key = "key_limit", in.state.PolicyOf(full).KeyLimit, key
-		} else if blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap(); blocked.Bytes == 0 { // a schedule's refusal names no key
+		} else if blocked.Key != "" {
 			blocked.Setting, blocked.Bytes = "key_limit", in.state.PolicyOf(full).KeyLimit
+		} else {
+			blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap()
 		}
 	case refusal.QuotaExceeded, refusal.BreakerOpen:
 		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("")
 	case refusal.Overloaded:
 		blocked.Setting = "memory"
 	}
-}
-
-var keyLimitRefusal = regexp.MustCompile(`^key ("(?:[^"\\]|\\.)*") has reached the key_limit`)
-
-// limitedKey reads the key from a refusal for key_limit, which has no other place for it. It
-// returns "" for one so long that the refusal may have cut it short.
-func limitedKey(message string) (key string, limited bool) {
-	const quotedRunes = 100
-	match := keyLimitRefusal.FindStringSubmatch(message)
-	if match == nil {
-		return "", false
-	}
-	if key, err := strconv.Unquote(match[1]); err == nil && utf8.RuneCountInString(key) < quotedRunes {
-		return key, true
-	}
-	return "", true
 }
 
 // trippedBreaker completes what the survey found. It also fills in the state of each key's own breaker.

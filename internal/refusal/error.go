@@ -12,6 +12,8 @@ type Error struct {
 	Message string
 	// Limit names the quota, queue or meter that had no room, if one is the cause.
 	Limit string
+	// Key is the message key that has reached that queue's key_limit. Clients find it in Message.
+	Key string
 	// RetryAfter is when to try again; 0 if trying again will not help.
 	RetryAfter time.Duration
 }

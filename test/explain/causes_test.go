@@ -241,11 +241,14 @@ func TestProducersThatAreRefusedCountAsBlocked(t *testing.T) {
 }
 
 func TestAScheduleThatCannotPublishIsABlockedProducer(t *testing.T) {
-	for queue, says := range map[string]string{"small": "--store-limit 2KiB", "rationed": "sluice quota set scarce", "keyed": "sluice queue peek keyed.q"} {
+	for queue, says := range map[string]string{
+		"small": "--store-limit 2KiB", "rationed": "sluice quota set scarce",
+		"keyed": "sluice queue peek keyed.q --key k", "capped": "sluice queue peek capped.q --key k",
+	} {
 		t.Run(queue, func(t *testing.T) {
 			testkit.FakeTime(t, func(t *testing.T) {
 				s := newScene(t, queue)
-				s.Set(`queues: {"keyed.>": {key_limit: 1KiB}}`)
+				s.Set(`queues: {"keyed.>": {key_limit: 1KiB}, "capped.>": {key_limit: 1KiB, store_limit: 1MiB}}`)
 				s.Set(fmt.Sprintf(`schedules: {tick: {every: 1s, queue: %s, key: k, body: %s}}`, s.Queue, strings.Repeat("x", 500)))
 				s.expect(explain.ProducersBlocked, `schedule "tick" cannot publish`, says)
 			})

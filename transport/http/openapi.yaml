@@ -782,6 +782,7 @@ components:
               remote: *text
               code: *text
               limit: *text
+              key: {type: string, description: The one that has reached the queue's key_limit}
               message: *text
               waiting: *count
               refused: *count

@@ -143,16 +143,16 @@ func (c Consumer) idle() int { return max(c.Workers-c.Running, 0) }
 // Blocked is a producer that waits for room, or the latest of those that were refused it.
 type Blocked struct {
 	Client
-	// Code, Limit and Message are those of the refusal.
+	// Code, Limit, Key and Message are those of the refusal.
 	Code    string `json:"code"`
 	Limit   string `json:"limit"`
+	Key     string `json:"key,omitempty"`
 	Message string `json:"message"`
 	// Waiting publishes have done so For this long. Refused ones came in a run that long.
 	Waiting int     `json:"waiting"`
 	Refused int64   `json:"refused"`
 	For     Seconds `json:"seconds"`
-	// Setting bounds the meter, at Bytes; for a quota, Rule does. Key goes with key_limit.
-	Key     string      `json:"-"`
+	// Setting bounds the meter, at Bytes; for a quota, Rule does.
 	Setting string      `json:"-"`
 	Bytes   int64       `json:"-"`
 	Rule    limits.Rule `json:"-"`
