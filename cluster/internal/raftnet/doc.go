@@ -5,6 +5,7 @@
 //     while a deposed leader still takes writes, and logs diverge.
 //   - An append commits nothing past its own last entry. A follower would commit a stale tail.
 //   - A snapshot never empties a log that has all of it, and a node may abstain from elections.
+//   - A vote goes by the candidate's log, whatever the voter knows of the members.
 //   - Appends are not pipelined, which can deadlock after one rejection.
 //   - Followers are told of a commit at once, not with the next append. One whose copy
 //     makes a majority is told with the entry itself.

@@ -7,7 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 
 	"github.com/sluicemq/sluice/cluster/faults"
@@ -61,20 +60,9 @@ func TestADeposedLeaderDivergesOnlyWithFastHeartbeats(t *testing.T) {
 	}
 }
 
-// leadAlone returns an idle leader, whose timers are too long to wake its main loop.
+// leadAlone returns an idle leader.
 func leadAlone(t *testing.T, transport *Transport, machine raft.FSM) *raft.Raft {
-	config, store, snapshots := raft.DefaultConfig(), raft.NewInmemStore(), raft.NewDiscardSnapshotStore()
-	config.LocalID, config.Logger = "b", hclog.NewNullLogger()
-	config.HeartbeatTimeout, config.ElectionTimeout, config.LeaderLeaseTimeout = time.Hour, time.Hour, time.Hour
-	alone := raft.Configuration{Servers: []raft.Server{{ID: "b", Address: target}}}
-	if err := raft.BootstrapCluster(config, store, store, snapshots, transport, alone); err != nil {
-		t.Fatal(err)
-	}
-	r, err := raft.NewRaft(config, machine, store, store, snapshots, transport)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { r.Shutdown() })
+	r := startRaft(t, transport, machine, (&members{voters: "b"}).Configuration())
 	transport.Campaign()
 	<-r.LeaderCh()
 	if err := r.Barrier(0).Error(); err != nil {

@@ -29,8 +29,11 @@ func (t *Transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, requ
 	return pastStale(func() error { return t.NetworkTransport.TimeoutNow(id, target, request, response) })
 }
 
+// relayVote drops the candidate's id, by which Raft refuses one whose promotion this node has yet to
+// hear of. That one may have the best log, and then nobody could win. Pre-vote still keeps out a removed node.
 func (t *Transport) relayVote(rpc raft.RPC, request *raft.RequestVoteRequest) {
 	t.arrivals.election()
+	request.ID = nil
 	if t.config.MayElect(request.Term, request.LastLogTerm, request.LastLogIndex) {
 		t.deliver(rpc)
 	} else {
