@@ -82,13 +82,16 @@ func (w *world) settled() error {
 // fadeScars keeps a scar while a spoilt file is in use that no scrub has read.
 func (w *world) fadeScars(status cluster.Status) {
 	scars, lastDamage := w.scars.all()
-	for m := range scars {
+	for m, kind := range scars {
 		var spoilt []string
 		m.withDisk(func(d *memdisk.Disk) { spoilt = inUse(d.Spoilt()) })
 		scrubbed := slices.ContainsFunc(status.Nodes, func(n cluster.Member) bool {
 			return n.Name == m.name && n.Scrubs > 0 && float64(n.ScrubAge)+longestFault.Seconds() < time.Since(lastDamage).Seconds()
 		})
 		if len(spoilt) == 0 || scrubbed || !m.isMember() {
+			if kind == damaged { // or a power cut could bring back a spoilt file that was deleted
+				m.withDisk((*memdisk.Disk).SyncNames)
+			}
 			w.scars.fade(m)
 		}
 	}

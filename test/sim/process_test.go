@@ -210,14 +210,16 @@ func (l nodeLog) Handle(ctx context.Context, r slog.Record) error {
 	m, w := l.process.machine, l.process.machine.world
 	switch says := func(text string) bool { return strings.Contains(r.Message, text) }; {
 	case says("has diverged"):
-		w.Notice(diverged, "%s, at %v", m.name, r.Time)
+		w.Notice(diverged, "%s, at %v: %v", m.name, r.Time, details(&r))
 	case says("setting this node's files aside") && !w.scars.has(m, damaged):
-		w.Notice(misjudged, "%s, at %v", m.name, r.Time)
+		w.Notice(misjudged, "%s, at %v: %v", m.name, r.Time, details(&r))
 	case says("catching up from a snapshot"):
 		w.count("snapshots installed", 1)
 	}
 	return l.Handler.Handle(ctx, r)
 }
+
+func details(r *slog.Record) []slog.Attr { return slices.Collect(r.Attrs) }
 
 // snaredNetwork has each read of a connection pass the snares.
 type snaredNetwork struct {

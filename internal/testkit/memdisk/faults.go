@@ -67,6 +67,13 @@ func (d *Disk) CutPower(random *rand.Rand, mayTear bool) (loss Loss) {
 	return loss
 }
 
+// SyncNames makes every change to a directory safe, as a kernel does in time.
+func (d *Disk) SyncNames() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.journal = nil
+}
+
 // Files lists the paths of the files that hold anything, in order.
 func (d *Disk) Files() []string { return d.paths(func(n *inode) bool { return len(n.data) > 0 }) }
 
