@@ -65,7 +65,16 @@ type Alarms struct {
 }
 
 // Open opens or creates the state in dir.
-func Open(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (_ *Disk, err error) {
+func Open(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (*Disk, error) {
+	d, err := OpenPaused(fs, dir, logger, alarms)
+	if err == nil {
+		d.Resume()
+	}
+	return d, err
+}
+
+// OpenPaused is Open, but no compaction runs until Resume.
+func OpenPaused(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (_ *Disk, err error) {
 	defer recoverInto(&err, "the state in "+dir)
 	d := newDisk(fs, dir, logger, alarms)
 	db, err := pebble.Open(dir, d.options())
@@ -76,9 +85,11 @@ func Open(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) (_ *Disk, e
 	if err := d.readFixtures(); err != nil {
 		return nil, errors.Join(fmt.Errorf("opening the state in %s: %w", dir, err), db.Close())
 	}
-	d.scheduler.begin()
 	return d, nil
 }
+
+// Resume lets compactions run, if they do not yet.
+func (d *Disk) Resume() { d.scheduler.begin() }
 
 func newDisk(fs vfs.FS, dir string, logger *slog.Logger, alarms Alarms) *Disk {
 	return &Disk{fs: fs, dir: dir, logger: logger, alarms: alarms, scheduler: newScheduler(), writer: make(chan struct{}, 1)}

@@ -1,13 +1,18 @@
 package store
 
-import "github.com/cockroachdb/pebble/v2"
+import (
+	"sync"
+
+	"github.com/cockroachdb/pebble/v2"
+)
 
 // scheduler lets Pebble run one compaction at a time, and none while it opens. An Open that fails, as on
 // a full disk, closes the files without waiting for what it has started, which then panics. For the same
 // reason this is not the usual scheduler, which polls for a limit that changes: ours never does.
 type scheduler struct {
 	*pebble.ConcurrencyLimitScheduler
-	opening pebble.CompactionGrantHandle
+	// begin gives back the turn that Register took, which starts any compaction that has been waiting.
+	begin func()
 }
 
 func newScheduler() *scheduler {
@@ -17,8 +22,6 @@ func newScheduler() *scheduler {
 // Register takes the only turn, before Pebble can.
 func (s *scheduler) Register(goroutines int, db pebble.DBForCompaction) {
 	s.ConcurrencyLimitScheduler.Register(goroutines, db)
-	_, s.opening = s.TrySchedule()
+	_, turn := s.TrySchedule()
+	s.begin = sync.OnceFunc(turn.Done)
 }
-
-// begin gives the turn back, which starts any compaction that has been waiting.
-func (s *scheduler) begin() { s.opening.Done() }

@@ -19,12 +19,15 @@ func TestAnOverdueCompactionWaitsForAnOpenThatSucceeds(t *testing.T) {
 	const dir, flushes = "/state", 8
 	synctest.Test(t, func(t *testing.T) {
 		files, logger, alarms := vfs.NewMem(), slog.New(slog.DiscardHandler), Alarms{Halt: func(err error) { panic(err) }}
-		db, err := pebble.Open(dir, newDisk(files, dir, logger, alarms).options()) // its scheduler never begins
+		paused, err := OpenPaused(files, dir, logger, alarms)
 		testkit.Must(t, err)
 		for range flushes {
-			testkit.Must(t, errors.Join(db.Set([]byte{1}, nil, pebble.NoSync), db.Flush()))
+			testkit.Must(t, errors.Join(paused.db.Set([]byte{1}, nil, pebble.NoSync), paused.db.Flush()))
 		}
-		testkit.Must(t, db.Close())
+		synctest.Wait()
+		tables, err := paused.Tables()
+		testkit.Must(t, errors.Join(err, paused.Close()))
+		testkit.Equal(t, "the tables while paused", len(tables), flushes)
 
 		full := errorfs.Wrap(files, errorfs.InjectorFunc(func(op errorfs.Op) error {
 			if op.Kind == errorfs.OpFileWrite && strings.HasSuffix(op.Path, ".dbtmp") { // the last write of an Open

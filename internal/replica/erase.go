@@ -23,7 +23,10 @@ const (
 	erasePoll = 50 * time.Millisecond
 )
 
-var errReplaced = errors.New("the state was closed or replaced meanwhile")
+var (
+	errReplaced      = errors.New("the state was closed or replaced meanwhile")
+	errNoRoomToErase = errors.New("the disk has no room to begin a segment of the log; consume or purge messages, or give it more space")
+)
 
 // Erasure is how far this node has come in ridding its files of purged messages.
 type Erasure struct {
@@ -65,7 +68,7 @@ func (e *eraser) check(ctx context.Context) {
 	if began.Sub(e.noticed) < eraseDelay || began.Before(e.rested) || r.host.Ready() != nil {
 		return
 	}
-	kept, err := r.host.Erase(ctx, erasure.Purged, e.noticed.Add(erasePatience), r.eraseState)
+	kept, err := e.erase(ctx, erasure.Purged)
 	if err != nil {
 		if e.rested = time.Now().Add(eraseDelay); ctx.Err() == nil {
 			r.logger.Warn("cannot erase purged messages from this node's files; will try again", "through_entry", erasure.Purged, "error", err)
@@ -78,6 +81,15 @@ func (e *eraser) check(ctx context.Context) {
 			"so delete them yourself once you can do without them", "path", kept)
 	}
 	e.noticed, e.rested = began, time.Now().Add(eraseRest)
+}
+
+// erase ends the log's segment early, and a node stops if there is no room for the next.
+func (e *eraser) erase(ctx context.Context, through uint64) (kept string, _ error) {
+	r := e.replica
+	if lacksSpare(r.files.fs, r.files.dir) {
+		return "", errNoRoomToErase
+	}
+	return r.host.Erase(ctx, through, e.noticed.Add(erasePatience), r.eraseState)
 }
 
 // eraseState gives the disk back between steps, so that a snapshot that arrives need not wait for them all.

@@ -51,11 +51,11 @@ func openFiles(config *cluster.Config, host *cluster.Host, halt func(error)) (*f
 		host.KeepIdentity()
 		halt(blame(cause))
 	}
-	var fs vfs.FS = sparingFiles{timedFiles{faults.StateFiles(config.Name, f.fs), host.StateGauge()}, f.dir}
+	var fs vfs.FS = &sparingFiles{FS: timedFiles{faults.StateFiles(config.Name, f.fs), host.StateGauge()}, dir: f.dir}
 	if host.Sidelined() {
 		fs = vfs.NewMem()
 	}
-	disk, err := store.Open(fs, f.stateDir(), f.logger, store.Alarms{Halt: f.halt, Damaged: host.ReportDamage})
+	disk, err := store.OpenPaused(fs, f.stateDir(), f.logger, store.Alarms{Halt: f.halt, Damaged: host.ReportDamage})
 	if err != nil {
 		return nil, nil, blame(err)
 	}

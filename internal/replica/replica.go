@@ -14,6 +14,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/cluster/group"
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/periodic"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -88,6 +89,7 @@ func (r *Replica) Start() error {
 	if err := r.host.Start(stateMachine{r}); err != nil {
 		return errors.Join(err, r.host.Close(), r.closeState())
 	}
+	r.files.disk.use((*store.Disk).Resume) // not sooner, as opening the log may take more room than a compaction spares
 	ctx, stop := context.WithCancel(context.Background())
 	r.stop = stop
 	r.background.Go(func() { periodic.Run(ctx, measureEvery, r.space.measure) })

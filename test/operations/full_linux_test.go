@@ -61,6 +61,26 @@ func TestANodeWhoseDiskHasFilledStartsAgainAndCanBeEmptied(t *testing.T) {
 	}
 }
 
+func TestAPurgeOnANearlyFullDiskIsErasedOnceThereIsRoom(t *testing.T) {
+	testkit.Long(t, "it waits for two tries to erase")
+	t.Parallel()
+	c, disk := proc.New(t, 1), testkit.SmallDisk(t, 320*mib)
+	n := c.Nodes[0]
+	n.Dir = filepath.Join(disk, "data")
+	c.Start()
+	c.Sluice("publish", "jobs", "hello")
+	last := filepath.Join(disk, "last")
+	testkit.Must(t, os.WriteFile(last, make([]byte, 8*mib), 0o600)) // less than a segment
+	intruder := testkit.FillDisk(t, disk)
+	testkit.Must(t, os.Remove(last))
+
+	c.Sluice("queue", "purge", "jobs", "--force")
+	testkit.Until(t, "the node has tried to erase", func() bool { return strings.Contains(n.Stderr(), "cannot erase") || !n.Running() })
+	wantWords(t, n.Stderr(), "no room to begin a segment")
+	testkit.Must(t, os.Remove(intruder))
+	testkit.Until(t, "the node has erased", func() bool { return strings.Contains(n.Stderr(), "erased purged messages") })
+}
+
 func TestANodeWithNoBallastFindsRoomForItsReplayInTheLog(t *testing.T) {
 	t.Parallel()
 	t.Run("with its last segment whole", func(t *testing.T) { startWithNoBallast(t, func(string) error { return nil }) })
