@@ -36,7 +36,7 @@ type wedge struct {
 	*proc.Cluster
 	t       *testing.T
 	program string
-	// diedAppending says that the release stopped on a failed append, of which a part may have been written.
+	// diedAppending says that the release stopped under load, so that it may have written a part of an append.
 	diedAppending bool
 }
 
