@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/sluicemq/sluice/client"
@@ -165,9 +166,11 @@ func TestNodesTakeTurnsAtAFullQueue(t *testing.T) {
 			p.BlockedBy("queue_full", f.Queue)
 		}
 		served := map[string]int{}
-		for _, m := range f.Take(1 + each) {
+		f.Must(f.Client.Consume(f.Ctx, f.Queue, func(_ context.Context, m *client.Message) error {
 			served[m.Key]++
-		}
+			synctest.Wait() // or all thirty turns could pass before a follower's goroutines have run
+			return nil
+		}, client.MaxMessages(1+each)))
 		if min(served["0"], served["1"], served["2"]) < each/6 {
 			t.Errorf("the nodes had %v of the first %d", served, each)
 		}
