@@ -186,6 +186,7 @@ type AuditRecord struct {
 type SettingChange struct {
 	Section  string `json:"section"`
 	Name     string `json:"name,omitempty"`
+	Plan     string `json:"plan,omitempty"`
 	Override string `json:"override,omitempty"`
 	Key      string `json:"key,omitempty"`
 	// Old is nil for a setting that was added, and New for one that was removed.

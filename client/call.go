@@ -65,7 +65,7 @@ func (r *call) replied(f *wire.Reply) {
 	case f.Permit == 0:
 	case r.abandoned:
 		r.link.send(&wire.Release{Permit: f.Permit, Abandoned: true})
-	default:
+	case !f.Detached:
 		r.link.permits++
 	}
 }

@@ -46,6 +46,7 @@ type Client struct {
 	// resent to another node cannot name somebody else's delivery.
 	serial    uint64
 	producers map[stream]*producer
+	sides     sides
 	sweepAt   int
 	consumers map[*consumer]struct{}
 	// failure is what the next Flush returns.

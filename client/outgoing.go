@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -48,6 +49,7 @@ func (o *outgoing) send(l *link, seen uint64) {
 	f := &o.publish.Publish
 	f.ID, f.Seen, f.Age = o.request, seen, now.Sub(o.firstSent)
 	if o.commit == nil {
+		f.Mixed = o.producer.mixed()
 		if due := o.publish.due; !due.IsZero() {
 			f.HoldUntil(due, now)
 		}
@@ -101,14 +103,27 @@ func (o *outgoing) replied(f *wire.Reply) {
 
 	refused := refusalOf(f.Refusal)
 	o.publish.Resent = o.publish.Resent || refused.has(refusal.Unavailable)
+	if f.Split {
+		p.turnedBack(o, f)
+	}
 	switch {
-	case o.withdrawn != nil && (refused.passing() || refused.has(refusal.Canceled)):
-		o.abort(gaveUp(o.withdrawn, o.heldBy))
+	case o.withdrawn != nil && (refused.passing() || refused.has(refusal.Canceled) || f.Split):
+		o.abort(o.gaveUp(refused))
+	case f.Split:
 	case refused.passing() && o.mayRetry():
 		p.shed(o, refused)
 	default:
 		o.conclude(refused)
 	}
+}
+
+// gaveUp prefers what the node says of a quota as it lets go, since the wait that it named first is out of date.
+func (o *outgoing) gaveUp(last *Error) error {
+	if !last.has(refusal.Canceled) || last.Limit == "" {
+		return gaveUp(o.withdrawn, o.heldBy)
+	}
+	last.Code, last.Message = string(refusal.QuotaExceeded), fmt.Sprintf("%v: %s", o.withdrawn, last.Message)
+	return last.because(o.withdrawn)
 }
 
 func (o *outgoing) mayRetry() bool {
@@ -141,12 +156,12 @@ func (o *outgoing) withdraw(ended error) {
 		return
 	}
 	p := o.producer
-	o.withdrawn, o.heldBy = ended, p.cause
+	o.withdrawn, o.heldBy = ended, p.causeFor(o)
 	if o.request != 0 {
 		p.link.send(&wire.Cancel{ID: o.request})
 		return
 	}
-	o.abort(gaveUp(ended, p.cause))
+	o.abort(gaveUp(ended, o.heldBy))
 	p.pump()
 }
 

@@ -23,16 +23,19 @@ const (
 )
 
 // stream names a producer. There is one for each destination and one for each transaction
-// under way, because a blocked publish holds up all later ones of its producer.
+// under way, because a blocked publish holds up all later ones of its producer. Side numbers one that
+// has been split off for blocked keys.
 type stream struct {
 	to          string
 	topic       bool
 	transaction int
+	side        uint64
 }
 
 // producer sends one stream in order and within its window, over whichever link is there.
 type producer struct {
 	client   *Client
+	stream   stream
 	name     string
 	seq      uint64
 	lastUsed time.Time
@@ -46,7 +49,11 @@ type producer struct {
 
 	// rewind says to start again from head, once nothing is in flight and pause is over.
 	rewind bool
-	pause  *time.Timer
+	// blockedKeys are to be split off then.
+	blockedKeys map[string]bool
+	// several marks a side with more than one key, which they should leave as soon as they can.
+	several bool
+	pause   *time.Timer
 	// backoff is the last pause, until a publish gets through.
 	backoff time.Duration
 	// cause is what the stream waits for, and blocker the publish that the node holds.
@@ -61,10 +68,16 @@ func (c *Client) producerFor(o *outgoing) *producer {
 		for p := c.producers[key]; p != nil && p.head != nil; p = c.producers[key] {
 			key.transaction++
 		}
+	} else if side := c.sides.find(key, o); side != nil {
+		return side
 	}
 	if p := c.producers[key]; p != nil {
 		return p
 	}
+	return c.newProducer(key)
+}
+
+func (c *Client) newProducer(key stream) *producer {
 	if len(c.producers) >= max(c.sweepAt, keptProducers) {
 		maps.DeleteFunc(c.producers, func(_ stream, p *producer) bool {
 			return p.head == nil && time.Since(p.lastUsed) > producerIdle
@@ -72,12 +85,17 @@ func (c *Client) producerFor(o *outgoing) *producer {
 		c.sweepAt = 2 * len(c.producers)
 	}
 	c.serial++
-	p := &producer{client: c, name: c.name + "." + strconv.FormatUint(c.serial, 36)}
+	p := &producer{client: c, stream: key, name: c.name + "." + strconv.FormatUint(c.serial, 36), lastUsed: time.Now()}
 	c.producers[key] = p
 	return p
 }
 
 func (p *producer) add(o *outgoing) {
+	p.append(o)
+	p.pump()
+}
+
+func (p *producer) append(o *outgoing) {
 	p.seq++
 	o.publish.Producer, o.publish.Seq = p.name, p.seq
 	o.producer, o.prev = p, p.tail
@@ -90,7 +108,6 @@ func (p *producer) add(o *outgoing) {
 	if p.unsent == nil {
 		p.unsent = o
 	}
-	p.pump()
 }
 
 func (p *producer) remove(o *outgoing) {
@@ -114,7 +131,7 @@ func (p *producer) remove(o *outgoing) {
 // its publishes cannot overtake each other through two nodes.
 func (p *producer) pump() {
 	if p.head == nil {
-		p.cause = nil
+		p.cause, p.blockedKeys = nil, nil
 		return
 	}
 	l := p.client.route()
@@ -129,6 +146,9 @@ func (p *producer) pump() {
 	}
 	if p.rewind {
 		p.rewind, p.unsent, p.cause = false, p.head, nil
+		if len(p.blockedKeys) > 0 {
+			defer p.split()()
+		}
 	}
 	for o := p.unsent; o != nil; o = p.unsent {
 		if refused := o.oversize(l); refused != nil {

@@ -3,6 +3,8 @@ package client
 import (
 	"context"
 	"errors"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -28,36 +30,70 @@ type Grant struct {
 //
 // It keeps no permit: for a concurrency quota or a breaker, use [Client.Hold].
 func (c *Client) Acquire(ctx context.Context, quotas string, n int64, options ...AcquireOption) error {
-	_, err := c.charge(ctx, newAcquire(quotas, n, longestWait, options))
+	_, err := c.charge(ctx, quotas, n, longestWait, options)
 	return err
 }
 
 // TryAcquire is Acquire without the wait. A refusal is an [Error] that names the quota and
 // says when to retry, and comes with a Grant too.
 func (c *Client) TryAcquire(ctx context.Context, quotas string, n int64, options ...AcquireOption) (Grant, error) {
-	return c.charge(ctx, newAcquire(quotas, n, 0, options))
+	return c.charge(ctx, quotas, n, 0, options)
 }
 
 // Hold is Acquire for work that ends. Release the permit then, so that a concurrency quota
 // gets its room back and a breaker learns the result. Rate quotas may be among the names.
 // After a quota's refusal the permit is not nil: it holds nothing, and has the Grant.
 func (c *Client) Hold(ctx context.Context, quotas string, n int64, options ...AcquireOption) (*Permit, error) {
-	return c.acquire(ctx, newAcquire(quotas, n, longestWait, options))
+	f, err := newAcquire(quotas, n, longestWait, options)
+	if err != nil {
+		return nil, err
+	}
+	return c.acquire(ctx, f)
 }
 
-func newAcquire(quotas string, n int64, wait time.Duration, options []AcquireOption) *wire.Acquire {
+func newAcquire(quotas string, n int64, wait time.Duration, options []AcquireOption) (*wire.Acquire, error) {
 	s := acquireSettings{wait: wait}
 	for _, option := range options {
 		option(&s)
 	}
-	f := &wire.Acquire{Quotas: strings.Split(quotas, ","), N: n, Key: s.key, Wait: s.wait}
-	for i, name := range f.Quotas {
-		f.Quotas[i] = strings.TrimSpace(name)
+	names := strings.Split(quotas, ",")
+	for i, name := range names {
+		names[i] = strings.TrimSpace(name)
 	}
-	return f
+	if len(names) > wire.MaxItems {
+		return nil, refuse(refusal.TooLarge, "%d quotas are too many for one request; name fewer", len(names))
+	}
+	if len(s.keys)+len(s.costs) == 0 && !s.reserve {
+		return &wire.Acquire{Quotas: names, N: n, Key: s.key, Wait: s.wait}, nil
+	}
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.keys)), slices.Sorted(maps.Keys(s.costs))) {
+		if !slices.Contains(names, name) {
+			return nil, refuse(refusal.BadRequest, "quota %q has a key or a cost, and is not among %q; name it there too", name, quotas)
+		}
+	}
+	// A node of the first release refuses a frame with only charges, where it would pass over reserve.
+	f := &wire.Acquire{N: 1, Wait: s.wait, Reserve: s.reserve}
+	for _, name := range names {
+		charge := wire.Charge{Quota: name, Key: s.key, N: n}
+		if key, own := s.keys[name]; own {
+			charge.Key = key
+		}
+		if cost, own := s.costs[name]; own {
+			charge.N = cost
+		}
+		f.Charges = append(f.Charges, charge)
+	}
+	return f, nil
 }
 
-func (c *Client) charge(ctx context.Context, f *wire.Acquire) (Grant, error) {
+func (c *Client) charge(ctx context.Context, quotas string, n int64, wait time.Duration, options []AcquireOption) (Grant, error) {
+	f, err := newAcquire(quotas, n, wait, options)
+	if err != nil {
+		return Grant{}, err
+	}
+	if f.Reserve {
+		return Grant{}, refuse(refusal.BadRequest, "a reservation needs a permit to be settled with; call Hold")
+	}
 	p, err := c.acquire(ctx, f)
 	if p == nil {
 		return Grant{}, err
@@ -67,9 +103,6 @@ func (c *Client) charge(ctx context.Context, f *wire.Acquire) (Grant, error) {
 }
 
 func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) {
-	if len(f.Quotas) > wire.MaxItems {
-		return nil, refuse(refusal.TooLarge, "%d quotas are too many for one request; name fewer", len(f.Quotas))
-	}
 	// The node is told the deadline, so that it can refuse at once what would come too late.
 	waits, until := f.Wait > 0, time.Now().Add(f.Wait)
 	if deadline, ok := ctx.Deadline(); ok && deadline.Before(until) {
@@ -128,50 +161,3 @@ func (r *call) awaitGrant(ctx context.Context) bool {
 		return false
 	}
 }
-
-func (r *call) permit() *Permit {
-	g := r.reply.Grant
-	return &Permit{
-		Grant: Grant{Quota: g.Quota, Limit: g.Capacity, Remaining: g.Remaining, Reset: g.Reset},
-		link:  r.link, id: g.Permit,
-	}
-}
-
-// Permit is room in a concurrency quota, or a call that a breaker let through.
-type Permit struct {
-	Grant
-	link *link
-	// id is 0 when there is nothing, or nothing more, to give back.
-	id uint64
-}
-
-// Lost is closed when the connection that holds the permit ends. The cluster then gives
-// the room to others, so work that must not exceed the limit should stop.
-func (p *Permit) Lost() <-chan struct{} { return p.link.dead }
-
-// Release gives the permit back, without waiting. A result other than nil counts as a
-// failed call for a breaker. Calls after the first do nothing.
-func (p *Permit) Release(result error) { p.giveBack(wire.Release{Failed: result != nil}) }
-
-// Abandon gives the permit back and tells a breaker that the call was never made.
-func (p *Permit) Abandon() { p.giveBack(wire.Release{Abandoned: true}) }
-
-func (p *Permit) giveBack(f wire.Release) {
-	l := p.link
-	l.client.mu.Lock()
-	defer l.client.mu.Unlock()
-	if p.id == 0 || l.err != nil {
-		return
-	}
-	f.Permit, p.id = p.id, 0
-	l.permits--
-	f.ID = l.expect(&releasing{Confirm{client: l.client}})
-	l.send(&f)
-}
-
-// releasing awaits the reply to a release, so that Flush and a drain can wait for it. Its
-// result does not matter: a permit that was not released has ended some other way.
-type releasing struct{ Confirm }
-
-func (r *releasing) replied(*wire.Reply) { r.answer(nil) }
-func (r *releasing) lost(error)          { r.answer(nil) }

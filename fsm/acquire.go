@@ -15,6 +15,7 @@ func (*Acquire) kind() kind { return kindAcquire }
 func (a *Acquire) Code(c *codec.Coder) { (*account.Request)(a).Code(c) }
 
 func (a *Acquire) apply(m *Machine, from Address) {
+	m.effects.Work.items += len(a.Parts) / 8
 	m.accounts.Callers.Acquire(account.Caller(from), (*account.Request)(a))
 }
 
@@ -35,6 +36,8 @@ type Release struct {
 	Permit uint64
 	User   string
 	Result limits.Result
+	// Costs settles a reservation.
+	Costs []account.Cost
 }
 
 func (*Release) kind() kind { return kindRelease }
@@ -44,8 +47,37 @@ func (r *Release) Code(c *codec.Coder) {
 	codec.Int(c, &r.Permit)
 	codec.String(c, &r.User)
 	codec.Enum(c, &r.Result, limits.Abandoned)
+	codec.AddedRecords(c, codec.Stepwise, &r.Costs)
 }
 
 func (r *Release) apply(m *Machine, from Address) {
-	m.effects.reply(from, m.accounts.Callers.Release(r.Permit, r.User, r.Result))
+	m.effects.reply(from, m.accounts.Callers.Release(r.Permit, r.User, r.Result, r.Costs))
+}
+
+// ResetQuota forgets what one counter has spent.
+type ResetQuota struct{ Quota, Key string }
+
+func (*ResetQuota) kind() kind { return kindResetQuota }
+
+// Code lists the logged fields.
+func (r *ResetQuota) Code(c *codec.Coder) {
+	c.Require(codec.Stepwise)
+	codec.String(c, &r.Quota)
+	codec.String(c, &r.Key)
+}
+
+func (r *ResetQuota) apply(m *Machine, from Address) {
+	refused := m.accounts.Quotas.Reset(r.Quota, r.Key)
+	if refused == nil {
+		m.revisitAll()
+	}
+	m.effects.reply(from, refused)
+}
+
+func (r *ResetQuota) act(*Answer) Act {
+	act := Act{Verb: "reset_quota", Subject: OnQuota, Target: r.Quota}
+	if r.Key != "" {
+		act.Values = []Value{{"key", r.Key}}
+	}
+	return act
 }

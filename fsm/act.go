@@ -27,6 +27,8 @@ type Subject string
 const (
 	OnQueue      Subject = "queue"
 	OnPolicy     Subject = "policy"
+	OnQuota      Subject = "quota"
+	OnPlan       Subject = "plan"
 	OnUser       Subject = "user"
 	OnNode       Subject = "node"
 	OnOperation  Subject = "operation"
@@ -86,7 +88,7 @@ func (a *Act) Code(c *codec.Coder) {
 }
 
 func codeDifference(c *codec.Coder, d *policy.Difference) {
-	for _, text := range [...]*string{&d.Section, &d.Name, &d.Override, &d.Key} {
+	for _, text := range [...]*string{&d.Section, &d.Name, &d.Plan, &d.Override, &d.Key} {
 		codec.String(c, text)
 	}
 	for _, side := range [...]**string{&d.Old, &d.New} {
@@ -146,7 +148,7 @@ func (a *Act) weight() int {
 func (v Value) weight() int { return detailWeight + len(v.Name) + len(v.Text) }
 
 func weighDifference(d *policy.Difference) int {
-	weight := detailWeight + len(d.Section) + len(d.Name) + len(d.Override) + len(d.Key)
+	weight := detailWeight + len(d.Section) + len(d.Name) + len(d.Plan) + len(d.Override) + len(d.Key)
 	for _, side := range [...]*string{d.Old, d.New} {
 		if side != nil {
 			weight += len(*side)

@@ -49,6 +49,8 @@ const (
 	kindAdvanceOperation
 	kindAudited
 	kindOccur
+	kindResetQuota
+	kindAssign
 )
 
 const hasLevel = 0x80
@@ -60,6 +62,7 @@ var commands = [...]func() Command{
 	kindRegister: blank[Register], kindUnregister: blank[Unregister], kindSetUser: blank[SetUser], kindRemoveUser: blank[RemoveUser],
 	kindEarmark: blank[Earmark], kindRaiseLevel: blank[RaiseLevel],
 	kindStartOperation: blank[StartOperation], kindAdvanceOperation: blank[AdvanceOperation], kindAudited: blank[Audited], kindOccur: blank[Occur],
+	kindResetQuota: blank[ResetQuota], kindAssign: blank[Assign],
 }
 
 func blank[T any, P interface {

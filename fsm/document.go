@@ -3,6 +3,7 @@ package fsm
 import (
 	"encoding/json"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
@@ -34,6 +35,10 @@ func (d *document) parse() (*policy.Document, error) {
 type ChangePolicy struct {
 	// Change is a policy.Change, as JSON. One that policy.ReadChange fails on stops the replica.
 	Change []byte
+	// Zones has the time zones that the change names, or newer readings of those in use.
+	Zones []account.Zone
+	// IfTag, if set, has the change refused unless it is the Tag of the policy that it meets.
+	IfTag string
 
 	read policy.Change
 }
@@ -51,14 +56,24 @@ func NewChangePolicy(change policy.Change) (*ChangePolicy, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &ChangePolicy{Change: encoded, read: read}, nil
+	command := &ChangePolicy{Change: encoded, read: read}
+	for _, name := range change.Set.Zones() {
+		zone, err := policy.ReadZone(name)
+		if err != nil {
+			return nil, err
+		}
+		command.Zones = append(command.Zones, account.Zone(zone))
+	}
+	return command, nil
 }
 
 func (*ChangePolicy) kind() kind { return kindChangePolicy }
 
 // Code lists the logged fields.
 func (cmd *ChangePolicy) Code(c *codec.Coder) {
-	if codec.Bytes(c, &cmd.Change); !c.Reading() {
+	codec.Bytes(c, &cmd.Change)
+	codec.Added(c, codec.Stepwise, &cmd.IfTag, codec.String)
+	if codec.AddedRecords(c, codec.Stepwise, &cmd.Zones); !c.Reading() {
 		c.Require(cmd.read.Level())
 		return
 	}
@@ -69,6 +84,10 @@ func (cmd *ChangePolicy) Code(c *codec.Coder) {
 }
 
 func (cmd *ChangePolicy) apply(m *Machine, from Address) {
+	if cmd.IfTag != "" && cmd.IfTag != m.policy.Tag() {
+		m.effects.reply(from, Outdated())
+		return
+	}
 	doc, err := m.policy.Apply(cmd.read)
 	if err != nil {
 		m.effects.reply(from, refusal.New(refusal.BadRequest, "%v", err))
@@ -79,11 +98,18 @@ func (cmd *ChangePolicy) apply(m *Machine, from Address) {
 	m.documents.Put(struct{}{}, &document{json: string(doc.JSON())})
 	changedQuotas := m.accounts.Quotas.Retally(doc, differences)
 	m.usePolicy(doc)
+	m.accounts.Quotas.UseZones(cmd.Zones)
+	m.effects.Work.items += len(cmd.Zones)
 	m.revise(changedQuotas)
 	m.schedules.follow(m, old, differences)
 	m.effects.PolicyChanged = true
 	m.upkeep.revise(differences)
 	m.effects.answer(Answer{To: from, Differences: differences})
+}
+
+// Outdated is the refusal for a change that was made for an earlier policy.
+func Outdated() *refusal.Error {
+	return refusal.New(refusal.PolicyChanged, "somebody has changed the policy since it was read, so nothing was applied; read it again, and repeat the change")
 }
 
 func (m *Machine) usePolicy(doc *policy.Document) {

@@ -62,8 +62,8 @@ func (h host) Answer(to account.Caller, grant *account.Grant, refused *refusal.E
 	h.m.effects.answer(Answer{To: Address(to), Outcome: Outcome{Refusal: refused}, Grant: grant})
 }
 
-func (h host) Admit(q *queue.Queue, key queue.Key, size sat.Size) ([]queue.Permit, *queue.Wait) {
-	return h.m.accounts.Quotas.ChargeDelivery(q.Name, q.Policy(), string(key), size)
+func (h host) Admit(from, origin queue.Terms, key queue.Key, size sat.Size) ([]queue.Permit, *queue.Wait) {
+	return h.m.accounts.Quotas.ChargeDelivery(from, origin, string(key), size)
 }
 
 func (h host) Return(permits []queue.Permit, outcome limits.Outcome) {

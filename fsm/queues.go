@@ -157,6 +157,7 @@ func (qs *queues) need(name destination.Name, kind queue.Kind) *queue.Queue {
 func (qs *queues) add(name destination.Name, key queue.Key, ref queue.Ref, at sat.Time) {
 	q := qs.need(name, queue.Plain)
 	q.Counts.Published++
+	q.NoteArrival(qs.env, &ref)
 	q.Add(qs.env, key, ref, at)
 }
 

@@ -1,5 +1,5 @@
 // Package limits owns the arithmetic of quotas and usage: token and leaky buckets, sliding
-// and fixed windows, a semaphore, a circuit breaker and a meter, with the notation for the
+// and fixed windows, a semaphore that can find its own limit, a circuit breaker and a meter, with the notation for the
 // sizes, rates and ratios that configure them.
 //
 // A [Rule] says what is allowed and a [Counter] holds what one key has used. Time is an

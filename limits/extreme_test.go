@@ -23,7 +23,7 @@ func extremeRule(t *rapid.T) Rule {
 	case Breaker:
 		r.Breaker = BreakerRule{FailureRatio: Whole, SlowRatio: 1, SlowCall: period(), OpenFor: period(), Window: period(), MinCalls: 1, Probes: count()}
 	default:
-		r.Rate, r.Burst, r.MaxWait = Rate{count(), period()}, count(), period()
+		r.Rate, r.Burst, r.MaxWait = Rate{Count: count(), Per: period()}, count(), period()
 	}
 	return r
 }

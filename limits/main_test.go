@@ -53,15 +53,15 @@ func (s *story) change(r Rule) {
 }
 
 func bucket(count int64, per time.Duration, burst int64) Rule {
-	return Rule{Algorithm: TokenBucket, Rate: Rate{count, per}, Burst: burst}
+	return Rule{Algorithm: TokenBucket, Rate: Rate{Count: count, Per: per}, Burst: burst}
 }
 
 func sliding(count int64, per time.Duration) Rule {
-	return Rule{Algorithm: SlidingWindow, Rate: Rate{count, per}}
+	return Rule{Algorithm: SlidingWindow, Rate: Rate{Count: count, Per: per}}
 }
 
 func fixed(count int64, per time.Duration) Rule {
-	return Rule{Algorithm: FixedWindow, Rate: Rate{count, per}}
+	return Rule{Algorithm: FixedWindow, Rate: Rate{Count: count, Per: per}}
 }
 
 func want[V comparable](t *testing.T, what string, got, want V) {

@@ -48,7 +48,7 @@ func fixedModel(r Rule, history []grant, now, n int64) bool {
 }
 
 func drawRate(t *rapid.T, maxCount int64) Rate {
-	return Rate{rapid.Int64Range(1, maxCount).Draw(t, "count"), time.Duration(rapid.Int64Range(1, int64(7*day)).Draw(t, "per"))}
+	return Rate{Count: rapid.Int64Range(1, maxCount).Draw(t, "count"), Per: time.Duration(rapid.Int64Range(1, int64(7*day)).Draw(t, "per"))}
 }
 
 func drawStep(t *rapid.T, r Rate) time.Duration {
@@ -195,7 +195,7 @@ func drawRule(t *rapid.T) Rule {
 			OpenFor: span.Draw(t, "open for"), Window: span.Draw(t, "window"),
 		}
 	default:
-		r.Rate, r.Burst, r.MaxWait = Rate{few.Draw(t, "count"), span.Draw(t, "per")}, few.Draw(t, "burst"), span.Draw(t, "wait")
+		r.Rate, r.Burst, r.MaxWait = Rate{Count: few.Draw(t, "count"), Per: span.Draw(t, "per")}, few.Draw(t, "burst"), span.Draw(t, "wait")
 	}
 	return r
 }
@@ -215,7 +215,7 @@ func TestReplicasAgreeThroughAnyRulesAndRestarts(t *testing.T) {
 		var out []grant
 		var stored Counter
 		t.Repeat(map[string]func(*rapid.T){
-			"wait":   func(t *rapid.T) { s.wait(drawStep(t, Rate{3600, 2 * time.Hour})) },
+			"wait":   func(t *rapid.T) { s.wait(drawStep(t, Rate{Count: 3600, Per: 2 * time.Hour})) },
 			"change": func(t *rapid.T) { s.change(drawRule(t)) },
 			"take": func(t *rapid.T) {
 				n := rapid.OneOf(rapid.Int64Range(0, 3), rapid.Int64()).Draw(t, "n")

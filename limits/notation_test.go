@@ -41,11 +41,15 @@ func TestDurationsMayBeTypedLoosely(t *testing.T) {
 func TestRatesKeepTheirPeriod(t *testing.T) {
 	checkParser(t, ParseRate,
 		map[string]Rate{
-			"100/s": {100, time.Second}, "60/m": {60, time.Minute}, "5/h": {5, time.Hour}, "17/30s": {17, 30 * time.Second},
-			"0.2/s": {1, 5 * time.Second}, "2.50/s": {5, 2 * time.Second}, "100.0/s": {100, time.Second},
-			"10MiB/s": {10 << 20, time.Second}, "5 per Minute": {5, time.Minute}, " 9 / day ": {9, day},
+			"100/s": {Count: 100, Per: time.Second}, "60/m": {Count: 60, Per: time.Minute}, "5/h": {Count: 5, Per: time.Hour}, "17/30s": {Count: 17, Per: 30 * time.Second},
+			"0.2/s": {Count: 1, Per: 5 * time.Second}, "2.50/s": {Count: 5, Per: 2 * time.Second}, "100.0/s": {Count: 100, Per: time.Second},
+			"10MiB/s": {Count: 10 << 20, Per: time.Second, Bytes: true}, "5 per Minute": {Count: 5, Per: time.Minute}, " 9 / day ": {Count: 9, Per: day},
+			"0/m": {Per: time.Minute}, " Unlimited": {Count: Unlimited, Per: time.Second}, "10k/s": {Count: 10_000, Per: time.Second},
+			"1000/month": {Count: 1000, Per: 30 * day, Calendar: Month}, "5 per Week": {Count: 5, Per: 7 * day, Calendar: Week},
+			"1M/MIN": {Count: 1e6, Per: time.Minute}, "0.125/s": {Count: 1, Per: 8 * time.Second}, "1.1250/s": {Count: 9, Per: 8 * time.Second},
 		},
-		"", "100", "/s", "0/s", "-1/s", "1/0", "1/0s", "1/30", "1/s/s", "0.000000000001/h", "1000000000000001/s", "0,2/s")
+		"1000/M", "1000 per M", "5/2M", "1.000/s", "1,000/s", "12.500 MB/s", "1/3months", "0.5/month", "1/year", "unlimited/s",
+		"", "100", "/s", "-1/s", "1/0", "1/0s", "1/30", "1/s/s", "0.000000000001/h", "1000000000000001/s", "0,2/s")
 }
 
 func TestRatiosAreExactMillionths(t *testing.T) {
@@ -64,7 +68,7 @@ func TestEveryValueReadsBackExactly(t *testing.T) {
 		unit := rapid.SampledFrom([]time.Duration{1, time.Millisecond, time.Second, time.Minute, day}).Draw(t, "unit")
 		want := values{
 			Size(rapid.Int64Range(0, math.MaxInt64>>20).Draw(t, "size") << rapid.IntRange(0, 20).Draw(t, "shift")),
-			Rate{rapid.Int64Range(1, MaxCount).Draw(t, "count"), unit * time.Duration(rapid.Int64Range(1, int64(MaxDuration/unit)).Draw(t, "per"))},
+			Rate{Count: rapid.Int64Range(1, MaxCount).Draw(t, "count"), Per: unit * time.Duration(rapid.Int64Range(1, int64(MaxDuration/unit)).Draw(t, "per"))},
 			Ratio(rapid.Int64Range(0, int64(Whole)).Draw(t, "ratio")),
 		}
 		var got values

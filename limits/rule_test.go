@@ -42,13 +42,13 @@ func TestBusySlidingWindowStaysSmall(t *testing.T) {
 			t.Fatalf("50,001 grants within %v", time.Duration(at-grants[i]))
 		}
 	}
-	if stored := len(encode(t, &s.counter)); len(grants) < 148_000 || stored > 2560 || s.counter.Size() > 8192 {
-		t.Errorf("%d grants in 3 s took %d bytes on disk and %d in memory", len(grants), stored, s.counter.Size())
+	if stored := len(encode(t, &s.counter)); len(grants) < 148_000 || stored > 2560 || cap(s.counter.window.slots) > 4*maxSlots {
+		t.Errorf("%d grants in 3 s took %d bytes on disk and %d slots in memory", len(grants), stored, cap(s.counter.window.slots))
 	}
 }
 
 func TestLeakyBucketPacesAndThenOverflows(t *testing.T) {
-	s := newStory(Rule{Algorithm: LeakyBucket, Rate: Rate{10, time.Second}, Burst: 1, MaxWait: 300 * time.Millisecond})
+	s := newStory(Rule{Algorithm: LeakyBucket, Rate: Rate{Count: 10, Per: time.Second}, Burst: 1, MaxWait: 300 * time.Millisecond})
 	for i := range 4 {
 		v := s.ask(1)
 		want(t, "delay", v.Delay, time.Duration(i)*100*time.Millisecond)

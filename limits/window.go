@@ -18,6 +18,8 @@ const (
 type window struct {
 	slots []slot
 	used  int64
+	// ends is set if the slot counts until the end of a calendar period.
+	ends sat.Time
 }
 
 // slot is units that leave the window together. They all count as granted when the last of
@@ -27,16 +29,28 @@ type slot struct {
 	units int64
 }
 
-// expiry is when s stops counting.
-func (t terms) expiry(s slot) sat.Time {
-	if t.algorithm == FixedWindow {
+// expiry is when a slot of w stops counting.
+func (t terms) expiry(w *window, s slot) sat.Time {
+	switch {
+	case t.rate.Calendar != 0:
+		return w.ends
+	case t.algorithm == FixedWindow:
 		return startOf(s.last, t.rate.Per).Add(t.rate.Per)
+	default:
+		return s.last.Add(t.rate.Per)
 	}
-	return s.last.Add(t.rate.Per)
+}
+
+// expiry is when a grant of that time stops counting.
+func (r Rule) expiry(granted sat.Time) sat.Time {
+	if r.Rate.Calendar != 0 {
+		return r.Zone.End(r.Rate.Calendar, granted)
+	}
+	return r.terms().expiry(nil, slot{last: granted})
 }
 
 func (t terms) expire(w *window, now sat.Time) {
-	for len(w.slots) > 0 && t.expiry(w.slots[0]).DueBy(now) {
+	for len(w.slots) > 0 && t.expiry(w, w.slots[0]).DueBy(now) {
 		w.used -= w.slots[0].units
 		w.slots = w.slots[1:]
 	}
@@ -46,21 +60,24 @@ func (t terms) emptyIn(w *window, now sat.Time) time.Duration {
 	if len(w.slots) == 0 {
 		return 0
 	}
-	return t.expiry(w.slots[len(w.slots)-1]).Sub(now)
+	return t.expiry(w, w.slots[len(w.slots)-1]).Sub(now)
 }
 
 func (r Rule) checkWindow(w *window, now sat.Time, n int64) Verdict {
 	t, room := r.terms(), r.Rate.Count-w.used
-	v := checkRoom(room, n)
+	v := checkRoom(room, r.needs(n))
 	if v.Reset = t.emptyIn(w, now); v.OK && n > 0 {
-		v.Reset = t.expiry(slot{last: now}).Sub(now)
+		v.Remaining = max(room-n, 0)
+		if v.Reset == 0 || r.Algorithm == SlidingWindow {
+			v.Reset = r.expiry(now).Sub(now)
+		}
 	}
 	for _, s := range w.slots {
-		if n <= room {
+		if r.needs(n) <= room {
 			break
 		}
 		room += s.units
-		v.RetryAfter = t.expiry(s).Sub(now)
+		v.RetryAfter = t.expiry(w, s).Sub(now)
 	}
 	return v
 }
@@ -69,12 +86,15 @@ func (r Rule) record(w *window, now sat.Time, n int64) {
 	if n == 0 {
 		return
 	}
-	w.used += n
-	if count := len(w.slots); count == maxSlots || count > 0 && r.sameSlot(w.slots[count-1].last, now) {
-		w.slots[count-1] = slot{now, w.slots[count-1].units + n}
-		return
+	if len(w.slots) == 0 && r.Rate.Calendar != 0 {
+		w.ends = r.expiry(now)
 	}
-	w.slots = append(w.slots, slot{now, n})
+	if count := len(w.slots); count == 0 || count < maxSlots && !r.sameSlot(w.slots[count-1].last, now) {
+		w.slots = append(w.slots, slot{})
+	}
+	latest := &w.slots[len(w.slots)-1]
+	n = min(n, MaxCount-latest.units) // an overdraft or an overrun may come on top of the whole count
+	*latest, w.used = slot{now, latest.units + n}, w.used+n
 }
 
 func (r Rule) sameSlot(last, now sat.Time) bool {

@@ -55,11 +55,11 @@ func (q *Queue) dispatchOne(env *Env) bool {
 	c := q.roster.ownerOf(h.key)
 	switch {
 	case c == nil:
-		c = q.choose(env.Now, h.ref())
+		c = q.choose(env, h.ref())
 	case c.Selective || !q.mayServe(c):
 		q.backlog.park(env, h, c.ID)
 		return true
-	case !q.accepts(env.Now, c, h.ref()):
+	case !q.accepts(env.Now, c, h.ref()), !c.idle() && q.meteredByOrigin(env, h.ref()):
 		return false
 	}
 	if c == nil || q.waitsForLook(env, h.ref()) {
@@ -75,6 +75,10 @@ func (q *Queue) dispatchOne(env *Env) bool {
 // metered says that messages never wait in a buffer: a delivery quota is about when work starts.
 func (q *Queue) metered() bool { return len(q.policy.DeliveryQuotas) > 0 }
 
+func (q *Queue) meteredByOrigin(env *Env, ref *Ref) bool {
+	return ref.Note != nil && len(q.originTerms(env, ref).Policy.DeliveryQuotas) > 0
+}
+
 // accepts reports whether c may have ref now as far as suspects go, or arranges to ask again.
 func (q *Queue) accepts(now sat.Time, c *Consumer, ref *Ref) bool {
 	from := c.acceptsFrom(ref)
@@ -85,8 +89,8 @@ func (q *Queue) accepts(now sat.Time, c *Consumer, ref *Ref) bool {
 }
 
 // choose returns the consumer that is to get ref, or nil if none may have it yet.
-func (q *Queue) choose(now sat.Time, ref *Ref) (chosen *Consumer) {
-	metered := q.metered()
+func (q *Queue) choose(env *Env, ref *Ref) (chosen *Consumer) {
+	now, metered := env.Now, q.metered() || q.meteredByOrigin(env, ref)
 	var soonest sat.Time
 	q.roster.willing.Ascend(func(c *Consumer) bool {
 		if metered && !c.idle() {

@@ -70,8 +70,9 @@ type Host interface {
 	NewID() uint64
 	// PolicyOf returns the policy of another queue.
 	PolicyOf(queue destination.Name) *Policy
-	// Admit charges a delivery to its quotas and breaker, or says what it must wait for.
-	Admit(q *Queue, key Key, size sat.Size) ([]Permit, *Wait)
+	// Admit charges a delivery to the quotas and breakers of its queue and of its origin, which may be the
+	// same, or says what it must wait for.
+	Admit(from, origin Terms, key Key, size sat.Size) ([]Permit, *Wait)
 	// Return gives back the permits of a lease that has ended.
 	Return([]Permit, limits.Outcome)
 	// Deliver announces a new lease.
@@ -97,6 +98,12 @@ type Host interface {
 	Prompt(c *Consumer, afresh bool)
 }
 
+// Terms is a queue's name with its policy.
+type Terms struct {
+	Queue  destination.Name
+	Policy *Policy
+}
+
 // Permit is a share of a concurrency quota or a breaker that has to be given back.
 type Permit struct {
 	Quota string
@@ -118,6 +125,8 @@ type Wait struct {
 	// PerKey says that other keys need not wait.
 	PerKey bool
 	Until  sat.Time
+	// Origin is set if the quota or the breaker is that of the queue which a retry came from.
+	Origin destination.Name
 }
 
 // Code lists the stored fields.
@@ -125,6 +134,7 @@ func (w *Wait) Code(c *codec.Coder) {
 	codec.String(c, &w.Quota)
 	codec.Bool(c, &w.PerKey)
 	w.Until.Code(c)
+	codec.Added(c, codec.Stepwise, &w.Origin, codec.String)
 }
 
 // Stepwise reports whether long work is done in steps. Below that level it is done at once.

@@ -106,7 +106,7 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 			}
 		case h.lane.paused.isSet(), h.lane.throttled.isSet(), q.leases.busy != nil && (q.leases.busy[h.key] > 0 || ref != h.ref()):
 			waiting[spot.Key] = true
-		case !q.accepts(env.Now, c, ref), q.waitsForLook(env, ref), !env.Step():
+		case !q.accepts(env.Now, c, ref), !c.idle() && q.meteredByOrigin(env, ref), q.waitsForLook(env, ref), !env.Step():
 			return false
 		default:
 			permits, admission := q.admit(env, h, ref)
@@ -115,7 +115,7 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 				q.lease(env, c, Lease{Key: h.key, Ref: q.backlog.remove(env, h, spot.Place), Permits: permits})
 			}
 			if admission != keyWaits {
-				return admission == admitted
+				return admission != queueWaits
 			}
 		}
 	}

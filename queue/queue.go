@@ -39,6 +39,7 @@ type Queue struct {
 	// Ticket is its place in line for a quota, if it has one.
 	Ticket  Ticket
 	History History
+	Origins Origins
 	// IdleSince is when it became vacant, if it is. UpkeepAt is when Upkeep has something to do.
 	IdleSince, UpkeepAt sat.Time
 
@@ -98,6 +99,7 @@ func (q *Queue) Code(c *codec.Coder) {
 	codec.AddedRecord(c, codec.Stepwise, &q.History)
 	codec.AddedRecord(c, codec.Stepwise, &q.IdleSince)
 	codec.AddedRecord(c, codec.Stepwise, &q.UpkeepAt)
+	codec.AddedRecord(c, codec.Stepwise, &q.Origins)
 	q.pausedKeys.Code(c)
 }
 

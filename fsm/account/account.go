@@ -1,6 +1,8 @@
 package account
 
 import (
+	"slices"
+
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
@@ -51,6 +53,7 @@ func (e *Expiry) Code(c *codec.Coder) {
 // Accounts is all of them.
 type Accounts struct {
 	Quotas  *Quotas
+	Plans   *Plans
 	Meters  *Meters
 	Callers *Callers
 }
@@ -58,15 +61,20 @@ type Accounts struct {
 // Open reads the accounts from a store. UsePolicy must follow.
 func Open(s *store.Store, usage *Usage, host Host) Accounts {
 	meters := &Meters{host: host, usage: usage}
-	meters.quotas = openQuotas(s, host, meters)
-	return Accounts{meters.quotas, meters, openCallers(s, host, meters)}
+	quotas := openQuotas(s, host, meters)
+	meters.quotas, quotas.plans = quotas, openPlans(s, quotas)
+	return Accounts{quotas, quotas.plans, meters, openCallers(s, host, meters)}
 }
 
 // UsePolicy puts a policy's limits and quotas in force.
 func (a Accounts) UsePolicy(doc *policy.Document) {
 	a.Meters.limits = doc.Usage
 	a.Quotas.rules = make(map[string]*quota, len(doc.Quotas))
+	a.Plans.quotas = nil
 	for name, q := range doc.Quotas {
-		a.Quotas.rules[name] = &quota{name, q, q.Rule("")}
+		if a.Quotas.rules[name] = newQuota(name, q); len(q.Plans) > 0 {
+			a.Plans.quotas = append(a.Plans.quotas, name)
+		}
 	}
+	slices.Sort(a.Plans.quotas)
 }

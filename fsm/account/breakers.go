@@ -51,5 +51,5 @@ func (qs *Quotas) inUse(id CounterID) bool {
 	if name, ok := id.Queue(); ok {
 		return id.Key == "" || qs.host.PolicyOf(name).BreakerPerKey
 	}
-	return id.Key == "" || qs.rules[id.Name].PerKey() || qs.rules[id.Name].PerUser()
+	return id.Key == "" || qs.rules[id.Name].Keyed()
 }

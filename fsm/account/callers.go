@@ -3,6 +3,8 @@ package account
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm/internal/agenda"
@@ -22,8 +24,9 @@ type Callers struct {
 	permits   *store.Table[uint64, permit, *permit]
 
 	// The rest is derived.
-	due     agenda.Agenda[CounterID]
-	waiters map[Caller]CounterID
+	due agenda.Agenda[CounterID]
+	// places has the waitlists that each waiter is on.
+	places map[Caller][]CounterID
 	// waiting counts the waiters by quota.
 	waiting map[string]int
 	// ending holds the incarnations whose waiters and permits are on their way out.
@@ -40,7 +43,7 @@ func openCallers(s *store.Store, host Host, meters *Meters) *Callers {
 		permits: store.Resident(s, store.Permits, binary.BigEndian.AppendUint64, func(p *permit) uint64 { return p.id }).
 			Ordered(cmp.Compare[uint64]).Summed().Metered(meter, weighPermit),
 		due:     agenda.New(CounterID.Compare),
-		waiters: map[Caller]CounterID{},
+		places:  map[Caller][]CounterID{},
 		waiting: map[string]int{},
 		ending:  map[uint64]bool{},
 	}
@@ -55,44 +58,47 @@ func openCallers(s *store.Store, host Host, meters *Meters) *Callers {
 
 // Acquire answers a request, at once or after a wait. It keeps nothing of r.
 func (cs *Callers) Acquire(from Caller, r *Request) {
-	w := waiter{from: from, until: cs.host.Now().Add(r.Patience), Request: *r}
-	if shortage, answered := cs.attempt(&w, CounterID{}); !answered {
-		cs.enlist(w, shortage)
+	w := waiter{from: from, until: cs.host.Now().Add(r.Patience), order: arriving, Request: *r}
+	if shortage, answered := cs.attempt(&w); !answered {
+		cs.wait(w, shortage)
 	}
 }
 
-// demand appends a request's claims. It fails if a quota does not exist.
+// demand appends a request's claims, one to a counter. It fails if a quota does not exist.
 func (cs *Callers) demand(r *Request, claims []Claim) ([]Claim, *refusal.Error) {
 	if len(r.Quotas) == 0 {
 		return claims, NoQuota("")
 	}
-	for _, name := range r.Quotas {
+	for i, name := range r.Quotas {
 		q := cs.quotas.rules[name]
 		if q == nil {
 			return claims, NoQuota(name)
 		}
-		claims = append(claims, quotaClaim(q.counterID(r.Key, r.User), r.N))
+		part := r.Part(i)
+		claim := quotaClaim(q.counterID(part.Key, r.User), part.N)
+		if same := slices.IndexFunc(claims, func(c Claim) bool { return c.MeterID == claim.MeterID }); same >= 0 && len(r.Parts) > 0 {
+			claims[same].Amount.Add(claim.Amount)
+		} else {
+			claims = append(claims, claim)
+		}
 	}
 	return claims, nil
 }
 
-// shortage is Meters.Shortage for a caller who may not pass those who wait, other than on the
-// waitlist that it heads, and who can wait for a slot no longer than patience.
-func (cs *Callers) shortage(claims []Claim, ahead map[MeterID]int64, now sat.Time, patience time.Duration, heading CounterID) (Shortage, bool) {
+// shortage is Meters.Shortage for a caller who may not pass those who came before its order, and who can
+// wait for a slot no longer than patience.
+func (cs *Callers) shortage(claims []Claim, ahead map[MeterID]int64, now sat.Time, patience time.Duration, order uint64) (Shortage, bool) {
 	if s, short := cs.meters.Shortage(claims, ahead, now, 0); short {
 		return s, true
 	}
 	for _, claim := range claims {
 		if q := cs.quotas.rules[claim.Name]; q.common.Algorithm == limits.LeakyBucket && !q.Shadowed() {
-			rule, _ := cs.quotas.rule(claim.CounterID)
-			if v := rule.Check(cs.quotas.peekCounter(claim.CounterID), now, claim.Amount.Int64(), patience); !v.OK {
+			if v := cs.check(claim, now, patience); !v.OK {
 				return Shortage{Claim: claim, RetryAfter: v.RetryAfter, verdict: v}, true
 			}
 		}
-		// The head of one waitlist passes the others, or two heads could wait for each other.
-		if l := cs.waitlists.Peek(claim.CounterID); l != nil && heading.Name == "" {
-			rule, _ := cs.quotas.rule(claim.CounterID)
-			v := rule.Check(cs.quotas.peekCounter(claim.CounterID), now, claim.Amount.Int64(), patience)
+		if l := cs.waitlists.Peek(claim.CounterID); l != nil && l.precedes(order) {
+			v := cs.check(claim, now, patience)
 			v.Remaining = 0
 			return Shortage{Claim: claim, RetryAfter: l.due.Sub(now), verdict: v}, true
 		}
@@ -100,18 +106,37 @@ func (cs *Callers) shortage(claims []Claim, ahead map[MeterID]int64, now sat.Tim
 	return Shortage{}, false
 }
 
-// mayWait reports whether a caller with patience could join a waitlist instead of being refused.
-// A breaker and a leaky bucket have none: failing fast, or a bounded wait, is their point.
-func (cs *Callers) mayWait(s Shortage) bool {
-	rule, _ := cs.quotas.rule(s.CounterID)
-	if s.Final || rule.Algorithm == limits.Breaker || rule.Algorithm == limits.LeakyBucket {
-		return false
+func (cs *Callers) check(claim Claim, now sat.Time, patience time.Duration) limits.Verdict {
+	rule, _ := cs.quotas.rule(claim.CounterID)
+	return rule.Check(cs.quotas.peekCounter(claim.CounterID), now, claim.needs(), patience)
+}
+
+// longest turns the shortage that ends a request into the one that a retry must wait out: that of the
+// counter which takes longest to serve its waitlist, and then the request.
+func (cs *Callers) longest(s Shortage, claims []Claim, now sat.Time, patience time.Duration) Shortage {
+	for _, claim := range claims {
+		if s.Final || cs.quotas.shadowed(claim.Name) {
+			continue
+		}
+		v := cs.check(claim, now, patience)
+		if l := cs.waitlists.Peek(claim.CounterID); l != nil && len(l.waiters) > 0 {
+			rule, _ := cs.quotas.rule(claim.CounterID)
+			wait := rule.WaitBehind(cs.quotas.peekCounter(claim.CounterID), now, l.line(), claim.needs())
+			if v.RetryAfter, v.Remaining = allowForLateness(wait), 0; wait == 0 {
+				v.RetryAfter = fullRetry // they wait for something else
+			}
+		}
+		if v.RetryAfter > s.RetryAfter {
+			s = Shortage{Claim: claim, RetryAfter: v.RetryAfter, verdict: v}
+		}
 	}
-	waiting := 0
-	if l := cs.waitlists.Peek(s.CounterID); l != nil {
-		waiting = len(l.waiters)
-	}
-	return waiting < cs.quotas.rules[s.Name].WaitingLine()
+	return s
+}
+
+// allowForLateness adds a tenth to the time that a line takes. Each in it is served by an entry of its own, a
+// moment late, and a full bucket gains nothing meanwhile.
+func allowForLateness(wait time.Duration) time.Duration {
+	return wait + min(wait/10, math.MaxInt64-wait)
 }
 
 // counts reports whether a quota has a number that its callers should pace themselves by.
@@ -123,14 +148,21 @@ func (cs *Callers) counts(name string) bool {
 
 // describe gives the state of the quota that fell short, for the refusal's rate limit headers.
 func (cs *Callers) describe(s Shortage) *Grant {
-	if s.newKey || !cs.counts(s.Name) {
-		return &Grant{Quota: s.Name}
+	grant := &Grant{Quota: s.Name, Key: s.Key}
+	if !s.newKey && cs.counts(s.Name) {
+		cs.report(grant, s.CounterID, s.verdict)
 	}
-	return &Grant{Quota: s.Name, Limit: s.verdict.Limit, Remaining: s.verdict.Remaining, Reset: s.verdict.Reset}
+	return grant
 }
 
-// attempt answers w, unless there is a shortage. It heads the given waitlist, if any.
-func (cs *Callers) attempt(w *waiter, heading CounterID) (_ Shortage, answered bool) {
+func (cs *Callers) report(grant *Grant, id CounterID, v limits.Verdict) {
+	rule, _ := cs.quotas.rule(id)
+	grant.Quota, grant.Key, grant.Rate = id.Name, id.Key, rule.Rate
+	grant.Limit, grant.Remaining, grant.Reset = v.Limit, v.Remaining, v.Reset
+}
+
+// attempt answers w, unless there is a shortage.
+func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 	var refused *refusal.Error
 	if cs.claims, refused = cs.demand(&w.Request, cs.claims[:0]); refused == nil {
 		refused = cs.checkPermits(&w.Request)
@@ -140,28 +172,37 @@ func (cs *Callers) attempt(w *waiter, heading CounterID) (_ Shortage, answered b
 		return Shortage{}, true
 	}
 	patience := w.until.Sub(cs.host.Now())
-	if s, short := cs.shortage(cs.claims, nil, cs.host.Now(), patience, heading); short {
+	if s, short := cs.shortage(cs.claims, nil, cs.host.Now(), patience, w.order); short {
 		return s, false
 	}
 	grant := &Grant{Quota: w.Quotas[0]}
 	var held []queue.Permit
+	var reserved []reservation
 	for _, claim := range cs.claims {
-		v, holds := cs.quotas.charge(claim.CounterID, claim.Amount.Int64(), patience)
+		v, taken, holds := cs.quotas.charge(claim.CounterID, claim.Amount.Int64(), patience)
 		if holds {
 			held = append(held, queue.Permit{Quota: claim.Name, Key: claim.Key, N: claim.Amount.Int64()})
 		}
+		if w.Reserve && cs.quotas.rules[claim.Name].common.Settles() {
+			reserved = append(reserved, reserve(claim, taken))
+		}
 		grant.Delay = max(grant.Delay, v.Delay)
-		if cs.counts(claim.Name) && (grant.Limit == 0 || v.Remaining < grant.Remaining) {
-			grant.Quota, grant.Limit, grant.Remaining, grant.Reset = claim.Name, v.Limit, v.Remaining, v.Reset
+		if v.Limit > 0 && cs.counts(claim.Name) && (grant.Limit == 0 || v.Remaining < grant.Remaining) {
+			cs.report(grant, claim.CounterID, v)
 		}
 	}
-	if len(held) > 0 {
-		grant.Permit = cs.issue(w, held, grant.Delay)
+	if len(held)+len(reserved) > 0 {
+		cs.issue(w, &permit{held: held, reserved: reserved}, grant)
 	}
 	cs.host.Answer(w.from, grant, nil)
 	return Shortage{}, true
 }
 
-func (cs *Callers) refuse(to Caller, s Shortage) {
-	cs.host.Answer(to, cs.describe(s), cs.meters.Refusal(s))
+// refuse ends a request that is on no waitlist. Below the level Stepwise it keeps to the shortage given, as
+// replicas compare the codes of refusals.
+func (cs *Callers) refuse(w *waiter, s Shortage) {
+	if claims, unknown := cs.demand(&w.Request, cs.claims[:0]); unknown == nil && cs.host.Stepwise() {
+		s, cs.claims = cs.longest(s, claims, cs.host.Now(), w.Patience), claims
+	}
+	cs.host.Answer(w.from, cs.describe(s), cs.meters.Refusal(s))
 }

@@ -55,7 +55,7 @@ func (cl *Claim) Code(c *codec.Coder) {
 // Shortage is a claim that does not fit.
 type Shortage struct {
 	Claim
-	// Final says that waiting is not on offer: it can never fit, a disk is nearly full, or there is no
+	// Final says that waiting is not on offer: it can never fit, its quota allows nothing, a disk is nearly full, or there is no
 	// room for a new key.
 	Final bool
 	// RetryAfter is how long until it fits, if time alone will make room.
@@ -68,6 +68,9 @@ type Shortage struct {
 	newKey  bool
 	verdict limits.Verdict
 }
+
+// needs is the room that a claim on a quota must find. One for nothing asks whether anything is left.
+func (cl *Claim) needs() int64 { return cmp.Or(cl.Amount.Int64(), 1) }
 
 // UsageID names the meter that a message is stored under.
 func UsageID(nonPersistent bool) MeterID {

@@ -40,13 +40,15 @@ func (id CounterID) Compare(other CounterID) int {
 type quota struct {
 	name string
 	policy.Quota
-	// common is the rule for keys with no override.
+	// common is the rule for keys with no plan and no override.
 	common limits.Rule
 }
 
-func (q *quota) ruleFor(key string) limits.Rule {
-	if _, overridden := q.Overrides[key]; overridden {
-		return q.Rule(key)
+func newQuota(name string, q policy.Quota) *quota { return &quota{name, q, q.Rule("", "")} }
+
+func (q *quota) ruleFor(plan, key string) limits.Rule {
+	if _, overridden := q.Overrides[key]; overridden || plan != "" {
+		return q.Rule(plan, key)
 	}
 	return q.common
 }
@@ -93,6 +95,9 @@ type counter struct {
 }
 
 func (n *counter) Code(c *codec.Coder) {
+	if !c.Reading() && n.Extended() {
+		c.Require(codec.Stepwise)
+	}
 	codec.Binary(c, &n.Counter)
 	codec.Bool(c, &n.watched)
 	codec.AddedRecord(c, codec.Stepwise, &n.expiry)

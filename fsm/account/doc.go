@@ -1,5 +1,5 @@
 // Package account keeps the cluster's accounts: the bytes in store and temp, the counters of
-// quotas, the callers who wait for them and the permits that are out.
+// quotas, the plans that keys are on, the callers who wait and the permits that are out.
 //
 // It is part of the state machine, so it reads no clock and its results never depend on map order.
 // The arithmetic of each algorithm is left to package limits, and what a message needs to fsm, which

@@ -49,7 +49,8 @@ func (cs *Callers) dismiss(id CounterID, owner uint64) {
 	l := cs.waitlists.Edit(id)
 	l.waiters = slices.DeleteFunc(l.waiters, func(w waiter) bool {
 		if w.from.Owner == owner {
-			cs.forgetWaiter(l, &w)
+			l.count(&w, -1)
+			cs.forgetWaiter(w.from, id)
 		}
 		return w.from.Owner == owner
 	})

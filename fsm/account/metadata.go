@@ -16,7 +16,7 @@ const (
 	// QueueMetadata is references beyond a message's first, keys' lanes, timers, queues and leases.
 	QueueMetadata MetadataKind = iota
 	DedupMetadata
-	// QuotaMetadata is counters, permits and waiting callers.
+	// QuotaMetadata is counters, permits, waiting callers and keys' plans.
 	QuotaMetadata
 	// ProducerMetadata is the outcomes that answer a resend.
 	ProducerMetadata
@@ -31,7 +31,7 @@ const keptShare = 16
 var metadataKinds = [MetadataKinds]struct{ name, what, remedy string }{
 	QueueMetadata:    {"queues", "messages with new keys, with delays or for many subscriptions", "consume or purge messages"},
 	DedupMetadata:    {"dedup_ids", "new dedup ids", "wait for the dedup_window of earlier ones to end"},
-	QuotaMetadata:    {"quota_keys", "new keys of quotas", "wait for earlier keys to refill, or delete their quota"},
+	QuotaMetadata:    {"quota_keys", "new keys of quotas", "wait for earlier keys to refill, delete their quota or take keys off their plans"},
 	ProducerMetadata: {"producers", "new producers", "reuse connections, as a producer is remembered for 20 minutes"},
 }
 

@@ -96,7 +96,8 @@ func (m *Meters) Refusal(s Shortage) *refusal.Error {
 	case s.newKey:
 		return m.NoRoom(QuotaMetadata)
 	case s.Kind == QuotaMeter:
-		return m.quotas.refusal(s)
+		rule, _ := m.quotas.rule(s.CounterID)
+		return quotaRefusal(rule, s)
 	case s.Kind == MetadataMeter:
 		return m.metadataRefusal(s)
 	case s.Kind == FanOutMeter:

@@ -2,7 +2,7 @@ package account
 
 import (
 	"fmt"
-	"time"
+	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -11,15 +11,16 @@ import (
 	"github.com/sluicemq/sluice/queue"
 )
 
-// permit is a caller's hold on concurrency quotas and breakers.
+// permit is a caller's hold on concurrency quotas and breakers, and its estimates for others.
 type permit struct {
 	id uint64
 	// owner is the node incarnation that it ends with, or 0 if it ends by time.
-	owner  uint64
-	user   string
-	began  sat.Time
-	held   []queue.Permit
-	expiry Expiry
+	owner    uint64
+	user     string
+	began    sat.Time
+	held     []queue.Permit
+	reserved []reservation
+	expiry   Expiry
 }
 
 func (p *permit) Code(c *codec.Coder) {
@@ -29,12 +30,16 @@ func (p *permit) Code(c *codec.Coder) {
 	p.began.Code(c)
 	codec.Records(c, &p.held)
 	codec.AddedRecord(c, codec.Stepwise, &p.expiry)
+	codec.AddedRecords(c, codec.Stepwise, &p.reserved)
 }
 
 func weighPermit(_ int, p *permit) int {
 	weight := 3*queue.RecordWeight + len(p.user)
 	for _, h := range p.held {
 		weight += 4 + len(h.Quota) + len(h.Key)
+	}
+	for _, r := range p.reserved {
+		weight += 4 + len(r.Name) + len(r.Key)
 	}
 	return weight
 }
@@ -43,32 +48,42 @@ func weighPermit(_ int, p *permit) int {
 // are refused, since each connection's own are bounded by its node.
 const maxPermits = 250_000
 
-// checkPermits refuses a request that would hold a permit too many.
+// checkPermits refuses a request that would hold a permit too many, or a reservation of nothing.
 func (cs *Callers) checkPermits(r *Request) *refusal.Error {
-	if !r.Detached || cs.permits.Len() < maxPermits || !cs.host.Stepwise() {
+	settles := func(name string) bool { return cs.quotas.rules[name].common.Settles() }
+	if r.Reserve && !slices.ContainsFunc(r.Quotas, settles) {
+		return refusal.New(refusal.BadRequest, "quota %q is of the kind %s, whose grants cannot be corrected; reserve from a token bucket or a window",
+			r.Quotas[0], cs.quotas.rules[r.Quotas[0]].common.Algorithm)
+	}
+	if !r.Detached && !r.Reserve || cs.permits.Len() < maxPermits || !cs.host.Stepwise() {
 		return nil
 	}
 	for _, name := range r.Quotas {
-		if cs.quotas.rules[name].common.Holds() {
+		if cs.quotas.rules[name].common.Holds() || r.Reserve && settles(name) {
 			return &refusal.Error{Code: refusal.QuotaExceeded, Limit: name, RetryAfter: fullRetry, Message: fmt.Sprintf(
-				"quota %q cannot give a permit, as the cluster has its limit of %d out; release them when the work is done, or shorten permit_ttl", name, maxPermits)}
+				"quota %q cannot give a permit, as the cluster has its limit of %d out; "+
+					"release them when the work is done, or shorten permit_ttl and reserve_ttl", name, maxPermits)}
 		}
 	}
 	return nil
 }
 
-func (cs *Callers) issue(w *waiter, held []queue.Permit, delay time.Duration) uint64 {
-	p := &permit{id: cs.host.NewID(), owner: w.from.Owner, user: w.User, began: cs.host.Now(), held: held}
-	if w.Detached {
+// issue completes a permit and puts it into the grant. One that only reserves keeps nobody waiting, so it
+// outlasts its connection, and can be settled after a failover.
+func (cs *Callers) issue(w *waiter, p *permit, grant *Grant) {
+	p.id, p.owner, p.user, p.began = cs.host.NewID(), w.from.Owner, w.User, cs.host.Now()
+	if grant.Permit, grant.Detached = p.id, w.Detached || len(p.held) == 0; grant.Detached {
 		life := limits.MaxDuration
-		for _, h := range held {
+		for _, h := range p.held {
 			life = min(life, cs.quotas.rules[h.Quota].PermitLife())
 		}
+		for _, r := range p.reserved {
+			life = min(life, cs.quotas.rules[r.Name].ReservationLife())
+		}
 		p.owner = 0
-		cs.host.ExpirePermitAt(&p.expiry, cs.host.Now().Add(delay).Add(life), p.id)
+		cs.host.ExpirePermitAt(&p.expiry, cs.host.Now().Add(grant.Delay).Add(life), p.id)
 	}
 	cs.permits.Insert(p.id, p)
-	return p.id
 }
 
 func (cs *Callers) release(p *permit, result limits.Result) {
@@ -79,11 +94,19 @@ func (cs *Callers) release(p *permit, result limits.Result) {
 	cs.permits.Delete(p.id)
 }
 
-// Release takes back a permit from the user who holds it.
-func (cs *Callers) Release(id uint64, user string, result limits.Result) *refusal.Error {
+// Release takes back a permit from the user who holds it. An estimate whose real cost is not given stays spent.
+func (cs *Callers) Release(id uint64, user string, result limits.Result, costs []Cost) *refusal.Error {
 	p := cs.permits.Peek(id)
 	if p == nil || p.user != user {
 		return refusal.New(refusal.LeaseExpired, "permit %d is not held: it was released already, or its time or its connection ended", id)
+	}
+	if refused := p.checkCosts(costs); refused != nil {
+		return refused
+	}
+	for _, r := range p.reserved {
+		if used, given := p.costOf(r, costs); given && r.charged {
+			cs.quotas.settle(r, p.began, used)
+		}
 	}
 	cs.release(p, result)
 	return nil

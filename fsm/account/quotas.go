@@ -1,7 +1,6 @@
 package account
 
 import (
-	"fmt"
 	"math"
 	"strings"
 	"time"
@@ -25,6 +24,8 @@ type Quotas struct {
 	rules    map[string]*quota
 	tallies  *store.Table[string, tally, *tally]
 	counters *store.Table[CounterID, counter, *counter]
+	plans    *Plans
+	zones    *store.Table[string, Zone, *Zone]
 	// returned lists the counters that got room back during this entry.
 	returned []CounterID
 	claims   []Claim
@@ -34,6 +35,7 @@ func openQuotas(s *store.Store, host Host, meters *Meters) *Quotas {
 	return &Quotas{
 		host:    host,
 		meters:  meters,
+		zones:   openZones(s, meters),
 		tallies: store.Resident(s, store.Tallies, store.AppendString, func(t *tally) string { return t.quota }).Summed(),
 		counters: store.Paged[CounterID, counter](s, store.Counters, appendCounterID).Summed().
 			Metered(meters.usage.MetadataMeter(QuotaMetadata), weighCounter),
@@ -66,8 +68,11 @@ func (qs *Quotas) Retally(doc *policy.Document, differences []policy.Difference)
 // the stand-in that it returns with false.
 func (qs *Quotas) rule(id CounterID) (limits.Rule, bool) {
 	if q := qs.rules[id.Name]; q != nil {
-		rule := q.ruleFor(id.Key)
+		rule := q.ruleFor(qs.planIn(q, id.Key), id.Key)
 		rule.Since = qs.tallies.Peek(id.Name).since
+		if rule.Zone.Name != "" {
+			rule.Zone = qs.zone(rule.Zone.Name)
+		}
 		return rule, true
 	}
 	if name, ok := strings.CutPrefix(id.Name, breakerPrefix); ok {
@@ -76,6 +81,14 @@ func (qs *Quotas) rule(id CounterID) (limits.Rule, bool) {
 		}
 	}
 	return limits.Rule{Algorithm: limits.Concurrency, Limit: limits.MaxCount, Since: qs.host.Now()}, false
+}
+
+// planIn looks up a key's plan only for a quota that has plans.
+func (qs *Quotas) planIn(q *quota, key string) string {
+	if len(q.Plans) == 0 {
+		return ""
+	}
+	return qs.plans.of(key)
 }
 
 func (qs *Quotas) peekCounter(id CounterID) *limits.Counter {
@@ -96,13 +109,15 @@ func (qs *Quotas) fits(s *Shortage, now sat.Time) bool {
 		return true
 	}
 	n := qs.peekCounter(s.CounterID)
-	s.verdict = rule.Check(n, now, s.Amount.Int64(), anyDelay)
+	s.verdict = rule.Check(n, now, s.needs(), anyDelay)
 	s.Final, s.RetryAfter = s.verdict.Never, s.verdict.RetryAfter
+	if !s.ahead.Exceeds(0) || s.Final {
+		return s.verdict.OK
+	}
 	// A leaky bucket and a breaker have no stock for what is ahead to use up.
-	hasStock := rule.Algorithm != limits.LeakyBucket && rule.Algorithm != limits.Breaker
-	if s.verdict.OK && hasStock && s.ahead.Exceeds(s.verdict.Remaining) {
-		s.RetryAfter = rule.Check(n, now, min(s.Amount.Plus(s.ahead).Int64(), s.verdict.Limit), anyDelay).RetryAfter
-		s.verdict.OK, s.verdict.Remaining = false, 0
+	wait := rule.WaitBehind(n, now, limits.Line{Units: s.ahead.Int64(), Largest: s.needs()}, s.needs())
+	if wait > 0 || rule.Algorithm == limits.Concurrency && !rule.Unlimited() && s.ahead.Exceeds(s.verdict.Remaining) {
+		s.RetryAfter, s.verdict.OK, s.verdict.Remaining = max(s.RetryAfter, wait), false, 0
 	}
 	return s.verdict.OK
 }
@@ -117,27 +132,27 @@ func (qs *Quotas) mayCount(id CounterID, newKeys *sat.Size) bool {
 		*newKeys = weight
 		return true
 	}
-	return qs.counters.Peek(id) != nil
+	rule, _ := qs.rule(id)
+	return !rule.Counts() || qs.counters.Peek(id) != nil
 }
 
 // charge takes room that was found to be there, or that a quota in shadow mode lets pass.
-// It reports whether a permit is now out.
-func (qs *Quotas) charge(id CounterID, amount int64, patience time.Duration) (_ limits.Verdict, holds bool) {
+// It returns the counter that it took from, if any.
+func (qs *Quotas) charge(id CounterID, amount int64, patience time.Duration) (_ limits.Verdict, taken *counter, holds bool) {
 	rule, _ := qs.rule(id)
 	if qs.shadowed(id.Name) && !qs.mayCount(id, new(sat.Size)) {
 		qs.tallies.Edit(id.Name).admitted++
-		return limits.Verdict{OK: true}, false
+		return limits.Verdict{OK: true}, nil, false
 	}
-	n := qs.counters.Edit(id)
-	if n == nil {
-		n = new(counter)
-		qs.counters.Put(id, n)
+	verdict := limits.Verdict{OK: !rule.Closed()}
+	if rule.Counts() {
+		n := qs.needCounter(id)
+		if verdict = rule.Check(&n.Counter, qs.host.Now(), amount, patience); verdict.OK {
+			rule.Take(&n.Counter, qs.host.Now(), amount)
+			taken = n
+		}
+		qs.watch(id, n, rule)
 	}
-	verdict := rule.Check(&n.Counter, qs.host.Now(), amount, patience)
-	if verdict.OK {
-		rule.Take(&n.Counter, qs.host.Now(), amount)
-	}
-	qs.watch(id, n, rule)
 	if q := qs.rules[id.Name]; q != nil {
 		t := qs.tallies.Edit(id.Name)
 		t.admitted++
@@ -147,11 +162,43 @@ func (qs *Quotas) charge(id CounterID, amount int64, patience time.Duration) (_ 
 		if q.Shadowed() {
 			verdict.Delay = 0
 		}
-		if q.PerKey() || q.PerUser() {
+		if q.Keyed() {
 			qs.host.Charged(id)
 		}
 	}
-	return verdict, verdict.OK && rule.Holds()
+	return verdict, taken, verdict.OK && rule.Holds()
+}
+
+func (qs *Quotas) needCounter(id CounterID) *counter {
+	n := qs.counters.Edit(id)
+	if n == nil {
+		n = new(counter)
+		qs.counters.Put(id, n)
+	}
+	return n
+}
+
+// Reset makes a counter as good as new, but for the permits that are out.
+func (qs *Quotas) Reset(name, key string) *refusal.Error {
+	q := qs.rules[name]
+	switch {
+	case q == nil:
+		return NoQuota(name)
+	case key != "" && !q.Keyed():
+		return Unkeyed(name)
+	case q.common.Algorithm == limits.Concurrency && !q.common.Adaptive:
+		return refusal.New(refusal.BadRequest, "quota %q counts only the permits that are out, so it has nothing to reset; "+
+			"release them, or close their holder with `sluice connection close`", name)
+	}
+	id := CounterID{name, key}
+	if qs.counters.Peek(id) != nil {
+		n := qs.counters.Edit(id)
+		n.Reset(qs.host.Now())
+		n.watched = false
+		rule, _ := qs.rule(id)
+		qs.watch(id, n, rule)
+	}
+	return nil
 }
 
 // Return gives back permits, with how the work went.
@@ -167,29 +214,4 @@ func (qs *Quotas) Return(permits []queue.Permit, outcome limits.Outcome) {
 			qs.returned = append(qs.returned, id)
 		}
 	}
-}
-
-func (qs *Quotas) refusal(s Shortage) *refusal.Error {
-	rule, _ := qs.rule(s.CounterID)
-	subject := fmt.Sprintf("quota %q", s.Name)
-	if s.Key != "" {
-		subject += fmt.Sprintf(" for %q", s.Key)
-	}
-	r := &refusal.Error{Code: refusal.QuotaExceeded, Limit: s.Name, RetryAfter: max(s.RetryAfter, time.Millisecond)}
-	retry := limits.FormatDuration((min(r.RetryAfter, math.MaxInt64-time.Millisecond) + time.Millisecond - 1).Truncate(time.Millisecond))
-	switch {
-	case s.Final:
-		r.Code, r.RetryAfter = refusal.OverBurst, 0
-		r.Message = fmt.Sprintf("%s can never grant %d at once, as its most is %d; ask for fewer or raise it with `sluice quota set`",
-			subject, s.Amount.Int64(), s.verdict.Limit)
-	case rule.Algorithm == limits.Breaker:
-		r.Code = refusal.BreakerOpen
-		r.Message = fmt.Sprintf("%s is a breaker that has opened, as too many calls failed or were slow; retry in %s", subject, retry)
-	case rule.Algorithm == limits.Concurrency:
-		r.RetryAfter = fullRetry
-		r.Message = fmt.Sprintf("%s allows %d at once and has too few free; retry when a holder finishes, or wait for one", subject, rule.Limit)
-	default:
-		r.Message = fmt.Sprintf("%s allows %s and is used up; retry in %s", subject, rule.Rate, retry)
-	}
-	return r
 }

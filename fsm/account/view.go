@@ -1,6 +1,8 @@
 package account
 
 import (
+	"time"
+
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/limits"
@@ -44,6 +46,15 @@ func (v View) Shortage(claims []Claim, ahead map[MeterID]int64, now int64, owner
 	return v.a.Meters.Shortage(claims, ahead, sat.At(now), owner)
 }
 
+// CountsByKey reports whether a shortage is that of one key of a quota, so that other keys need not wait for it.
+func (v View) CountsByKey(id MeterID) bool {
+	if id.Kind != QuotaMeter {
+		return false
+	}
+	q := v.a.Quotas.rules[id.Name]
+	return q != nil && q.PerKey()
+}
+
 // Refusal puts a shortage into words.
 func (v View) Refusal(s Shortage) *refusal.Error { return v.a.Meters.Refusal(s) }
 
@@ -65,10 +76,11 @@ func (v View) Forecast(r *Request, ahead map[MeterID]int64, now int64) Forecast 
 	if unknown != nil {
 		return Forecast{Claims: claims}
 	}
-	s, short := cs.shortage(claims, ahead, sat.At(now), r.Patience, CounterID{})
+	s, short := cs.shortage(claims, ahead, sat.At(now), r.Patience, arriving)
 	if !short || r.Patience > 0 && cs.mayWait(s) {
 		return Forecast{Claims: claims}
 	}
+	s = cs.longest(s, claims, sat.At(now), r.Patience)
 	return Forecast{Claims: claims, Refusal: v.Refusal(s), Counter: s.CounterID, Grant: *cs.describe(s)}
 }
 
@@ -89,16 +101,44 @@ func (v View) Totals(quota string) Totals {
 // Waiting counts the callers who wait for a quota.
 func (v View) Waiting(quota string) int { return v.a.Callers.waiting[quota] }
 
+// Balance is the state of one counter.
+type Balance struct {
+	// Plan is the key's, if the quota has it. Rule is what the plan and any override come to.
+	Plan string
+	Rule limits.Rule
+	// Limit is the most that is left at any time. It follows the backend if the rule is adaptive, and is 0 if it is unlimited.
+	Limit, Remaining, Used int64
+	// Reset is how long until all of Limit is left.
+	Reset time.Duration
+	// State is set for a breaker, in place of the numbers.
+	State string
+}
+
+// Balance reads one counter at the given time, and spends nothing.
+func (v View) Balance(id CounterID, now int64) (b Balance) {
+	qs := v.a.Quotas
+	b.Rule, _ = qs.rule(id)
+	if q := qs.rules[id.Name]; q != nil {
+		plan := qs.planIn(q, id.Key)
+		if _, defined := q.Plans[plan]; defined {
+			b.Plan = plan
+		}
+	}
+	n := qs.peekCounter(id)
+	if b.Rule.Algorithm == limits.Breaker {
+		b.State = b.Rule.State(n, sat.At(now))
+		return b
+	}
+	verdict := b.Rule.Check(n, sat.At(now), 0, anyDelay)
+	b.Limit, b.Remaining, b.Reset, b.Used = verdict.Limit, verdict.Remaining, verdict.Reset, b.Rule.Used(n, sat.At(now))
+	return b
+}
+
 // Remaining reads how much one counter has left at the given time, or a breaker's state.
 func (v View) Remaining(id CounterID, now int64) (remaining int64, state string) {
-	rule, _ := v.a.Quotas.rule(id)
-	n := v.a.Quotas.peekCounter(id)
-	if rule.Algorithm == limits.Breaker {
-		return 0, rule.State(n, sat.At(now))
+	b := v.Balance(id, now)
+	if b.Rule.Unlimited() {
+		return limits.MaxCount, ""
 	}
-	verdict := rule.Check(n, sat.At(now), 1, anyDelay)
-	if verdict.OK {
-		verdict.Remaining++
-	}
-	return verdict.Remaining, ""
+	return b.Remaining, b.State
 }

@@ -1,11 +1,13 @@
 package account
 
 import (
+	"math"
 	"slices"
-	"time"
+	"sort"
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -16,13 +18,22 @@ type waitlist struct {
 	// due is when time alone will make room for the first, if it will.
 	due     sat.Time
 	waiters []waiter
-	// weight is the sum of theirs.
-	weight int
+	// weight and units are the sums of theirs. Largest is at least the most that one asks for, and depends on
+	// when the list was read, so it may reach nothing but a refusal's words.
+	weight  int
+	units   sat.Size
+	largest int64
 }
+
+// arriving is the order of a caller who has not waited yet, and so comes after all who have.
+const arriving = math.MaxUint64
 
 type waiter struct {
 	from  Caller
 	until sat.Time
+	// order is lower for one who came earlier. It is 0 below the level Stepwise, where one who moves to another
+	// waitlist goes to its end, and the first of any passes the others.
+	order uint64
 	Request
 }
 
@@ -31,7 +42,7 @@ func (l *waitlist) Code(c *codec.Coder) {
 	l.due.Code(c)
 	if codec.Records(c, &l.waiters); c.Reading() {
 		for i := range l.waiters {
-			l.weight += l.waiters[i].weight()
+			l.count(&l.waiters[i], 1)
 		}
 	}
 }
@@ -43,6 +54,9 @@ func (w *waiter) weight() int {
 	for _, name := range w.Quotas {
 		weight += 1 + len(name)
 	}
+	for _, part := range w.Parts {
+		weight += 4 + len(part.Key)
+	}
 	return weight
 }
 
@@ -51,133 +65,51 @@ func (w *waiter) Code(c *codec.Coder) {
 	codec.Int(c, &w.from.Ticket)
 	w.until.Code(c)
 	w.Request.Code(c)
+	codec.Added(c, codec.Stepwise, &w.order, codec.Int)
 }
 
-// enlist puts w on the waitlist for what it is short of, or refuses it.
-func (cs *Callers) enlist(w waiter, s Shortage) {
-	if w.Patience == 0 || !cs.mayWait(s) {
-		cs.refuse(w.from, s)
-		return
-	}
-	l := cs.waitlists.Edit(s.CounterID)
-	if l == nil {
-		l = &waitlist{id: s.CounterID}
-		cs.waitlists.Put(l.id, l)
-		cs.retryAfter(l, s.RetryAfter)
-	}
-	w.Quotas = slices.Clone(w.Quotas)
-	l.waiters, l.weight = append(l.waiters, w), l.weight+w.weight()
-	cs.noteWaiter(w.from, l.id)
-}
-
-func (cs *Callers) noteWaiter(who Caller, id CounterID) {
-	cs.waiters[who] = id
-	cs.waiting[id.Name]++
-}
-
-func (cs *Callers) forgetWaiter(l *waitlist, w *waiter) {
-	l.weight -= w.weight()
-	delete(cs.waiters, w.from)
-	if cs.waiting[l.id.Name]--; cs.waiting[l.id.Name] == 0 {
-		delete(cs.waiting, l.id.Name)
-	}
-}
-
-// retryAfter has a waitlist served again after a time, or with 0 only when room is returned.
-func (cs *Callers) retryAfter(l *waitlist, after time.Duration) {
-	var due sat.Time
-	if after > 0 {
-		due = cs.host.Now().Add(after)
-	}
-	cs.setDue(l, due)
-}
-
-func (cs *Callers) setDue(l *waitlist, due sat.Time) {
-	l.due = due
-	cs.due.Set(l.id, due)
-}
-
-// serve grants in order for as long as there is room. What it has no steps for falls due at once.
-func (cs *Callers) serve(id CounterID) (done bool) {
-	l := cs.waitlists.Edit(id)
-	if l == nil {
-		return true
-	}
-	for len(l.waiters) > 0 {
-		if !cs.host.Step() {
-			cs.setDue(l, cs.host.Now())
-			return false
-		}
-		w := l.waiters[0]
-		s, answered := Shortage{}, cs.ending[w.from.Owner]
-		if !answered {
-			s, answered = cs.attempt(&w, id)
-		}
-		if !answered && s.CounterID == id && !s.Final {
-			cs.retryAfter(l, s.RetryAfter)
-			return true
-		}
-		l.waiters = l.waiters[1:]
-		cs.forgetWaiter(l, &w)
-		if !answered {
-			cs.enlist(w, s)
+// asks is at least what w asks of a quota's counter.
+func (w *waiter) asks(quota string) (units sat.Size) {
+	for i, name := range w.Quotas {
+		if name == quota {
+			units.Add(sat.SizeOf(max(w.Part(i).N, 0)))
 		}
 	}
-	cs.setDue(l, sat.Time{})
-	cs.waitlists.Delete(id)
-	return true
+	return units
 }
 
-// Withdraw takes a request off its waitlist, if it is still there, and refuses it.
-func (cs *Callers) Withdraw(who Caller) {
-	id, waiting := cs.waiters[who]
-	if !waiting {
-		return
+// count adds a waiter to the sums, or with a sign of -1 takes it off.
+func (l *waitlist) count(w *waiter, sign int) {
+	units := w.asks(l.id.Name)
+	if l.weight, l.largest = l.weight+sign*w.weight(), max(l.largest, units.Int64()); sign < 0 {
+		units = units.Negated()
 	}
-	// Those who give up have mostly waited longest, so the ones ahead are few, and are shifted.
-	l := cs.waitlists.Edit(id)
+	l.units.Add(units)
+}
+
+func (l *waitlist) line() limits.Line {
+	return limits.Line{Units: max(l.units.Int64(), 0), Largest: l.largest}
+}
+
+// precedes reports whether it has somebody who came before the given order.
+func (l *waitlist) precedes(order uint64) bool {
+	return order == arriving || len(l.waiters) > 0 && l.waiters[0].order < order
+}
+
+func (l *waitlist) headedBy(who Caller) bool { return len(l.waiters) > 0 && l.waiters[0].from == who }
+
+func (l *waitlist) add(w waiter) {
+	at := sort.Search(len(l.waiters), func(i int) bool { return l.waiters[i].order > w.order })
+	l.waiters = slices.Insert(l.waiters, at, w)
+	l.count(&w, 1)
+}
+
+// remove shifts the ones ahead, who are few: those who leave have mostly waited longest.
+func (l *waitlist) remove(who Caller) waiter {
 	at := slices.IndexFunc(l.waiters, func(w waiter) bool { return w.from == who })
-	s := Shortage{Claim: quotaClaim(id, l.waiters[at].N)}
-	cs.forgetWaiter(l, &l.waiters[at])
+	w := l.waiters[at]
+	l.count(&w, -1)
 	copy(l.waiters[1:], l.waiters[:at])
 	l.waiters = l.waiters[1:]
-	cs.quotas.returned = append(cs.quotas.returned, id) // those behind may fit where it did not
-	cs.quotas.fits(&s, cs.host.Now())
-	cs.refuse(who, s)
-}
-
-// NextDue is when time alone will next make room for a waiter, if it will.
-func (cs *Callers) NextDue() sat.Time { return cs.due.Next() }
-
-// ServeDue serves the waitlists for which that time has come, for as long as there are steps.
-func (cs *Callers) ServeDue() {
-	for id, due := cs.due.First(cs.host.Now()); due && cs.serve(id); id, due = cs.due.First(cs.host.Now()) {
-	}
-}
-
-// ServeAfter serves the next waitlist after the given one, as after a change of rules.
-func (cs *Callers) ServeAfter(last CounterID) (next CounterID, found bool) {
-	l := cs.waitlists.After(last)
-	if l == nil {
-		return CounterID{}, false
-	}
-	cs.serve(l.id)
-	return l.id, true
-}
-
-// ServeAll serves every waitlist at once, as below the level Stepwise.
-func (cs *Callers) ServeAll() {
-	for _, l := range cs.waitlists.Sorted() {
-		cs.serve(l.id)
-	}
-}
-
-// ServeReturned serves the waitlists of the counters that got room back since the last call, and
-// lists those counters. The list is good until the next return.
-func (cs *Callers) ServeReturned() (returned []CounterID) {
-	returned, cs.quotas.returned = cs.quotas.returned, cs.quotas.returned[:0]
-	for _, id := range returned {
-		cs.serve(id)
-	}
-	return returned
+	return w
 }

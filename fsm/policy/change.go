@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -15,8 +16,8 @@ type Change struct {
 	Replace bool `json:"replace,omitempty"`
 	// Set is laid over the document key by key.
 	Set Document `json:"set,omitzero"`
-	// Unset returns settings to their defaults. A place with an Override and no Key removes
-	// that override.
+	// Unset returns settings to their defaults. A place with a Plan or an Override and no Key
+	// removes that one.
 	Unset []Place `json:"unset,omitempty"`
 	// DeleteQueues removes the entries of these names or patterns, where there are any.
 	DeleteQueues    []string `json:"delete_queues,omitempty"`
@@ -27,6 +28,10 @@ type Change struct {
 // With is the checked document that c makes of d, which it leaves as it is.
 func (d *Document) With(c Change) (*Document, error) {
 	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	c, err := d.Priced(c)
+	if err != nil {
 		return nil, err
 	}
 	return d.Apply(c)
@@ -111,7 +116,7 @@ func (d *Document) unset(place Place) error {
 		if !ok {
 			return d.unknownQuota(place.Name, "`sluice quota list` shows those there are")
 		}
-		err := q.unset(place.Override, place.Key)
+		err := q.unset(place)
 		d.Quotas[place.Name] = q
 		return err
 	case SchedulesSection:
@@ -138,24 +143,23 @@ func (q *Queue) unset(key string) error {
 	return queueKeys.unset(q, key)
 }
 
-func (q *Quota) unset(overridden, key string) error {
+func (q *Quota) unset(place Place) (err error) {
 	switch {
-	case overridden == "" && fold(key) == overridesGroup:
+	case place.Plan != "" && place.Override != "":
+		return errors.New("it names a plan and an override; name one")
+	case place.Plan != "":
+		q.Plans, err = unsetAllowance(q.Plans, place.Plan, place.Key)
+	case place.Override != "":
+		q.Overrides, err = unsetAllowance(q.Overrides, place.Override, place.Key)
+		dropEmpty(q.Overrides)
+	case fold(place.Key) == plansGroup:
+		q.Plans = nil
+	case fold(place.Key) == overridesGroup:
 		q.Overrides = nil
-		return nil
-	case overridden == "":
-		return quotaKeys.unset(q, key)
+	default:
+		err = quotaKeys.unset(q, place.Key)
 	}
-	var rest Allowance
-	if key != "" {
-		rest = q.Overrides[overridden]
-		if err := overrideKeys.unset(&rest, key); err != nil {
-			return err
-		}
-	}
-	q.Overrides = put(maps.Clone(q.Overrides), overridden, rest)
-	dropEmpty(q.Overrides)
-	return nil
+	return err
 }
 
 func (d *Document) overlay(set *Document) {
@@ -179,20 +183,12 @@ func (d *Document) overlay(set *Document) {
 
 // overlay first drops the settings that a new algorithm has no use for.
 func (q *Quota) overlay(from *Quota) {
-	q.Overrides = maps.Clone(q.Overrides)
 	if from.Algorithm != nil {
 		quotaKeys.keepFor(*from.Algorithm, q)
-		for key, override := range q.Overrides {
-			overrideKeys.keepFor(*from.Algorithm, &override)
-			q.Overrides[key] = override
-		}
 	}
 	quotaKeys.overlay(q, from)
-	for key, given := range from.Overrides {
-		override := q.Overrides[key]
-		overrideKeys.overlay(&override, &given)
-		q.Overrides = put(q.Overrides, key, override)
-	}
+	q.Plans = overlayAllowances(q.Plans, from.Plans, from.Algorithm)
+	q.Overrides = overlayAllowances(q.Overrides, from.Overrides, from.Algorithm)
 	dropEmpty(q.Overrides)
 }
 

@@ -104,7 +104,7 @@ func TestOverrideFlagAllowsPunctuationInKeys(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	rule := q.Rule("::1=x")
+	rule := q.Rule("", "::1=x")
 	wantEqual(t, "rule", fmt.Sprint(rule.Rate, rule.Burst), "10/m 3")
 	wantError(t, q.SetOverride("shop=10/m"), "write KEY:SETTING=VALUE")
 	wantError(t, q.SetOverride("shop:rat=10/m"), "did you mean rate?")

@@ -1,11 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sluicemq/sluice/internal/destination"
@@ -81,7 +83,7 @@ func (d *Document) size() (bytes int) {
 		if s.kind == textKind {
 			s.text = strconv.QuoteToASCII(s.text)
 		}
-		bytes += len(s.Key) + len(s.text) + lineOverhead
+		bytes += len(s.Plan) + len(s.Key) + len(s.text) + lineOverhead
 	}
 	return bytes
 }
@@ -191,17 +193,52 @@ func (q Quota) check(place Place) error {
 		return place.errorf("a concurrency quota needs a limit; add one, such as 20")
 	case algorithm != limits.Concurrency && q.Rate == nil:
 		return place.errorf("a %s quota needs a rate; add one, such as 100/s", algorithm)
+	case len(q.Plans) == 0 && !q.limitsAnything():
+		return place.at(q.absolute()).errorf("a quota with no plans cannot admit nothing or everything; give a number above 0, or add plans")
 	}
-	for key, override := range sorted(q.Overrides) {
-		switch {
-		case !q.PerKey() && !q.PerUser():
-			return place.override(key).errorf("the quota has one counter for everyone; set per to key or user, or remove the override")
-		case key == "" || len(key) > destination.MaxLength || !utf8.ValidString(key):
-			return place.override(key).errorf("an override needs a key or user of 1 to %d bytes of UTF-8", destination.MaxLength)
-		}
-		if err := overrideKeys.checkFor(algorithm, place.override(key), &override); err != nil {
+	if len(q.Plans) > maxPlans {
+		return place.errorf("it has %d plans; use at most %d, and overrides for single keys", len(q.Plans), maxPlans)
+	}
+	if err := q.checkPeriod(place, q.Allowance); err != nil {
+		return err
+	}
+	for at, a := range q.exceptions(place) {
+		if err := q.checkException(at, a); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (q Quota) limitsAnything() bool {
+	rule := q.Rule("", "")
+	return !rule.Closed() && !rule.Unlimited() || q.absolute() == ""
+}
+
+// checkException is for a plan or an override.
+func (q Quota) checkException(place Place, a Allowance) error {
+	switch key := place.Override; {
+	case !q.Keyed() && place.Plan != "":
+		return place.errorf("the quota has one counter for everyone; set per to key or user, or remove the plan")
+	case !q.Keyed():
+		return place.errorf("the quota has one counter for everyone; set per to key or user, or remove the override")
+	case place.Plan != "" && q.algorithm() == limits.Breaker:
+		return place.errorf("a breaker has no allowance for a plan to change; remove the plan")
+	case place.Plan == "" && (key == "" || len(key) > destination.MaxLength || !utf8.ValidString(key)):
+		return place.errorf("an override needs a key or user of 1 to %d bytes of UTF-8", destination.MaxLength)
+	}
+	return cmp.Or(overrideKeys.checkFor(q.algorithm(), place, &a), q.checkPeriod(place, a))
+}
+
+// checkPeriod sees that a rate suits the way in which the quota counts time.
+func (q Quota) checkPeriod(place Place, a Allowance) error {
+	switch {
+	case a.Rate == nil || !a.Rate.Valid():
+	case a.Rate.Calendar != 0 && q.algorithm() != limits.FixedWindow:
+		return place.at("rate").errorf("a %s quota does not go by the calendar; set algorithm to fixed-window, or write a length such as %d/%s",
+			q.algorithm(), a.Rate.Count, limits.FormatDuration(a.Rate.Per))
+	case q.TimeZone != nil && a.Rate.Calendar == 0 && a.Rate.Per != 24*time.Hour:
+		return place.at("rate").errorf("time_zone is for a day, a week or a month; write a rate such as %d/day, or remove time_zone", a.Rate.Count)
 	}
 	return nil
 }

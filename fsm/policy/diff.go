@@ -61,6 +61,7 @@ func Diff(before, after *Document) []Difference {
 			cmp.Compare(slices.Index(sections, a.Section), slices.Index(sections, b.Section)),
 			cmp.Compare(a.Name, b.Name),
 			cmp.Compare(a.Override, b.Override),
+			cmp.Compare(a.Plan, b.Plan),
 		)
 	})
 	return all

@@ -2,6 +2,8 @@ package policy
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"slices"
 )
@@ -43,6 +45,12 @@ func (d *Document) JSON() []byte {
 	}
 	w.closeTo(0)
 	return w.out
+}
+
+// Tag is a short text that differs for documents that differ.
+func (d *Document) Tag() string {
+	sum := sha256.Sum256(d.JSON())
+	return hex.EncodeToString(sum[:12])
 }
 
 func (d *Document) encoding() encoding {

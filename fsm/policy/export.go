@@ -37,6 +37,11 @@ func (p Place) path() []string {
 	if p.Name != "" {
 		path = append(path, p.Name)
 	}
+	if p.Plan != "" {
+		if path = append(path, plansGroup, p.Plan); p.Key == "" {
+			return path
+		}
+	}
 	if p.Override != "" {
 		path = append(path, overridesGroup, p.Override)
 	}
@@ -47,6 +52,8 @@ func (s setting) node() *yaml.Node {
 	switch s.kind {
 	case queueName.name, headerName.name:
 		return nameNode(s.text)
+	case emptyKind:
+		return &yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle}
 	case textKind:
 		node := nameNode(s.text)
 		if strings.ContainsFunc(s.text, func(r rune) bool { return r <= ' ' || r > '~' }) {

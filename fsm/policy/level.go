@@ -19,17 +19,43 @@ func (c *Change) Level() codec.Level {
 			level = max(level, codec.Stepwise)
 		}
 	}
+	for _, q := range c.Set.Quotas {
+		level = max(level, q.level())
+	}
 	for _, place := range c.Unset {
 		switch place.Section {
 		case UsageSection:
 			level = max(level, usageKeys.levelNamed(place.Key))
 		case QueuesSection:
 			level = max(level, queueKeys.levelNamed(place.Key))
+		case QuotasSection:
+			if level = max(level, quotaKeys.levelNamed(place.Key)); place.Plan != "" || fold(place.Key) == plansGroup {
+				level = max(level, codec.Stepwise)
+			}
 		case SchedulesSection:
 			level = max(level, codec.Stepwise)
 		}
 	}
 	return level
+}
+
+func (q Quota) level() codec.Level {
+	level := max(quotaKeys.levelOf(&q), q.Allowance.level())
+	for _, override := range q.Overrides {
+		level = max(level, override.level())
+	}
+	if len(q.Plans) > 0 {
+		level = max(level, codec.Stepwise)
+	}
+	return level
+}
+
+// level is that of the values, as every release knows the keys.
+func (a Allowance) level() codec.Level {
+	if a.absolute() != "" || a.inBytes() || a.Rate != nil && a.Rate.Calendar != 0 {
+		return codec.Stepwise
+	}
+	return codec.Original
 }
 
 // since marks a key that the releases before a level do not know.

@@ -22,9 +22,9 @@ func (c *Change) Check() error {
 }
 
 func (d *Document) checkNames() error {
-	for name := range sorted(d.Quotas) {
-		if err := destination.Name(name).Check(); err != nil {
-			return &problem{Place{Section: QuotasSection, Name: name}, err}
+	for name, q := range sorted(d.Quotas) {
+		if err := q.checkNames(Place{Section: QuotasSection, Name: name}); err != nil {
+			return err
 		}
 	}
 	for name, q := range sorted(d.Queues) {
@@ -42,6 +42,18 @@ func (d *Document) checkNames() error {
 		}
 	}
 	return nil
+}
+
+func (q Quota) checkNames(place Place) error {
+	if err := destination.Name(place.Name).Check(); err != nil {
+		return &problem{place, err}
+	}
+	for name := range sorted(q.Plans) {
+		if err := cmp.Or(checkQuotes(name), destination.Name(name).Check()); err != nil {
+			return &problem{place.plan(name), err}
+		}
+	}
+	return quotaKeys.checkNames(place, &q)
 }
 
 func (keys table[T]) checkNames(place Place, t *T) error {

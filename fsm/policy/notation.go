@@ -34,7 +34,8 @@ var (
 	headerName = notation[string]{"header", parseHeaderName, func(name string) string { return name }}
 	nameList   = notation[[]string]{"names", parseNames, func(names []string) string { return strings.Join(names, ",") }}
 	// amount is a count of requests or of bytes, so it may have a unit.
-	amount = notation[int64]{"int", parseAmount, formatInt}
+	amount  = notation[int64]{"int", parseAmount, formatInt}
+	permits = notation[limits.Limit]{"int", parseLimit, limits.Limit.String}
 )
 
 func parseDuration(text string) (d Duration, err error) {
@@ -120,6 +121,16 @@ func parseAmount(text string) (int64, error) {
 		}
 	}
 	return parseInt(text, 1, limits.MaxCount)
+}
+
+func parseLimit(text string) (limits.Limit, error) {
+	for _, absolute := range [...]limits.Limit{0, limits.Unlimited} {
+		if strings.ToLower(text) == absolute.String() {
+			return absolute, nil
+		}
+	}
+	n, err := parseAmount(text)
+	return limits.Limit(n), err
 }
 
 func words[V ~string](choices []V) []string {

@@ -11,6 +11,7 @@ import (
 // The keys that hold other keys, within an entry.
 const (
 	breakerGroup   = "breaker"
+	plansGroup     = "plans"
 	overridesGroup = "overrides"
 	headersGroup   = "headers"
 )
@@ -104,24 +105,29 @@ func (p *parser) queue(place Place, name, entry *yaml.Node) (q Queue, err error)
 func (p *parser) quota(place Place, name, entry *yaml.Node) (q Quota, err error) {
 	p.lines[place] = name.Line
 	err = p.each(entry, place.String(), fold, func(key, value *yaml.Node) error {
-		if fold(key.Value) != overridesGroup {
-			return readSetting(p, quotaKeys, &q, place, "", key, value, overridesGroup)
+		switch fold(key.Value) {
+		case plansGroup:
+			return p.allowances(&q.Plans, value, place.at(plansGroup), place.plan)
+		case overridesGroup:
+			return p.allowances(&q.Overrides, value, place.at(overridesGroup), place.override)
 		}
-		return p.each(value, place.at(overridesGroup).String(), exact, func(name, entry *yaml.Node) error {
-			override, err := p.override(place.override(name.Value), name, entry)
-			q.Overrides = put(q.Overrides, name.Value, override)
-			return err
-		})
+		return readSetting(p, quotaKeys, &q, place, "", key, value, plansGroup, overridesGroup)
 	})
 	return q, err
 }
 
-func (p *parser) override(place Place, name, entry *yaml.Node) (a Allowance, err error) {
-	p.lines[place] = name.Line
-	err = p.each(entry, place.String(), fold, func(key, value *yaml.Node) error {
-		return readSetting(p, overrideKeys, &a, place, "", key, value)
+// allowances reads a quota's plans or its overrides.
+func (p *parser) allowances(all *map[string]Allowance, group *yaml.Node, at Place, placeOf func(name string) Place) error {
+	return p.each(group, at.String(), exact, func(name, entry *yaml.Node) error {
+		var a Allowance
+		place := placeOf(name.Value)
+		p.lines[place] = name.Line
+		err := p.each(entry, place.String(), fold, func(key, value *yaml.Node) error {
+			return readSetting(p, overrideKeys, &a, place, "", key, value)
+		})
+		*all = put(*all, name.Value, a)
+		return err
 	})
-	return a, err
 }
 
 func (p *parser) schedule(place Place, name, entry *yaml.Node) (s Schedule, err error) {

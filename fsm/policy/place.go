@@ -22,7 +22,8 @@ type Place struct {
 	Section string `json:"section"`
 	// Name is a queue's name or pattern, or the name of a quota or a schedule.
 	Name string `json:"name,omitempty"`
-	// Override is the key or user of one of a quota's overrides.
+	// Plan names one of a quota's plans, and Override the key or user of one of its overrides.
+	Plan     string `json:"plan,omitempty"`
 	Override string `json:"override,omitempty"`
 	Key      string `json:"key,omitempty"`
 }
@@ -39,6 +40,9 @@ func (p Place) String() string {
 	default:
 		text = p.Section
 	}
+	if p.Plan != "" {
+		text += fmt.Sprintf(" plan %.*q", destination.MaxLength, p.Plan)
+	}
 	if p.Override != "" {
 		text += fmt.Sprintf(" override %.*q", destination.MaxLength, p.Override)
 	}
@@ -50,6 +54,11 @@ func (p Place) String() string {
 
 func (p Place) at(key string) Place {
 	p.Key = key
+	return p
+}
+
+func (p Place) plan(name string) Place {
+	p.Plan = name
 	return p
 }
 
@@ -91,6 +100,9 @@ func put[T any](entries map[string]T, name string, entry T) map[string]T {
 	return entries
 }
 
+// emptyKind marks the setting that stands for a plan with none, which keys can be put on all the same.
+const emptyKind = "empty"
+
 // setting is one value that a document gives, as Key.Get spells it.
 type setting struct {
 	Place
@@ -106,8 +118,10 @@ func (d *Document) settings() []setting {
 	for name, q := range sorted(d.Quotas) {
 		place := Place{Section: QuotasSection, Name: name}
 		all = quotaKeys.appendSettings(all, place, &q)
-		for key, override := range sorted(q.Overrides) {
-			all = overrideKeys.appendSettings(all, place.override(key), &override)
+		for at, a := range q.exceptions(place) {
+			if all = overrideKeys.appendSettings(all, at, &a); at.Plan != "" && a == (Allowance{}) {
+				all = append(all, setting{at, "{}", emptyKind})
+			}
 		}
 	}
 	for name, s := range sorted(d.Schedules) {

@@ -57,8 +57,8 @@ func (d *Document) checkValues() error {
 		if err := quotaKeys.check(place, &q); err != nil {
 			return err
 		}
-		for key, override := range sorted(q.Overrides) {
-			if err := overrideKeys.check(place.override(key), &override); err != nil {
+		for at, a := range q.exceptions(place) {
+			if err := overrideKeys.check(at, &a); err != nil {
 				return err
 			}
 		}

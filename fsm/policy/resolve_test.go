@@ -91,8 +91,8 @@ func TestQuotaRulesHaveDefaultsAndOverrides(t *testing.T) {
 			FailureRatio: 500_000, SlowRatio: 800_000, SlowCall: 2 * time.Second, OpenFor: 30 * time.Second, Window: time.Minute, MinCalls: 20, Probes: 3,
 		}},
 	} {
-		wantEqual(t, at[0], quotas[at[0]].Rule(at[1]), expected)
-		wantEqual(t, "allocations", testing.AllocsPerRun(10, func() { quotas[at[0]].Rule(at[1]) }), 0)
+		wantEqual(t, at[0], quotas[at[0]].Rule("", at[1]), expected)
+		wantEqual(t, "allocations", testing.AllocsPerRun(10, func() { quotas[at[0]].Rule("", at[1]) }), 0)
 	}
 	scope := func(q Quota) []any {
 		return []any{q.PerKey(), q.PerUser(), q.CountsBytes(), q.Shadowed(), q.WaitingLine(), q.PermitLife()}

@@ -22,6 +22,11 @@ func (d *Document) CheckSlips(next *Document) error {
 				return &problem{entry, err}
 			}
 		}
+		if entry := (Place{Section: diff.Section, Name: diff.Name, Override: diff.Override}); diff.Override != "" && !d.has(entry) {
+			if err := CheckKey(diff.Override); err != nil {
+				return &problem{entry, err}
+			}
+		}
 		if diff.Section == QueuesSection {
 			q := next.Queues[diff.Name]
 			if err := q.checkSlip(diff.Place, *diff.New); err != nil {
@@ -30,6 +35,15 @@ func (d *Document) CheckSlips(next *Document) error {
 		}
 	}
 	return nil
+}
+
+// CheckKey refuses a key for an override or a plan that is meant as a pattern, or is still in curly quotes.
+// It would be taken as it stands, and never match.
+func CheckKey(key string) error {
+	if strings.Trim(key, "*") != key || key == ">" || strings.HasSuffix(key, ".>") {
+		return fmt.Errorf("%.60q looks like a pattern, and keys are only matched whole; define a plan, and put each key on it with `sluice plan set`", key)
+	}
+	return checkQuotes(key)
 }
 
 func (q *Queue) checkSlip(place Place, value string) error {

@@ -33,6 +33,10 @@ const (
 	Operations
 	AuditLog
 	Schedules
+	Assignments
+	PlanMembers
+	PlanSizes
+	Zones
 
 	// bodyPrefix sorts after every other; see splitFiles.
 	bodyPrefix Prefix = 0xF0

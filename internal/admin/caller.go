@@ -68,6 +68,7 @@ func (s *Service) As(ctx context.Context, login auth.Login) (*Caller, error) {
 type (
 	Queues  struct{ *Caller }
 	Quotas  struct{ *Caller }
+	Plans   struct{ *Caller }
 	Policy  struct{ *Caller }
 	Users   struct{ *Caller }
 	Cluster struct{ *Caller }
@@ -79,6 +80,9 @@ func (c *Caller) Queues() Queues { return Queues{c} }
 
 // Quotas describes quotas, and takes room in them.
 func (c *Caller) Quotas() Quotas { return Quotas{c} }
+
+// Plans says which keys are on which plan, and changes that.
+func (c *Caller) Plans() Plans { return Plans{c} }
 
 // Policy reads and changes the settings.
 func (c *Caller) Policy() Policy { return Policy{c} }

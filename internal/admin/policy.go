@@ -48,6 +48,9 @@ func (c Policy) Change(ctx context.Context, change policy.Change, dryRun bool) (
 	if err != nil {
 		return nil, err
 	}
+	if change, err = old.Priced(change); err != nil {
+		return nil, refusal.Invalid(err)
+	}
 	changed, err := old.With(change)
 	if err == nil {
 		err = old.CheckSlips(changed)

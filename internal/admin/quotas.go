@@ -25,9 +25,8 @@ type QuotaInfo struct {
 	Refused     int64 `json:"refused"`
 	WouldRefuse int64 `json:"would_refuse"`
 	Waiting     int   `json:"waiting"`
-	// A quota with one counter has Remaining, or State if it is a breaker.
-	Remaining *int64 `json:"remaining,omitempty"`
-	State     string `json:"state,omitempty"`
+	// Allowance is set for a quota with one counter.
+	Allowance
 	// Hottest is left out of a list of quotas.
 	Hottest []HotKey `json:"hottest,omitempty"`
 }
@@ -81,11 +80,8 @@ func (c Quotas) describe(ctx context.Context, withKeys string) ([]QuotaInfo, err
 func (info *QuotaInfo) addCounts(accounts account.View, now int64) {
 	totals := accounts.Totals(info.Name)
 	info.Admitted, info.WouldRefuse, info.Waiting = totals.Admitted, totals.WouldRefuse, accounts.Waiting(info.Name)
-	if !info.Rule.PerKey() && !info.Rule.PerUser() {
-		var remaining int64
-		if remaining, info.State = accounts.Remaining(account.CounterID{Name: info.Name}, now); info.State == "" {
-			info.Remaining = &remaining
-		}
+	if !info.Rule.Keyed() {
+		info.Allowance = allowanceOf(new(accounts.Balance(account.CounterID{Name: info.Name}, now)))
 	}
 	for i := range info.Hottest {
 		hot := &info.Hottest[i]

@@ -11,23 +11,23 @@ import (
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/limits"
 )
 
 const (
-	// maxQuotas bounds the quotas named in one Acquire.
-	maxQuotas = 16
+	// MaxQuotas bounds the quotas named in one Acquire.
+	MaxQuotas = 64
 	// maxPermits bounds the permits that one session holds.
 	maxPermits = 65536
 )
 
 // acquisition is an Acquire that has gone to the log.
 type acquisition struct {
-	session  *Session
-	request  Request
-	ticket   uint64
-	detached bool
-	claims   []account.Claim
+	session *Session
+	request Request
+	ticket  uint64
+	claims  []account.Claim
 	// timer is set for one that may wait.
 	timer    *time.Timer
 	canceled bool
@@ -38,7 +38,7 @@ type acquisition struct {
 func (s *Session) Acquire(request Request, ask *Acquire) {
 	b := s.broker
 	invalid := cmp.Or(ask.check(), s.may.NeedOver(access.Acquire, ask.Quotas...))
-	command := &fsm.Acquire{Quotas: ask.Quotas, Key: ask.Key, User: s.identity.User, N: ask.N, Patience: ask.Wait, Detached: ask.Detached}
+	command := ask.command(s.identity.User)
 	var forecast account.Forecast
 	s.lookAndDo(request, func(state fsm.View) {
 		if invalid == nil {
@@ -53,7 +53,7 @@ func (s *Session) Acquire(request Request, ask *Acquire) {
 			s.reply(&Reply{Request: request, Err: forecast.Refusal, Grant: forecast.Grant})
 			return nil
 		}
-		a := &acquisition{session: s, request: request, detached: ask.Detached, claims: forecast.Claims}
+		a := &acquisition{session: s, request: request, claims: forecast.Claims}
 		a.ticket = b.proposals.Propose(command, a)
 		if ask.Wait == 0 {
 			b.admission.claim(a.claims, 1)
@@ -65,24 +65,62 @@ func (s *Session) Acquire(request Request, ask *Acquire) {
 	})
 }
 
+// command leaves out parts that are all alike, so that a node of the first release can read it.
+func (ask *Acquire) command(user string) *fsm.Acquire {
+	command := &fsm.Acquire{
+		Quotas: ask.Quotas, Key: ask.Key, User: user, N: ask.N, Parts: ask.Parts, Patience: ask.Wait, Detached: ask.Detached, Reserve: ask.Reserve,
+	}
+	if len(ask.Parts) > 0 {
+		command.Key, command.N = "", 0
+		if first := ask.Parts[0]; first.N > 0 && !slices.ContainsFunc(ask.Parts, func(p Part) bool { return p != first }) {
+			command.Key, command.N, command.Parts = first.Key, first.N, nil
+		}
+	}
+	return command
+}
+
 func (ask *Acquire) check() *refusal.Error {
 	switch {
-	case len(ask.Quotas) == 0 || len(ask.Quotas) > maxQuotas:
-		return refusal.New(refusal.BadRequest, "name from 1 to %d quotas", maxQuotas)
-	case ask.N < 1 || ask.N > limits.MaxCount:
-		return refusal.New(refusal.BadRequest, "%d cannot be acquired; ask for 1 to %d", ask.N, int64(limits.MaxCount))
-	case len(ask.Key) > message.MaxKey:
-		return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", message.MaxKey)
+	case len(ask.Quotas) == 0 || len(ask.Quotas) > MaxQuotas:
+		return refusal.New(refusal.BadRequest, "name from 1 to %d quotas", MaxQuotas)
+	case len(ask.Parts) > 0 && len(ask.Parts) != len(ask.Quotas):
+		return refusal.New(refusal.BadRequest, "%d quotas have %d keys or costs; give one for each", len(ask.Quotas), len(ask.Parts))
+	case len(ask.Parts) == 0 && ask.N == 0:
+		return refusal.New(refusal.BadRequest, "0 cannot be acquired; ask for 1 to %d", int64(limits.MaxCount))
 	}
+	r := account.Request{Key: ask.Key, N: ask.N, Parts: ask.Parts}
 	for i, name := range ask.Quotas {
 		if err := destination.Name(name).Check(); err != nil {
 			return refusal.Invalid(err)
 		}
-		if slices.Contains(ask.Quotas[:i], name) {
-			return refusal.New(refusal.BadRequest, "quota %q is named twice; name it once and ask for more", name)
+		switch part := r.Part(i); {
+		case part.N < 0 || part.N > limits.MaxCount:
+			return refusal.New(refusal.BadRequest, "%d cannot be acquired; ask for 1 to %d", part.N, int64(limits.MaxCount))
+		case len(part.Key) > message.MaxKey:
+			return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", message.MaxKey)
+		}
+		for j, earlier := range ask.Quotas[:i] {
+			if earlier == name && r.Part(j).Key == r.Part(i).Key {
+				return refusal.New(refusal.BadRequest, "quota %q is named twice; name it once and ask for more", name)
+			}
 		}
 	}
 	return checkDurations(ask.Wait)
+}
+
+func (r *Release) check() *refusal.Error {
+	if len(r.Costs) > MaxQuotas+1 {
+		return refusal.New(refusal.BadRequest, "a permit has estimates for at most %d quotas; give a cost for each of those", MaxQuotas)
+	}
+	for i, cost := range r.Costs {
+		switch {
+		case cost.N < 0 || cost.N > limits.MaxCount:
+			return refusal.New(refusal.BadRequest, "%d cannot have been used; give 0 to %d", cost.N, int64(limits.MaxCount))
+		case len(cost.Quota) > destination.MaxLength || slices.ContainsFunc(r.Costs[:i], func(c Cost) bool { return c.Quota == cost.Quota }):
+			return refusal.New(refusal.BadRequest, "%.60q is no quota's name, or has two costs; give each quota one", cost.Quota)
+		}
+	}
+	return nil
 }
 
 func (s *Session) checkPermits() *refusal.Error {
@@ -126,7 +164,7 @@ func (a *acquisition) Answered(answer *fsm.Answer) {
 		recordRefusedByLog(b.recorder, reply.Err, a.claims)
 	case permit != 0 && s.ended != nil:
 		s.abandonPermit(permit)
-	case permit != 0 && !a.detached:
+	case permit != 0 && !reply.Grant.Detached:
 		s.permits[permit] = struct{}{}
 	}
 	if reply.Grant.Delay == 0 {
@@ -144,15 +182,23 @@ func (a *acquisition) Answered(answer *fsm.Answer) {
 // Release gives back a permit.
 func (s *Session) Release(request Request, release Release) {
 	s.do(request, func() *refusal.Error {
-		command := &fsm.Release{Permit: release.Permit, User: s.identity.User, Result: limits.Succeeded}
+		if refused := release.check(); refused != nil {
+			return refused
+		}
+		command := &fsm.Release{Permit: release.Permit, User: s.identity.User, Result: limits.Succeeded, Costs: release.Costs}
 		switch {
 		case release.Abandoned:
 			command.Result = limits.Abandoned
 		case release.Failed:
 			command.Result = limits.Failed
 		}
-		delete(s.permits, release.Permit)
-		s.replyWhenApplied(request, command)
+		// It stays the session's until the answer, since one whose costs are refused is still held.
+		s.broker.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
+			if a.Refusal == nil || a.Refusal.Code != refusal.BadRequest {
+				delete(s.permits, release.Permit)
+			}
+			s.reply(&Reply{Request: request, Err: a.Refusal})
+		}))
 		return nil
 	})
 }

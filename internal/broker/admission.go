@@ -68,22 +68,31 @@ func (a *admission) admit(pub *publication, heading *waitlist) (settled bool) {
 		return false
 	}
 	patient := pub.mayWait(a.replica.Now()) && !slices.ContainsFunc(pub.acks, localAck.stale)
+	var ahead *waitlist
+	var awaited *account.MeterID
+	if seen.short && patient && !seen.shortage.Final {
+		awaited = &seen.shortage.MeterID
+	} else if !seen.short && patient && heading == nil {
+		if ahead = a.waitlistAhead(pub); ahead != nil {
+			awaited = &ahead.meter
+		}
+	}
 	switch shortage := &seen.shortage; {
 	case seen.decided:
 		p.finish(pub, seen.outcome)
 		return true
-	case seen.short && patient && !shortage.Final:
+	case p.turnsBack(state, pub, awaited):
+		return true
+	case ahead != nil:
+		a.join(pub, ahead)
+		return false
+	case awaited != nil:
 		a.join(pub, a.waitlistFor(shortage))
 		a.earmark(pub, shortage)
 		return false
 	case seen.short && !pub.resent && len(pub.command.Acks) == 0:
 		p.refuse(pub, state.Accounts().Refusal(*shortage), shortage.MeterID)
 		return true
-	case !seen.short && patient && heading == nil:
-		if l := a.waitlistAhead(pub); l != nil {
-			a.join(pub, l)
-			return false
-		}
 	}
 	pub.command.MayBlock = patient && !seen.short
 	p.propose(pub)

@@ -21,6 +21,10 @@ type Reply struct {
 	Duplicate bool
 	// Window, in the reply to a publish or a transaction, is its producer's window from now.
 	Window int
+	// Split says that a Mixed publish was turned back, like one that is shed. The code is quota_exceeded if its key is
+	// blocked, and overloaded if it only came after such a one. KeyHeader is its destination's key_header.
+	Split     bool
+	KeyHeader string
 	// Prefetch, in the reply to Consume, is the ceiling in force.
 	Prefetch int
 	// Grant, in the reply to Acquire, describes the tightest quota, also after a refusal.

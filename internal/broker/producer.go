@@ -41,6 +41,8 @@ type producer struct {
 	// skipped is why this node last refused one, and shedFrom the first that it shed.
 	skipped  refusal.Code
 	shedFrom uint64
+	// splitting says that the one at shedFrom was turned back for its key.
+	splitting bool
 }
 
 func (p *producer) accept(pub *publication) {
@@ -51,9 +53,9 @@ func (p *producer) accept(pub *publication) {
 		return
 	}
 	if stream.Seq <= p.shedFrom || stream.Seen >= p.shedFrom {
-		p.shedFrom = 0
+		p.shedFrom, p.splitting = 0, false
 	}
-	if p.shedFrom != 0 || !memory.admits(&s.footprint, pub.cost) {
+	if p.shedFrom != 0 && !p.splitting || !memory.admits(&s.footprint, pub.cost) {
 		p.shed(pub)
 		return
 	}
@@ -136,14 +138,14 @@ func (p *producer) resume() {
 // expire refuses the waiting publications whose patience is over, for what holds the first.
 // A resend stays until it is first, when the state machine can be asked.
 func (p *producer) expire() {
-	b, cause := p.session.broker, p.waitlist.cause
+	b := p.session.broker
 	p.earliestDeadline = 0
 	for i := len(p.waiting) - 1; i > 0; i-- {
 		if pub := p.waiting[i]; pub.mayWait(b.replica.Now()) || pub.resent {
 			p.earliestDeadline = least(p.earliestDeadline, pub.deadline)
 		} else {
 			p.unwait(i)
-			p.refuse(pub, cause, p.waitlist.meter)
+			p.refuse(pub, p.waitlist.causeFor(pub, len(p.waiting)), p.waitlist.meter)
 		}
 	}
 	p.earliestDeadline = least(p.earliestDeadline, p.waiting[0].deadline)

@@ -16,6 +16,7 @@ type publication struct {
 	command  fsm.Publish
 	acks     []localAck
 	cost     int64
+	mixed    bool
 	// A resend may have been stored through another node, so only the state machine may refuse it.
 	resent    bool
 	firstSent int64
@@ -51,8 +52,12 @@ func (pub *publication) age(now int64) time.Duration {
 
 func (pub *publication) cancel() {
 	p := pub.producer
-	p.unwait(slices.Index(p.waiting, pub))
 	refused := refusal.New(refusal.Canceled, "the publish was withdrawn while it waited for room, and was not stored")
+	if l := p.waitlist; l != nil && l.outlook != nil {
+		cause := l.causeFor(pub, len(p.waiting)-1)
+		refused.Message, refused.Limit, refused.RetryAfter = refused.Message+": "+cause.Message, cause.Limit, cause.RetryAfter
+	}
+	p.unwait(slices.Index(p.waiting, pub))
 	if pub.resent {
 		refused = refusal.New(refusal.OutcomeUnknown, "the publish was withdrawn, but its first send may yet be stored")
 	}

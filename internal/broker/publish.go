@@ -12,7 +12,7 @@ import (
 
 // Publish stores one message.
 func (s *Session) Publish(request Request, p *Publish) {
-	pub := &publication{request: request, cost: int64(p.Cost())}
+	pub := &publication{request: request, cost: int64(p.Cost()), mixed: p.Mixed}
 	invalid := cmp.Or(s.checkMessage(&p.Message), checkDurations(p.FullTimeout, p.Age))
 	if invalid == nil {
 		pub.one[0].Set(&p.Message)

@@ -3,6 +3,7 @@ package broker
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/queue"
@@ -56,6 +57,9 @@ type Publish struct {
 	// Message gives its Body to the broker.
 	message.Message
 	Patience
+	// Mixed says that the producer has several keys, and can move one to another producer. Where a quota would
+	// block just this key, the publish is then turned back with Reply.Split.
+	Mixed bool
 }
 
 // Transaction is publishes and acks that take effect together or not at all.
@@ -153,16 +157,28 @@ type Acquire struct {
 	Quotas []string
 	Key    string
 	N      int64
+	// Parts, if there are any, has for each of Quotas what stands in for Key and N. A quota may then be named
+	// again, with another key.
+	Parts []Part
 	// Wait is how long to wait for room; 0 only tries.
 	Wait time.Duration
 	// Detached makes a permit outlive the session, until it is released or its time is up.
 	Detached bool
+	// Reserve makes the costs estimates, which a Release can correct.
+	Reserve bool
 }
 
-// Release gives back a permit of a concurrency quota or a breaker.
+// Part is what an Acquire asks of one quota, and Cost what a reservation really used of one.
+type (
+	Part = account.Part
+	Cost = account.Cost
+)
+
+// Release gives back a permit of a concurrency quota or a breaker, or settles a reservation.
 type Release struct {
 	Permit uint64
 	// Failed tells a breaker that the call failed, and Abandoned that it was never made.
 	Failed    bool
 	Abandoned bool
+	Costs     []Cost
 }

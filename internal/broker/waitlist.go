@@ -2,10 +2,13 @@ package broker
 
 import (
 	"container/list"
+	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
 )
 
 const (
@@ -19,8 +22,10 @@ const (
 
 // waitlist is the producers that wait for room on one meter. They go in rotation, a message each.
 type waitlist struct {
-	meter     account.MeterID
-	cause     *refusal.Error
+	meter account.MeterID
+	cause *refusal.Error
+	// outlook is set if the meter is a quota's.
+	outlook   *account.Outlook
 	producers list.List
 	// earmarked is the publication for which the cluster keeps room, if there is one.
 	earmarked           *publication
@@ -50,6 +55,9 @@ func (a *admission) waitlistFor(shortage *account.Shortage) *waitlist {
 		a.waitlists[l.meter] = l
 		a.lively.add(l)
 	}
+	if shortage.Kind == account.QuotaMeter {
+		l.outlook = a.replica.State().Accounts().Outlook(shortage.CounterID)
+	}
 	if due := a.replica.Now() + int64(shortage.RetryAfter); shortage.RetryAfter > 0 && (l.alarmAt == 0 || due < l.alarmAt) {
 		l.stopAlarm()
 		l.alarmAt, l.alarm = due, time.AfterFunc(shortage.RetryAfter, func() {
@@ -60,6 +68,21 @@ func (a *admission) waitlistFor(shortage *account.Shortage) *waitlist {
 		})
 	}
 	return l
+}
+
+// causeFor says what holds a publication back now, when so many of its producer's others will go first.
+// It names no key but the publication's own.
+func (l *waitlist) causeFor(pub *publication, own int) *refusal.Error {
+	if l.outlook == nil {
+		return l.cause
+	}
+	now, others := pub.producer.session.broker.replica.Now(), own+l.producers.Len()-1
+	if i := slices.IndexFunc(pub.claims, func(c account.Claim) bool { return c.MeterID == l.meter }); i >= 0 {
+		return l.outlook.Refusal(pub.claims[i].Amount, others, now)
+	}
+	behind := l.outlook.Refusal(sat.SizeOf(1), others, now)
+	behind.Message = fmt.Sprintf("quota %q holds back an earlier publish of the same producer; give each key a producer of its own", l.meter.Name)
+	return behind
 }
 
 func (l *waitlist) stopAlarm() {
@@ -76,7 +99,7 @@ func (a *admission) join(pub *publication, l *waitlist) {
 	}
 	if pub.told != l.cause {
 		pub.told = l.cause
-		pub.producer.session.send(&Blocked{Request: pub.request, Cause: l.cause})
+		pub.producer.session.send(&Blocked{Request: pub.request, Cause: l.causeFor(pub, 0)})
 	}
 }
 

@@ -157,7 +157,7 @@ func (in inquiry) uncounted(keys []explain.Key) *explain.Uncounted {
 		}
 		for _, name := range policy.DeliveryQuotas {
 			// The counter of a concurrency limit needs no room.
-			if quota := in.state.Policy().Quotas[name]; quota.PerKey() && quota.Rule(key.Key).Algorithm != limits.Concurrency {
+			if quota := in.state.Policy().Quotas[name]; quota.PerKey() && quota.Rule("", "").Algorithm != limits.Concurrency {
 				counters = append(counters, account.CounterID{Name: name, Key: key.Key})
 			}
 		}
@@ -199,7 +199,7 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 			blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap()
 		}
 	case refusal.QuotaExceeded, refusal.BreakerOpen:
-		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("")
+		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("", "")
 	case refusal.Overloaded:
 		blocked.Setting = "memory"
 	}
@@ -251,9 +251,9 @@ func (in inquiry) spentQuota(keys []explain.Key) *explain.Quota {
 			remaining, state := in.state.Accounts().Remaining(account.CounterID{Name: name, Key: key}, in.now)
 			return remaining == 0 && state != breakerClosed
 		}
-		found := &explain.Quota{Name: name, Rule: quota.Rule(""), PerKey: quota.PerKey()}
+		found := &explain.Quota{Name: name, Rule: quota.Rule("", ""), PerKey: quota.PerKey()}
 		if i := slices.IndexFunc(keys, func(k explain.Key) bool { return found.PerKey && spent(k.Key) }); i >= 0 {
-			found.Key, found.Rule = keys[i].Key, quota.Rule(keys[i].Key)
+			found.Key, found.Rule = keys[i].Key, in.state.Accounts().Balance(account.CounterID{Name: name, Key: keys[i].Key}, in.now).Rule
 			_, found.Overridden = quota.Overrides[found.Key]
 			found.Alone = !slices.ContainsFunc(keys[i+1:], func(k explain.Key) bool { return spent(k.Key) })
 			return found

@@ -68,7 +68,7 @@ func (g *gauges) countBreakers(ctx context.Context) error {
 		g.replica.Unlock()
 		g.counting, g.breakers.unread = map[string]int{}, []account.CounterRange{account.QueueBreakers()}
 		for name, quota := range quotas {
-			if quota.Rule("").Algorithm == limits.Breaker {
+			if quota.Rule("", "").Algorithm == limits.Breaker {
 				g.breakers.unread = append(g.breakers.unread, account.CountersOf(name))
 			}
 		}

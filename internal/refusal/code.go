@@ -9,6 +9,7 @@ var (
 	TooLarge         = define("too_large", Info{Request, 413, grpcInvalidArgument, ExitLimit, Never, "the request can never fit"})
 	NotFound         = define("not_found", Info{Request, 404, grpcNotFound, ExitFailed, Never, "there is no such queue, subscription or quota"})
 	InUse            = define("in_use", Info{Request, 409, grpcAlreadyExists, ExitFailed, Never, "another connection holds the name"})
+	PolicyChanged    = define("policy_changed", Info{Request, 412, grpcFailedPrecondition, ExitFailed, Never, "the policy has changed since it was read"})
 	LeaseExpired     = define("lease_expired", Info{Request, 410, grpcFailedPrecondition, ExitFailed, Never, "the message is no longer held"})
 	Canceled         = define("canceled", Info{Request, 503, grpcUnavailable, ExitFailed, Never, "the request was withdrawn"})
 	WindowExceeded   = define("window_exceeded", Info{Request, 429, grpcResourceExhausted, ExitFailed, Never, "the client sent more than its window"})

@@ -17,7 +17,7 @@ const lookEvery = time.Second
 
 // Run publishes what falls due while the node leads, until ctx ends.
 func Run(ctx context.Context, r *replica.Replica, logger *slog.Logger) {
-	run := runner{replica: r, logger: logger, plans: map[string]*plan{}}
+	run := runner{replica: r, logger: logger, plans: map[string]*plan{}, zonesRead: map[string]bool{}}
 	for ctx.Err() == nil {
 		select {
 		case <-time.After(run.round(ctx)):
@@ -30,6 +30,8 @@ type runner struct {
 	replica *replica.Replica
 	logger  *slog.Logger
 	plans   map[string]*plan
+	// zonesRead names the quotas' time zones that this node has compared with its own data.
+	zonesRead map[string]bool
 }
 
 // round moves each schedule that is due on by one command, and says how long to wait for the next round.
@@ -42,6 +44,7 @@ func (r *runner) round(ctx context.Context) (wait time.Duration) {
 	doc, states, now := r.replica.State().Policy(), r.replica.State().Schedules(), time.Unix(0, r.replica.Now())
 	r.replica.Unlock()
 
+	r.renewZones()
 	maps.DeleteFunc(r.plans, func(name string, _ *plan) bool {
 		_, exists := doc.Schedules[name]
 		return !exists

@@ -5,6 +5,7 @@ package timetable
 import (
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 	"time"
 	_ "time/tzdata" // for a machine or an image that has none
@@ -97,6 +98,17 @@ func (c calendar) Next(after time.Time) time.Time {
 			return end.UTC()
 		}
 		after, within = end.Add(-1), end
+	}
+}
+
+// Offsets yields how far the clocks of from's zone are ahead of UTC then, and each change of that before until.
+func Offsets(from, until time.Time) iter.Seq2[time.Time, time.Duration] {
+	return func(yield func(time.Time, time.Duration) bool) {
+		for t := from; !t.IsZero() && t.Before(until); _, t = span(t) {
+			if (t.Equal(from) || offset(t) != offset(t.Add(-1))) && !yield(t, offset(t)) {
+				return
+			}
+		}
 	}
 }
 

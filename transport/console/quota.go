@@ -112,7 +112,7 @@ func changeOf(name string, fields []field) (change policy.Change, _ error) {
 
 // ruleText sums up a quota, for one key if that has an override.
 func ruleText(quota policy.Quota, key string) string {
-	rule := quota.Rule(key)
+	rule := quota.Rule("", key)
 	switch rule.Algorithm {
 	case limits.Concurrency:
 		return fmt.Sprintf("%d at once", rule.Limit)

@@ -48,7 +48,7 @@ func (a *answer) note(s step, grant account.Grant, code rls.RateLimitResponse_Co
 		}
 		status := &rls.RateLimitResponse_DescriptorStatus{Code: code}
 		if grant.Limit > 0 {
-			status.CurrentLimit = currentLimit(c.quota, a.quotas[c.quota].Rule(c.key).Rate)
+			status.CurrentLimit = currentLimit(c.quota, grant.Rate)
 			status.LimitRemaining = saturate(grant.Remaining)
 			status.DurationUntilReset = durationpb.New(grant.Reset)
 		}

@@ -15,7 +15,8 @@ var checkQuery = []string{"key", "key_header", "n", "wait", "refuse_with"}
 // check is acquire for a proxy that asks before it passes a request on. It is a GET because
 // that is what such proxies send, and a grant has no body so that nginx keeps the connection.
 func check(c *call) error {
-	asked := c.asked(ratelimit.Key(checkKey(c)))
+	key := ratelimit.Key(checkKey(c))
+	asked := c.asked(func(string) string { return key })
 	refusedStatus := c.query.integer("refuse_with", http.StatusTooManyRequests, 400, 599)
 	if c.query.err != nil {
 		return c.query.err

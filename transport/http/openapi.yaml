@@ -411,12 +411,21 @@ paths:
     parameters: [*name]
     get:
       operationId: showQuota
-      summary: One quota, with its hottest keys
+      summary: One quota with its hottest keys, or one key's balance
+      parameters:
+        - &counter {name: key, in: query, description: The key or user whose counter is meant, schema: {type: string}}
       responses:
         "200":
-          description: The quota
-          content: {application/json: {schema: {$ref: "#/components/schemas/Quota"}}}
+          description: The quota, or with key the balance. Nothing is spent
+          content: {application/json: {schema: {anyOf: [{$ref: "#/components/schemas/Quota"}, {$ref: "#/components/schemas/Balance"}]}}}
         default: *refused
+  /v1/quotas/{name}/reset:
+    parameters: [*name]
+    post:
+      operationId: resetQuota
+      summary: Forget what a counter has spent, or close a breaker
+      parameters: [*counter]
+      responses: *done
   /v1/quotas/{names}/acquire:
     parameters: [&names {$ref: "#/components/parameters/names"}]
     post:
@@ -424,8 +433,15 @@ paths:
       summary: Take room in quotas, all of them or none
       parameters:
         - &key {name: key, in: query, description: For a quota that counts per key, schema: {type: string}}
+        - &keyFor {name: key.NAME, in: query, description: "The key for the quota NAME, in place of key", schema: {type: string}}
         - &amount {name: "n", in: query, schema: {type: integer, format: int64, minimum: 1, default: 1}}
+        - &amountFor
+          name: n.NAME
+          in: query
+          description: The cost for the quota NAME, in place of n. With 0 it only has to have something left
+          schema: {type: integer, format: int64, minimum: 0}
         - &wait {name: wait, in: query, description: "How long to wait in line, at most 1m", schema: *duration}
+        - {name: reserve, in: query, description: "The costs are estimates, which the release of the permit corrects", schema: {type: boolean}}
       responses:
         "200":
           description: Granted; describes the tightest of the quotas
@@ -452,11 +468,79 @@ paths:
       - {name: id, in: path, required: true, description: The permit of a grant, schema: *count}
     post:
       operationId: release
-      summary: Give back a permit of a concurrency quota or a breaker
+      summary: Give back a permit of a concurrency quota or a breaker, or settle a reservation
       parameters:
         - {name: failed, in: query, description: The call failed, schema: {type: boolean}}
         - {name: abandoned, in: query, description: The call was never made, schema: {type: boolean}}
+        - {name: used, in: query, description: What the reservation really cost, schema: &used {type: integer, format: int64, minimum: 0}}
+        - {name: used.NAME, in: query, description: "What it cost of the quota NAME, in place of used", schema: *used}
       responses: *done
+
+  /v1/plans:
+    get:
+      operationId: listPlans
+      summary: The plans, by name
+      responses:
+        "200":
+          description: The plans
+          content: {application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Plan"}}}}
+        default: *refused
+    patch:
+      operationId: assignPlans
+      summary: Put many keys on plans, or take them off
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: array
+              items:
+                type: object
+                required: [key, plan]
+                properties: {key: {type: string}, plan: {type: string, description: Empty to take the key off its plan}}
+      responses: &assigned
+        "200":
+          description: Made
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [changed]
+                properties: {changed: {type: integer, format: int64, description: The keys whose plan is now another}}
+        default: *refused
+  /v1/plans/{plan}/keys:
+    parameters:
+      - &plan {name: plan, in: path, required: true, description: The name of a plan, schema: {type: string}}
+    get:
+      operationId: listPlanKeys
+      summary: A page of the keys on a plan, in order
+      parameters:
+        - {name: from, in: query, description: The next of the page before, schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 10000, default: 1000}}
+      responses:
+        "200":
+          description: The keys
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [keys]
+                properties:
+                  keys: {type: array, items: {type: string}}
+                  next: {type: string, description: Absent on the last page}
+        default: *refused
+  /v1/plans/{plan}/keys/{key}:
+    parameters:
+      - *plan
+      - {name: key, in: path, required: true, description: A key or a user, schema: {type: string}}
+    put:
+      operationId: assignPlan
+      summary: Put a key on a plan
+      responses: *assigned
+    delete:
+      operationId: unassignPlan
+      summary: Take a key off its plan
+      responses: *assigned
 
   /v1/policy:
     get:
@@ -821,13 +905,38 @@ components:
         refused: {type: integer, format: int64, description: Since each node's start}
         would_refuse: {type: integer, format: int64, description: What only shadow mode admitted}
         waiting: *count
+        limit: &limit {type: integer, format: int64, description: The most that is left at any time; it follows the backend if the quota is adaptive}
         remaining: *count
+        used: &spent {type: integer, format: int64, description: Above limit after an overdraft or an overrun}
+        reset_ms: &reset {type: integer, format: int64, description: How long until all of limit is left}
         state: *breaker
         hottest:
           type: array
           items:
             type: object
             properties: {key: *text, admitted: *count, refused: *count, remaining: *count, state: *breaker}
+    Balance:
+      type: object
+      required: [name, key]
+      properties:
+        name: *text
+        key: *text
+        plan: {type: string, description: "The key's plan, if the quota has it"}
+        overridden: {type: boolean, description: "The key has an override, which goes before its plan"}
+        rate: *text
+        limit: *limit
+        remaining: *count
+        used: *spent
+        reset_ms: *reset
+        unlimited: {type: boolean, description: "The key has no limit, and so no numbers"}
+        state: *breaker
+    Plan:
+      type: object
+      required: [name, keys, quotas]
+      properties:
+        name: *text
+        keys: *count
+        quotas: {type: array, items: *text, description: Those that have the plan}
     Grant:
       type: object
       required: [quota, limit, remaining]
@@ -927,6 +1036,7 @@ components:
                   properties:
                     section: &section {type: string, enum: [usage, queues, quotas, schedules]}
                     name: *text
+                    plan: *text
                     override: *text
                     key: *text
                     old: *text
@@ -956,7 +1066,7 @@ components:
           type: array
           items:
             type: object
-            properties: {section: *section, name: *text, override: *text, key: *text}
+            properties: {section: *section, name: *text, plan: *text, override: *text, key: *text}
         delete_queues: *texts
         delete_quotas: *texts
         delete_schedules: *texts

@@ -3,6 +3,7 @@ package http
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -24,6 +25,27 @@ type query struct {
 // repeatable lists the parameters that may be given more than once.
 var repeatable = []string{"header"}
 
+// perQuota ends the name of a parameter that is for one of several quotas, as key.user is.
+const perQuota = ".NAME"
+
+// generic is a parameter's name as a route lists it.
+func generic(name string) string {
+	if base, _, qualified := strings.Cut(name, "."); qualified {
+		return base + perQuota
+	}
+	return name
+}
+
+// qualified lists in order the quotas for which a parameter is given.
+func (q *query) qualified(base string) (quotas []string) {
+	for _, name := range slices.Sorted(maps.Keys(q.Values)) {
+		if quota, is := strings.CutPrefix(name, base+"."); is {
+			quotas = append(quotas, quota)
+		}
+	}
+	return quotas
+}
+
 // parseQuery reads the parameters of a request for the route.
 func (rt route) parseQuery(raw string) (*query, error) {
 	values, position := url.Values{}, 0
@@ -44,8 +66,11 @@ func (rt route) parseQuery(raw string) (*query, error) {
 		switch {
 		case err != nil:
 			return nil, refusal.New(refusal.BadRequest, "the query cannot be read at position %d: %v; percent-encode its values", position, err)
-		case !slices.Contains(rt.query, name):
+		case !slices.Contains(rt.query, generic(name)):
 			return nil, rt.unknown(name, position)
+		case values.Has(name) && slices.Contains(rt.query, name+perQuota):
+			return nil, refusal.New(refusal.BadRequest, "parameter %s is given again at position %d; give it once, or once for each quota as %[1]s%[3]s",
+				name, position, perQuota)
 		case values.Has(name) && !slices.Contains(repeatable, name):
 			return nil, refusal.New(refusal.BadRequest, "parameter %s is given again at position %d; give it once", name, position)
 		}
@@ -58,7 +83,7 @@ func (rt route) parseQuery(raw string) (*query, error) {
 // in case or punctuation is taken for a slip, because a misspelt key_header would give all clients one key.
 func (rt route) passesOver(name string) bool {
 	return rt.foreignQuery && !slices.ContainsFunc(rt.query, func(own string) bool {
-		return strings.EqualFold(unpunctuated.Replace(own), unpunctuated.Replace(name))
+		return strings.EqualFold(unpunctuated.Replace(own), unpunctuated.Replace(generic(name)))
 	})
 }
 

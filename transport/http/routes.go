@@ -66,10 +66,17 @@ var routes = []route{
 	{method: http.MethodPost, path: "/v1/topics/{name}/messages", query: publishQuery, serve: publishToTopic},
 
 	{method: http.MethodGet, path: "/v1/quotas", serve: listQuotas},
-	{method: http.MethodGet, path: "/v1/quotas/{name}", serve: showQuota},
-	{method: http.MethodPost, path: "/v1/quotas/{names}/acquire", query: []string{"key", "n", "wait"}, serve: acquire},
+	{method: http.MethodGet, path: "/v1/quotas/{name}", query: []string{"key"}, serve: showQuota},
+	{method: http.MethodPost, path: "/v1/quotas/{name}/reset", query: []string{"key"}, narrowed: true, serve: resetQuota},
+	{method: http.MethodPost, path: "/v1/quotas/{names}/acquire", query: acquireQuery, serve: acquire},
 	{method: http.MethodGet, path: "/v1/quotas/{names}/check", query: checkQuery, foreignQuery: true, serve: check},
-	{method: http.MethodPost, path: "/v1/permits/{id}/release", query: []string{"failed", "abandoned"}, serve: release},
+	{method: http.MethodPost, path: "/v1/permits/{id}/release", query: releaseQuery, serve: release},
+
+	{method: http.MethodGet, path: "/v1/plans", serve: listPlans},
+	{method: http.MethodPatch, path: "/v1/plans", serve: assignPlans},
+	{method: http.MethodGet, path: "/v1/plans/{plan}/keys", query: []string{"from", "limit"}, serve: listPlanKeys},
+	{method: http.MethodPut, path: "/v1/plans/{plan}/keys/{key}", serve: assignPlan},
+	{method: http.MethodDelete, path: "/v1/plans/{plan}/keys/{key}", serve: unassignPlan},
 
 	{method: http.MethodGet, path: "/v1/policy", query: []string{"format"}, serve: showPolicy},
 	{method: http.MethodPut, path: "/v1/policy", query: []string{"dry_run"}, serve: applyPolicy},

@@ -35,9 +35,9 @@ func (f *eventFrames) add(out *wire.Buffer, event broker.Event) {
 	case *broker.Reply:
 		f.reply = wire.Reply{
 			ID: uint64(e.Request), MessageID: e.ID, Duplicate: e.Duplicate, Window: e.Window,
-			Refusal: refusalFrame(e.Err), Prefetch: max(e.Prefetch, 0),
+			Refusal: refusalFrame(e.Err), Split: e.Split, KeyHeader: e.KeyHeader, Prefetch: max(e.Prefetch, 0),
 			Grant: wire.Grant{
-				Permit: e.Grant.Permit, Quota: e.Grant.Quota, Capacity: max(e.Grant.Limit, 0),
+				Permit: e.Grant.Permit, Detached: e.Grant.Detached, Quota: e.Grant.Quota, Capacity: max(e.Grant.Limit, 0),
 				Remaining: max(e.Grant.Remaining, 0), Reset: e.Grant.Reset,
 			},
 		}

@@ -30,15 +30,9 @@ func (c *conn) translate(op wire.Op, hot *hotFrames) error {
 	case wire.OpConsume:
 		return perform(c, new(wire.Consume), consume)
 	case wire.OpAcquire:
-		return perform(c, new(wire.Acquire), func(s *broker.Session, f *wire.Acquire) error {
-			s.Acquire(broker.Request(f.ID), &broker.Acquire{Quotas: f.Quotas, Key: f.Key, N: f.N, Wait: f.Wait})
-			return nil
-		})
+		return perform(c, new(wire.Acquire), acquire)
 	case wire.OpRelease:
-		return perform(c, new(wire.Release), func(s *broker.Session, f *wire.Release) error {
-			s.Release(broker.Request(f.ID), broker.Release{Permit: f.Permit, Failed: f.Failed, Abandoned: f.Abandoned})
-			return nil
-		})
+		return perform(c, new(wire.Release), release)
 	case wire.OpCancel:
 		return perform(c, new(wire.Cancel), func(s *broker.Session, f *wire.Cancel) error {
 			s.Cancel(broker.Request(f.ID))
@@ -74,7 +68,7 @@ func perform[F wire.Frame](c *conn, frame F, call func(*broker.Session, F) error
 func publish(s *broker.Session, f *wire.Publish) error {
 	patience, err := patienceOf(f.Patience)
 	if err == nil {
-		s.Publish(broker.Request(f.ID), &broker.Publish{Sequence: broker.Sequence(f.Sequence), Message: f.Message, Patience: patience})
+		s.Publish(broker.Request(f.ID), &broker.Publish{Sequence: broker.Sequence(f.Sequence), Message: f.Message, Patience: patience, Mixed: f.Mixed})
 	}
 	return err
 }
@@ -100,6 +94,30 @@ func patienceOf(p wire.Patience) (broker.Patience, error) {
 		return broker.Patience{}, fmt.Errorf("when_full is %.40q; use block or fail", p.WhenFull)
 	}
 	return broker.Patience{WhenFull: choice, FullTimeout: p.FullTimeout}, nil
+}
+
+func acquire(s *broker.Session, f *wire.Acquire) error {
+	if len(f.Charges) > 0 && (len(f.Quotas) > 0 || f.Key != "" || f.N != 1) {
+		return errors.New("charges stands in for quotas, key and n; give one or the other")
+	}
+	ask := &broker.Acquire{Quotas: f.Quotas, Key: f.Key, N: f.N, Wait: f.Wait, Reserve: f.Reserve}
+	for _, charge := range f.Charges {
+		ask.Quotas, ask.Parts = append(ask.Quotas, charge.Quota), append(ask.Parts, broker.Part{Key: charge.Key, N: charge.N})
+	}
+	s.Acquire(broker.Request(f.ID), ask)
+	return nil
+}
+
+func release(s *broker.Session, f *wire.Release) error {
+	returned := broker.Release{Permit: f.Permit, Failed: f.Failed, Abandoned: f.Abandoned}
+	for _, cost := range f.Costs {
+		if cost.Used == wire.Unset {
+			return errors.New("a cost has no field used; give it, even if it is 0")
+		}
+		returned.Costs = append(returned.Costs, broker.Cost{Quota: cost.Quota, N: cost.Used})
+	}
+	s.Release(broker.Request(f.ID), returned)
+	return nil
 }
 
 func consume(s *broker.Session, f *wire.Consume) error {

@@ -56,7 +56,9 @@ func (*Pong) fields(*coder) {}
 
 // Grant describes the tightest quota of an Acquire, also after a refusal.
 type Grant struct {
-	Permit    uint64
+	Permit uint64
+	// Detached says that the permit ends by time, and can be released on any connection.
+	Detached  bool
 	Quota     string
 	Capacity  int64
 	Remaining int64
@@ -65,6 +67,7 @@ type Grant struct {
 
 func (g *Grant) fields(c *coder) {
 	number(c, "permit", &g.Permit)
+	flag(c, "detached", &g.Detached)
 	text(c, "quota", &g.Quota)
 	number(c, "capacity", &g.Capacity)
 	number(c, "remaining", &g.Remaining)
@@ -79,6 +82,10 @@ type Reply struct {
 	Duplicate bool
 	Window    int
 	Refusal
+	// Split turns back a Mixed publish: quota_exceeded if its key needs a producer of its own, and overloaded if it
+	// came after such a one. KeyHeader is then the header that is the key of a message with none.
+	Split     bool
+	KeyHeader string
 	// Prefetch answers a Consume.
 	Prefetch int
 	// Grant answers an Acquire.
@@ -97,6 +104,8 @@ func (f *Reply) fields(c *coder) {
 	flag(c, "duplicate", &f.Duplicate)
 	number(c, "window", &f.Window)
 	f.Refusal.fields(c)
+	flag(c, "split", &f.Split)
+	text(c, "key_header", &f.KeyHeader)
 	number(c, "prefetch", &f.Prefetch)
 	f.Grant.fields(c)
 	number(c, "status", &f.Status)

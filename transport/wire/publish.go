@@ -84,6 +84,8 @@ type Publish struct {
 	Sequence
 	Message
 	Patience
+	// Mixed says that the producer has several keys, and that the client heeds Reply.Split.
+	Mixed bool
 }
 
 // Op implements Frame.
@@ -94,6 +96,7 @@ func (f *Publish) fields(c *coder) {
 	f.Sequence.fields(c)
 	(*messageRecord)(&f.Message).fields(c)
 	f.Patience.fields(c)
+	flag(c, "mixed", &f.Mixed)
 }
 
 // Ack names one delivery in a transaction.

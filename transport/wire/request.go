@@ -77,13 +77,28 @@ func (*Cancel) Op() Op { return OpCancel }
 
 func (f *Cancel) fields(c *coder) { number(c, "id", &f.ID) }
 
-// Acquire asks for room in quotas, all charged or none.
+// Acquire asks for room in quotas, all charged or none. It has either Quotas, Key and N, or Charges.
 type Acquire struct {
-	ID     uint64
-	Quotas []string
-	Key    string
-	N      int64
-	Wait   time.Duration
+	ID      uint64
+	Quotas  []string
+	Key     string
+	N       int64
+	Charges []Charge
+	Wait    time.Duration
+	// Reserve makes the costs estimates, which a Release can correct.
+	Reserve bool
+}
+
+// Charge is what an Acquire asks of one quota.
+type Charge struct {
+	Quota, Key string
+	N          int64
+}
+
+func (ch *Charge) fields(c *coder) {
+	text(c, "quota", &ch.Quota)
+	text(c, "key", &ch.Key)
+	numberOr(c, "n", &ch.N, 1)
 }
 
 // Op implements Frame.
@@ -94,7 +109,9 @@ func (f *Acquire) fields(c *coder) {
 	list(c, "quotas", &f.Quotas, textItem)
 	text(c, "key", &f.Key)
 	numberOr(c, "n", &f.N, 1)
+	list(c, "charges", &f.Charges, recordItem)
 	duration(c, "wait_ms", &f.Wait)
+	flag(c, "reserve", &f.Reserve)
 }
 
 // Release gives back a permit.
@@ -103,6 +120,18 @@ type Release struct {
 	Permit    uint64
 	Failed    bool
 	Abandoned bool
+	Costs     []Cost
+}
+
+// Cost is what a reservation really used of a quota. With no Quota it is for those that have no Cost of their own.
+type Cost struct {
+	Quota string
+	Used  int64
+}
+
+func (u *Cost) fields(c *coder) {
+	text(c, "quota", &u.Quota)
+	numberOr(c, "used", &u.Used, Unset)
 }
 
 // Op implements Frame.
@@ -113,6 +142,7 @@ func (f *Release) fields(c *coder) {
 	number(c, "permit", &f.Permit)
 	flag(c, "failed", &f.Failed)
 	flag(c, "abandoned", &f.Abandoned)
+	list(c, "costs", &f.Costs, recordItem)
 }
 
 // Request calls a route of the HTTP API.

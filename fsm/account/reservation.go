@@ -1,0 +1,97 @@
+package account
+
+import (
+	"slices"
+
+	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/sat"
+)
+
+// reservation is an estimate that a counter was asked for.
+type reservation struct {
+	CounterID
+	estimate int64
+	// charged is false if the counter did not take it, as for a key with no limit.
+	charged bool
+}
+
+// reserve follows a charge, which was taken from a counter or from nil.
+func reserve(claim Claim, taken *counter) reservation {
+	if taken != nil {
+		taken.Reserve()
+	}
+	return reservation{claim.CounterID, claim.Amount.Int64(), taken != nil}
+}
+
+func (r *reservation) Code(c *codec.Coder) {
+	r.CounterID.Code(c)
+	codec.Int(c, &r.estimate)
+	codec.Bool(c, &r.charged)
+}
+
+// Cost is what a reservation really used of a quota. With no Quota it is for those that have no Cost of their own.
+type Cost struct {
+	Quota string
+	N     int64
+}
+
+// Code lists the logged fields.
+func (u *Cost) Code(c *codec.Coder) {
+	codec.String(c, &u.Quota)
+	codec.Int(c, &u.N)
+}
+
+func costNamed(costs []Cost, quota string) (n int64, given bool) {
+	if i := slices.IndexFunc(costs, func(c Cost) bool { return c.Quota == quota }); i >= 0 {
+		return costs[i].N, true
+	}
+	return 0, false
+}
+
+// unnamed lists the reservations that a Cost with no Quota is for. Beside a real estimate, one of 1 is the
+// request itself, as for a limit on requests that is asked together with one on tokens.
+func (p *permit) unnamed(costs []Cost) []reservation {
+	estimated := slices.ContainsFunc(p.reserved, func(r reservation) bool { return r.estimate != 1 })
+	return slices.DeleteFunc(slices.Clone(p.reserved), func(r reservation) bool {
+		_, named := costNamed(costs, r.Name)
+		return named || estimated && r.estimate == 1
+	})
+}
+
+func (p *permit) costOf(r reservation, costs []Cost) (n int64, given bool) {
+	if n, given = costNamed(costs, r.Name); given || !slices.Contains(p.unnamed(costs), r) {
+		return n, given
+	}
+	return costNamed(costs, "")
+}
+
+// checkCosts refuses one that would settle nothing, or could be meant for either of two estimates.
+func (p *permit) checkCosts(costs []Cost) *refusal.Error {
+	for _, cost := range costs {
+		unnamed := p.unnamed(costs)
+		switch {
+		case len(p.reserved) == 0:
+			return refusal.New(refusal.BadRequest, "permit %d is no reservation, and is still held; release it without a cost, and acquire with reserve next time", p.id)
+		case cost.Quota != "" && !slices.ContainsFunc(p.reserved, func(r reservation) bool { return r.Name == cost.Quota }):
+			return refusal.New(refusal.BadRequest, "permit %d has no estimate for quota %q, and is still held; give the cost of %q", p.id, cost.Quota, p.reserved[0].Name)
+		case cost.Quota != "":
+		case len(unnamed) == 0 || slices.ContainsFunc(unnamed, func(r reservation) bool { return r.estimate != unnamed[0].estimate }):
+			return refusal.New(refusal.BadRequest, "it is not clear which estimate of permit %d the cost is for, so it is still held; "+
+				"name the quota of each cost, as in used.%s", p.id, p.reserved[0].Name)
+		}
+	}
+	return nil
+}
+
+// settle corrects an estimate. An overrun needs no room, not even for its counter: the work has been done.
+func (qs *Quotas) settle(r reservation, began sat.Time, used int64) {
+	rule, exists := qs.rule(r.CounterID)
+	if !exists || !rule.Counts() || used <= r.estimate && qs.counters.Peek(r.CounterID) == nil {
+		return
+	}
+	n := qs.needCounter(r.CounterID)
+	rule.Settle(&n.Counter, qs.host.Now(), began, r.estimate, used)
+	qs.watch(r.CounterID, n, rule)
+	qs.returned = append(qs.returned, r.CounterID)
+}
