@@ -24,11 +24,26 @@ type QuotaInfo struct {
 	// Refused counts since each node's start. WouldRefuse is what shadow mode let through.
 	Refused     int64 `json:"refused"`
 	WouldRefuse int64 `json:"would_refuse"`
-	Waiting     int   `json:"waiting"`
+	// Waiting is the sum of the callers in its line, the messages whose delivery it holds back and the publishes that it blocks.
+	Waiting          int `json:"waiting"`
+	WaitingCallers   int `json:"waiting_callers"`
+	HeldMessages     int `json:"held_messages"`
+	BlockedPublishes int `json:"blocked_publishes"`
+	// Queues are those with the most of them, among those that the caller may view.
+	Queues []WaitingQueue `json:"queues,omitempty"`
 	// Allowance is set for a quota with one counter.
 	Allowance
 	// Hottest is left out of a list of quotas.
 	Hottest []HotKey `json:"hottest,omitempty"`
+	// KeysHidden says that fingerprints stand for the keys of Hottest and of the rule's overrides.
+	KeysHidden bool `json:"keys_hidden,omitempty"`
+}
+
+// WaitingQueue is what one queue or topic has waiting for a quota.
+type WaitingQueue struct {
+	Queue            string `json:"queue"`
+	HeldMessages     int    `json:"held_messages"`
+	BlockedPublishes int    `json:"blocked_publishes"`
 }
 
 // HotKey is one of a quota's busiest keys.

@@ -30,6 +30,10 @@ type HotKey struct {
 	Refused   int64  `json:"refused"`
 	Remaining int64  `json:"remaining"`
 	State     string `json:"state,omitempty"`
+	// Plan is the key's, if the quota has it. Unlimited says that its rule refuses nothing, and Closed that it admits nothing.
+	Plan      string `json:"plan,omitempty"`
+	Unlimited bool   `json:"unlimited,omitempty"`
+	Closed    bool   `json:"closed,omitempty"`
 }
 
 func hotter(a, b *HotKey) int {

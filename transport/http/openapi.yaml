@@ -904,7 +904,17 @@ components:
         admitted: *count
         refused: {type: integer, format: int64, description: Since each node's start}
         would_refuse: {type: integer, format: int64, description: What only shadow mode admitted}
-        waiting: *count
+        waiting: {type: integer, description: The sum of the next three}
+        waiting_callers: *count
+        held_messages: {type: integer, description: Messages whose delivery it holds back}
+        blocked_publishes: {type: integer, description: "Publishes that wait for it, on any node"}
+        queues:
+          type: array
+          description: The 20 with the most waiting, among those that the user may view
+          items:
+            type: object
+            properties: {queue: *text, held_messages: *count, blocked_publishes: *count}
+        keys_hidden: {type: boolean, description: "Fingerprints stand for the keys of hottest and of overrides, as the user is no admin of the quota"}
         limit: &limit {type: integer, format: int64, description: The most that is left at any time; it follows the backend if the quota is adaptive}
         remaining: *count
         used: &spent {type: integer, format: int64, description: Above limit after an overdraft or an overrun}
@@ -914,7 +924,15 @@ components:
           type: array
           items:
             type: object
-            properties: {key: *text, admitted: *count, refused: *count, remaining: *count, state: *breaker}
+            properties:
+              key: *text
+              admitted: *count
+              refused: *count
+              remaining: *count
+              state: *breaker
+              plan: *text
+              unlimited: {type: boolean, description: Its rule refuses nothing}
+              closed: {type: boolean, description: Its rule admits nothing}
     Balance:
       type: object
       required: [name, key]
@@ -1023,8 +1041,8 @@ components:
               address: *text
               protocol: *text
               node: *text
-              action: {type: string, example: purge}
-              subject: {type: string, description: The kind of thing that target names, example: queue}
+              action: {type: string, description: "Such as purge, change_policy, reset_quota, set_plan, unset_plan or import_plans; docs/security.md lists them all", example: purge}
+              subject: {type: string, description: "The kind of thing that target names, such as queue, policy, quota or plan", example: queue}
               target: *text
               result: {type: string, description: "done, unfinished, failed, or the code of the error that stopped the act"}
               details: *textByName
