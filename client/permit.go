@@ -54,9 +54,19 @@ func (p *Permit) Settle(ctx context.Context, used int64) error {
 
 // SettleEach is Settle with a cost for each quota that is named, and with the result that Release takes.
 func (p *Permit) SettleEach(ctx context.Context, result error, costs ...Cost) error {
+	return p.settleAs(ctx, &wire.Release{Failed: result != nil}, costs)
+}
+
+// SettleAbandoned is SettleEach for a call that its caller gave up, which says nothing of the backend's health.
+func (p *Permit) SettleAbandoned(ctx context.Context, costs ...Cost) error {
+	return p.settleAs(ctx, &wire.Release{Abandoned: true}, costs)
+}
+
+func (p *Permit) settleAs(ctx context.Context, f *wire.Release, costs []Cost) error {
 	c := p.link.client
 	c.mu.Lock()
-	f, settled := &wire.Release{Permit: p.id, Failed: result != nil}, p.settled
+	settled := p.settled
+	f.Permit = p.id
 	c.mu.Unlock()
 	if settled {
 		return nil

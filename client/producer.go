@@ -42,6 +42,8 @@ type producer struct {
 
 	// head to tail is all that is unanswered, in order, and unsent the next to go.
 	head, tail, unsent *outgoing
+	// bytes is the cost of all those.
+	bytes int
 
 	link     *link
 	window   int
@@ -97,6 +99,7 @@ func (p *producer) add(o *outgoing) {
 
 func (p *producer) append(o *outgoing) {
 	p.seq++
+	p.weigh(o.cost)
 	o.publish.Producer, o.publish.Seq = p.name, p.seq
 	o.producer, o.prev = p, p.tail
 	if p.tail == nil {
@@ -111,6 +114,7 @@ func (p *producer) append(o *outgoing) {
 }
 
 func (p *producer) remove(o *outgoing) {
+	p.weigh(-o.cost)
 	if p.unsent == o {
 		p.unsent = o.next
 	}

@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	// maxSides bounds the keys that have been split off. Beyond it, a blocked key holds up its destination's others.
-	maxSides = 1024
+	// These bound the keys that have been split off, and the cost of their publishes. Beyond either, a blocked key
+	// holds up its destination's others. A node takes twice as many producers.
+	maxSides, maxSideBytes = 8192, 64 << 20
 	// sideIdle is how long a key stays split off after its last publish, since it is likely to be blocked again.
 	// It is less than producerIdle.
 	sideIdle = 10 * time.Second
@@ -25,6 +26,7 @@ type sides struct {
 	producers map[destinationKey]*producer
 	// keyHeaders has the key_header of the destinations among them.
 	keyHeaders map[stream]string
+	bytes      int
 	nextPrune  time.Time
 }
 
@@ -75,7 +77,15 @@ func (s *sides) prune() {
 
 // mixed reports whether the node is to turn back a publish that is blocked for its key.
 func (p *producer) mixed() bool {
-	return p.stream.side == 0 && len(p.client.sides.producers) < maxSides
+	s := &p.client.sides
+	return p.stream.side == 0 && len(s.producers) < maxSides && s.bytes < maxSideBytes
+}
+
+// weigh adds to the cost of what a producer holds.
+func (p *producer) weigh(cost int) {
+	if p.bytes += cost; p.stream.side != 0 {
+		p.client.sides.bytes += cost
+	}
 }
 
 // turnedBack notes a reply with Split. The node turns back all later publishes too, until they are sent again.
@@ -105,7 +115,7 @@ func (p *producer) split() (pump func()) {
 	for o := p.head; o != nil; o = o.next {
 		if o.publish.Resent {
 			if home == p {
-				p.stream.side, p.several = c.nextSide(), true
+				p.stream.side, p.several, c.sides.bytes = c.nextSide(), true, c.sides.bytes+p.bytes
 				c.producers[p.stream], home = p, c.newProducer(to)
 			}
 			c.sides.producers[destinationKey{to, c.sides.keyOf(to, o)}] = p

@@ -23,7 +23,7 @@ type query struct {
 }
 
 // repeatable lists the parameters that may be given more than once.
-var repeatable = []string{"header"}
+var repeatable = []string{"header", "trusted"}
 
 // perQuota ends the name of a parameter that is for one of several quotas, as key.user is.
 const perQuota = ".NAME"
