@@ -76,7 +76,7 @@ func post(t *testing.T, from, url string, want int) (http.Header, string) {
 	claimed := fmt.Sprint(time.Now().UnixNano())
 	request, err := http.NewRequest(http.MethodPost, url+"?key="+claimed, strings.NewReader("hello"))
 	testkit.Must(t, err)
-	request.Header.Set("Sluice-Key", claimed)
+	request.Header.Set("X-Real-IP", claimed)
 	request.Header.Set("X-Forwarded-For", claimed)
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(from)}}
 	response, err := (&http.Transport{DialContext: dialer.DialContext, DisableKeepAlives: true}).RoundTrip(request)
@@ -111,6 +111,13 @@ func TestARefusalBecomes429WithRetryAfter(t *testing.T) {
 		t.Errorf("the body is %s, as %s", body, header.Get("Content-Type"))
 	}
 	post(t, "127.0.0.2", url+"/orders", http.StatusOK)
+}
+
+func TestAKeyThatIsAllowedNothingGets429AndNoTimeToRetry(t *testing.T) {
+	url := start(t, sluicetest.New(t, sluicetest.Nodes(1), sluicetest.Policy(`quotas: {api: {rate: 3/h, per: key, overrides: {127.0.0.2: {rate: 0/h}}}}`)))
+	if header, _ := post(t, "127.0.0.2", url, http.StatusTooManyRequests); header["Retry-After"] != nil {
+		t.Errorf("the headers are %v", header)
+	}
 }
 
 func TestOtherRefusalsStay403(t *testing.T) {

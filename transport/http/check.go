@@ -2,21 +2,22 @@ package http
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
-	"strings"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/ratelimit"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-var checkQuery = []string{"key", "key_header", "n", "wait", "refuse_with"}
+var checkQuery = []string{"key", "key" + perQuota, "key_header", "key_header" + perQuota, "trusted", "n", "n" + perQuota, "wait", "refuse_with"}
 
 // check is acquire for a proxy that asks before it passes a request on. It is a GET because
 // that is what such proxies send, and a grant has no body so that nginx keeps the connection.
 func check(c *call) error {
-	key := ratelimit.Key(checkKey(c))
-	asked := c.asked(func(string) string { return key })
+	asked := c.askedByProxy()
 	refusedStatus := c.query.integer("refuse_with", http.StatusTooManyRequests, 400, 599)
 	if c.query.err != nil {
 		return c.query.err
@@ -25,6 +26,8 @@ func check(c *call) error {
 	grant, err := c.acquire(asked)
 	// A key that there is no room to count is refused too, or the proxy would take that for an outage.
 	if info := refusal.CodeOf(err).Info(); (info.Cause == refusal.Quota || info.Cause == refusal.Storage) && info.Retry == refusal.WithRoom {
+		// nginx sees no body, and must tell this from any other 403.
+		c.w.Header().Set("Sluice-Refusal", string(refusal.CodeOf(err)))
 		writeRefusal(c.w, int(refusedStatus), refusal.From(err))
 		return nil
 	}
@@ -40,20 +43,41 @@ func check(c *call) error {
 	return nil
 }
 
-// checkKey reads a header only if the proxy's configuration names it.
-func checkKey(c *call) string {
-	name := c.query.Get("key_header")
-	switch {
-	case name == "":
-		return c.query.Get("key")
-	case c.query.Has("key"):
-		c.query.fail("key_header", errors.New("key is given too; use one of them"))
-		return ""
-	case strings.EqualFold(name, "X-Forwarded-For"):
-		// The asking proxy added the last address. The others are the client's own word.
-		hops := strings.Join(c.request.Header.Values(name), ",")
-		return strings.TrimSpace(hops[strings.LastIndex(hops, ",")+1:])
-	default:
-		return c.request.Header.Get(name)
+// keyReader finds each quota's key. It reads a header only if the proxy's configuration names it.
+type keyReader struct {
+	*call
+	trusted ratelimit.Proxies
+	// followedHops says that some key came from a header in which there are proxies to skip.
+	followedHops bool
+}
+
+func (c *call) askedByProxy() broker.Acquire {
+	trusted, err := ratelimit.ParseProxies(c.query.Values["trusted"]...)
+	if err != nil {
+		c.query.fail("trusted", err)
 	}
+	keys := keyReader{call: c, trusted: trusted}
+	asked := c.asked(keys.keyFor)
+	if len(trusted) > 0 && !keys.followedHops {
+		c.query.fail("trusted", errors.New("no key comes from a list of proxies; set key_header to X-Forwarded-For or Forwarded, or leave it out"))
+	}
+	return asked
+}
+
+func (k *keyReader) keyFor(quota string) string {
+	key, keyHeader := "key."+quota, "key_header."+quota
+	if !k.query.Has(key) && !k.query.Has(keyHeader) {
+		key, keyHeader = "key", "key_header"
+	}
+	header := k.query.Get(keyHeader)
+	switch {
+	case !k.query.Has(keyHeader):
+		return ratelimit.Key(k.query.Get(key))
+	case k.query.Has(key):
+		k.query.fail(keyHeader, fmt.Errorf("%s is given too; use one of them", key))
+	case !httpguts.ValidHeaderFieldName(header):
+		k.query.fail(keyHeader, fmt.Errorf("%.40q is not the name of a header; give one name, such as X-Forwarded-For", header))
+	}
+	k.followedHops = k.followedHops || ratelimit.ListsHops(header)
+	return ratelimit.Key(ratelimit.HeaderKey(k.request, header, k.trusted))
 }

@@ -455,8 +455,15 @@ paths:
       summary: Acquire, for a proxy that asks before it passes a request on
       parameters:
         - *key
+        - *keyFor
         - {name: key_header, in: query, description: Take the key from this request header, schema: {type: string}}
+        - {name: key_header.NAME, in: query, description: "The header with the key for the quota NAME", schema: {type: string}}
+        - name: trusted
+          in: query
+          description: Prefixes or addresses of the proxies to skip in X-Forwarded-For or Forwarded
+          schema: {type: array, items: {type: string}}
         - *amount
+        - *amountFor
         - *wait
         - {name: refuse_with, in: query, description: The status of a refusal, schema: {type: integer, minimum: 400, maximum: 599, default: 429}}
       responses:
@@ -548,9 +555,15 @@ paths:
       summary: The cluster's policy
       parameters:
         - {name: format, in: query, schema: {type: string, enum: [json, yaml], default: json}}
+        - name: with_tag
+          in: query
+          description: Put the tag in the body too. JSON becomes an object with tag and policy, and YAML gains an if-match line
+          schema: {type: boolean}
       responses:
         "200":
           description: The policy
+          headers: &etag
+            ETag: {description: The tag of the whole policy as the request leaves it, schema: {type: string}}
           content: &policy
             application/json: {schema: {$ref: "#/components/schemas/Policy"}}
             application/yaml: {schema: {$ref: "#/components/schemas/Policy"}}
@@ -558,17 +571,21 @@ paths:
     put:
       operationId: applyPolicy
       summary: Make the policy match a file
-      parameters: [*dryRun]
+      parameters: &conditional
+        - *dryRun
+        - {name: If-Match, in: header, description: Refuse with 412 and policy_changed unless the policy has one of these tags, schema: {type: string}}
+        - {name: if_match, in: query, description: In place of If-Match, schema: {type: string}}
       requestBody: {required: true, content: *policy}
       responses: &changed
         "200":
           description: The settings that differ
+          headers: *etag
           content: {application/json: {schema: {$ref: "#/components/schemas/PolicyChanges"}}}
         default: *refused
     patch:
       operationId: changePolicy
       summary: Make one atomic change; deleting and unsetting come before setting
-      parameters: [*dryRun]
+      parameters: *conditional
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/PolicyChange"}}}
@@ -891,6 +908,7 @@ components:
         remedy: {type: string, description: A line for a POSIX shell}
         consumers_needed: *count
         limit: *text
+        origin: {type: string, description: Where the quota or the breaker is that of the queue which the retries came from}
         key: {type: string, description: Where the cause is one key}
         message_id: {type: integer, format: int64, description: Where the cause is one message}
         connection: {type: string, description: Where the cause is one connection}
@@ -1094,4 +1112,5 @@ components:
       properties:
         changes: *differences
         dry_run: *flag
+        tag: {type: string, description: The ETag without its quotes}
         warnings: *texts
