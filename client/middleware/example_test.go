@@ -59,6 +59,64 @@ func ExampleGuard_Handler() {
 	// 429
 }
 
+// The quotas are address: {rate: 3/d, per: key} and user: {rate: 1/d, per: key}.
+func ExampleKeyFor() {
+	guard := middleware.New(c, "address,user", patient, middleware.KeyFor("user", middleware.Header("X-User")))
+	handler := guard.Handler(hello, middleware.RemoteIP)
+
+	request := httptest.NewRequest(http.MethodGet, "/", nil)
+	request.RemoteAddr = freshKey()
+	ann, bob, cy, di := freshKey(), freshKey(), freshKey(), freshKey()
+	for _, user := range []string{ann, ann, ann, bob, cy, di} {
+		request.Header.Set("X-User", user)
+		answer := serve(handler, request)
+		fmt.Println(answer.Code, answer.Header().Get("RateLimit-Policy"))
+	}
+	// Output:
+	// 200 "user";q=1
+	// 429 "user";q=1
+	// 429 "user";q=1
+	// 200 "user";q=1
+	// 200 "address";q=3
+	// 429 "address";q=3
+}
+
+// The quota is tokens: {rate: 10000/month, per: key}.
+func ExampleReserve() {
+	guard := middleware.New(c, "tokens", patient, middleware.Reserve("tokens", func(*http.Request) int64 { return 8000 }))
+	chat := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, "an answer of 1,200 tokens")
+		check(middleware.Used(r.Context(), "tokens", 1200))
+	})
+	handler := guard.Handler(chat, always(freshKey()))
+
+	// The third finds 7,600 left, which is less than the estimate.
+	fmt.Println(get(handler).Code, get(handler).Code, get(handler).Code)
+	// Output: 200 200 429
+}
+
+// The quota is tokens: {rate: 10000/month, per: key}.
+func ExampleUsed() {
+	type prompt struct {
+		customer  string
+		maxTokens int64
+	}
+	guard := middleware.New(c, "tokens", patient, middleware.Reserve("tokens", func(p prompt) int64 { return p.maxTokens }))
+	complete := middleware.Func(guard, func(ctx context.Context, _ prompt) (string, error) {
+		return "done", middleware.Used(ctx, "tokens", 500)
+	}, func(p prompt) string { return p.customer })
+
+	customer := freshKey()
+	for _, most := range []int64{10_000, 9_500, 9_500} {
+		_, err := complete(context.Background(), prompt{customer, most})
+		fmt.Println(most, "refused:", middleware.Refused(err))
+	}
+	// Output:
+	// 10000 refused: false
+	// 9500 refused: false
+	// 9500 refused: true
+}
+
 // The quota is api: {rate: 2/h, per: key}.
 func ExampleGuard_Transport() {
 	partner := httptest.NewServer(hello)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/client"
-	"github.com/sluicemq/sluice/internal/ratelimit"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -26,6 +25,8 @@ type Guard struct {
 	cluster Cluster
 	quotas  string
 	settings
+	// local is nil if the guard refuses during an outage.
+	local *local
 
 	// outage is set from a call that got no answer until the cluster is ready again.
 	outage atomic.Bool
@@ -35,38 +36,51 @@ type Guard struct {
 
 // New guards with one quota, or with several that have commas between their names and are all
 // charged or none. Unless options say otherwise it refuses at once when a quota has no room,
-// and refuses while the cluster cannot be reached.
+// and refuses while the cluster cannot be reached. It panics if an option names another quota.
 func New(cluster Cluster, quotas string, options ...Option) *Guard {
-	g := &Guard{cluster: cluster, quotas: quotas, settings: defaults()}
+	g := &Guard{cluster: cluster, quotas: quotas, settings: defaults(quotas)}
 	for _, option := range options {
 		option(&g.settings)
+	}
+	if g.admitsInOutage {
+		g.local = newLocal(quotas, g.localRule, g.parts)
 	}
 	return g
 }
 
-// Outcome is how a call ended, as far as a breaker is concerned.
+// Outcome is how a call ended, as far as a breaker or an adaptive quota is concerned.
 type Outcome int
 
 const (
 	// Succeeded is a call that worked, or failed through its caller's own fault.
 	Succeeded Outcome = iota
-	// Failed counts towards opening a breaker.
+	// Failed counts towards opening a breaker, and lowering an adaptive limit.
 	Failed
 	// Abandoned says nothing about health: the caller left.
 	Abandoned
+	// Throttled is a call that was turned away, as with 429. It counts as Abandoned unless [FailThrottled] says
+	// otherwise: taken for a success, its speed would raise an adaptive limit.
+	Throttled
 )
 
 // Pass is a guard's answer. Its Grant describes the tightest quota, also after a refusal.
 type Pass struct {
 	client.Grant
-	leave func(Outcome)
+	leave       func(Outcome)
+	reservation *reservation
 }
 
-// Leave gives back whatever permits the call held. Calls after the first do nothing.
+// Leave gives back whatever permits the call held, and settles what it has [Used]. Calls after the first do nothing.
 func (p Pass) Leave(outcome Outcome) {
 	if p.leave != nil {
 		p.leave(outcome)
 	}
+}
+
+// admission is a grant of the cluster or its stand-in. Its end is called once, and is nil after a refusal.
+type admission struct {
+	client.Grant
+	end func(Outcome, []client.Cost)
 }
 
 // Enter asks for n units under a key. After a nil error, call Leave when the work ends. The
@@ -76,37 +90,69 @@ func (p Pass) Leave(outcome Outcome) {
 // quota, ErrFull if there is no room for a new key, ErrUnavailable in an outage, or another for a
 // mistake such as a misspelt quota.
 func (g *Guard) Enter(ctx context.Context, key string, n int64) (Pass, error) {
-	key = ratelimit.Key(key)
-	if g.outage.Load() {
-		return g.unreachable(g.quotas, key, n)
+	return g.EnterWith(ctx, nil, key, n)
+}
+
+// EnterWith is Enter with an input for the functions of [KeyFor], [CostFor] and [Reserve].
+func (g *Guard) EnterWith(ctx context.Context, input any, key string, n int64) (Pass, error) {
+	d, err := g.demand(ctx, input, key, n)
+	if err != nil {
+		g.complain(cannotAsk, err)
+		return Pass{}, err
 	}
-	permit, err := g.hold(ctx, key, n)
+	admitted, err := g.admit(ctx, d)
+	if err != nil {
+		return Pass{Grant: admitted.Grant}, err
+	}
+	var left atomic.Bool
+	reserved := g.newReservation()
+	return Pass{admitted.Grant, func(outcome Outcome) {
+		if outcome == Throttled {
+			outcome = g.throttled
+		}
+		if !left.Swap(true) {
+			admitted.end(outcome, reserved.end())
+		}
+	}, reserved}, nil
+}
+
+func (g *Guard) admit(ctx context.Context, d demand) (admission, error) {
+	if g.outage.Load() {
+		return g.unreachable(d)
+	}
+	permit, err := g.hold(ctx, d)
 	switch {
 	case err == nil:
-		return Pass{permit.Grant, func(outcome Outcome) { release(permit, outcome) }}, nil
+		return admission{permit.Grant, func(outcome Outcome, costs []client.Cost) {
+			if len(costs) == 0 {
+				release(permit, outcome)
+			} else {
+				g.settle(permit, outcome, costs)
+			}
+		}}, nil
 	case Refused(err) && permit != nil:
 		if errors.Is(err, client.ErrFull) { // only an operator can mend that
-			g.complain(err)
+			g.complain(cannotAsk, err)
 		}
-		return Pass{Grant: permit.Grant}, err
+		return admission{Grant: permit.Grant}, err
 	case ctx.Err() != nil:
-		return Pass{}, ctx.Err()
+		return admission{}, ctx.Err()
 	case unanswered(err):
 		g.beginOutage(err)
-		return g.unreachable(g.quotas, key, n)
+		return g.unreachable(d)
 	default:
-		g.complain(err)
-		return Pass{}, err
+		g.complain(cannotAsk, err)
+		return admission{}, err
 	}
 }
 
 // hold cancels instead of setting a deadline, which the client would take for the end of the
 // wait for the quota and outstay to hear the refusal.
-func (g *Guard) hold(ctx context.Context, key string, n int64) (*client.Permit, error) {
+func (g *Guard) hold(ctx context.Context, d demand) (*client.Permit, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer time.AfterFunc(g.wait+g.timeout, cancel).Stop()
-	return g.cluster.Hold(ctx, g.quotas, n, client.QuotaKey(key), client.MaxWait(g.wait))
+	return g.cluster.Hold(ctx, g.quotas, d.n, g.acquireOptions(d)...)
 }
 
 // Refused reports whether err is a quota's or a breaker's own refusal, or says that the cluster has
@@ -124,27 +170,24 @@ func release(permit *client.Permit, outcome Outcome) {
 		permit.Release(nil)
 	case Failed:
 		permit.Release(errFailed)
-	case Abandoned:
+	default:
 		permit.Abandon()
 	}
 }
 
-// outcomeOf blames a call for its failure, unless its caller had cancelled it. Running out
-// of time is the call's fault.
-func outcomeOf(ctx context.Context, failed bool) Outcome {
-	switch {
-	case errors.Is(ctx.Err(), context.Canceled):
+// outcomeOf is how a call ended, unless its caller had cancelled it. Running out of time is the call's fault.
+func outcomeOf(ctx context.Context, ended Outcome) Outcome {
+	if errors.Is(ctx.Err(), context.Canceled) {
 		return Abandoned
-	case failed:
-		return Failed
-	default:
-		return Succeeded
 	}
+	return ended
 }
 
-func (g *Guard) complain(err error) {
+const cannotAsk = "sluice: calls fail because their quotas cannot be asked"
+
+func (g *Guard) complain(message string, err error) {
 	now, due := time.Now(), g.nextComplaint.Load()
 	if now.UnixNano() >= due && g.nextComplaint.CompareAndSwap(due, now.Add(complaintInterval).UnixNano()) {
-		g.logger.Error("sluice: calls fail because their quotas cannot be asked", slog.String("quotas", g.quotas), slog.Any("error", err))
+		g.logger.Error(message, slog.String("quotas", g.quotas), slog.Any("error", err))
 	}
 }

@@ -3,12 +3,10 @@ package middleware
 import (
 	"net/http"
 	"net/netip"
-	"slices"
 	"strings"
-)
 
-// subscriberBits is the part of an IPv6 address that its holder cannot vary at will.
-const subscriberBits = 64
+	"github.com/sluicemq/sluice/internal/ratelimit"
+)
 
 // RemoteIP keys a request by the address it came from. It believes no header.
 func RemoteIP(r *http.Request) string { return AddressKey(r.RemoteAddr) }
@@ -16,26 +14,22 @@ func RemoteIP(r *http.Request) string { return AddressKey(r.RemoteAddr) }
 // ForwardedIP keys a request by its client's address behind the given proxies. It follows
 // X-Forwarded-For from the right, only as far as those proxies wrote it.
 func ForwardedIP(proxies ...netip.Prefix) func(*http.Request) string {
-	trusted := func(address string) bool {
-		ip := parseIP(address)
-		return slices.ContainsFunc(proxies, func(p netip.Prefix) bool { return p.Contains(ip) })
-	}
+	trusted := ratelimit.Proxies(proxies)
 	return func(r *http.Request) string {
-		address := r.RemoteAddr
-		for _, hop := range slices.Backward(strings.Split(strings.Join(r.Header.Values("X-Forwarded-For"), ","), ",")) {
-			if hop = strings.TrimSpace(hop); !trusted(address) || !parseIP(hop).IsValid() {
-				break
-			}
-			address = hop
+		if !trusted.Contain(r.RemoteAddr) {
+			return RemoteIP(r)
 		}
-		return AddressKey(address)
+		return ratelimit.HeaderKey(r, "X-Forwarded-For", trusted)
 	}
 }
 
 // Header keys a request by a header. Use one that has been checked, such as an API key behind
 // authentication: a client who may choose its key may choose a fresh counter.
+//
+// A header in which proxies name their client, such as X-Real-IP or Forwarded, gives the [AddressKey]
+// of its last address, or that of the request's own if it has none.
 func Header(name string) func(*http.Request) string {
-	return func(r *http.Request) string { return r.Header.Get(name) }
+	return func(r *http.Request) string { return ratelimit.HeaderKey(r, name, nil) }
 }
 
 // Host keys an outgoing request by the host it goes to.
@@ -43,22 +37,4 @@ func Host(r *http.Request) string { return strings.ToLower(r.URL.Hostname()) }
 
 // AddressKey is the key of a network address: its IPv4 address or its IPv6 /64, without the
 // port. Any other kind of address is its own key.
-func AddressKey(address string) string {
-	switch ip := parseIP(address); {
-	case ip.Is4():
-		return ip.String()
-	case ip.Is6():
-		return netip.PrefixFrom(ip, subscriberBits).Masked().String()
-	default:
-		return address
-	}
-}
-
-// parseIP takes an address with or without a port. The result is not valid if it is neither.
-func parseIP(address string) netip.Addr {
-	ip, _ := netip.ParseAddr(address)
-	if withPort, err := netip.ParseAddrPort(address); err == nil {
-		ip = withPort.Addr()
-	}
-	return ip.Unmap().WithZone("")
-}
+func AddressKey(address string) string { return ratelimit.AddressKey(address) }

@@ -39,6 +39,9 @@ quotas:
   bytes:    {rate: 1000/d, per: key}
   paced:    {algorithm: leaky-bucket, rate: 20/s, max_wait: 1m, per: key}
   database: {algorithm: concurrency, limit: 1, per: key}
+  address:  {rate: 3/d, per: key}
+  user:     {rate: 1/d, per: key, overrides: {barred: {rate: 0/d}, staff: {rate: unlimited}}}
+  tokens:   {rate: 10000/month, per: key}
   prices:   {algorithm: breaker, min_calls: 2, open_for: 1h, per: key}
 `
 

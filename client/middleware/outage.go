@@ -58,11 +58,14 @@ func (g *Guard) probe() error {
 	return err
 }
 
-// refuseAll names no address, because its words go to the service's own callers.
-func refuseAll(quotas, _ string, _ int64) (Pass, error) {
-	return Pass{}, &client.Error{
+// unreachable answers in the cluster's place. It names no address, because its words go to the service's own callers.
+func (g *Guard) unreachable(d demand) (admission, error) {
+	if g.local != nil {
+		return g.local.admit(d)
+	}
+	return admission{}, &client.Error{
 		Code:       string(refusal.Unavailable),
-		Message:    fmt.Sprintf("quota %q cannot be checked just now; retry shortly", quotas),
+		Message:    fmt.Sprintf("quota %q cannot be checked just now; retry shortly", g.quotas),
 		RetryAfter: vagueRetry,
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"time"
 
 	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc"
@@ -32,6 +33,24 @@ func PeerIP(ctx context.Context, _ string) string {
 // Method keys a call by its method, as in /shop.Orders/Place.
 func Method(_ context.Context, fullMethod string) string { return fullMethod }
 
+// Call is the input of the functions of [middleware.KeyFor], [middleware.CostFor] and [middleware.Reserve].
+type Call struct {
+	Context    context.Context
+	FullMethod string
+	// Request is nil for a stream.
+	Request any
+}
+
+// KeyFor is [middleware.KeyFor] with a Key, such as PeerIP.
+func KeyFor(quota string, key Key) middleware.Option { return middleware.KeyFor(quota, key.of) }
+
+func (k Key) of(call Call) string {
+	if k == nil {
+		return ""
+	}
+	return k(call.Context, call.FullMethod)
+}
+
 // Server is the options that guard all of a server's calls, unary and streaming.
 func Server(g *middleware.Guard, key Key) []grpc.ServerOption {
 	return []grpc.ServerOption{grpc.ChainUnaryInterceptor(Unary(g, key)), grpc.ChainStreamInterceptor(Stream(g, key))}
@@ -41,7 +60,7 @@ func Server(g *middleware.Guard, key Key) []grpc.ServerOption {
 // or in an outage, with RetryInfo and an ErrorInfo whose reason is Sluice's code in capitals.
 func Unary(g *middleware.Guard, key Key) grpc.UnaryServerInterceptor {
 	return func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (response any, err error) {
-		err = guard(ctx, g, key, info.FullMethod, func() (err error) {
+		err = guard(Call{ctx, info.FullMethod, request}, g, key, func(ctx context.Context) (err error) {
 			response, err = handler(ctx, request)
 			return err
 		})
@@ -53,27 +72,37 @@ func Unary(g *middleware.Guard, key Key) grpc.UnaryServerInterceptor {
 // its permit until it ends.
 func Stream(g *middleware.Guard, key Key) grpc.StreamServerInterceptor {
 	return func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) error {
-		return guard(stream.Context(), g, key, info.FullMethod, func() error { return handler(server, stream) })
+		return guard(Call{stream.Context(), info.FullMethod, nil}, g, key, func(ctx context.Context) error {
+			return handler(server, guardedStream{stream, ctx})
+		})
 	}
 }
 
-func guard(ctx context.Context, g *middleware.Guard, key Key, method string, handle func() error) error {
-	var counter string
-	if key != nil {
-		counter = key(ctx, method)
-	}
-	pass, err := g.Enter(ctx, counter, 1)
+// guardedStream has the context in which a handler reports what it used.
+type guardedStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s guardedStream) Context() context.Context { return s.ctx }
+
+func guard(call Call, g *middleware.Guard, key Key, handle func(context.Context) error) error {
+	pass, err := g.EnterWith(call.Context, call, key.of(call), 1)
 	if err != nil {
 		return statusOf(err).Err()
 	}
 	defer pass.Leave(middleware.Failed) // counts only if handle panics
-	err = handle()
-	pass.Leave(outcomeOf(err))
+	err = handle(pass.Context(call.Context))
+	pass.Leave(outcomeOf(call.Context, err))
 	return err
 }
 
-// outcomeOf counts against a breaker only what is the server's own fault.
-func outcomeOf(err error) middleware.Outcome {
+// deadlineSlack is how near its deadline a cancelled call has timed out. A client cancels at its own deadline,
+// and that races with the server's copy of it.
+const deadlineSlack = 20 * time.Millisecond
+
+// outcomeOf counts as a failure only what is the server's own fault.
+func outcomeOf(ctx context.Context, err error) middleware.Outcome {
 	s, ok := status.FromError(err)
 	if !ok {
 		s = status.FromContextError(err) // as the server does with a handler's plain error
@@ -82,7 +111,12 @@ func outcomeOf(err error) middleware.Outcome {
 	case codes.Unknown, codes.Internal, codes.Unavailable, codes.DataLoss, codes.DeadlineExceeded:
 		return middleware.Failed
 	case codes.Canceled:
+		if deadline, has := ctx.Deadline(); has && time.Until(deadline) < deadlineSlack {
+			return middleware.Failed
+		}
 		return middleware.Abandoned
+	case codes.ResourceExhausted:
+		return middleware.Throttled
 	default:
 		return middleware.Succeeded
 	}

@@ -2,7 +2,9 @@ package grpcguard_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log"
 	"net"
 	"testing"
@@ -144,5 +146,59 @@ func TestABreakerHearsOfTheServersOwnFaultsOnly(t *testing.T) {
 				t.Errorf("the third call got %v, want %v", err, third)
 			}
 		})
+	}
+}
+
+// metered uses one token for each letter of the service's name.
+type metered struct {
+	healthpb.UnimplementedHealthServer
+}
+
+func (metered) Check(ctx context.Context, r *healthpb.HealthCheckRequest) (*healthpb.HealthCheckResponse, error) {
+	return new(healthpb.HealthCheckResponse), middleware.Used(ctx, "tokens", int64(len(r.GetService())))
+}
+
+func (metered) Watch(r *healthpb.HealthCheckRequest, stream healthpb.Health_WatchServer) error {
+	return middleware.Used(stream.Context(), "tokens", int64(len(r.GetService())))
+}
+
+func ExampleKeyFor() {
+	cluster, err := sluicetest.Start(sluicetest.Nodes(1), sluicetest.Policy(`
+quotas:
+  method: {rate: 100/s, per: key}
+  tokens: {rate: 20/month, per: key}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer cluster.Close()
+
+	guard := middleware.New(cluster.Dial(), "method,tokens", patient,
+		grpcguard.KeyFor("tokens", grpcguard.PeerIP),
+		middleware.Reserve("tokens", func(grpcguard.Call) int64 { return 10 }))
+	server := grpc.NewServer(grpcguard.Server(guard, grpcguard.Method)...)
+
+	caller, stop := run(server, metered{})
+	defer stop()
+	for range 4 {
+		_, err := caller.Check(context.Background(), &healthpb.HealthCheckRequest{Service: "five!"})
+		fmt.Println(status.Code(err))
+	}
+	// Output:
+	// OK
+	// OK
+	// OK
+	// ResourceExhausted
+}
+
+func TestAStreamSettlesItsEstimate(t *testing.T) {
+	t.Parallel()
+	c := sluicetest.New(t, sluicetest.Nodes(1), sluicetest.Policy("quotas: {tokens: {rate: 10/month}}")).Dial()
+	guard := middleware.New(c, "tokens", patient, middleware.Reserve("tokens", func(context.Context) int64 { return 10 }))
+	caller, stop := run(grpc.NewServer(grpcguard.Server(guard, nil)...), metered{})
+	defer stop()
+	for range 3 {
+		if err := watch(t.Context(), caller); !errors.Is(err, io.EOF) {
+			t.Fatalf("a stream that uses nothing: %v", err)
+		}
 	}
 }
