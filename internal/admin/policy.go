@@ -16,12 +16,18 @@ import (
 )
 
 // Get returns those of the cluster's settings that the caller may view, which must not be altered.
-func (c Policy) Get(ctx context.Context) (doc *policy.Document, err error) {
+// The tag is that of the whole policy, as a change is checked against that.
+func (c Policy) Get(ctx context.Context) (_ *policy.Document, tag string, err error) {
+	var whole *policy.Document
+	var may *auth.Permissions
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
-		doc = p.Visible(state.Policy())
+		whole, may = state.Policy(), p
 		return p.NeedAny(access.View).OrNil()
 	})
-	return doc, err
+	if err != nil {
+		return nil, "", err
+	}
+	return may.Visible(whole), whole.Tag(), nil
 }
 
 // Rules returns the rules of every quota, for a gateway that must work out which apply.
@@ -37,36 +43,76 @@ func (c Quotas) Rules(ctx context.Context) (rules map[string]policy.Quota, err e
 	return rules, err
 }
 
+// Precondition refuses the tag of a policy that a change was not meant for.
+type Precondition func(tag string) *refusal.Error
+
+// HasTag is the precondition that the policy has one of the tags.
+func HasTag(tags ...string) Precondition {
+	return func(tag string) *refusal.Error {
+		if slices.Contains(tags, tag) {
+			return nil
+		}
+		return fsm.Outdated()
+	}
+}
+
 // Change edits the settings, wholly or not at all, and says what that changed.
 func (c Policy) Change(ctx context.Context, change policy.Change, dryRun bool) ([]policy.Difference, error) {
+	differences, _, err := c.ChangeIf(ctx, nil, change, dryRun)
+	return differences, err
+}
+
+// ChangeIf is Change with a precondition, which may be nil. It also gives the tag of the policy that it leaves.
+//
+// That tag is worked out from the policy that was read, because one that was read afterwards could vouch for somebody
+// else's change. If one slips in before a change with no precondition, the tag is outdated at once.
+func (c Policy) ChangeIf(ctx context.Context, check Precondition, change policy.Change, dryRun bool) (_ []policy.Difference, tag string, _ error) {
 	c.awaitLevel(ctx)
 	var old *policy.Document
+	var level codec.Level
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
-		old = state.Policy()
+		old, level = state.Policy(), state.Level()
 		return cmp.Or(p.NeedAny(access.Admin), p.NeedToChange(old, &change), checkLongNames(state, &change)).OrNil()
 	})
-	if err != nil {
-		return nil, err
+	if err == nil && check != nil {
+		err = check(old.Tag()).OrNil()
 	}
-	if change, err = old.Priced(change); err != nil {
-		return nil, refusal.Invalid(err)
+	if err != nil {
+		return nil, "", err
+	}
+	command, changed, err := prepareChange(old, change)
+	if err != nil {
+		return nil, "", refusal.Invalid(err)
+	}
+	if dryRun {
+		return policy.Diff(old, changed), old.Tag(), nil
+	}
+	// A node of the first release could not read the tag in the log, so until then this node's check has to do.
+	if check != nil && level >= codec.Stepwise {
+		command.IfTag = old.Tag()
+	}
+	answer, err := c.command(ctx, command)
+	if err != nil {
+		return nil, "", err
+	}
+	return answer.Differences, changed.Tag(), nil
+}
+
+// prepareChange checks a change, and gives its command and what that makes of old.
+func prepareChange(old *policy.Document, change policy.Change) (*fsm.ChangePolicy, *policy.Document, error) {
+	change, err := old.Priced(change)
+	if err != nil {
+		return nil, nil, err
 	}
 	changed, err := old.With(change)
 	if err == nil {
 		err = old.CheckSlips(changed)
 	}
 	if err != nil {
-		return nil, refusal.Invalid(err)
+		return nil, nil, err
 	}
 	command, err := fsm.NewChangePolicy(change)
-	if err != nil {
-		return nil, refusal.Invalid(err)
-	}
-	if dryRun {
-		return policy.Diff(old, changed), nil
-	}
-	answer, err := c.command(ctx, command)
-	return answer.Differences, err
+	return command, changed, err
 }
 
 // checkLongNames keeps a dead-letter queue's long name from the log while a node of the first release

@@ -2,6 +2,7 @@ package http
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"net/http"
 
@@ -13,25 +14,48 @@ import (
 type PolicyChanges struct {
 	Changes []policy.Difference `json:"changes"`
 	DryRun  bool                `json:"dry_run"`
+	// Tag is that of the policy as the request leaves it. A node of the first release gives none.
+	Tag string `json:"tag,omitempty"`
 	// Warnings are those of the usage document, after a change to the usage limits.
 	Warnings []string `json:"warnings,omitempty"`
 }
 
+// TaggedPolicy is for a client that gets no headers.
+type TaggedPolicy struct {
+	Tag    string           `json:"tag"`
+	Policy *policy.Document `json:"policy"`
+}
+
 func showPolicy(c *call) error {
-	document, err := c.caller.Policy().Get(c.ctx)
+	format, withTag := cmp.Or(c.query.Get("format"), "json"), c.query.flag("with_tag")
+	if format != "json" && format != "yaml" {
+		return refusal.New(refusal.BadRequest, "parameter format: %.40q is not offered; use json or yaml", format)
+	}
+	check, err := c.ifMatch("")
+	if err = cmp.Or(c.query.err, err); err != nil {
+		return err
+	}
+	document, tag, err := c.caller.Policy().Get(c.ctx)
+	if err == nil && check != nil {
+		err = check(tag).OrNil()
+	}
 	if err != nil {
 		return err
 	}
-	switch format := c.query.Get("format"); format {
-	case "", "json":
+	c.setETag(tag)
+	switch {
+	case format == "json" && withTag:
+		return c.answer(TaggedPolicy{tag, document}, nil)
+	case format == "json":
 		return c.answer(document, nil)
-	case "yaml":
-		writeHeader(c.w, http.StatusOK, "application/yaml")
-		_, _ = c.w.Write(document.YAML()) // fails only when the client has gone
-		return nil
-	default:
-		return refusal.New(refusal.BadRequest, "parameter format: %.40q is not offered; use json or yaml", format)
 	}
+	file := document.YAML()
+	if withTag {
+		file = pinned(file, tag)
+	}
+	writeHeader(c.w, http.StatusOK, "application/yaml")
+	_, _ = c.w.Write(file) // fails only when the client has gone
+	return nil
 }
 
 func applyPolicy(c *call) error {
@@ -43,7 +67,7 @@ func applyPolicy(c *call) error {
 	if err != nil {
 		return refusal.New(refusal.BadRequest, "%v", err)
 	}
-	return commit(c, policy.Change{Replace: true, Set: *document})
+	return commit(c, policy.Change{Replace: true, Set: *document}, PinnedTag(file))
 }
 
 func changePolicy(c *call) error {
@@ -60,19 +84,24 @@ func changePolicy(c *call) error {
 	if len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
 		return refusal.New(refusal.BadRequest, "more follows the change; send one JSON object")
 	}
-	return commit(c, change)
+	return commit(c, change, "")
 }
 
-func commit(c *call, change policy.Change) error {
-	dryRun := c.query.flag("dry_run")
-	if c.query.err != nil {
-		return c.query.err
+func commit(c *call, change policy.Change, pin string) error {
+	if c.request.Header.Get("If-None-Match") != "" {
+		return refusal.New(refusal.BadRequest, "a change takes no If-None-Match, as there always is a policy; send its ETag as If-Match")
 	}
-	changes, err := c.caller.Policy().Change(c.ctx, change, dryRun)
+	dryRun := c.query.flag("dry_run")
+	check, err := c.ifMatch(pin)
+	if err = cmp.Or(c.query.err, err); err != nil {
+		return err
+	}
+	changes, tag, err := c.caller.Policy().ChangeIf(c.ctx, check, change, dryRun)
 	if err != nil {
 		return err
 	}
-	answer := PolicyChanges{Changes: append([]policy.Difference{}, changes...), DryRun: dryRun}
+	c.setETag(tag)
+	answer := PolicyChanges{Changes: append([]policy.Difference{}, changes...), DryRun: dryRun, Tag: tag}
 	if !dryRun && change.Set.Usage != (policy.Usage{}) {
 		usage, _ := c.caller.Cluster().Usage(c.ctx) // the change is made, so it must not be reported as failed
 		answer.Warnings = usage.Warnings

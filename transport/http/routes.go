@@ -78,8 +78,8 @@ var routes = []route{
 	{method: http.MethodPut, path: "/v1/plans/{plan}/keys/{key}", serve: assignPlan},
 	{method: http.MethodDelete, path: "/v1/plans/{plan}/keys/{key}", serve: unassignPlan},
 
-	{method: http.MethodGet, path: "/v1/policy", query: []string{"format"}, serve: showPolicy},
-	{method: http.MethodPut, path: "/v1/policy", query: []string{"dry_run"}, serve: applyPolicy},
-	{method: http.MethodPatch, path: "/v1/policy", query: []string{"dry_run"}, serve: changePolicy},
+	{method: http.MethodGet, path: "/v1/policy", query: []string{"format", "with_tag"}, serve: showPolicy},
+	{method: http.MethodPut, path: "/v1/policy", query: []string{"dry_run", "if_match"}, serve: applyPolicy},
+	{method: http.MethodPatch, path: "/v1/policy", query: []string{"dry_run", "if_match"}, serve: changePolicy},
 	{method: http.MethodGet, path: "/v1/schedules", serve: listSchedules},
 }
