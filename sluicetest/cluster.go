@@ -141,7 +141,7 @@ func (c *Cluster) dial(servers string, opts []client.DialOption) *client.Client 
 	return dialed
 }
 
-// Apply replaces the cluster's policy, as `sluice apply` does.
+// Apply replaces the cluster's policy, as `sluice apply --force` does.
 func (c *Cluster) Apply(yaml string) { c.must(c.apply(yaml)) }
 
 func (c *Cluster) apply(yaml string) error {

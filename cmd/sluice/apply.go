@@ -1,7 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"context"
+	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -9,22 +13,44 @@ import (
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
+	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/refusal"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
 )
 
+const (
+	// maxPreviews bounds how often apply starts again because somebody else changed the policy.
+	maxPreviews = 5
+	// A list of removals has at most maxListed lines, and maxListedOfEntry for one queue, quota or schedule,
+	// so that the overrides of one quota cannot hide the loss of another.
+	maxListed        = 40
+	maxListedOfEntry = 10
+)
+
+// application is one run of apply.
+type application struct {
+	change policy.Change
+	force  bool
+	// tag is that of the policy which the user means to replace, or "" for any.
+	tag string
+}
+
 func applyCommand() *cobra.Command {
-	var force bool
+	var a application
 	cmd := &cobra.Command{
 		Use:   "apply FILE",
 		Short: "Make the cluster's policy match a file",
 		Long: `Make the cluster's policy match FILE, or standard input for "-", all at once or not at all.
 
-Queue settings, quotas and schedules that the file leaves out are removed. At a terminal it lists
-those and asks first; in a script it goes ahead and warns. Usage limits that the file leaves out are
-kept, and no message is touched.`,
+If that would remove queue settings, quotas or schedules that the file leaves out, it lists them.
+At a terminal it then asks; in a script it changes nothing and exits 1, unless --force is given.
+Usage limits that the file leaves out are kept, and so are messages and the keys on plans.
+
+A file from "sluice export --with-tag" is applied only if nobody has changed the policy since.`,
 		Example: `  sluice apply policy.yaml --dry-run
-  sluice apply policy.yaml`,
+  sluice apply policy.yaml
+  sluice apply policy.yaml --force --if-match 3f2a9c41d07be6558a1c90e4`,
 		Args: operands,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			file, err := readFile(args[0], policy.MaxFileBytes)
@@ -35,82 +61,128 @@ kept, and no message is touched.`,
 			if err != nil {
 				return fmt.Errorf("%s: %w", args[0], err)
 			}
-			change := policy.Change{Replace: true, Set: *document}
-			if force || isDryRun(cmd) {
-				return changePolicy(cmd, change)
+			a.change, a.tag = policy.Change{Replace: true, Set: *document}, cmp.Or(a.tag, sluicehttp.PinnedTag(file))
+			if a.tag == "*" {
+				a.tag = ""
 			}
-			if !isTerminal(os.Stdin) {
-				return applyAndWarn(cmd, change)
-			}
-			if err := confirmRemovals(cmd, change); err != nil {
-				return err
-			}
-			return changePolicy(cmd, change)
-		},
-	}
-	dryRunFlag(cmd)
-	cmd.Flags().BoolVarP(&force, "force", "f", false, "remove what the file leaves out, with no question and no warning")
-	return cmd
-}
-
-func confirmRemovals(cmd *cobra.Command, change policy.Change) error {
-	preview, err := policyRequest(change, true)
-	if err != nil {
-		return err
-	}
-	answer, err := preview.send(cmd)
-	if err != nil {
-		return err
-	}
-	changes, err := decodeAnswer[sluicehttp.PolicyChanges](answer)
-	removed := removals(changes)
-	if err != nil || len(removed) == 0 {
-		return err
-	}
-	var question strings.Builder
-	for _, removal := range removed {
-		fmt.Fprintln(&question, printable(removal.String()))
-	}
-	return confirm(fmt.Sprintf("%sRemove %s?", &question, leftOut(removed)))
-}
-
-// applyAndWarn is for scripts, which have nobody to ask.
-func applyAndWarn(cmd *cobra.Command, change policy.Change) error {
-	r, err := policyRequest(change, false)
-	if err != nil {
-		return err
-	}
-	return show(cmd, r, func(answer sluicehttp.PolicyChanges) string {
-		if removed := removals(answer); len(removed) > 0 {
-			answer.Warnings = append(answer.Warnings, "removed "+leftOut(removed)+"; --dry-run shows that beforehand")
-		}
-		return changesText(answer)
-	})
-}
-
-func removals(answer sluicehttp.PolicyChanges) []policy.Difference {
-	return slices.DeleteFunc(slices.Clone(answer.Changes), func(d policy.Difference) bool { return d.New != nil })
-}
-
-func leftOut(removed []policy.Difference) string {
-	return english.Plural(len(removed), "setting", "") + " that the file leaves out"
-}
-
-func exportCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:     "export",
-		Short:   "Print the cluster's policy as a file for apply",
-		Example: "  sluice export > policy.yaml",
-		Args:    operands,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if wantsJSON(cmd) {
-				return show(cmd, get("/v1/policy"), say(""))
-			}
-			file, err := get("/v1/policy?format=yaml").send(cmd)
-			if err == nil {
-				_, err = os.Stdout.Write(file)
+			err = a.run(cmd)
+			if isOutdated(err) && a.tag != "" {
+				return fmt.Errorf("%w\n`sluice export --with-tag` prints the present policy, and --dry-run --if-match '*' shows how the file differs from it", err)
 			}
 			return err
 		},
 	}
+	dryRunFlag(cmd)
+	cmd.Flags().BoolVarP(&a.force, "force", "f", false, "remove what the file leaves out, without asking")
+	narrowingFlag(cmd.Flags(), &a.tag, "if-match", "apply only if the policy has this `TAG`, whatever the file's if-match line says; * is any")
+	return cmd
+}
+
+func (a *application) run(cmd *cobra.Command) error {
+	c, err := dial(cmd.Context(), cmd)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if a.force || isDryRun(cmd) {
+		answer, err := a.send(cmd.Context(), c, a.tag, isDryRun(cmd))
+		if err != nil {
+			return err
+		}
+		return report(cmd, answer, changesText(answer)+tagText(answer))
+	}
+	for previews := 1; ; previews++ {
+		answer, err := a.previewAndApply(cmd.Context(), c)
+		if err == nil {
+			return report(cmd, answer, changesText(answer))
+		}
+		if !isOutdated(err) || a.tag != "" || previews == maxPreviews {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "sluice: the policy has changed meanwhile, so the file is compared with it again")
+	}
+}
+
+// previewAndApply changes only the policy that the list of removals was made from.
+func (a *application) previewAndApply(ctx context.Context, c *client.Client) (answer sluicehttp.PolicyChanges, _ error) {
+	preview, err := a.send(ctx, c, a.tag, true)
+	if err != nil {
+		return answer, err
+	}
+	agreed := a.removals(preview)
+	if err := confirmRemovals(agreed); err != nil {
+		return answer, err
+	}
+	if answer, err = a.send(ctx, c, preview.Tag, false); err != nil || preview.Tag != "" {
+		return answer, err
+	}
+	// A node of the first release has no tags, so a change that came between can only be reported.
+	if more := len(a.removals(answer)) - len(agreed); more > 0 {
+		answer.Warnings = append(answer.Warnings, fmt.Sprintf("the policy changed meanwhile, so it lost %s more; upgrade the node to rule that out", settings(more)))
+	}
+	return answer, nil
+}
+
+func (a *application) send(ctx context.Context, c *client.Client, tag string, dryRun bool) (answer sluicehttp.PolicyChanges, _ error) {
+	r, err := policyRequest(a.change, dryRun)
+	if err != nil {
+		return answer, err
+	}
+	if tag != "" {
+		r.path += "&if_match=" + url.QueryEscape(tag)
+	}
+	return fetch[sluicehttp.PolicyChanges](ctx, c, r)
+}
+
+func isOutdated(err error) bool {
+	refused, ok := errors.AsType[*client.Error](err)
+	return ok && refusal.Code(refused.Code) == refusal.PolicyChanged
+}
+
+// tagText tells the reader of a dry run how to apply exactly what it shows.
+func tagText(answer sluicehttp.PolicyChanges) string {
+	if !answer.DryRun || answer.Tag == "" || len(answer.Changes) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\nto make just these changes, pass --if-match %s", answer.Tag)
+}
+
+// removals leaves out the mark of an empty plan, which goes when the plan gets its first setting.
+func (a *application) removals(answer sluicehttp.PolicyChanges) []policy.Difference {
+	return slices.DeleteFunc(slices.Clone(answer.Changes), func(d policy.Difference) bool {
+		_, planStays := a.change.Set.Quotas[d.Name].Plans[d.Plan]
+		return d.New != nil || d.Key == "" && planStays
+	})
+}
+
+func confirmRemovals(removed []policy.Difference) error {
+	if len(removed) == 0 {
+		return nil
+	}
+	list, count := removalsText(removed), settings(len(removed))
+	if isTerminal(os.Stdin) {
+		return confirm(fmt.Sprintf("%sRemove %s that the file leaves out?", list, count))
+	}
+	return fmt.Errorf("this would remove %s that the file leaves out:\n%sNothing was changed. "+
+		"Add to the file what should stay, as `sluice export` prints it, or pass --force", count, list)
+}
+
+func removalsText(removed []policy.Difference) string {
+	var text strings.Builder
+	listed, ofEntry := 0, map[policy.Place]int{}
+	for _, d := range removed {
+		entry := policy.Place{Section: d.Section, Name: d.Name}
+		if ofEntry[entry]++; listed < maxListed && ofEntry[entry] <= maxListedOfEntry {
+			fmt.Fprintln(&text, printable(d.String()))
+			listed++
+		}
+	}
+	if listed < len(removed) {
+		fmt.Fprintf(&text, "and %d more, which --dry-run lists\n", len(removed)-listed)
+	}
+	return text.String()
+}
+
+func settings(count int) string {
+	return fmt.Sprint(count, " ", english.PluralWord(count, "setting", ""))
 }

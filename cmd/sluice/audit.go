@@ -40,7 +40,7 @@ func auditCommand() *cobra.Command {
 func auditCells(r client.AuditRecord) []any {
 	details := slices.DeleteFunc([]string{pairs(r.Details), pairs(r.Counts)}, func(text string) bool { return text == "" })
 	for _, c := range r.Changes {
-		place := policy.Place{Section: c.Section, Name: c.Name, Override: c.Override, Key: c.Key}
+		place := policy.Place{Section: c.Section, Name: c.Name, Plan: c.Plan, Override: c.Override, Key: c.Key}
 		details = append(details, policy.Difference{Place: place, Old: c.Old, New: c.New}.String())
 	}
 	if r.Omitted > 0 {

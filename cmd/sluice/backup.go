@@ -96,12 +96,12 @@ cluster that holds it. Start that node, and then add others with --join.`,
 }
 
 // progressBar shows only on a terminal.
-func progressBar(total int64, doing string) *progressbar.ProgressBar {
+func progressBar(total int64, doing string, options ...progressbar.Option) *progressbar.ProgressBar {
 	screen := io.Discard
 	if isTerminal(os.Stderr) {
 		screen = os.Stderr
 	}
-	return progressbar.NewOptions64(total,
+	return progressbar.NewOptions64(total, append([]progressbar.Option{
 		progressbar.OptionSetDescription(doing),
 		progressbar.OptionSetWriter(screen),
 		progressbar.OptionShowBytes(true),
@@ -109,5 +109,5 @@ func progressBar(total int64, doing string) *progressbar.ProgressBar {
 		progressbar.OptionShowCount(),
 		progressbar.OptionThrottle(barInterval),
 		progressbar.OptionOnCompletion(sync.OnceFunc(func() { fmt.Fprintln(screen) })),
-	)
+	}, options...)...)
 }

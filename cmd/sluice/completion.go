@@ -17,7 +17,7 @@ const completionTimeout = 2 * time.Second
 func completionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "completion bash|zsh|fish|powershell",
-		Short: "Print a script that completes commands, flags, queues and quotas",
+		Short: "Print a script that completes commands, flags, queues, quotas and plans",
 		Example: `  source <(sluice completion bash)
   sluice completion zsh > "${fpath[1]}/_sluice"
   sluice completion fish > ~/.config/fish/completions/sluice.fish`,
@@ -40,14 +40,14 @@ func completionCommand() *cobra.Command {
 }
 
 var (
-	completeQueue = completeFrom("/v1/queues")
-	completeQuota = completeFrom("/v1/quotas")
+	completeQueue = completeFrom("/v1/queues", 0)
+	completeQuota = completeFrom("/v1/quotas", 0)
 )
 
-// completeFrom completes the first operand with the names in a list route.
-func completeFrom(path string) cobra.CompletionFunc {
+// completeFrom completes the operand at a position with the names in a list route.
+func completeFrom(path string, position int) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, typed string) (matches []string, _ cobra.ShellCompDirective) {
-		if len(args) == 0 {
+		if len(args) == position {
 			for _, name := range listNames(cmd, path) {
 				if strings.HasPrefix(name, typed) {
 					matches = append(matches, name)

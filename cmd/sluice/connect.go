@@ -84,6 +84,15 @@ func (r request) on(ctx context.Context, c *client.Client) ([]byte, error) {
 	return c.Do(ctx, r.method, r.path, r.body)
 }
 
+// fetch makes a request, and decodes its answer.
+func fetch[Document any](ctx context.Context, c *client.Client, r request) (document Document, _ error) {
+	answer, err := r.on(ctx, c)
+	if err != nil {
+		return document, err
+	}
+	return decodeAnswer[Document](answer)
+}
+
 // send makes the request on a connection of its own.
 func (r request) send(cmd *cobra.Command) (answer []byte, err error) {
 	var c *client.Client
@@ -123,6 +132,17 @@ func decodeAnswer[Document any](answer []byte) (document Document, _ error) {
 		return document, fmt.Errorf("the node's answer cannot be read: %w; use the same version of sluice as it does", err)
 	}
 	return document, nil
+}
+
+// hasField reports whether an answer is a JSON object with that field.
+func hasField(answer []byte, name string) bool {
+	var fields map[string]json.RawMessage
+	return json.Unmarshal(answer, &fields) == nil && fields[name] != nil
+}
+
+// olderNode is for an answer from a node of the first release, which passes over the parameters of a GET that it does not know.
+func olderNode(flag string) error {
+	return fmt.Errorf("the node's release has no %s; name an upgraded one with --server, as `sluice cluster status` shows their versions", flag)
 }
 
 // say is the text for an answer that has nothing in it.

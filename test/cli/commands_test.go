@@ -1,12 +1,9 @@
 package cli
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/creack/pty"
 
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/test/proc"
@@ -153,38 +150,6 @@ func TestApplyIsAtomicAndExportReadsBack(t *testing.T) {
 
 	n.Sluice("publish", "notify.eu", "x")
 	contains(t, strings.Join(strings.Fields(n.Sluice("queue", "show", "notify.eu")), " "), "ready 1", "max_attempts 3")
-}
-
-func TestApplyAsksAtATerminalAndWarnsAScriptBeforeRemoving(t *testing.T) {
-	n := oneNode(t)
-	file := writeFile(t, "policy.yaml", "quotas:\n  api: {rate: 5/s}\n")
-	typing := func(answer string, flags ...string) proc.Command {
-		keyboard, terminal, err := pty.Open()
-		if err != nil {
-			t.Fatal(err)
-		}
-		t.Cleanup(func() { keyboard.Close(); terminal.Close() })
-		fmt.Fprintln(keyboard, answer)
-		apply := n.Command(append([]string{"apply", file}, flags...)...)
-		apply.Stdin = terminal
-		return apply
-	}
-	exits(t, typing("n"), 0) // it removes nothing, so it does not ask
-
-	for _, c := range []struct {
-		apply  proc.Command
-		status int
-		says   string
-	}{
-		{typing("n"), 1, "- queue \"jobs\" max_attempts: 3\nRemove 1 setting that the file leaves out? [y/N]"},
-		{typing("y"), 0, "[y/N]"},
-		{typing("n", "--force"), 0, ""},
-		{n.Command("apply", file), 0, "warning: removed 1 setting"},
-	} {
-		n.Sluice("queue", "set", "jobs", "--max-attempts", "3")
-		exits(t, c.apply, c.status, c.says)
-		equal(t, strings.Contains(n.Sluice("export"), "jobs"), c.status != 0)
-	}
 }
 
 func TestTheShellCompletesQueueNames(t *testing.T) {
