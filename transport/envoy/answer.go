@@ -15,67 +15,45 @@ import (
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/sluicemq/sluice/fsm/account"
-	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/ratelimit"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/limits"
 )
 
-// answer builds a response from what the steps learn.
-type answer struct {
-	quotas map[string]policy.Quota
-	// statuses has one for each descriptor, in the request's order.
-	statuses []*rls.RateLimitResponse_DescriptorStatus
-	tightest account.Grant
-}
-
-func newAnswer(descriptors int, quotas map[string]policy.Quota) *answer {
-	a := &answer{quotas: quotas}
-	for range descriptors {
-		a.statuses = append(a.statuses, &rls.RateLimitResponse_DescriptorStatus{Code: rls.RateLimitResponse_OK})
-	}
-	return a
-}
-
-// note fills in the descriptors of the one quota that a grant describes.
-func (a *answer) note(s step, grant account.Grant, code rls.RateLimitResponse_Code) {
-	if grant.Limit > 0 && (a.tightest.Limit == 0 || grant.Remaining < a.tightest.Remaining) {
-		a.tightest = grant
-	}
-	for _, c := range s {
-		if c.quota != grant.Quota {
-			continue
-		}
-		status := &rls.RateLimitResponse_DescriptorStatus{Code: code}
-		if grant.Limit > 0 {
-			status.CurrentLimit = currentLimit(c.quota, grant.Rate)
-			status.LimitRemaining = saturate(grant.Remaining)
-			status.DurationUntilReset = durationpb.New(grant.Reset)
-		}
-		for _, place := range c.descriptors {
-			a.statuses[place] = status
-		}
-	}
-}
-
-func (a *answer) allow() *rls.RateLimitResponse {
+func allow(descriptors int, charges []*charge, grant account.Grant) *rls.RateLimitResponse {
 	return &rls.RateLimitResponse{
 		OverallCode:          rls.RateLimitResponse_OK,
-		Statuses:             a.statuses,
-		ResponseHeadersToAdd: headers(http.Header{}, a.tightest, 0),
+		Statuses:             statuses(descriptors, charges, grant, rls.RateLimitResponse_OK),
+		ResponseHeadersToAdd: headers(http.Header{}, grant, 0),
 	}
 }
 
 // refuse gives Envoy's client the headers and the body that the HTTP API would.
-func (a *answer) refuse(s step, grant account.Grant, refused *refusal.Error) (*rls.RateLimitResponse, error) {
-	a.note(s, grant, rls.RateLimitResponse_OVER_LIMIT)
+func refuse(descriptors int, charges []*charge, grant account.Grant, refused *refusal.Error) (*rls.RateLimitResponse, error) {
 	body, err := json.Marshal(ratelimit.NewRefusal(string(refused.Code), refused.Message, refused.Limit, refused.RetryAfter))
 	return &rls.RateLimitResponse{
 		OverallCode:          rls.RateLimitResponse_OVER_LIMIT,
-		Statuses:             a.statuses,
+		Statuses:             statuses(descriptors, charges, grant, rls.RateLimitResponse_OVER_LIMIT),
 		ResponseHeadersToAdd: headers(http.Header{"Content-Type": {"application/json"}}, grant, refused.RetryAfter),
 		RawBody:              body,
 	}, err
+}
+
+// statuses has one for each descriptor, in the request's order. Those of the counter that the grant describes get the code.
+func statuses(descriptors int, charges []*charge, grant account.Grant, code rls.RateLimitResponse_Code) []*rls.RateLimitResponse_DescriptorStatus {
+	all := slices.Repeat([]*rls.RateLimitResponse_DescriptorStatus{{Code: rls.RateLimitResponse_OK}}, descriptors)
+	described := &rls.RateLimitResponse_DescriptorStatus{Code: code, CurrentLimit: currentLimit(grant.Quota, grant.Rate)}
+	if grant.Limit > 0 {
+		described.LimitRemaining, described.DurationUntilReset = saturate(grant.Remaining), durationpb.New(grant.Reset)
+	}
+	for _, c := range charges {
+		if c.quota == grant.Quota && (!c.perKey || c.key == grant.Key) {
+			for _, place := range c.descriptors {
+				all[place] = described
+			}
+		}
+	}
+	return all
 }
 
 func headers(header http.Header, grant account.Grant, retryAfter time.Duration) (list []*core.HeaderValue) {
@@ -98,8 +76,16 @@ var units = []struct {
 	{time.Second, rls.RateLimitResponse_RateLimit_SECOND},
 }
 
+var calendarUnits = map[limits.Period]rls.RateLimitResponse_RateLimit_Unit{
+	limits.Week:  rls.RateLimitResponse_RateLimit_WEEK,
+	limits.Month: rls.RateLimitResponse_RateLimit_MONTH,
+}
+
 // currentLimit is nil for a quota that has no rate, or one whose period is not whole seconds.
 func currentLimit(quota string, rate limits.Rate) *rls.RateLimitResponse_RateLimit {
+	if unit, has := calendarUnits[rate.Calendar]; has {
+		return &rls.RateLimitResponse_RateLimit{Name: quota, RequestsPerUnit: saturate(rate.Count), Unit: unit}
+	}
 	for _, unit := range units {
 		if rate.Per > 0 && rate.Per%unit.length == 0 {
 			return &rls.RateLimitResponse_RateLimit{

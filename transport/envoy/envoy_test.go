@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/base64"
 	"fmt"
+	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +22,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/sluicetest"
 )
 
@@ -133,7 +136,7 @@ func TestOneKeyAndSharedQuotasAreAllChargedOrNone(t *testing.T) {
 	p.expectLeft("user=ann", 47)
 }
 
-func TestDifferentKeysAreChargedInOrderAndSharedQuotasLast(t *testing.T) {
+func TestDifferentKeysAreAllChargedOrNone(t *testing.T) {
 	p := newProxy(t, `
   edge.site: {rate: 100/d}
   edge.ip:   {rate: 50/d, per: key}
@@ -141,10 +144,98 @@ func TestDifferentKeysAreChargedInOrderAndSharedQuotasLast(t *testing.T) {
   edge.path: {rate: 20/d, per: key}`)
 	all := request("generic_key=site", "ip=192.0.2.1", "user=ann", "path=/")
 	p.expect(all, ok, ok, ok, ok)
-	p.expect(all, ok, ok, over, ok)
-	p.expectLeft("ip=192.0.2.1", 47)
+	for range 10 {
+		p.expect(all, ok, ok, over, ok)
+	}
+	p.expectLeft("ip=192.0.2.1", 48)
 	p.expectLeft("path=/", 18)
 	p.expectLeft("generic_key=site", 98)
+
+	p.expect(request("user=bob", "user=ann", "user=cy"), ok, over, ok)
+	p.expect(request("user=bob", "user=cy"), ok, ok)
+	p.expect(request("user=cy"), over)
+}
+
+func TestARequestMayHaveAKeyInEveryDescriptor(t *testing.T) {
+	p := newProxy(t, ` {edge.user: {rate: 2/d, per: key}}`)
+	var users []string
+	for i := range 64 {
+		users = append(users, fmt.Sprint("user=", i))
+	}
+	p.expect(request(users...), slices.Repeat([]rls.RateLimitResponse_Code{ok}, 64)...)
+	p.expectLeft("user=63", 0)
+}
+
+func TestNoHitsAskWhetherAnythingIsLeft(t *testing.T) {
+	p := newProxy(t, ` {edge.user: {rate: 1000/h, per: key, overdraft: true}}`)
+	ask, report := request("user=ann"), request("user=ann")
+	ask.Descriptors[0].HitsAddend, report.Descriptors[0].HitsAddend = wrapperspb.UInt64(0), wrapperspb.UInt64(600)
+	for range 2 {
+		p.expect(ask, ok)
+		p.expect(report, ok)
+	}
+	for range 8 {
+		p.expect(ask, over)
+	}
+}
+
+func TestAStatusHasTheRateOfTheKeysPlan(t *testing.T) {
+	t.Parallel()
+	cluster := sluicetest.New(t, sluicetest.Nodes(1), sluicetest.Policy(`
+quotas:
+  edge.user: {rate: 10/month, per: key, plans: {weekly: {rate: 5/week}, barred: {rate: 0/month}, staff: {rate: unlimited}}}`))
+	p, c := dial(t, cluster.Nodes()[0]), cluster.Dial()
+	for _, plan := range []string{"weekly", "barred", "staff"} {
+		_, err := c.Do(p.ctx, http.MethodPut, "/v1/plans/"+plan+"/keys/"+plan, nil)
+		testkit.Must(t, err)
+	}
+	for _, want := range []struct {
+		user   string
+		code   rls.RateLimitResponse_Code
+		status string
+	}{
+		{"ann", ok, "10 MONTH, 9 left, [ratelimit ratelimit-policy]"},
+		{"weekly", ok, "5 WEEK, 4 left, [ratelimit ratelimit-policy]"},
+		{"barred", over, "0 MONTH, 0 left, [content-type]"},
+		{"staff", ok, "0 UNKNOWN, 0 left, []"},
+	} {
+		response := p.expect(request("user="+want.user), want.code)
+		s := response.GetStatuses()[0]
+		testkit.Equal(t, want.user, fmt.Sprintf("%d %v, %d left, %v", s.GetCurrentLimit().GetRequestsPerUnit(), s.GetCurrentLimit().GetUnit(),
+			s.GetLimitRemaining(), slices.Sorted(maps.Keys(headersOf(response)))), want.status)
+	}
+}
+
+func TestARemoteAddressIsAClient(t *testing.T) {
+	p := newProxy(t, ` {edge.remote_address: {rate: 1/d, per: key}}`)
+	for _, same := range [][2]string{{"2001:db8::1", "2001:db8::2"}, {"2001:db8:0:1::1", "[2001:db8:0:1::2]:80"}, {"192.0.2.7", "::ffff:192.0.2.7"}} {
+		p.expect(request("remote_address="+same[0]), ok)
+		p.expect(request("remote_address="+same[1]), over)
+	}
+}
+
+func TestARefundOrALimitIsRefusedAndLiftsNoQuota(t *testing.T) {
+	p := newProxy(t, ` {edge.user: {rate: 2/d, per: key}}`)
+	refund, limit := request("user=ann", "user=ann"), request("user=ann")
+	refund.Descriptors[1].IsNegativeHits = true
+	limit.Descriptors[0].Limit = &descriptors.RateLimitDescriptor_RateLimitOverride{RequestsPerUnit: 100}
+	for cause, r := range map[string]*rls.RateLimitRequest{"descriptor 2 has is_negative_hits": refund, "descriptor 1 has a limit": limit} {
+		if _, err := p.service.ShouldRateLimit(p.ctx, r); status.Code(err) != codes.InvalidArgument || !strings.Contains(err.Error(), cause) {
+			t.Errorf("got %v, want that %s", err, cause)
+		}
+	}
+	p.expect(refund, over, ok)
+	p.expect(limit, over)
+}
+
+func TestADeletedQuotaLiftsNoOther(t *testing.T) {
+	t.Parallel()
+	cluster := sluicetest.New(t, sluicetest.Nodes(1), sluicetest.Policy(`quotas: {edge.a: {rate: 1/d}, edge.b: {rate: 9/d}}`))
+	p, c, both := dial(t, cluster.Nodes()[0]), cluster.Dial(), request("generic_key=a", "generic_key=b")
+	p.expect(both, ok, ok)
+	_, err := c.Do(p.ctx, http.MethodPatch, "/v1/policy", []byte(`{"set": {"quotas": {"edge.b": null}}}`))
+	testkit.Must(t, err)
+	p.expect(both, over, ok)
 }
 
 func TestHitsAreChargedAsTheProtoSays(t *testing.T) {
@@ -155,11 +246,11 @@ func TestHitsAreChargedAsTheProtoSays(t *testing.T) {
 	p.expectLeft("generic_key=a", 89)
 	p.expectLeft("generic_key=b", 69)
 
-	r.Descriptors[0].HitsAddend, r.Descriptors[1].IsNegativeHits = wrapperspb.UInt64(0), true
+	r.Descriptors[0].HitsAddend = wrapperspb.UInt64(0)
 	p.expect(r, ok, ok)
 	p.expect(request("generic_key=a", "generic_key=a"), ok, ok)
 	p.expectLeft("generic_key=a", 86)
-	p.expectLeft("generic_key=b", 68)
+	p.expectLeft("generic_key=b", 38)
 
 	r.Descriptors[0].HitsAddend = wrapperspb.UInt64(1<<64 - 1)
 	if retry, given := headersOf(p.expect(r, over, ok))["retry-after"]; given {

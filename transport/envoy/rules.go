@@ -32,6 +32,13 @@ func newRules() *rules { return &rules{reading: semaphore.NewWeighted(1)} }
 
 func (k *knownRules) fresh() bool { return k != nil && time.Now().Before(k.until) }
 
+// expire makes the next call read them anew.
+func (r *rules) expire() {
+	if known := r.known.Load(); known != nil {
+		r.known.CompareAndSwap(known, &knownRules{quotas: known.quotas})
+	}
+}
+
 func (r *rules) current(ctx context.Context, node *admin.Service, caller *admin.Caller) (map[string]policy.Quota, error) {
 	if known := r.known.Load(); known.fresh() {
 		return known.quotas, nil

@@ -29,6 +29,9 @@ const (
 	maxStreams       = 128
 	handshakeTimeout = 10 * time.Second
 	idleTimeout      = 10 * time.Minute
+	// minPingInterval lets Envoy ping as often as it likes, since it waits for each answer and may be set to a
+	// millisecond. With 0, grpc-go would hang up on pings less than five minutes apart.
+	minPingInterval = time.Nanosecond
 	// callTimeout is a backstop: Envoy sets a deadline, and the broker gives up without a leader.
 	callTimeout = 15 * time.Second
 )
@@ -39,12 +42,14 @@ type Server struct{ grpc *grpc.Server }
 // NewServer returns a server that has no listener yet.
 func NewServer(node *admin.Service) *Server {
 	s := grpc.NewServer(
+		grpc.ForceServerCodecV2(newCodec()),
 		grpc.MaxRecvMsgSize(maxRequest),
 		grpc.MaxHeaderListSize(maxMetadata),
 		grpc.MaxConcurrentStreams(maxStreams),
 		grpc.InTapHandle(limitCall),
 		grpc.ConnectionTimeout(handshakeTimeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
 	)
 	rls.RegisterRateLimitServiceServer(s, &service{node: node, rules: newRules()})
 	return &Server{s}
