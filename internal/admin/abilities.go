@@ -12,7 +12,7 @@ type Abilities struct {
 	// These are over one queue or quota.
 	Peek, Publish, Manage bool
 
-	ListConnections, CloseConnections, ReadAudit bool
+	ListConnections, CloseConnections, ReadAudit, AssignPlans bool
 }
 
 // Abilities are the caller's over a name, which may be empty.
@@ -21,7 +21,7 @@ func (c *Caller) Abilities(name string) (may Abilities) {
 	_ = c.look(func(state fsm.View, p *auth.Permissions) error { // a caller who is refused has none
 		may = Abilities{
 			ListConnections: p.Allows(access.View, access.Everything), CloseConnections: p.Allows(access.Admin, access.Everything),
-			ReadAudit: p.NeedAny(access.Admin) == nil,
+			ReadAudit: p.NeedAny(access.Admin) == nil, AssignPlans: needPlans(state, p) == nil,
 		}
 		if name != "" {
 			may.Peek, may.Publish, may.Manage = p.NeedToPeek(state, target) == nil, p.Allows(access.Publish, target), p.Allows(access.Admin, target)

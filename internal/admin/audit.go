@@ -59,7 +59,7 @@ type AuditPage struct {
 }
 
 // List returns the records from a time on; the zero time leaves out none. One who runs the cluster
-// sees them all. An admin of some names sees what anybody did to those queues and their settings.
+// sees them all. An admin of some names sees what anybody did to those queues and quotas, and to their settings.
 func (c Audit) List(ctx context.Context, since time.Time, paging AuditPaging) (AuditPage, error) {
 	page := AuditPage{Records: []AuditRecord{}}
 	if paging.Limit < 0 || paging.Limit > MaxAuditLimit {
@@ -100,7 +100,7 @@ func (c Audit) List(ctx context.Context, since time.Time, paging AuditPaging) (A
 func visiblePart(r *fsm.AuditRecord, may *auth.Permissions) *fsm.AuditRecord {
 	administers := func(name string) bool { return name != "" && may.Allows(access.Admin, destination.Name(name)) }
 	switch {
-	case administers(access.Everything), r.Subject == fsm.OnQueue && administers(r.Target):
+	case administers(access.Everything), (r.Subject == fsm.OnQueue || r.Subject == fsm.OnQuota) && administers(r.Target):
 		return r
 	case r.Subject != fsm.OnPolicy:
 		return nil

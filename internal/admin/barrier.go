@@ -67,6 +67,10 @@ func keyBarriers(q queue.View, lane *queue.LaneStats) []Barrier {
 	case !lane.ThrottledUntil.IsZero():
 		add(true, throttleBarrier(name, lane, q.Policy()))
 	case !waits || wait.PerKey && stats.Ready > lane.Length:
+	case wait.Quota == "" && wait.Origin != "":
+		add(true, Barrier{
+			Cause: "breaker", Message: fmt.Sprintf("retries from queue %q wait for that queue's breaker, which is open", wait.Origin), Until: timeOf(wait.Until),
+		})
 	case wait.Quota == "":
 		add(true, Barrier{Cause: "breaker", Message: "the queue's breaker is open", Until: timeOf(wait.Until)})
 	default:
@@ -93,6 +97,8 @@ func putOffBarrier(name string, lane *queue.LaneStats) Barrier {
 func throttleBarrier(name string, lane *queue.LaneStats, policy *queue.Policy) Barrier {
 	b := Barrier{Cause: "key_throttled", Until: timeOf(lane.ThrottledUntil), Command: explain.Command("explain", name)}
 	switch quotas, breaker := policy.DeliveryQuotas, policy.Breaker != nil && policy.BreakerPerKey; {
+	case lane.Oldest.Origin() != "" && !lane.Oldest.IsDead() && string(lane.Oldest.Origin()) != name:
+		b.Message = fmt.Sprintf("its key waits for a delivery quota or a breaker, of this queue or of %q, which its retries come from", lane.Oldest.Origin())
 	case len(quotas) == 0:
 		b.Message, b.Command = "its key's breaker is open", explain.KeyCommand("queue peek", name, string(lane.Key))
 	case breaker:

@@ -29,7 +29,26 @@ func (c Queues) Explain(ctx context.Context, name string) (explain.Report, error
 	if missing != nil && e.Outage == nil && len(e.Blocked) == 0 {
 		return explain.Report{}, missing
 	}
+	var may *auth.Permissions
+	if err := c.look(func(_ fsm.View, p *auth.Permissions) error { may = p; return nil }); err != nil {
+		return explain.Report{}, err
+	}
+	maskKeys(e, may)
 	return explain.Explain(e), nil
+}
+
+// maskKeys hides the keys that come from quotas' refusals, which a handler may have given as its reason. The
+// other keys in the evidence are those of the queue's own messages, which its viewers see.
+func maskKeys(e *explain.Evidence, may *auth.Permissions) {
+	for i := range e.Blocked {
+		b := &e.Blocked[i]
+		if b.Message = may.ShownText(b.Message); !may.SeesKeys(b.Quota.Name) {
+			b.Quota.Key = ""
+		}
+	}
+	for i := range e.Consumers {
+		e.Consumers[i].LastFailure = may.ShownText(e.Consumers[i].LastFailure)
+	}
 }
 
 // Troubled explains those of the queues that look worst, and returns at most so many reports

@@ -14,7 +14,11 @@ import (
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/observe"
+	"github.com/sluicemq/sluice/limits"
 )
+
+// shownQueues bounds those that are named for a quota.
+const shownQueues = 20
 
 // QuotaInfo describes a quota.
 type QuotaInfo struct {
@@ -45,6 +49,9 @@ type WaitingQueue struct {
 	HeldMessages     int    `json:"held_messages"`
 	BlockedPublishes int    `json:"blocked_publishes"`
 }
+
+// Waiting is the sum of the two.
+func (q WaitingQueue) Waiting() int { return q.HeldMessages + q.BlockedPublishes }
 
 // HotKey is one of a quota's busiest keys.
 type HotKey = observe.HotKey
@@ -77,10 +84,14 @@ func (c Quotas) describe(ctx context.Context, withKeys string) ([]QuotaInfo, err
 	})
 	infos := []QuotaInfo{}
 	for _, name := range slices.Sorted(maps.Keys(rules)) {
-		if may.Allows(access.View, destination.Name(name)) {
+		if (withKeys == "" || name == withKeys) && may.Allows(access.View, destination.Name(name)) {
 			infos = append(infos, QuotaInfo{Name: name, Rule: rules[name], Refused: stats.Refused(name), Hottest: stats.Hottest(name)})
 		}
 	}
+	if len(infos) == 0 {
+		return infos, err
+	}
+	held, err := c.observer.Held(ctx)
 	for some := range slices.Chunk(infos, observe.QuotasPerLook) {
 		err = cmp.Or(err, c.replica.Read(func(state fsm.View) error {
 			for i := range some {
@@ -89,24 +100,69 @@ func (c Quotas) describe(ctx context.Context, withKeys string) ([]QuotaInfo, err
 			return nil
 		}))
 	}
+	for i := range infos {
+		info := &infos[i]
+		info.addWaiting(held[info.Name], stats.Blocked(info.Name), may)
+		info.maskKeys(may)
+	}
 	return infos, err
 }
 
 func (info *QuotaInfo) addCounts(accounts account.View, now int64) {
 	totals := accounts.Totals(info.Name)
-	info.Admitted, info.WouldRefuse, info.Waiting = totals.Admitted, totals.WouldRefuse, accounts.Waiting(info.Name)
+	info.Admitted, info.WouldRefuse, info.WaitingCallers = totals.Admitted, totals.WouldRefuse, accounts.Waiting(info.Name)
 	if !info.Rule.Keyed() {
 		info.Allowance = allowanceOf(new(accounts.Balance(account.CounterID{Name: info.Name}, now)))
 	}
 	for i := range info.Hottest {
 		hot := &info.Hottest[i]
-		hot.Remaining, hot.State = accounts.Remaining(account.CounterID{Name: info.Name, Key: hot.Key}, now)
+		b := accounts.Balance(account.CounterID{Name: info.Name, Key: hot.Key}, now)
+		hot.Remaining, hot.State, hot.Plan, hot.Unlimited, hot.Closed = b.Remaining, b.State, b.Plan, b.Rule.Unlimited(), b.Rule.Closed()
+		if hot.Unlimited {
+			hot.Remaining = limits.MaxCount
+		}
+	}
+}
+
+// addWaiting counts what waits in any queue, and names only the queues that the caller may view.
+func (info *QuotaInfo) addWaiting(held, blocked map[string]int, may *auth.Permissions) {
+	var queues []WaitingQueue
+	for name, messages := range held {
+		queues, info.HeldMessages = append(queues, WaitingQueue{name, messages, blocked[name]}), info.HeldMessages+messages
+	}
+	for name, publishes := range blocked {
+		if info.BlockedPublishes += publishes; held[name] == 0 {
+			queues = append(queues, WaitingQueue{name, 0, publishes})
+		}
+	}
+	info.Waiting = info.WaitingCallers + info.HeldMessages + info.BlockedPublishes
+	slices.SortFunc(queues, func(a, b WaitingQueue) int {
+		return cmp.Or(cmp.Compare(b.Waiting(), a.Waiting()), cmp.Compare(a.Queue, b.Queue))
+	})
+	for i := 0; i < len(queues) && len(info.Queues) < shownQueues; i++ {
+		if name := destination.Name(queues[i].Queue); name != "" && may.Allows(access.View, name) {
+			info.Queues = append(info.Queues, queues[i])
+		}
+	}
+}
+
+func (info *QuotaInfo) maskKeys(may *auth.Permissions) {
+	info.Rule, info.KeysHidden = may.ShownRule(info.Name, info.Rule), info.Rule.Keyed() && !may.SeesKeys(info.Name)
+	for i := range info.Hottest {
+		info.Hottest[i].Key = may.ShownKey(info.Name, info.Hottest[i].Key)
 	}
 }
 
 // Trend is the trend of one quota.
 func (c Quotas) Trend(ctx context.Context, name string) (observe.Trend, error) {
-	if _, err := c.Get(ctx, name); err != nil {
+	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
+		refused := p.NeedOver(access.View, name)
+		if _, exists := state.Policy().Quotas[name]; refused == nil && !exists {
+			refused = account.NoQuota(name)
+		}
+		return refused.OrNil()
+	})
+	if err != nil {
 		return observe.Trend{}, err
 	}
 	return c.observer.QuotaTrend(ctx, name), nil

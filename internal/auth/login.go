@@ -48,6 +48,7 @@ type Authenticator struct {
 	passwords *passwords
 	sources   *sources
 	failures  failures
+	mask      mask
 	// needsUsers says that the node serves nobody while the cluster has no users.
 	needsUsers    bool
 	awaitingUsers atomic.Bool
@@ -56,6 +57,7 @@ type Authenticator struct {
 // New returns the authenticator of a node that listens on bind. AwaitUsers must follow the replica's Start.
 func New(config Config, bind netip.Addr, r *replica.Replica, logger *slog.Logger) *Authenticator {
 	a := &Authenticator{config: config, replica: r, logger: logger, passwords: newPasswords(), sources: newSources()}
+	a.mask = r.Host().Key("fingerprints of quota keys")
 	a.failures.trail = a.Trail()
 	a.needsUsers = !config.AllowAnonymous && (config.AdminPassword != "" || bind.IsValid() && !bind.IsLoopback())
 	a.awaitingUsers.Store(a.needsUsers || config.AdminPassword != "")
@@ -141,15 +143,15 @@ func (a *Authenticator) holdUntil(ctx context.Context, due time.Time) {
 func (a *Authenticator) Permissions(state fsm.View, id *Identity) (Permissions, *refusal.Error) {
 	switch user := state.User(id.User); {
 	case id.hash != "" && user != nil && user.Hash == id.hash:
-		return Permissions{id.User, user.Rights}, nil
+		return Permissions{id.User, user.Rights, a.mask}, nil
 	case id.hash != "":
 		return Permissions{}, refusal.New(refusal.Unauthenticated, "user %q was removed, or has a new password", id.User)
 	case a.config.AllowAnonymous && id.User == "":
-		return Permissions{id.User, access.All()}, nil
+		return Permissions{id.User, access.All(), a.mask}, nil
 	case state.HasUsers():
 		return Permissions{}, refusal.New(refusal.Unauthenticated, "this cluster has users; log in with a name and a password")
 	case !a.needsUsers:
-		return Permissions{id.User, access.All()}, nil
+		return Permissions{id.User, access.All(), a.mask}, nil
 	case a.awaitingUsers.Load():
 		return Permissions{}, errAwaitingUsers
 	}

@@ -13,6 +13,7 @@ import (
 type Permissions struct {
 	user   string
 	rights access.Rights
+	mask   mask
 }
 
 // Equal reports whether both grant the same.

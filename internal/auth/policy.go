@@ -10,9 +10,9 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-// Visible is the part of the policy that the user may view.
+// Visible is the part of the policy that the user may view, with fingerprints for the keys that the user may not see.
 func (p *Permissions) Visible(doc *policy.Document) *policy.Document {
-	if p.rights.Allows(access.View, access.Everything) {
+	if p.rights.RunCluster() {
 		return doc
 	}
 	part := &policy.Document{Usage: doc.Usage, Queues: maps.Clone(doc.Queues), Quotas: maps.Clone(doc.Quotas), Schedules: maps.Clone(doc.Schedules)}
@@ -21,10 +21,14 @@ func (p *Permissions) Visible(doc *policy.Document) *policy.Document {
 	maps.DeleteFunc(part.Schedules, func(name string, s policy.Schedule) bool {
 		return !p.rights.Allows(access.View, destination.Name(name)) || !p.rights.Allows(access.View, s.Destination().Name)
 	})
+	for name, quota := range part.Quotas {
+		part.Quotas[name] = p.ShownRule(name, quota)
+	}
 	return part
 }
 
-// NeedToChange keeps an admin of some names from reaching others by way of the policy.
+// NeedToChange keeps an admin of some names from reaching others by way of the policy. It also refuses
+// a change that has the fingerprints of Visible for keys.
 func (p *Permissions) NeedToChange(doc *policy.Document, change *policy.Change) *refusal.Error {
 	refused := cmp.Or(p.NeedOver(access.Admin, change.DeleteQueues...), p.NeedOver(access.Admin, change.DeleteQuotas...),
 		p.NeedOver(access.Admin, change.DeleteSchedules...))
@@ -57,7 +61,7 @@ func (p *Permissions) NeedToChange(doc *policy.Document, change *policy.Change) 
 			}
 		}
 	}
-	return refused
+	return cmp.Or(refused, checkUnmasked(change))
 }
 
 // needToSchedule takes any edit of a schedule for a publish: to its new destination, or else to the one that it has.

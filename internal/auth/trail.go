@@ -18,10 +18,11 @@ const maxLoggedDifferences = 20
 type Trail struct {
 	replica *replica.Replica
 	logger  *slog.Logger
+	mask    mask
 }
 
 // Trail returns the node's.
-func (a *Authenticator) Trail() Trail { return Trail{a.replica, a.logger} }
+func (a *Authenticator) Trail() Trail { return Trail{a.replica, a.logger, a.mask} }
 
 // Actor is who a login's acts are put down to.
 func (t Trail) Actor(login *Login) fsm.Actor {
@@ -53,8 +54,17 @@ func (t Trail) Propose(login *Login, command fsm.Command, answered replica.OnAns
 	}))
 }
 
-// Log writes an act's log line.
+// Log writes an act's log line. Logs have more readers than the trail, so once there are users a quota's keys are masked.
+// The replica's lock must not be held.
 func (t Trail) Log(by fsm.Actor, act fsm.Act) {
+	if act.Subject == fsm.OnQuota || act.Subject == fsm.OnPlan || act.Subject == fsm.OnPolicy {
+		t.replica.Lock()
+		guarded := t.replica.State().HasUsers()
+		t.replica.Unlock()
+		if guarded {
+			act = t.mask.act(act)
+		}
+	}
 	line := []slog.Attr{
 		slog.String("action", string(act.Verb)), slog.String("subject", string(act.Subject)), slog.String("target", act.Target),
 		slog.String("user", by.User), slog.String("remote", by.Address), slog.String("protocol", by.Protocol),

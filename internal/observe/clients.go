@@ -66,11 +66,7 @@ func (o *Observer) describeConsumer(c *broker.ConsumerStats) explain.Consumer {
 func (o *Observer) blocked() iter.Seq2[destination.Destination, explain.Blocked] {
 	now := o.replica.Group().Now()
 	runs := o.counters.refusalRuns(now)
-	var waiting []refusalRun
-	for _, p := range o.broker.BlockedProducers() {
-		waiting = append(waiting, refusalRun{latest: p})
-	}
-	waiting = append(waiting, o.blockedSchedules()...)
+	waiting := o.waitingProducers()
 	return func(yield func(destination.Destination, explain.Blocked) bool) {
 		for _, run := range append(waiting, runs...) {
 			p := &run.latest
@@ -83,6 +79,13 @@ func (o *Observer) blocked() iter.Seq2[destination.Destination, explain.Blocked]
 			}
 		}
 	}
+}
+
+func (o *Observer) waitingProducers() (waiting []refusalRun) {
+	for _, p := range o.broker.BlockedProducers() {
+		waiting = append(waiting, refusalRun{latest: p})
+	}
+	return append(waiting, o.blockedSchedules()...)
 }
 
 // blockedSchedules counts them as producers of the leader's node, which publishes for them.

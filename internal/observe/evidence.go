@@ -8,6 +8,7 @@ import (
 	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/observe/explain"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -37,11 +38,15 @@ func (o *Observer) Evidence(ctx context.Context, name destination.Name) (*explai
 	if err != nil {
 		return nil, err
 	}
+	aside, err := o.surveyAside(ctx, name)
+	if err != nil {
+		return nil, err
+	}
 	var e explain.Evidence
 	var stats queue.Stats
 	err = o.replica.Read(func(state fsm.View) error {
 		q, exists := state.Queue(name)
-		in := inquiry{state: state, name: name, queue: q, now: o.replica.Now()}
+		in := inquiry{state: state, name: name, queue: q, aside: aside, now: o.replica.Now()}
 		e, stats = gathered, queue.Stats{}
 		e.Metadata = explain.Meter(state.Accounts().Metadata().Meter)
 		for i := range e.Blocked {
@@ -100,6 +105,8 @@ type inquiry struct {
 	state fsm.View
 	name  destination.Name
 	queue queue.View
+	// aside counts the retries that have stepped aside.
+	aside map[gate]int64
 	now   int64
 }
 
@@ -130,7 +137,8 @@ func (in inquiry) addQueue(e *explain.Evidence, stats *queue.Stats, lanes *laneS
 	if held := &lanes.held; held.lanes > 0 {
 		e.PausedKeys = explain.PausedKeys{Count: held.lanes, Ready: held.messages, Oldest: in.age(held.oldest), Longest: in.describeLanes(held.longest)}
 	}
-	e.Breaker, e.Quota, e.Uncounted = in.trippedBreaker(e.Keys, breakers), in.spentQuota(e.Keys), in.uncounted(e.Keys)
+	gates := in.gates(lanes.free.longest)
+	e.Breaker, e.Quota, e.Uncounted = in.trippedBreaker(gates, e.Keys, breakers), in.spentQuota(gates, lanes.free.longest), in.uncounted(e.Keys)
 	if e.Uncounted != nil && e.Quota != nil && e.Quota.PerKey && e.Quota.Key == "" {
 		e.Quota = nil // the queue waits under the quota's name, but no key has used it up
 	}
@@ -199,70 +207,12 @@ func (in inquiry) addLimit(blocked *explain.Blocked) {
 			blocked.Bytes, blocked.Setting = in.state.PolicyOf(full).Cap()
 		}
 	case refusal.QuotaExceeded, refusal.BreakerOpen:
-		blocked.Setting, blocked.Rule = "quota", in.state.Policy().Quotas[blocked.Limit].Rule("", "")
+		blocked.Setting, blocked.Quota = "quota", explain.Quota{Name: blocked.Limit}
+		if _, exists := in.state.Policy().Quotas[blocked.Limit]; exists {
+			_, key := auth.RefusedKey(blocked.Message)
+			blocked.Quota = *in.describeQuota(account.CounterID{Name: blocked.Limit, Key: key})
+		}
 	case refusal.Overloaded:
 		blocked.Setting = "memory"
 	}
-}
-
-// trippedBreaker completes what the survey found. It also fills in the state of each key's own breaker.
-func (in inquiry) trippedBreaker(keys []explain.Key, breaker explain.Breaker) *explain.Breaker {
-	policy := in.queue.Policy()
-	if policy.Breaker == nil {
-		return nil
-	}
-	state := func(key string) string {
-		_, state := in.state.Accounts().Remaining(account.BreakerID(in.name, key), in.now)
-		return state
-	}
-	breaker.PerKey, breaker.OpenFor = policy.BreakerPerKey, seconds(int64(policy.Breaker.OpenFor))
-	if !breaker.PerKey {
-		breaker.Keys = []string{""}
-	}
-	var longest []string
-	for i := 0; breaker.PerKey && i < len(keys); i++ {
-		if keys[i].Breaker = state(keys[i].Key); keys[i].Breaker != breakerClosed {
-			longest = append(longest, keys[i].Key)
-		}
-	}
-	if len(longest) > 0 {
-		breaker.Keys, breaker.Open = longest, max(breaker.Open, len(longest))
-	}
-	if len(breaker.Keys) == 0 {
-		return nil
-	}
-	if breaker.State = state(breaker.Keys[0]); breaker.State == breakerClosed {
-		return nil
-	}
-	return &breaker
-}
-
-const breakerClosed = "closed"
-
-// spentQuota asks the counters as well as the queue, which forgets one key's wait as soon as
-// another key is served.
-func (in inquiry) spentQuota(keys []explain.Key) *explain.Quota {
-	for _, name := range in.queue.Policy().DeliveryQuotas {
-		quota := in.state.Policy().Quotas[name]
-		if quota.Shadowed() {
-			continue
-		}
-		spent := func(key string) bool {
-			remaining, state := in.state.Accounts().Remaining(account.CounterID{Name: name, Key: key}, in.now)
-			return remaining == 0 && state != breakerClosed
-		}
-		found := &explain.Quota{Name: name, Rule: quota.Rule("", ""), PerKey: quota.PerKey()}
-		if i := slices.IndexFunc(keys, func(k explain.Key) bool { return found.PerKey && spent(k.Key) }); i >= 0 {
-			found.Key, found.Rule = keys[i].Key, in.state.Accounts().Balance(account.CounterID{Name: name, Key: keys[i].Key}, in.now).Rule
-			_, found.Overridden = quota.Overrides[found.Key]
-			found.Alone = !slices.ContainsFunc(keys[i+1:], func(k explain.Key) bool { return spent(k.Key) })
-			return found
-		}
-		// Permits that are all out hold nothing up if the workers are all busy too.
-		byTime := found.Rule.Algorithm != limits.Concurrency
-		if wait := in.wait(); wait != nil && wait.Quota == name || byTime && !found.PerKey && spent("") {
-			return found
-		}
-	}
-	return nil
 }

@@ -21,11 +21,13 @@ type Observer struct {
 	counters *Counters
 	history  *history
 	gauges   *gauges
+	holdups  *holdups
 }
 
 // New returns the observer of a node, which then answers its peers. It comes before the replica's Start.
 func New(r *replica.Replica, b *broker.Broker, counters *Counters) *Observer {
 	o := &Observer{replica: r, broker: b, counters: counters, history: newHistory(), gauges: newGauges(r)}
+	o.holdups = &holdups{replica: r, turn: make(chan struct{}, 1)}
 	r.Watch(replica.Hooks{AfterAnswers: func(effects *fsm.Effects) { counters.applied(effects, r.State()) }})
 	host := r.Host()
 	host.Handle(clientsTopic, answerWith(o.clientsOf))
@@ -33,7 +35,7 @@ func New(r *replica.Replica, b *broker.Broker, counters *Counters) *Observer {
 	host.Handle(connectionsTopic, o.ownConnections)
 	host.Handle(disconnectTopic, answerWith(o.disconnectOwn))
 	host.Handle(historyTopic, answerWith(o.history.curve))
-	host.Handle(quotaStatsTopic, answerWith(counters.quotaStats))
+	host.Handle(quotaStatsTopic, answerWith(o.ownQuotaStats))
 	return o
 }
 

@@ -5,6 +5,8 @@ import (
 	"context"
 	"maps"
 	"slices"
+
+	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
@@ -15,12 +17,14 @@ const (
 )
 
 // quotaStats is what the log does not hold, by quota: refusals, most of which never reach
-// it, and which keys are hot. It counts from the node's start.
+// it, blocked publishes, and which keys are hot. It counts from the node's start.
 type quotaStats map[string]*quotaStat
 
 type quotaStat struct {
 	Refused int64              `json:"refused"`
 	Keys    map[string]*HotKey `json:"keys"`
+	// Blocked counts the publishes that wait now, by queue or topic. The empty name stands for those beyond the first reportedClients.
+	Blocked map[string]int `json:"blocked,omitempty"`
 }
 
 // HotKey is one of a quota's busiest keys. Its counts may fall short, never over.
@@ -42,7 +46,7 @@ func hotter(a, b *HotKey) int {
 
 func (qs quotaStats) of(name string) *quotaStat {
 	if qs[name] == nil {
-		qs[name] = &quotaStat{Keys: map[string]*HotKey{}}
+		qs[name] = &quotaStat{Keys: map[string]*HotKey{}, Blocked: map[string]int{}}
 	}
 	return qs[name]
 }
@@ -61,7 +65,33 @@ func (s *quotaStat) key(key string) *HotKey {
 	return s.Keys[key]
 }
 
-// QuotaStats is the refusals and hot keys of quotas, over all the nodes.
+// ownQuotaStats is this node's answer to QuotaStats.
+func (o *Observer) ownQuotaStats(withKeys string) quotaStats {
+	answer, named := o.counters.quotaStats(withKeys), 0
+	for _, run := range o.waitingProducers() {
+		p := &run.latest
+		if !byQuota(p.Cause.Code) {
+			continue
+		}
+		s, name := answer.of(p.Cause.Limit), string(p.To.Name)
+		if s.Blocked == nil {
+			s.Blocked = map[string]int{}
+		}
+		if _, known := s.Blocked[name]; !known {
+			if named++; named > reportedClients {
+				name = ""
+			}
+		}
+		s.Blocked[name] += p.Waiting
+	}
+	return answer
+}
+
+func byQuota(code refusal.Code) bool {
+	return code == refusal.QuotaExceeded || code == refusal.BreakerOpen
+}
+
+// QuotaStats is the refusals, blocked publishes and hot keys of quotas, over all the nodes.
 type QuotaStats struct{ total quotaStats }
 
 // QuotaStats adds up the nodes' refusals, and the keys of the named quota. Every node sees every
@@ -71,6 +101,9 @@ func (o *Observer) QuotaStats(ctx context.Context, withKeys string) QuotaStats {
 	for _, answer := range askAll[quotaStats](ctx, o, quotaStatsTopic, withKeys) {
 		for quota, s := range answer {
 			total.of(quota).Refused += s.Refused
+			for name, publishes := range s.Blocked {
+				total[quota].Blocked[name] += publishes
+			}
 			for _, hot := range s.Keys {
 				sum := total[quota].key(hot.Key)
 				sum.Admitted, sum.Refused = max(sum.Admitted, hot.Admitted), sum.Refused+hot.Refused
@@ -83,7 +116,10 @@ func (o *Observer) QuotaStats(ctx context.Context, withKeys string) QuotaStats {
 // Refused counts since each node's start.
 func (s QuotaStats) Refused(quota string) int64 { return s.total.of(quota).Refused }
 
-// Hottest returns a quota's busiest keys, the busiest first, without their Remaining and State.
+// Blocked counts the publishes that wait for a quota, by queue or topic. The empty name stands for any others.
+func (s QuotaStats) Blocked(quota string) map[string]int { return s.total.of(quota).Blocked }
+
+// Hottest returns a quota's busiest keys, the busiest first, with only their counts.
 func (s QuotaStats) Hottest(quota string) (keys []HotKey) {
 	hottest := slices.SortedFunc(maps.Values(s.total.of(quota).Keys), hotter)
 	for _, hot := range hottest[:min(len(hottest), shownKeys)] {

@@ -50,6 +50,7 @@ func metrics(c *call) error {
 		s.usage(usage)
 		s.queues(queues)
 		s.quotas(quotas, vitals.QuotaRefusals)
+		s.waitingQueues(quotas, queues)
 	})
 	return nil
 }
@@ -198,13 +199,21 @@ func (s scrape) quotas(quotas []admin.QuotaInfo, refusals map[string]int64) {
 	admitted := s.counter("quota_admitted_total", "Requests that the quota admitted.", "quota")
 	wouldRefuse := s.counter("quota_would_refuse_total", "Requests that only shadow mode admitted.", "quota")
 	refused := s.counter("node_quota_refused_total", "Requests to this node that the quota refused.", "quota")
-	waiting := s.gauge("quota_waiting", "Callers who wait for the quota.", "quota")
+	waiting := s.gauge("quota_waiting", "Callers, deliveries and publishes that wait for the quota.", "quota")
+	held := s.gauge("quota_held_messages", "Messages whose delivery the quota holds back.", "quota")
+	blocked := s.gauge("quota_blocked_publishes", "Publishes that wait for the quota, on all nodes.", "quota")
+	adaptive := s.gauge("quota_adaptive_limit", "The present limit of an adaptive quota with one counter.", "quota")
 	open := s.gauge("quota_breaker_open", "Whether a breaker with one counter is open or half-open.", "quota")
 	for _, q := range quotas[:min(len(quotas), maxLabelled)] {
 		admitted(float64(q.Admitted), q.Name)
 		wouldRefuse(float64(q.WouldRefuse), q.Name)
 		refused(float64(refusals[q.Name]), q.Name)
 		waiting(float64(q.Waiting), q.Name)
+		held(float64(q.HeldMessages), q.Name)
+		blocked(float64(q.BlockedPublishes), q.Name)
+		if q.Limit != nil && q.Rule.Rule("", "").Adaptive {
+			adaptive(float64(*q.Limit), q.Name)
+		}
 		if q.State != "" {
 			open(bit(q.State != "closed"), q.Name)
 		}

@@ -55,6 +55,32 @@ func (s scrape) breakers(queues []admin.QueueInfo, g observe.Gauges) {
 	all(float64(ofQuotas), "quotas")
 }
 
+func (s scrape) waitingQueues(quotas []admin.QuotaInfo, queues []admin.QueueInfo) {
+	type series struct {
+		quota string
+		admin.WaitingQueue
+	}
+	subscribers := map[string]bool{}
+	for _, q := range queues {
+		if isSubscriber(q) {
+			subscribers[q.Name] = true
+		}
+	}
+	var all []series
+	for _, quota := range quotas {
+		for _, q := range quota.Queues {
+			if !subscribers[q.Queue] {
+				all = append(all, series{quota.Name, q})
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b series) int { return cmp.Compare(b.Waiting(), a.Waiting()) })
+	waiting := s.gauge("quota_queue_waiting", "The queue's deliveries and publishes that wait for the quota; absent if there are none.", "quota", "queue")
+	for _, each := range all[:min(len(all), maxLabelled)] {
+		waiting(float64(each.Waiting()), each.quota, each.Queue)
+	}
+}
+
 func (s scrape) timings(timings map[string]observe.Timing) {
 	waiting := s.histogram("node_waiting_seconds", "Time until a message was first delivered, to a consumer on this node.", "queue")
 	handling := s.histogram("node_handling_seconds", "Time from the start of an attempt to its end, for consumers on this node.", "queue")

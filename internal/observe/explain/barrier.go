@@ -79,8 +79,9 @@ func producersBlocked(e *Evidence) *Finding {
 			Command("queue set", full.PolicyName(), "--key-limit", twice))
 		f.Key, f.Remedy = worst.Key, KeyCommand("queue peek", string(full), worst.Key)
 	case "quota":
-		f.Advice = "Publish more slowly, or raise the quota if what it protects can take more."
-		f.Remedy = raiseQuota(&Quota{Name: worst.Limit, Rule: worst.Rule})
+		f.Evidence += worst.Quota.terms()
+		f.Advice = cmp.Or(worst.Quota.advice(), "Publish more slowly, or raise the quota if what it protects can take more.")
+		f.Remedy = raiseQuota(&worst.Quota)
 	case "fan-out":
 		f.Advice, f.Remedy = fewerCopies, "sluice queue list"
 	case "memory":
@@ -131,12 +132,15 @@ func breakerOpen(e *Evidence) *Finding {
 		return nil
 	}
 	f := &Finding{
-		Cause: BreakerOpen,
+		Cause: BreakerOpen, Origin: b.Origin.Queue,
 		Advice: fmt.Sprintf("Mend what the handler calls. The breaker tries again every %s and closes by itself; this has it try sooner.",
 			b.OpenFor),
-		Remedy: Command("queue set", destination.Name(e.Queue).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
+		Remedy: Command("queue set", destination.Name(cmp.Or(b.Origin.Queue, e.Queue)).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
 	}
 	subject, tally := "The queue's breaker", ""
+	if b.Origin.Queue != "" {
+		subject = "A breaker"
+	}
 	if b.PerKey && len(b.Keys) > 0 {
 		f.Key, f.OpenBreakers, subject = b.Keys[0], b.Open, "The breaker of key "+quote(b.Keys[0])
 		f.Advice = fmt.Sprintf("Mend what fails for that key; other keys go on. Its breaker tries again every %s and closes by itself. "+
@@ -148,7 +152,8 @@ func breakerOpen(e *Evidence) *Finding {
 			tally = fmt.Sprintf(" In all, %s keys' breakers are open.", Number(b.Open))
 		}
 	}
-	f.Evidence = fmt.Sprintf("%s is %s, as too many attempts failed or were slow, with %s.%s%s", subject, b.State, e.backlog(), tally, e.lastFailure())
+	f.Evidence = fmt.Sprintf("%s is %s, as too many attempts failed or were slow, with %s.%s%s%s",
+		subject, b.State, e.backlog(), b.Origin.words(), tally, e.lastFailure())
 	return f
 }
 
@@ -178,54 +183,4 @@ func fanningOut(e *Evidence) *Finding {
 		Advice: fewerCopies,
 		Remedy: "sluice queue list",
 	}
-}
-
-func deliveryQuota(e *Evidence) *Finding {
-	q := e.Quota
-	if q == nil || e.Paused || e.ConsumerCount == 0 || e.Ready == 0 || e.OldestReady < noticeable {
-		return nil
-	}
-	allowance := q.Rule.Rate.String()
-	switch q.Rule.Algorithm {
-	case limits.Concurrency:
-		allowance = fmt.Sprintf("%d at once", q.Rule.Limit)
-	case limits.Breaker:
-		allowance = "nothing while it is open"
-	}
-	switch {
-	case q.Key != "":
-		allowance += " for key " + quote(q.Key)
-	case q.PerKey:
-		allowance += " for each key"
-	}
-	all, idle := e.workers()
-	f := &Finding{
-		Cause: DeliveryQuota, Limit: q.Name,
-		Evidence: fmt.Sprintf("Quota %s allows %s and is used up, with %s and %d of %s idle.",
-			quote(q.Name), allowance, e.backlog(), idle, count(all, "worker")),
-		Advice: "More consumers will not help. Raise the quota if what it protects can take more.",
-		Remedy: raiseQuota(q),
-	}
-	if q.Rule.Algorithm == limits.Breaker {
-		f.Cause, f.Advice = BreakerOpen, "Mend what that breaker guards; it then closes by itself."
-	}
-	return f
-}
-
-// raiseQuota is the command that doubles a quota.
-func raiseQuota(q *Quota) string {
-	setting, value := "rate", limits.Rate{Count: min(2*q.Rule.Rate.Count, limits.MaxCount), Per: q.Rule.Rate.Per}.String()
-	switch q.Rule.Algorithm {
-	case limits.Concurrency:
-		setting, value = "limit", fmt.Sprint(min(2*q.Rule.Limit, limits.MaxCount))
-	case limits.Breaker, "":
-		return Command("quota show", q.Name)
-	}
-	switch {
-	case (q.Overridden || q.Alone && q.Key != "") && pasteable(q.Key):
-		return Command("quota set", q.Name, "--override", q.Key+":"+setting+"="+value)
-	case !q.Overridden:
-		return Command("quota set", q.Name, "--"+setting, value)
-	}
-	return Command("quota show", q.Name)
 }

@@ -152,10 +152,10 @@ type Blocked struct {
 	Waiting int     `json:"waiting"`
 	Refused int64   `json:"refused"`
 	For     Seconds `json:"seconds"`
-	// Setting bounds the meter, at Bytes; for a quota, Rule does.
-	Setting string      `json:"-"`
-	Bytes   int64       `json:"-"`
-	Rule    limits.Rule `json:"-"`
+	// Setting bounds the meter, at Bytes; for a quota, Quota does.
+	Setting string `json:"-"`
+	Bytes   int64  `json:"-"`
+	Quota   Quota  `json:"-"`
 }
 
 // Key is one lane.
@@ -199,16 +199,28 @@ type Outage struct {
 	Silent []string
 }
 
-// Quota is a delivery quota with no room: for Key, if it counts per key and that is known.
+// Quota is a quota with no room: for Key, if it counts per key and that is known.
 type Quota struct {
 	Name   string
 	Rule   limits.Rule
 	PerKey bool
 	Key    string
-	// Overridden says that Key has an allowance of its own.
+	// Plan is Key's, if the quota has it. Overridden says that Key has an allowance of its own. Rule is what they come to.
+	Plan       string
 	Overridden bool
 	// Alone says that no other of the longest lanes has used up its allowance.
 	Alone bool
+	// Limit is the most that is left at any time, which changes if Rule is adaptive. All of it is left after Reset.
+	Limit  int64
+	Reset  Seconds
+	Origin Origin
+}
+
+// Origin is the queue that some retries came from, if a quota or a breaker is that queue's.
+type Origin struct {
+	Queue string
+	// Aside counts those that wait for it among the delayed messages.
+	Aside int64
 }
 
 // Breaker is a delivery breaker that is not closed.
@@ -220,7 +232,8 @@ type Breaker struct {
 	Open   int
 	OrMore bool
 	// Keys are some of those, the one with the most messages first. State is that one's.
-	Keys []string
+	Keys   []string
+	Origin Origin
 }
 
 func (e *Evidence) held() int64 { return e.Ready + e.Delayed + e.Unacked }
@@ -235,7 +248,7 @@ func (e *Evidence) backedUp() bool {
 
 // halted reports whether deliveries would stand still however good the consumers were.
 func (e *Evidence) halted() bool {
-	return e.Outage != nil || e.Paused || e.ConsumerCount == 0 || e.Breaker != nil && !e.Breaker.PerKey || e.Uncounted != nil
+	return e.Outage != nil || e.Paused || e.ConsumerCount == 0 || e.Breaker != nil && !e.Breaker.PerKey && e.Breaker.Origin.Aside == 0 || e.Uncounted != nil
 }
 
 func (e *Evidence) workers() (all, idle int) {

@@ -48,6 +48,8 @@ type Finding struct {
 	Key        string `json:"key,omitempty"`
 	MessageID  uint64 `json:"message_id,omitempty"`
 	Connection string `json:"connection,omitempty"`
+	// Origin is set if the quota or the breaker is that of the queue which the retries came from.
+	Origin string `json:"origin,omitempty"`
 	// OpenBreakers goes with BreakerOpen, for a queue that has a breaker for each key.
 	OpenBreakers int `json:"open_breakers,omitempty"`
 }
