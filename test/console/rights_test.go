@@ -17,6 +17,10 @@ func (s *site) lock() *site {
 	s.cluster.Apply(`quotas: {shop.api: {rate: 5/s}, payroll.api: {rate: 5/s}}`)
 	s.publish("shop.orders", 1, "work")
 	s.publish("payroll.runs", 1, "work")
+	return s.addUsers()
+}
+
+func (s *site) addUsers() *site {
 	addUser := func(by *client.Client, name, rights string) {
 		_, err := by.Do(s.Context(), http.MethodPut, "/v1/users/"+name, []byte(`{"password": "`+password+`", "rights": `+rights+`}`))
 		testkit.Must(s, err)

@@ -36,6 +36,10 @@ func (v *visit) notice() (text string, partial bool) {
 		"resume-key": "Deliveries of this key have resumed.",
 		"send":       fmt.Sprintf("Message %d is stored.", t.Done),
 		"edit":       "Changed " + plural(t.Done, "setting") + ".",
+		"reset":      "The quota is reset.",
+		"reset-key":  "The key is reset.",
+		"set-plan":   "The key is on the plan.",
+		"unset-plan": "The key is off its plan.",
 		"close":      "The connection is closed. It held " + plural(t.Done, "message") + ".",
 	}[t.Verb], false
 }

@@ -60,6 +60,11 @@ func NewWithStatus(node *admin.Service, status StatusSource) http.Handler {
 		"GET /console/quotas":            listQuotas,
 		"GET /console/quota":             showQuota,
 		"POST /console/quota":            editQuota,
+		"POST /console/quota/key":        showBalance,
+		"POST /console/quota/reset":      resetQuota,
+		"POST /console/quota/set-plan":   setPlan,
+		"POST /console/quota/unset-plan": unsetPlan,
+		"GET /console/quota/key":         func(v *visit) error { return v.redirect(quotaURL(v.name())) }, // a bookmark has no key
 		"GET /console/":                  notFound,
 	} {
 		mux.Handle(pattern, handler(node, serve))

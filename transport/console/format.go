@@ -35,6 +35,8 @@ var formats = template.FuncMap{
 	"shell":        shellescape.Quote,
 	"consume":      explain.ConsumeCommand,
 	"rule":         ruleText,
+	"terms":        ruleTerms,
+	"resettable":   resettable,
 	"headline":     func(cause explain.Cause) string { return headlines[cause] },
 	"seconds":      func(whole int64) explain.Seconds { return explain.Seconds(whole) },
 	"unsound":      unsound,

@@ -1,8 +1,8 @@
 package console
 
 import (
-	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -11,7 +11,6 @@ import (
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/limits"
 )
 
 type quotaPage struct {
@@ -19,6 +18,7 @@ type quotaPage struct {
 	Quota  admin.QuotaInfo
 	Chart  chart
 	Fields []field
+	Plans  []admin.PlanInfo
 	// Problem is why the form was not accepted.
 	Problem string
 }
@@ -54,6 +54,13 @@ func (v *visit) quotaPage() (*quotaPage, error) {
 	if err := asking.Wait(); err != nil {
 		return nil, err
 	}
+	if len(page.Quota.Rule.Plans) > 0 {
+		plans, err := v.caller.Plans().List(v.ctx)
+		if err != nil {
+			return nil, err
+		}
+		page.Plans = slices.DeleteFunc(plans, func(p admin.PlanInfo) bool { return !slices.Contains(p.Quotas, v.name()) })
+	}
 	page.Chart = rateChart("Requests", trend, "Admitted", "Refused")
 	page.Chart.Lines[1].Class = "refused"
 	for _, s := range settingsOf(policy.QuotaKeys(), &page.Quota.Rule) {
@@ -63,6 +70,9 @@ func (v *visit) quotaPage() (*quotaPage, error) {
 }
 
 func showQuota(v *visit) error {
+	if _, err := v.quotaKey(); err != nil {
+		return err
+	}
 	page, err := v.quotaPage()
 	if err != nil {
 		return err
@@ -108,18 +118,4 @@ func changeOf(name string, fields []field) (change policy.Change, _ error) {
 	}
 	change.Set.Quotas = map[string]policy.Quota{name: set}
 	return change, nil
-}
-
-// ruleText sums up a quota, for one key if that has an override.
-func ruleText(quota policy.Quota, key string) string {
-	rule := quota.Rule("", key)
-	switch rule.Algorithm {
-	case limits.Concurrency:
-		return fmt.Sprintf("%d at once", rule.Limit)
-	case limits.Breaker:
-		return "opens for " + limits.FormatDuration(rule.Breaker.OpenFor)
-	case limits.TokenBucket:
-		return fmt.Sprintf("%s, burst %d", rule.Rate, rule.Burst)
-	}
-	return rule.Rate.String()
 }

@@ -3,6 +3,7 @@ package console
 import (
 	"cmp"
 	"net/http"
+	"strings"
 
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -31,7 +32,7 @@ func (v *visit) refuse(err error) {
 		page.May = v.caller.Abilities("")
 	}
 	if v.request.Method == http.MethodPost && v.name() != "" {
-		if page.Back = queueURL(v.name()); v.request.URL.Path == Path+"quota" {
+		if page.Back = queueURL(v.name()); strings.HasPrefix(v.request.URL.Path, Path+"quota") {
 			page.Back = quotaURL(v.name())
 		}
 	}

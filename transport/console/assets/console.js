@@ -10,7 +10,7 @@ function swap(part, fresh) {
   const focused = document.activeElement;
   const place = controls(part).indexOf(focused);
   const successor = controls(fresh)[place];
-  if (place >= 0 && successor?.getAttribute("href") !== focused.getAttribute("href")) return;
+  if (place >= 0 && ["href", "value"].some((name) => successor?.getAttribute(name) !== focused.getAttribute(name))) return;
   const scrolled = part.querySelector(".scroll")?.scrollLeft;
   part.replaceWith(fresh);
   successor?.focus({ preventScroll: true });
