@@ -25,17 +25,29 @@ func extremeRule(t *rapid.T) Rule {
 	default:
 		r.Rate, r.Burst, r.MaxWait = Rate{Count: count(), Per: period()}, count(), period()
 	}
-	return r
+	return vary(t, r, rapid.SampledFrom([]time.Duration{1, time.Second, MaxDuration}))
 }
 
 func TestNoFigureOverflowsAtTheEndsOfTheRanges(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		s := newStory(extremeRule(t))
+		began, estimate := epoch, int64(0)
 		for range 50 {
 			wait := rapid.SampledFrom([]time.Duration{0, 0, 0, 0, 1, 1, time.Second, MaxDuration, 5 * MaxDuration}).Draw(t, "wait")
 			s.now = sat.At(s.now.Add(wait).Nanos()) // no clock reads Never
 			n := rapid.SampledFrom([]int64{1, s.capacity(), MaxCount, 0, -1, math.MinInt64, math.MaxInt64}).Draw(t, "n")
-			switch rapid.IntRange(0, 5).Draw(t, "step") {
+			switch rapid.IntRange(0, 8).Draw(t, "step") {
+			case 8:
+				if wait := s.WaitBehind(&s.counter, s.now, Line{}.With(max(n, 0)).With(MaxCount), 1); wait < 0 {
+					t.Fatalf("behind %d under %+v, the wait is %v", n, s.Rule, wait)
+				}
+			case 7:
+				s.Settle(&s.counter, s.now, began, estimate, n)
+			case 6:
+				if s.Settles() && s.Counts() && s.ask(n).OK {
+					s.counter.Reserve()
+					began, estimate = s.now, n
+				}
 			case 4:
 				s.change(extremeRule(t))
 			case 5:

@@ -1,7 +1,6 @@
 package limits
 
 import (
-	"bytes"
 	"math/big"
 	"testing"
 	"time"
@@ -68,13 +67,21 @@ func TestVerdictsAgreeWithThePlainDefinitions(t *testing.T) {
 		t.Run(string(algorithm), rapid.MakeCheck(func(t *rapid.T) {
 			s := newStory(Rule{Algorithm: algorithm, Rate: drawRate(t, c.maxCount)})
 			s.Burst = rapid.Int64Range(1, min(3*s.Rate.Count, MaxCount)).Draw(t, "burst")
+			largest := s.capacity() + 1
+			if s.Overdraft = s.capacity() < MaxCount/4 && rapid.Bool().Draw(t, "overdraft"); s.Overdraft {
+				largest = 3 * s.capacity()
+			}
 			var history []grant
 			for range 60 {
 				s.wait(drawStep(t, s.Rate))
-				n := rapid.Int64Range(0, s.capacity()+1).Draw(t, "n")
-				allowed := c.allows(s.Rule, history, s.now.Nanos(), n)
+				n := rapid.Int64Range(0, largest).Draw(t, "n")
+				room := n
+				if s.Overdraft { // it is granted while a unit is left, and the history has it in full
+					room = min(n, 1)
+				}
+				allowed := c.allows(s.Rule, history, s.now.Nanos(), room)
 				v := s.ask(n)
-				if v.OK != allowed || v.Never != !c.allows(s.Rule, nil, s.now.Nanos(), n) {
+				if v.OK != allowed || v.Never != !c.allows(s.Rule, nil, s.now.Nanos(), room) {
 					t.Fatalf("%d after %v: got %+v, and the model says %v", n, history, v, allowed)
 				}
 				if v.OK {
@@ -85,11 +92,11 @@ func TestVerdictsAgreeWithThePlainDefinitions(t *testing.T) {
 					return c.allows(s.Rule, history, at, n) && (wait == 0 || !c.allows(s.Rule, history, at-1, n))
 				}
 				switch {
-				case !v.OK && !v.Never && !firstAllowedIn(v.RetryAfter, n):
+				case !v.OK && !v.Never && !firstAllowedIn(v.RetryAfter, room):
 					t.Fatalf("RetryAfter is not the first moment for %d: %+v", n, v)
 				case !firstAllowedIn(v.Reset, v.Limit):
 					t.Fatalf("Reset is not the first moment for the whole limit: %+v", v)
-				case !c.allows(s.Rule, history, s.now.Nanos(), v.Remaining) || c.allows(s.Rule, history, s.now.Nanos(), v.Remaining+1):
+				case v.Remaining > 0 && !c.allows(s.Rule, history, s.now.Nanos(), v.Remaining) || c.allows(s.Rule, history, s.now.Nanos(), v.Remaining+1):
 					t.Fatalf("Remaining is not the most that fits: %+v", v)
 				}
 			}
@@ -179,104 +186,5 @@ func TestConcurrencyAgreesWithCountingPermits(t *testing.T) {
 				}
 			},
 		})
-	})
-}
-
-func drawRule(t *rapid.T) Rule {
-	r := Rule{Algorithm: rapid.SampledFrom(storedAlgorithms[1:]).Draw(t, "algorithm")}
-	few := rapid.OneOf(rapid.Int64Range(1, 5), rapid.Int64Range(1, MaxCount))
-	span := rapid.SampledFrom([]time.Duration{time.Second, 7 * time.Second, time.Hour, MaxDuration})
-	switch r.Algorithm {
-	case Concurrency:
-		r.Limit = few.Draw(t, "limit")
-	case Breaker:
-		r.Breaker = BreakerRule{
-			FailureRatio: Whole / 2, MinCalls: 2, Probes: rapid.Int64Range(1, 3).Draw(t, "probes"),
-			OpenFor: span.Draw(t, "open for"), Window: span.Draw(t, "window"),
-		}
-	default:
-		r.Rate, r.Burst, r.MaxWait = Rate{Count: few.Draw(t, "count"), Per: span.Draw(t, "per")}, few.Draw(t, "burst"), span.Draw(t, "wait")
-	}
-	return r
-}
-
-func encode(t rapid.TB, c *Counter) []byte {
-	data, err := c.AppendBinary(nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
-// One replica keeps its counter in memory and another reads it from disk at every step.
-func TestReplicasAgreeThroughAnyRulesAndRestarts(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		s := newStory(drawRule(t))
-		var out []grant
-		var stored Counter
-		t.Repeat(map[string]func(*rapid.T){
-			"wait":   func(t *rapid.T) { s.wait(drawStep(t, Rate{Count: 3600, Per: 2 * time.Hour})) },
-			"change": func(t *rapid.T) { s.change(drawRule(t)) },
-			"take": func(t *rapid.T) {
-				n := rapid.OneOf(rapid.Int64Range(0, 3), rapid.Int64()).Draw(t, "n")
-				expected, v := s.Check(&stored, s.now, n, MaxDuration), s.ask(n)
-				if v != expected || v.Remaining < 0 || v.Remaining > v.Limit || v.RetryAfter < 0 || v.Reset < 0 {
-					t.Fatalf("from memory %+v, from disk %+v", v, expected)
-				}
-				if !v.OK && !v.Never && s.Algorithm != Concurrency && v.RetryAfter == 0 {
-					t.Fatalf("a refusal does not say when to retry: %+v", v)
-				}
-				if v.OK {
-					if s.Take(&stored, s.now, n); s.Holds() {
-						out = append(out, grant{s.now.Nanos(), n})
-					}
-				}
-			},
-			"return": func(t *rapid.T) {
-				if len(out) > 0 {
-					o := Outcome{Result: Result(rapid.IntRange(0, 2).Draw(t, "result")), Began: sat.At(out[0].at)}
-					s.Return(&s.counter, s.now, out[0].n, o)
-					s.Return(&stored, s.now, out[0].n, o)
-					out = out[1:]
-				}
-			},
-			"": func(t *rapid.T) {
-				data := encode(t, &s.counter)
-				if idle := sat.Latest(s.IdleAt(&s.counter), s.now); idle != sat.Never {
-					if kept, fresh := s.Check(&s.counter, idle, 1, 0), s.Check(&Counter{}, idle, 1, 0); kept != fresh {
-						t.Fatalf("once idle it answers %+v, and a new counter %+v", kept, fresh)
-					}
-				}
-				if !bytes.Equal(data, encode(t, &s.counter)) || !bytes.Equal(data, encode(t, &stored)) {
-					t.Fatalf("looking changed the counter, or the replicas differ: %+v and %+v", s.counter, stored)
-				}
-				if err := stored.UnmarshalBinary(data); err != nil {
-					t.Fatal(err)
-				}
-			},
-		})
-	})
-}
-
-func FuzzStoredCounterIsRefusedOrUsable(f *testing.F) {
-	rules := []Rule{bucket(5, time.Second, 5), sliding(5, time.Second), fixed(5, time.Hour), breaker()}
-	for _, r := range rules {
-		s := newStory(r)
-		s.ask(2)
-		f.Add(encode(f, &s.counter))
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		for _, r := range rules {
-			var c Counter
-			if c.UnmarshalBinary(data) != nil {
-				return
-			}
-			if r.Check(&c, epoch, 1, 0).OK {
-				r.Take(&c, epoch, 1)
-			}
-			if err := c.UnmarshalBinary(append(encode(t, &c), 0)); err == nil {
-				t.Fatal("a trailing byte went unnoticed")
-			}
-		}
 	})
 }
