@@ -18,7 +18,7 @@ func (w *world) auditedAct(owner uint64) fsm.Command {
 	cmd := &fsm.Audited{By: fsm.Actor{User: w.user(), Address: value(w, among("192.0.2.1:5"), longestKey+"k"), Protocol: "http", Node: "n"}}
 	switch w.IntN(6) {
 	case 0:
-		cmd.Command = w.changePolicy(owner)
+		cmd.Command = pick(w, w.changePolicy, w.changePolicy, w.resetQuota, w.assign)(owner)
 	case 1, 2:
 		cmd.Command = &fsm.Manage{Queue: w.queue(), Action: pick(w, fsm.Pause, fsm.Resume, fsm.Purge, fsm.Delete, fsm.Redrive), Limit: 50}
 	case 3:

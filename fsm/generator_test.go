@@ -54,15 +54,10 @@ var generators = []generator{
 	{4, (*world).auditedAct},
 	{2, (*world).startOperation},
 	{5, (*world).advanceOperation},
-	{1, func(w *world, _ uint64) fsm.Command {
-		return &fsm.Withdraw{Ticket: w.tickets - min(w.tickets, pick[uint64](w, 0, 1, 2, 5))}
-	}},
-	{3, func(w *world, _ uint64) fsm.Command {
-		return &fsm.Release{
-			Permit: pick(w, append(w.permits[max(len(w.permits)-5, 0):], 0)...), User: w.user(),
-			Result: pick(w, limits.Succeeded, limits.Failed, limits.Abandoned),
-		}
-	}},
+	{1, (*world).withdraw},
+	{3, (*world).release},
+	{1, (*world).resetQuota},
+	{2, (*world).assign},
 	{2, func(w *world, _ uint64) fsm.Command {
 		return &fsm.Register{Session: pick[uint64](w, 1, 2), Ephemeral: w.ephemeral(), User: w.user(), TakeOver: w.oneIn(2)}
 	}},
@@ -241,15 +236,6 @@ func (w *world) publish(owner uint64) fsm.Command {
 		}
 	}
 	return p
-}
-
-func (w *world) acquire(uint64) fsm.Command {
-	first := w.IntN(len(quotaNames))
-	return &fsm.Acquire{
-		Quotas: slices.Clone(quotaNames[first:min(first+pick(w, 1, 1, 2, 3), len(quotaNames))]),
-		Key:    value(w, among("", "1"), longestKey), User: w.user(), N: value[int64](w, among[int64](1, 1, 2), 1<<20, limits.MaxCount),
-		Patience: w.delay(0, time.Minute), Detached: w.oneIn(2),
-	}
 }
 
 // distort gives one field of a command a value that no node would send. It goes by reflection, so that

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/datadriven"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -24,7 +25,8 @@ import (
 
 // TestStories plays each script in testdata/stories and compares what a user could observe.
 // Every line is one log entry. Each story runs straight through at the latest level, and at
-// each level on a replica that is rebuilt from a checkpoint after every entry. Rewrite with -rewrite.
+// each level on a replica that is rebuilt from a checkpoint after every entry. One that begins with
+// "stepwise" leaves out the levels before that. Rewrite with -rewrite.
 func TestStories(t *testing.T) {
 	datadriven.Walk(t, "testdata/stories", func(t *testing.T, path string) {
 		plain := newStory(t, codec.Latest, false)
@@ -33,10 +35,14 @@ func TestStories(t *testing.T) {
 			restored = append(restored, newStory(t, level, true))
 		}
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
+			if d.Cmd == "stepwise" {
+				restored = restored[codec.Stepwise:]
+				return ""
+			}
 			got := plain.play(d)
-			for level, s := range restored {
+			for _, s := range restored {
 				if again := s.play(d); got != again {
-					t.Fatalf("%s: a restored replica of level %d tells\n%s\nwhere the other tells\n%s", d.Pos, level, again, got)
+					t.Fatalf("%s: a restored replica of level %d tells\n%s\nwhere the other tells\n%s", d.Pos, s.View().Level(), again, got)
 				}
 			}
 			return got
@@ -157,7 +163,13 @@ func (s *story) step(verb string, l line) {
 	case "crash":
 		s.tell(s.apply(s.now(), []uint64{node}))
 	case "acquire":
-		s.run(node, l.options["as"], &fsm.Acquire{Quotas: l.words, Key: l.options["key"], N: int64(l.number("n", 1)), Patience: l.duration("wait"), Detached: l.yes("detached")})
+		s.run(node, l.options["as"], &fsm.Acquire{
+			Quotas: l.words, Key: l.options["key"], N: int64(l.number("n", 1)), Patience: l.duration("wait"), Detached: l.yes("detached"), Reserve: l.yes("reserve"),
+		})
+	case "settle":
+		s.run(node, l.words[0], &fsm.Release{Permit: s.permits[l.words[0]], Costs: among(account.Cost{N: int64(l.number("used", 0))})})
+	case "assign": // KEY PLAN
+		s.run(node, "", &fsm.Assign{Assignments: among(account.Assignment{Key: l.words[0], Plan: l.words[1]})})
 	case "withdraw":
 		s.run(node, "", &fsm.Withdraw{Ticket: uint64(slices.Index(s.asked, l.words[0]) + 1)})
 	case "release":

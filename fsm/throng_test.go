@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -82,6 +83,43 @@ var throngs = []throng{
 		})
 		w.pass(pick(w, 0, 2*time.Minute))
 		return among(w.change(policy.Change{DeleteQuotas: among("slots")}), w.change(w.quotaChange("slots")))
+	}},
+	{"wide callers", 600, func(w *world, n int) []fsm.Command {
+		var quotas, entries []string
+		for i := range mostQuotas {
+			quotas, entries = append(quotas, fmt.Sprint("q", i)), append(entries, fmt.Sprintf("q%d: {rate: 1000/h, per: key, plans: {pro: {}}}", i))
+		}
+		w.run(w.owners[0], &fsm.RaiseLevel{Level: codec.Latest})
+		w.usePolicy(fmt.Sprintf("quotas: {slots: {rate: 1/h, burst: %d}, %s}", n/2, strings.Join(entries, ", ")))
+		quotas[0] = "slots"
+		w.each(n, func(i int) fsm.Command {
+			return &fsm.Acquire{Quotas: quotas, Key: fmt.Sprint(i), User: "ann", N: 1, Patience: time.Hour, Reserve: true}
+		})
+		w.each(len(w.permits), func(i int) fsm.Command {
+			return &fsm.Release{Permit: w.permits[i], User: "ann", Costs: among(account.Cost{N: 2})}
+		})
+		assign := new(fsm.Assign)
+		for i := range w.view().MaxAssignments() {
+			assign.Assignments = append(assign.Assignments, account.Assignment{Key: fmt.Sprint(i), Plan: "pro"})
+		}
+		w.run(w.owners[0], assign)
+		return among[fsm.Command](&fsm.ResetQuota{Quota: "slots"})
+	}},
+	{"retries", 6000, func(w *world, n int) []fsm.Command {
+		w.usePolicy(`{queues: {"o.*": {retry_queue: a, backoff: 1ms, delivery_quota: rate}}, quotas: {rate: {rate: 1/h, burst: 1000000}}}`)
+		origins := pick(w, 1, 3)
+		for i := range origins {
+			name := destination.Name(fmt.Sprint("o.", i))
+			w.flood(n/origins, pick(w, 1, n), message.Message{To: name})
+			s := w.consume(name, n)
+			w.run(w.owners[0], s)
+			w.catchUp()
+			tags := w.leased[queue.ConsumerID{Owner: w.owners[0], Number: s.Consumer}]
+			w.run(w.owners[0], &fsm.Settle{Consumer: s.Consumer, Tags: tags, Ending: queue.Ending{Verdict: queue.Failed}})
+		}
+		w.run(w.owners[0], w.change(policy.Change{Set: policy.Document{Quotas: map[string]policy.Quota{"rate": {Allowance: policy.Allowance{Burst: new(int64(1))}}}}}))
+		w.pass(time.Minute)
+		return among[fsm.Command](w.consume("a", 100))
 	}},
 	{"temporaries", 3000, func(w *world, n int) []fsm.Command {
 		sessions := pick(w, 1, n)

@@ -176,6 +176,7 @@ func (w *world) finish() {
 		}
 	}
 	w.run(owner, &fsm.RaiseLevel{Level: codec.Latest}) // earlier ones keep a counter that refills after the end of time
+	w.emptyPlans(owner)
 	w.must(endsInTime(func() bool { return !w.tick() }))
 	w.compareStates()
 	w.must(nothingIsLeft(takeStock(w.writing), metered(w.writing)))

@@ -85,7 +85,7 @@ func settingsByJSONName(prefix string, entry reflect.Value) map[string]reflect.V
 			maps.Copy(fields, settingsByJSONName(prefix, value))
 		case value.Kind() == reflect.Struct:
 			maps.Copy(fields, settingsByJSONName(prefix+name+".", value))
-		case name != overridesGroup && name != headersGroup:
+		case name != plansGroup && name != overridesGroup && name != headersGroup:
 			fields[prefix+name] = value
 		}
 	}

@@ -61,11 +61,7 @@ func TestChangeTouchesOnlyWhatItNames(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		var got []string
-		for _, difference := range Diff(d, next) {
-			got = append(got, difference.String())
-		}
-		wantEqual(t, text, got, expected)
+		wantEqual(t, text, differences(d, next), expected)
 	}
 }
 
@@ -155,6 +151,14 @@ func randomChange(t *rapid.T) string {
 		`{"unset": [{"section": "quotas", "name": "QUOTA", "key": "overrides"}]}`,
 		`{"unset": [{"section": "quotas", "name": "QUOTA", "override": "j"}]}`,
 		`{"delete_quotas": ["QUOTA"], "set": {"quotas": {"QUOTA": {"algorithm": "concurrency", "limit": 1}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"per": "key", "plans": {"free": {}, "pro": {"rate": "unlimited"}}}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"rate": "0/s", "plans": {"free": {"burst": 2}}}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"algorithm": "fixed-window", "rate": "5/d"}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"rate": "5/month"}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"time_zone": "UTC"}}}}`,
+		`{"set": {"quotas": {"QUOTA": {"rate": "5/d", "per": "key", "overrides": {"j": {"rate": "1/s"}, "k": {"burst": 2}}}}}}`,
+		`{"unset": [{"section": "quotas", "name": "QUOTA", "plan": "free", "key": "burst"}]}`,
+		`{"unset": [{"section": "quotas", "name": "QUOTA", "key": "plans"}]}`,
 		`{"delete_queues": ["QUEUE"]}`,
 		`{"delete_quotas": ["QUOTA"]}`,
 		`{"replace": true, "set": {"quotas": {"QUOTA": {"rate": "1/s"}}}}`,

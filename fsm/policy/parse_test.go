@@ -198,6 +198,7 @@ func TestValuesFromJSONMeetTheSameChecksAsAFile(t *testing.T) {
 func FuzzAcceptedFileSurvivesExportAndJSON(f *testing.F) {
 	f.Add(sample(f))
 	f.Add("{}")
+	f.Add(tiered)
 	f.Add(`queues: {"null": &a {retry_queue: "", dead_letter: "~", publish_quota: []}, ">": {<<: [*a]}, "1": {breaker: on}}`)
 	f.Add(`quotas: {"no": {rate: 1/s, per: user, overrides: {"<<": {burst: 1}, "a\n: b": {burst: 2}, " é\x01": {burst: 3}}}}`)
 	f.Fuzz(func(t *testing.T, file string) {
