@@ -31,6 +31,7 @@ var (
 	ErrOverBurst        error = kind(refusal.OverBurst)
 	ErrBreakerOpen      error = kind(refusal.BreakerOpen)
 	ErrLeaseExpired     error = kind(refusal.LeaseExpired)
+	ErrPolicyChanged    error = kind(refusal.PolicyChanged)
 	ErrOverloaded       error = kind(refusal.Overloaded)
 	ErrUnauthenticated  error = kind(refusal.Unauthenticated)
 	ErrPermissionDenied error = kind(refusal.PermissionDenied)

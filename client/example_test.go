@@ -243,3 +243,45 @@ func ExampleClient_Purge() {
 	// 2 purged, 0 held by consumers
 	// for bob
 }
+
+func ExampleKeyFor() {
+	ctx, c, address := context.Background(), shared.Dial(), "192.0.2.7"
+
+	// The policy has: ip: {rate: 100/d, per: key}, user: {rate: 20/d, per: key}
+	grant, err := c.TryAcquire(ctx, "ip,user", 1,
+		client.KeyFor("ip", address), client.KeyFor("user", "ann"), client.CostFor("user", 5))
+	check(err)
+	fmt.Println(grant.Quota, "has", grant.Remaining, "left")
+	// Output: user has 15 left
+}
+
+func ExamplePermit_Settle() {
+	ctx, c := context.Background(), shared.Dial()
+	complete := func(context.Context) (tokens int64) { return 1200 }
+
+	// The policy has: tokens: {rate: 1000000/month, per: key}
+	permit, err := c.Hold(ctx, "tokens", 8000, client.QuotaKey("acme"), client.Reserve())
+	check(err)
+	used := complete(ctx)
+	err = permit.Settle(ctx, used)
+	check(err)
+
+	grant, err := c.TryAcquire(ctx, "tokens", 1, client.QuotaKey("acme"), client.CostFor("tokens", 0))
+	check(err)
+	fmt.Println(grant.Remaining, "left")
+	// Output: 998800 left
+}
+
+func ExamplePermit_Release() {
+	ctx, c := context.Background(), shared.Dial()
+	call := func(context.Context) error { return nil }
+
+	// The policy has: backend: {algorithm: concurrency, limit: 200, adaptive: true}
+	permit, err := c.Hold(ctx, "backend", 1)
+	check(err)
+	err = call(ctx)
+	permit.Release(err) // a breaker or an adaptive quota learns from the result
+
+	fmt.Println("it starts at", permit.Limit)
+	// Output: it starts at 20
+}

@@ -29,6 +29,10 @@ quotas:
   hourly:   {rate: 1/h, per: key}
   paced:    {rate: 20/s, burst: 1, per: key}
   database: {algorithm: concurrency, limit: 1, per: key}
+  backend:  {algorithm: concurrency, limit: 200, adaptive: true}
+  ip:       {rate: 100/d, per: key}
+  user:     {rate: 20/d, per: key}
+  tokens:   {rate: 1000000/month, per: key}
 `
 
 func TestMain(m *testing.M) {

@@ -15,7 +15,6 @@ func (*Acquire) kind() kind { return kindAcquire }
 func (a *Acquire) Code(c *codec.Coder) { (*account.Request)(a).Code(c) }
 
 func (a *Acquire) apply(m *Machine, from Address) {
-	m.effects.Work.items += len(a.Parts) / 8
 	m.accounts.Callers.Acquire(account.Caller(from), (*account.Request)(a))
 }
 

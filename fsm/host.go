@@ -21,6 +21,8 @@ func (h host) Stepwise() bool { return h.m.env.Stepwise() }
 // Step is for waiters and permits, which cost nothing below the level Stepwise.
 func (h host) Step() bool { return !h.Stepwise() || h.m.env.Step() }
 
+func (h host) Spend(steps int) { h.m.env.Spend(steps) }
+
 func (h host) NewID() uint64 {
 	h.m.root.lastID++
 	return h.m.root.lastID

@@ -32,8 +32,8 @@ const (
 	firstLimit = 20
 	// fewCalls is a load so light that there is nothing to shed.
 	fewCalls = 4
-	// probeEvery is in rounds. Without it a backend that has slowly become faster would keep a queue.
-	probeEvery = 32
+	// These are in rounds. Without regular probes a backend that has slowly become faster would keep a queue.
+	probeEvery, probeSoon = 32, 2
 	// waryRounds follow failures, and grow the limit only a little.
 	waryRounds = 8
 	// A share of failures counts as overload if it is failureMargin above one and a half times the usual one,
@@ -125,7 +125,7 @@ func (g *gauge) adjust(now sat.Time, ceiling int64) {
 		g.limit, g.untilProbe = scale(percentOf(load, aimedLatency), g.baseline, latency), max(g.untilProbe-probeEvery/4, 0)
 	case percent > overloadLatency, r.full && g.untilProbe == 0 && (percent >= busyLatency || g.limit == ceiling):
 		g.probe = probe{from: load, loaded: latency, previous: latency}
-		g.limit = max(percentOf(scale(load, min(g.baseline, latency), latency), probeDepth), load/4)
+		g.limit = max(scale(load, min(g.baseline, latency)*probeDepth/100, latency), load/4)
 	case r.full && percent < busyLatency:
 		g.grow(percent)
 	}
@@ -158,9 +158,13 @@ func (g *gauge) shedFailures(load int64, failures Ratio, served int64) {
 // continueProbe goes lower until latency is the known baseline or stops falling.
 func (g *gauge) continueProbe(load int64, latency time.Duration) {
 	p, percent := &g.probe, scale(100, latency, g.baseline)
+	// One that met a surprise may have run while the backend was changing, so another soon follows.
+	next := int64(probeSoon)
 	switch {
 	case percent >= 100-sameWithin && percent <= 100+sameWithin:
-		g.baseline = (g.baseline + latency) / 2
+		if g.baseline = (g.baseline + latency) / 2; scale(100, p.loaded, g.baseline) < graveLatency {
+			next = probeEvery
+		}
 	case load > 1 && scale(100, latency, p.previous) < 100-sameWithin:
 		g.limit, p.previous = percentOf(load, probeDepth), latency
 		return
@@ -168,7 +172,7 @@ func (g *gauge) continueProbe(load int64, latency time.Duration) {
 		g.baseline = min(latency, p.loaded)
 	}
 	g.limit = scale(percentOf(p.from, aimedLatency), min(g.baseline, p.loaded), p.loaded)
-	g.probe, g.untilProbe = probe{}, probeEvery
+	g.probe, g.untilProbe = probe{}, next
 }
 
 func percentOf(n, percent int64) int64 { return product(n, percent).divDown(100) }

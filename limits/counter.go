@@ -62,7 +62,10 @@ func (c *Counter) Move(now sat.Time) { c.moved = now }
 // Reset forgets what was spent and learnt. The permits that are out still count.
 func (c *Counter) Reset(now sat.Time) {
 	now = sat.Latest(now, c.at)
-	*c = Counter{terms: c.terms, at: now, held: c.held, circuit: circuit{changed: now}}
+	*c = Counter{terms: c.terms, at: now, held: c.held}
+	if c.terms.algorithm == Breaker {
+		c.circuit.changed = now
+	}
 }
 
 // outdated reports whether c must be carried over to r. A rule that admits nothing or everything leaves it
@@ -119,9 +122,12 @@ func (r Rule) adopt(c *Counter, at sat.Time) Counter {
 			next.level = next.level.minus(product(rescaled, 1))
 		}
 	case SlidingWindow, FixedWindow:
-		if r.Algorithm == SlidingWindow && old.window.used > 0 {
+		switch {
+		case r.Algorithm == SlidingWindow && old.window.used > 0:
 			next.window = window{slots: old.window.slots, used: old.window.used}
-		} else {
+		case r.Rate.Calendar != 0: // the period ends when it would anyway, and a bill needs the whole of it
+			r.record(&next.window, at, old.spent())
+		default:
 			r.record(&next.window, at, min(old.spent(), r.Rate.Count))
 		}
 	case Breaker:

@@ -15,7 +15,6 @@ import (
 
 	"github.com/sluicemq/sluice/client"
 	"github.com/sluicemq/sluice/fsm/policy"
-	"github.com/sluicemq/sluice/internal/refusal"
 	sluicehttp "github.com/sluicemq/sluice/transport/http"
 )
 
@@ -66,7 +65,7 @@ A file from "sluice export --with-tag" is applied only if nobody has changed the
 				a.tag = ""
 			}
 			err = a.run(cmd)
-			if isOutdated(err) && a.tag != "" {
+			if errors.Is(err, client.ErrPolicyChanged) && a.tag != "" {
 				return fmt.Errorf("%w\n`sluice export --with-tag` prints the present policy, and --dry-run --if-match '*' shows how the file differs from it", err)
 			}
 			return err
@@ -96,7 +95,7 @@ func (a *application) run(cmd *cobra.Command) error {
 		if err == nil {
 			return report(cmd, answer, changesText(answer))
 		}
-		if !isOutdated(err) || a.tag != "" || previews == maxPreviews {
+		if !errors.Is(err, client.ErrPolicyChanged) || a.tag != "" || previews == maxPreviews {
 			return err
 		}
 		fmt.Fprintln(os.Stderr, "sluice: the policy has changed meanwhile, so the file is compared with it again")
@@ -132,11 +131,6 @@ func (a *application) send(ctx context.Context, c *client.Client, tag string, dr
 		r.path += "&if_match=" + url.QueryEscape(tag)
 	}
 	return fetch[sluicehttp.PolicyChanges](ctx, c, r)
-}
-
-func isOutdated(err error) bool {
-	refused, ok := errors.AsType[*client.Error](err)
-	return ok && refusal.Code(refused.Code) == refusal.PolicyChanged
 }
 
 // tagText tells the reader of a dry run how to apply exactly what it shows.

@@ -16,9 +16,10 @@ import (
 type Host interface {
 	// Now is log time.
 	Now() sat.Time
-	// Stepwise and Step are those of a queue.Env.
+	// Stepwise, Step and Spend are those of a queue.Env.
 	Stepwise() bool
 	Step() bool
+	Spend(steps int)
 	// NewID returns a number that it never returned before.
 	NewID() uint64
 	PolicyOf(queue destination.Name) *queue.Policy

@@ -15,6 +15,9 @@ import (
 	"github.com/sluicemq/sluice/queue"
 )
 
+// claimsPerStep makes a request or a permit of many quotas cost more of an entry's work.
+const claimsPerStep = 2
+
 // Callers serves those who ask quotas for room themselves, and keeps their waitlists and permits.
 type Callers struct {
 	host      Host
@@ -60,7 +63,7 @@ func openCallers(s *store.Store, host Host, meters *Meters) *Callers {
 func (cs *Callers) Acquire(from Caller, r *Request) {
 	w := waiter{from: from, until: cs.host.Now().Add(r.Patience), order: arriving, Request: *r}
 	if shortage, answered := cs.attempt(&w); !answered {
-		cs.wait(w, shortage)
+		cs.arrive(w, shortage)
 	}
 }
 
@@ -171,6 +174,7 @@ func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 		cs.host.Answer(w.from, nil, refused)
 		return Shortage{}, true
 	}
+	cs.host.Spend(len(cs.claims) / claimsPerStep)
 	patience := w.until.Sub(cs.host.Now())
 	if s, short := cs.shortage(cs.claims, nil, cs.host.Now(), patience, w.order); short {
 		return s, false

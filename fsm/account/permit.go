@@ -3,6 +3,7 @@ package account
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -20,7 +21,9 @@ type permit struct {
 	began    sat.Time
 	held     []queue.Permit
 	reserved []reservation
-	expiry   Expiry
+	// delay is how long after it began a leaky bucket let the call start. It is 0 below the level Stepwise.
+	delay  time.Duration
+	expiry Expiry
 }
 
 func (p *permit) Code(c *codec.Coder) {
@@ -31,6 +34,7 @@ func (p *permit) Code(c *codec.Coder) {
 	codec.Records(c, &p.held)
 	codec.AddedRecord(c, codec.Stepwise, &p.expiry)
 	codec.AddedRecords(c, codec.Stepwise, &p.reserved)
+	codec.Added(c, codec.Stepwise, &p.delay, codec.Int)
 }
 
 func weighPermit(_ int, p *permit) int {
@@ -72,6 +76,9 @@ func (cs *Callers) checkPermits(r *Request) *refusal.Error {
 // outlasts its connection, and can be settled after a failover.
 func (cs *Callers) issue(w *waiter, p *permit, grant *Grant) {
 	p.id, p.owner, p.user, p.began = cs.host.NewID(), w.from.Owner, w.User, cs.host.Now()
+	if cs.host.Stepwise() {
+		p.delay = grant.Delay
+	}
 	if grant.Permit, grant.Detached = p.id, w.Detached || len(p.held) == 0; grant.Detached {
 		life := limits.MaxDuration
 		for _, h := range p.held {
@@ -87,7 +94,8 @@ func (cs *Callers) issue(w *waiter, p *permit, grant *Grant) {
 }
 
 func (cs *Callers) release(p *permit, result limits.Result) {
-	cs.quotas.Return(p.held, limits.Outcome{Result: result, Took: cs.host.Now().Sub(p.began), Began: p.began})
+	cs.host.Spend((len(p.held) + len(p.reserved)) / claimsPerStep)
+	cs.quotas.Return(p.held, limits.Outcome{Result: result, Took: cs.host.Now().Sub(p.began.Add(p.delay)), Began: p.began})
 	if expiry := p.expiry; expiry.Order != 0 {
 		cs.host.ExpirePermitAt(&expiry, sat.Time{}, p.id)
 	}

@@ -8,19 +8,36 @@ import (
 	"github.com/sluicemq/sluice/limits"
 )
 
-// A caller who asks several quotas waits on the list of one that is short, at the place of its arrival.
-// Being on all of them was turned down: one spent key would hold up every quota that it is asked with.
-// Being on only one would let two busy counters take turns in being short, for ever. So a caller
-// who moves on keeps the place that it has reached, if the wait that is left is a short one.
+// A caller who asks several quotas stands on the waitlist of each that is short or has one, at the place of its
+// arrival. On only one at a time, two busy counters could take turns in being short, for ever. On all for good, one
+// spent counter would hold up every other that it is asked with. So it gives up the front of one list while
+// another makes no headway, and gets its place back when it returns.
 
-// shortWait is always worth keeping a place for. A longer one is if the caller has waited as long already.
+// shortWait is always worth keeping a place for. A longer one is if the caller had waited as long before it began.
 const shortWait = time.Second
+
+// arrive is wait for a request that was just attempted.
+func (cs *Callers) arrive(w waiter, s Shortage) {
+	if w.Patience == 0 || !cs.mayWait(s) {
+		cs.refuse(&w, s)
+		return
+	}
+	if w.order, w.Quotas, w.Parts = 0, slices.Clone(w.Quotas), slices.Clone(w.Parts); cs.host.Stepwise() {
+		w.order = cs.host.NewID()
+		for _, claim := range cs.claims {
+			if cs.waitlists.Peek(claim.CounterID) != nil && cs.mayWait(Shortage{Claim: claim}) {
+				cs.join(w, claim.CounterID)
+			}
+		}
+	}
+	cs.wait(w, s)
+}
 
 // wait puts w on the waitlist for what it is short of, and takes it off those that it may not hold up.
 // It refuses one who cannot wait.
 func (cs *Callers) wait(w waiter, s Shortage) {
 	listed := slices.Contains(cs.places[w.from], s.CounterID)
-	if s.Final || !listed && (w.Patience == 0 || !cs.mayWait(s)) {
+	if s.Final || !listed && !cs.mayWait(s) {
 		cs.leaveAll(w.from)
 		cs.refuse(&w, s)
 		return
@@ -28,27 +45,35 @@ func (cs *Callers) wait(w waiter, s Shortage) {
 	if !listed {
 		cs.join(w, s.CounterID)
 	}
-	l := cs.waitlists.Edit(s.CounterID)
-	first := l.headedBy(w.from)
-	if first {
-		cs.retryAfter(l, s.RetryAfter)
+	awaited := cs.waitlists.Edit(s.CounterID)
+	if awaited.headedBy(w.from) {
+		cs.retryAfter(awaited, s.RetryAfter)
 	}
 	for _, id := range slices.Clone(cs.places[w.from]) {
-		switch {
-		case id == s.CounterID:
-		case !first || !cs.keepsPlace(&w, id, s):
+		switch l := cs.waitlists.Peek(id); {
+		case l == awaited:
+		case !cs.keepsPlace(&w, l, awaited):
 			cs.leave(w.from, id)
-		case cs.waitlists.Peek(id).headedBy(w.from):
-			cs.setDue(cs.waitlists.Edit(id), sat.Time{})
+		case l.headedBy(w.from):
+			cs.retryAfter(cs.waitlists.Edit(id), shortWait) // to see whether the other still makes headway
 		}
 	}
 }
 
-// keepsPlace reports whether w may hold up a waitlist while it is the first to wait out a shortage.
-// One key never holds up a counter that all keys share.
-func (cs *Callers) keepsPlace(w *waiter, id CounterID, s Shortage) bool {
-	waited := w.Patience - w.until.Sub(cs.host.Now())
-	return w.order != 0 && (id.Key != "" || s.Key == "") && s.RetryAfter <= max(waited, shortWait)
+// keepsPlace reports whether w may stay on one waitlist while it waits on another. One key never holds up a counter
+// that all keys share, and holds up another key only for its own turn.
+func (cs *Callers) keepsPlace(w *waiter, l, awaited *waitlist) bool {
+	switch key := awaited.id.Key; {
+	case w.order == 0 || key != "" && l.id.Key == "":
+		return false
+	case !l.headedBy(w.from):
+		return true
+	case key != "" && key != l.id.Key && !awaited.headedBy(w.from):
+		return false
+	}
+	now := cs.host.Now()
+	waited, stalled := w.Patience-w.until.Sub(now), now.Sub(awaited.movedAt)
+	return sat.Latest(awaited.due, now).Sub(awaited.movedAt) <= max(waited-stalled, shortWait)
 }
 
 // mayWait reports whether a caller with patience could join a waitlist instead of being refused.
@@ -66,17 +91,14 @@ func (cs *Callers) mayWait(s Shortage) bool {
 }
 
 func (cs *Callers) join(w waiter, id CounterID) {
-	if w.order == arriving {
-		if w.order, w.Quotas, w.Parts = 0, slices.Clone(w.Quotas), slices.Clone(w.Parts); cs.host.Stepwise() {
-			w.order = cs.host.NewID()
-		}
-	}
 	l := cs.waitlists.Edit(id)
 	if l == nil {
 		l = &waitlist{id: id}
 		cs.waitlists.Put(id, l)
 	}
-	l.add(w)
+	if l.add(w); l.headedBy(w.from) {
+		cs.noteMove(l)
+	}
 	cs.noteWaiter(w.from, id)
 }
 
@@ -85,10 +107,17 @@ func (cs *Callers) leave(who Caller, id CounterID) {
 	l := cs.waitlists.Edit(id)
 	if l.headedBy(who) {
 		cs.setDue(l, cs.host.Now())
+		cs.noteMove(l)
 	}
 	l.remove(who)
 	if cs.forgetWaiter(who, id); len(l.waiters) == 0 {
 		cs.drop(l)
+	}
+}
+
+func (cs *Callers) noteMove(l *waitlist) {
+	if cs.host.Stepwise() {
+		l.movedAt = cs.host.Now()
 	}
 }
 

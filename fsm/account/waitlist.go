@@ -18,8 +18,9 @@ type waitlist struct {
 	// due is when time alone will make room for the first, if it will.
 	due     sat.Time
 	waiters []waiter
-	// weight and units are the sums of theirs. Largest is at least the most that one asks for, and depends on
-	// when the list was read, so it may reach nothing but a refusal's words.
+	// movedAt is when it last got another first. It is kept from the level Stepwise.
+	movedAt sat.Time
+	// weight and units are the sums of theirs. Largest is the most that one has asked for since the list began.
 	weight  int
 	units   sat.Size
 	largest int64
@@ -45,6 +46,8 @@ func (l *waitlist) Code(c *codec.Coder) {
 			l.count(&l.waiters[i], 1)
 		}
 	}
+	codec.Added(c, codec.Stepwise, &l.largest, codec.Int)
+	codec.AddedRecord(c, codec.Stepwise, &l.movedAt)
 }
 
 func weighWaitlist(keyBytes int, l *waitlist) int { return queue.RecordWeight + 2*keyBytes + l.weight }
@@ -81,7 +84,10 @@ func (w *waiter) asks(quota string) (units sat.Size) {
 // count adds a waiter to the sums, or with a sign of -1 takes it off.
 func (l *waitlist) count(w *waiter, sign int) {
 	units := w.asks(l.id.Name)
-	if l.weight, l.largest = l.weight+sign*w.weight(), max(l.largest, units.Int64()); sign < 0 {
+	if w.order != 0 {
+		l.largest = max(l.largest, units.Int64())
+	}
+	if l.weight += sign * w.weight(); sign < 0 {
 		units = units.Negated()
 	}
 	l.units.Add(units)

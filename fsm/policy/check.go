@@ -96,7 +96,7 @@ func (d *Document) checkSize() error {
 		return fmt.Errorf("the policy has %d schedules; use at most %d, and let one message stand for many tasks", len(d.Schedules), maxSchedules)
 	case bytes > maxBytes:
 		return fmt.Errorf("the policy would take %s, and the most is %s; cover many queues with one pattern, "+
-			"or many keys with one quota", limits.Size(bytes).Approx(), limits.Size(maxBytes))
+			"and put many keys on a plan with `sluice plan import` in place of overrides", limits.Size(bytes).Approx(), limits.Size(maxBytes))
 	}
 	return nil
 }

@@ -44,7 +44,7 @@ func (s selection) quotas(yield func(Place) bool) {
 func (s selection) overrides(before, after *Document) (found selection) {
 	for quota := range s.quotas {
 		was, is := before.Quotas[quota.Name], after.Quotas[quota.Name]
-		meansTheSame := was.algorithm() == is.algorithm() && (is.PerKey() || is.PerUser())
+		meansTheSame := was.algorithm() == is.algorithm() && is.Keyed() && (was.TimeZone != nil || is.TimeZone == nil)
 		for key, override := range was.Overrides {
 			if !meansTheSame || is.Overrides[key] != override {
 				found = append(found, quota.override(key))

@@ -47,8 +47,8 @@ func allowanceOf(b *account.Balance) Allowance {
 
 // Balance reads one key's counter, and spends nothing. Whoever may spend it may read it.
 func (c Quotas) Balance(ctx context.Context, name, key string) (balance Balance, err error) {
-	if len(key) > message.MaxKey {
-		return balance, longKey()
+	if refused := checkQuotaKey(key); refused != nil {
+		return balance, refused
 	}
 	err = c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
 		quota, exists := state.Policy().Quotas[name]
@@ -86,10 +86,8 @@ func (c Quotas) Reset(ctx context.Context, name string, key *string) error {
 			return account.NoQuota(name)
 		case key == nil && quota.Keyed():
 			return refusal.New(refusal.BadRequest, "quota %q has a counter for each key or user; give the key whose counter is to be reset", name)
-		case len(command.Key) > message.MaxKey:
-			return longKey()
 		}
-		return nil
+		return checkQuotaKey(command.Key).OrNil()
 	})
 	if err == nil {
 		_, err = c.command(ctx, command)
@@ -97,6 +95,9 @@ func (c Quotas) Reset(ctx context.Context, name string, key *string) error {
 	return c.Hint(err, name)
 }
 
-func longKey() *refusal.Error {
-	return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", message.MaxKey)
+func checkQuotaKey(key string) *refusal.Error {
+	if len(key) > message.MaxKey {
+		return refusal.New(refusal.TooLarge, "the key is longer than %d bytes; use a hash of it", message.MaxKey)
+	}
+	return auth.CheckUnmasked(key)
 }

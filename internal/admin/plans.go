@@ -14,7 +14,6 @@ import (
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/destination"
-	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -74,7 +73,10 @@ func (c Plans) List(ctx context.Context) ([]PlanInfo, error) {
 
 // needPlans asks for the right to change every quota that has plans, since a key's plan holds in all of them.
 func needPlans(state fsm.View, p *auth.Permissions) *refusal.Error {
-	return cmp.Or(p.NeedAny(access.Admin), p.NeedOver(access.Admin, state.Accounts().PlannedQuotas()...))
+	if planned := state.Accounts().PlannedQuotas(); len(planned) > 0 {
+		return p.NeedOver(access.Admin, planned...)
+	}
+	return p.NeedOver(access.Admin, access.Everything)
 }
 
 // Keys lists up to limit of a plan's keys, from the given one on. They may be secrets, so it is not for viewers.
@@ -171,13 +173,11 @@ func (c Plans) assignInParts(ctx context.Context, all []account.Assignment, perC
 
 // Check refuses a key that no request could have. Any key may be taken off its plan.
 func (a Assignment) Check() *refusal.Error {
-	switch {
+	switch refused := checkQuotaKey(a.Key); {
 	case a.Key == "":
 		return refusal.New(refusal.BadRequest, "the key is empty; give the key or the user that is to be on the plan")
-	case len(a.Key) > message.MaxKey:
-		return longKey()
-	case a.Plan == "":
-		return nil
+	case refused != nil || a.Plan == "":
+		return refused
 	case !utf8.ValidString(a.Key):
 		return refusal.New(refusal.BadRequest, "the key %.60q is not UTF-8; save it as that, or use a hash of it", a.Key)
 	}

@@ -3,6 +3,9 @@ package admin
 import (
 	"cmp"
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
 	"maps"
 	"slices"
 
@@ -27,7 +30,14 @@ func (c Policy) Get(ctx context.Context) (_ *policy.Document, tag string, err er
 	if err != nil {
 		return nil, "", err
 	}
-	return may.Visible(whole), whole.Tag(), nil
+	return may.Visible(whole), c.tagOf(whole), nil
+}
+
+// tagOf is keyed, since a viewer knows all of the policy but its overrides' keys, and could otherwise try them out.
+func (c Policy) tagOf(doc *policy.Document) string {
+	mac := hmac.New(sha256.New, c.replica.Host().Key("policy tags"))
+	mac.Write([]byte(doc.Tag()))
+	return hex.EncodeToString(mac.Sum(nil)[:12])
 }
 
 // Rules returns the rules of every quota, for a gateway that must work out which apply.
@@ -75,7 +85,7 @@ func (c Policy) ChangeIf(ctx context.Context, check Precondition, change policy.
 		return cmp.Or(p.NeedAny(access.Admin), p.NeedToChange(old, &change), checkLongNames(state, &change)).OrNil()
 	})
 	if err == nil && check != nil {
-		err = check(old.Tag()).OrNil()
+		err = check(c.tagOf(old)).OrNil()
 	}
 	if err != nil {
 		return nil, "", err
@@ -85,7 +95,7 @@ func (c Policy) ChangeIf(ctx context.Context, check Precondition, change policy.
 		return nil, "", refusal.Invalid(err)
 	}
 	if dryRun {
-		return policy.Diff(old, changed), old.Tag(), nil
+		return policy.Diff(old, changed), c.tagOf(old), nil
 	}
 	// A node of the first release could not read the tag in the log, so until then this node's check has to do.
 	if check != nil && level >= codec.Stepwise {
@@ -95,7 +105,7 @@ func (c Policy) ChangeIf(ctx context.Context, check Precondition, change policy.
 	if err != nil {
 		return nil, "", err
 	}
-	return answer.Differences, changed.Tag(), nil
+	return answer.Differences, c.tagOf(changed), nil
 }
 
 // prepareChange checks a change, and gives its command and what that makes of old.

@@ -88,8 +88,12 @@ func TestACallerWhoAsksTwoBusyQuotasIsServedInItsTurn(t *testing.T) {
 					time.Sleep(330 * time.Millisecond)
 					before := others.Load()
 					f.hold(f.Client, "a,b", client.KeyFor("a", "A"), client.KeyFor("b", "B"), client.MaxWait(5*time.Second)).Release(nil)
-					// The faster quota goes on while it waits for the slower.
-					if passed := others.Load() - before; passed > 8*callers {
+					// Those who were there before it. One key does not hold up another, which goes on meanwhile.
+					allowed := int64(2*callers + 2)
+					if strings.Contains(quotas, "per: key") {
+						allowed *= 2
+					}
+					if passed := others.Load() - before; passed > allowed {
 						t.Errorf("%d were served while it waited", passed)
 					}
 				}
@@ -110,6 +114,25 @@ func TestASpentKeyDoesNotHoldUpTheQuotaThatItIsAskedWith(t *testing.T) {
 		}
 		f.awaitWaiting("user", 18)
 		f.Must(f.Client.Acquire(f.Ctx, "site,user", 1, client.QuotaKey("bob"), client.MaxWait(200*time.Millisecond)))
+	})
+}
+
+func TestACallerWhoWaitsForAStuckPoolLetsOthersPass(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := setUp(t, `quotas: {site: {rate: 10/s, burst: 1}, pool: {algorithm: concurrency, limit: 1}}`)
+		var others atomic.Int64
+		stuck, served := f.hold(f.Client, "pool"), make(chan error)
+		f.crowd(4, "site", "", &others)
+		time.Sleep(time.Second)
+		go func() { served <- f.via(1).Acquire(f.Ctx, "site,pool", 1) }()
+		if time.Sleep(10 * time.Second); others.Load() < 90 {
+			t.Errorf("the others got %d grants in 11 s", others.Load())
+		}
+		began := time.Now()
+		stuck.Release(nil)
+		if f.Must(<-served); time.Since(began) > 200*time.Millisecond {
+			t.Errorf("it was served %v after the release", time.Since(began))
+		}
 	})
 }
 
