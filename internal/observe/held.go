@@ -140,16 +140,23 @@ func (hs *holdups) review() (Held, error) {
 	held, known := Held{}, hs.searches
 	hs.searches = map[destination.Name]*heldSearch{}
 	for _, q := range queues {
-		if q.whole {
+		parts := heldParts{lanes: q.ready > 0 && (q.partly || hasRetries[q.name]), retries: q.delayed > 0 && hasRetries[q.name]}
+		if q.whole && (parts.retries || q.ready <= lanesPerLook) {
 			held.add(q.quota, q.name, q.ready)
+			parts.lanes = false
 		}
-		parts := heldParts{lanes: q.ready > 0 && !q.whole && (q.partly || hasRetries[q.name]), retries: q.delayed > 0 && hasRetries[q.name]}
 		if !q.wanted || parts == (heldParts{}) {
 			continue
 		}
-		if hs.searches[q.name] = known[q.name]; known[q.name] == nil || known[q.name].parts != parts {
-			hs.searches[q.name] = &heldSearch{name: q.name, parts: parts}
+		s := known[q.name]
+		if s == nil || s.parts != parts {
+			s = &heldSearch{name: q.name, parts: parts}
 		}
+		// A long queue may wait as a whole only now and then. Its search keeps its place meanwhile, and that count to go on from.
+		if s.spared = q.whole && parts.lanes; s.spared {
+			s.counted = map[string]int64{q.quota: q.ready}
+		}
+		hs.searches[q.name] = s
 	}
 	return held, nil
 }
@@ -158,6 +165,7 @@ func (hs *holdups) search(ctx context.Context, held Held) error {
 	ctx, cancel := context.WithTimeout(ctx, heldTime)
 	defer cancel()
 	waiting := slices.SortedFunc(maps.Values(hs.searches), func(a, b *heldSearch) int { return cmp.Compare(a.stepped, b.stepped) })
+	waiting = slices.DeleteFunc(waiting, func(s *heldSearch) bool { return s.spared })
 	for ; len(waiting) > 0 && ctx.Err() == nil; waiting = waiting[1:] {
 		s := waiting[0]
 		hs.steps++

@@ -17,6 +17,8 @@ type heldSearch struct {
 	name    destination.Name
 	parts   heldParts
 	stepped uint64
+	// spared says that counted is up to date without a search.
+	spared bool
 	// counted is the outcome of the last round, and counting that of the present one so far.
 	counted, counting map[string]int64
 

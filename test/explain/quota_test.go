@@ -66,6 +66,8 @@ func TestASharedDeliveryQuotaCountsWhatItHoldsBackInEachQueue(t *testing.T) {
 		}
 		other.Manage(http.MethodPost, "/pause")
 		s.expectWaiting("slow", held("a.q", 8))
+		s.publish(300)
+		s.expectWaiting("slow", held("a.q", 308))
 		s.Set(`quotas: {slow: {rate: 1000/s}}`)
 		s.expectWaiting("slow")
 	})
