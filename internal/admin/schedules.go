@@ -54,13 +54,15 @@ type ScheduleRefusal struct {
 func (c Schedules) List(ctx context.Context) ([]ScheduleInfo, error) {
 	var doc *policy.Document
 	var states []fsm.ScheduleState
+	var may *auth.Permissions
 	err := c.read(ctx, func(state fsm.View, p *auth.Permissions) error {
-		doc, states = p.Visible(state.Policy()), state.Schedules()
+		doc, states, may = state.Policy(), state.Schedules(), p
 		return p.NeedAny(access.View).OrNil()
 	})
 	if err != nil {
 		return nil, err
 	}
+	doc = may.Visible(doc)
 	all := []ScheduleInfo{}
 	for i := range states {
 		if settings, visible := doc.Schedules[states[i].Name]; visible {
