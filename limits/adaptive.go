@@ -91,11 +91,11 @@ func (g *gauge) report(c *Counter, n int64, o Outcome) {
 	if g.round.count(c.at, n, o); !g.round.complete(c.at) {
 		return
 	}
-	old, ceiling := g.limit, c.terms.capacity
+	old, load, ceiling := g.limit, g.round.peak, c.terms.capacity
 	g.adjust(c.at, ceiling)
 	g.limit = max(min(g.limit, ceiling), 1)
 	if g.round = (round{began: c.at, peak: c.held}); g.limit != old {
-		g.round.unsettled = (min(g.limit, c.held+n) + 1) / 2
+		g.round.unsettled = min(g.limit, percentOf(load, leap))
 	}
 }
 

@@ -14,9 +14,10 @@ import (
 type backend struct {
 	capacity int
 	takes    time.Duration
-	// varies makes the time of a call exponential, and flaky is the share that fails whatever the load.
-	varies, rejects bool
-	flaky           float64
+	// varies makes the time of a call exponential, and exact has calls end in waves. Flaky is the share that
+	// fails whatever the load.
+	varies, exact, rejects bool
+	flaky                  float64
 }
 
 // trial has more callers than the limit ever admits, in simulated time.
@@ -34,8 +35,8 @@ type call struct {
 	served      bool
 }
 
-// transit is the time for which a permit is out and its call is not at the backend.
-const transit = 3 * time.Millisecond
+// rejection is how long a call takes that the backend has no room for.
+const rejection = 3 * time.Millisecond
 
 func newTrial(ceiling int64, seed uint64) *trial {
 	return &trial{story: newStory(Rule{Algorithm: Concurrency, Limit: ceiling, Adaptive: true}), random: rand.New(rand.NewPCG(seed, 0))}
@@ -55,7 +56,7 @@ func (x *trial) run(span time.Duration) (goodput, latency float64) {
 		if c.result == Succeeded {
 			succeeded, took = succeeded+1, took+c.ends.Sub(c.began)
 		}
-		x.Return(&x.counter, x.now, 1, Outcome{Result: c.result, Took: c.ends.Sub(c.began) + transit, Began: c.began})
+		x.Return(&x.counter, x.now, 1, Outcome{Result: c.result, Took: c.ends.Sub(c.began), Began: c.began})
 	}
 	most := float64(x.capacity) * span.Seconds() / x.takes.Seconds() * (1 - x.flaky)
 	return float64(succeeded) / most, took.Seconds() / float64(max(succeeded, 1)) / x.takes.Seconds()
@@ -67,12 +68,15 @@ func (x *trial) admit() {
 	}
 	for len(x.queued) > 0 && (x.serving < x.capacity || x.rejects) {
 		c := x.queued[0]
-		x.queued, c.ends, c.result = x.queued[1:], x.now.Add(transit), Failed
+		x.queued, c.ends, c.result = x.queued[1:], x.now.Add(rejection), Failed
 		if c.served = x.serving < x.capacity; c.served {
 			x.serving++
 			factor := 0.99 + x.random.Float64()/50
-			if x.varies {
+			switch {
+			case x.varies:
 				factor = x.random.ExpFloat64()
+			case x.exact:
+				factor = 1
 			}
 			if c.ends = x.now.Add(time.Duration(factor * float64(x.takes))); x.random.Float64() >= x.flaky {
 				c.result = Succeeded
@@ -96,6 +100,7 @@ func TestAdaptiveLimitFollowsTheBackend(t *testing.T) {
 		"middling calls":       resized(backend{takes: 50 * ms}, 20, 5, 50),
 		"slow calls":           resized(backend{takes: 100 * ms}, 20, 5, 50),
 		"calls of all lengths": resized(backend{takes: 10 * ms, varies: true}, 20, 5, 50),
+		"calls in waves":       resized(backend{takes: 50 * ms, exact: true}, 20, 5, 50),
 		"it rejects":           resized(backend{takes: 50 * ms, rejects: true}, 20, 5, 50),
 		"it fails anyway":      resized(backend{takes: 20 * ms, flaky: 0.25}, 20, 5, 50),
 		"it starts small":      resized(backend{takes: 50 * ms}, 3, 150, 10),

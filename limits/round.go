@@ -12,7 +12,7 @@ const (
 	leastCalls, mostCalls = 10, 512
 	shortestRound         = 100 * time.Millisecond
 	precision             = 20
-	// One that has failures goes on until it has seen enough of them, or of calls, to trust their share.
+	// One that has failures goes on until it has enough calls to trust their share, or most have failed.
 	enoughFailures, enoughCalls = 16, 64
 	// longestCall keeps the square of a latency in microseconds within 63 bits.
 	longestCall = 30 * time.Minute
@@ -43,20 +43,21 @@ func (r *round) count(now sat.Time, n int64, o Outcome) {
 	case o.Result == Failed:
 		r.calls, r.failed = r.calls+1, r.failed+1
 	default:
-		micros := max(min(o.Took, longestCall).Microseconds(), 1)
+		// Deliveries that are acked together all report the time of the longest.
+		micros := max(min(o.Took, now.Sub(o.Began), longestCall).Microseconds(), 1)
 		r.calls, r.micros = r.calls+1, r.micros+micros
 		r.squares, r.busy = r.squares.plus(product(micros, micros)), r.busy.plus(product(micros, max(n, 0)))
 	}
 }
 
 func (r *round) complete(now sat.Time) bool {
-	if r.calls < leastCalls || now.Sub(r.began) < max(shortestRound, r.latency()) {
+	if r.calls < leastCalls || now.Sub(r.began) < max(shortestRound, r.latency()*3/2) {
 		return false
 	}
-	if r.failed > 0 && r.calls < enoughCalls || r.failed >= enoughFailures {
-		return r.failed >= enoughFailures && (r.failures() > mostFailures || r.precise())
+	if r.failed >= enoughFailures && r.failures() > mostFailures {
+		return true
 	}
-	return r.precise()
+	return (r.failed == 0 || r.calls >= enoughCalls) && r.precise()
 }
 
 // precise compares the standard error of the mean latency with the mean, both squared.

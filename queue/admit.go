@@ -1,11 +1,7 @@
 package queue
 
 import (
-	"cmp"
-	"time"
-
 	"github.com/sluicemq/sluice/internal/codec"
-	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/sat"
 )
 
@@ -19,10 +15,6 @@ const (
 	// steppedAside is a retry that has been delayed, so that those of other queues need not wait.
 	steppedAside
 )
-
-// A retry steps aside if its origin would hold it for longer than briefWait. It asks again within asideFor, so
-// that a change of rule reaches it, plus asideGap for each that is delayed, so that a backlog asks at a bounded rate.
-const briefWait, asideFor, asideGap = time.Second, 5 * time.Second, time.Millisecond
 
 // Ticket is a queue's place among those that wait for one counter of a quota. The host wakes only the
 // first of them, so that a token costs the same however many wait.
@@ -55,11 +47,8 @@ func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, admission) {
 	}
 	inLine := env.Stepwise() && wait.Quota != "" && q.Ticket.Quota == ""
 	switch left := wait.Until.Sub(env.Now); {
-	case wait.Origin != "" && q.Origins.mixed && left > briefWait && (!wait.PerKey || h.key == ""):
-		// Whole seconds, so that one entry serves many.
-		aside := min(left, asideFor) + time.Duration(q.backlog.delayed)*asideGap
-		due := env.Now.Add(aside + time.Second - time.Duration(env.Now.Add(aside).Nanos())%time.Second)
-		q.putBack(env, h.key, q.backlog.remove(env, h, ref.Place), due)
+	case wait.Origin != "" && q.Origins.mixed && left > BriefWait && (!wait.PerKey || h.key == ""):
+		q.stepAside(env, h, ref.Place, left)
 		return nil, steppedAside
 	case inLine && !wait.PerKey:
 		q.Ticket = Ticket{Quota: wait.Quota, Until: wait.Until}
@@ -73,42 +62,6 @@ func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, admission) {
 		q.retryAt = sat.Earliest(q.retryAt, wait.Until)
 	}
 	return nil, queueWaits
-}
-
-// originTerms is those of the queue that a retry came from, and for any other message the queue's own.
-func (q *Queue) originTerms(env *Env, ref *Ref) Terms {
-	if !env.Stepwise() {
-		return Terms{q.Name, &q.policy}
-	}
-	name, policy := q.origin(env, ref)
-	return Terms{name, policy}
-}
-
-// Origins says whose retries a queue holds. It is zero for one that holds none.
-type Origins struct {
-	// Latest is the origin of the last retry that came.
-	Latest destination.Name
-	// mixed says that other messages have come too, since the queue was last empty.
-	mixed bool
-}
-
-// Code lists the stored fields.
-func (o *Origins) Code(c *codec.Coder) {
-	codec.String(c, &o.Latest)
-	codec.Bool(c, &o.mixed)
-}
-
-// NoteArrival comes before a message is added from outside.
-func (q *Queue) NoteArrival(env *Env, ref *Ref) {
-	var origin destination.Name
-	if !ref.IsDead() && env.Stepwise() {
-		origin = ref.Origin()
-	}
-	if q.Ready()+q.Delayed()+q.Unacked() == 0 {
-		q.Origins = Origins{Latest: origin}
-	} else if origin != q.Origins.Latest {
-		q.Origins = Origins{cmp.Or(origin, q.Origins.Latest), true}
-	}
 }
 
 // renewTicket ends a dispatch. A queue keeps its old place in line until it has been served.

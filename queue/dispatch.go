@@ -75,10 +75,6 @@ func (q *Queue) dispatchOne(env *Env) bool {
 // metered says that messages never wait in a buffer: a delivery quota is about when work starts.
 func (q *Queue) metered() bool { return len(q.policy.DeliveryQuotas) > 0 }
 
-func (q *Queue) meteredByOrigin(env *Env, ref *Ref) bool {
-	return ref.Note != nil && len(q.originTerms(env, ref).Policy.DeliveryQuotas) > 0
-}
-
 // accepts reports whether c may have ref now as far as suspects go, or arranges to ask again.
 func (q *Queue) accepts(now sat.Time, c *Consumer, ref *Ref) bool {
 	from := c.acceptsFrom(ref)

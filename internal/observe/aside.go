@@ -3,17 +3,12 @@ package observe
 import (
 	"context"
 	"slices"
-	"time"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
 )
-
-// As package queue has it, a retry steps aside if its origin would hold it for longer than briefWait, and is then due
-// within asideFor, plus asideGap for each that is delayed.
-const briefWait, asideFor, asideGap = time.Second, 6 * time.Second, time.Millisecond
 
 // asideSurvey counts the delayed retries that wait for a gate of their origin. Nothing marks one that has
 // stepped aside, so it takes those that are due as soon, and whose gate is shut for long.
@@ -36,7 +31,7 @@ func (s *asideSurvey) step(r *replica.Replica) error {
 	err := r.Read(func(state fsm.View) error {
 		q, exists := state.Queue(s.name)
 		if gone = !exists; exists {
-			delayed, horizon = s.walk.Step(q), r.Now()+int64(asideFor+time.Duration(q.Stats().Delayed)*asideGap)
+			delayed, horizon = s.walk.Step(q), r.Now()+int64(queue.LongestAside(q.Stats().Delayed))
 		}
 		return nil
 	})

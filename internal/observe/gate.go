@@ -73,5 +73,5 @@ func (g gate) shut(state fsm.View, key queue.Key, size sat.Size, now int64) (shu
 	shortage, short := state.Accounts().Shortage([]account.Claim{claim}, nil, now, 0)
 	// A final shortage is one of metadata. A leaky bucket makes a publish late, but has a delivery wait.
 	shut = short && !shortage.Final || rule.Algorithm == limits.LeakyBucket && balance.Used >= rule.Burst
-	return shut, shut && (shortage.RetryAfter > briefWait || rule.Rate.Valid() && rule.Rate.Per/time.Duration(rule.Rate.Count) > briefWait)
+	return shut, shut && (shortage.RetryAfter > queue.BriefWait || rule.Rate.Valid() && rule.Rate.Per/time.Duration(rule.Rate.Count) > queue.BriefWait)
 }
