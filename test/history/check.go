@@ -21,6 +21,7 @@ const (
 	PurgeUndone  Violation = "a confirmed purge was undone"
 	NotAtomic    Violation = "a transaction was not atomic"
 	OverAdmitted Violation = "a quota admitted too much"
+	Misbilled    Violation = "a quota's balance did not follow from its calls"
 	Hung         Violation = "a call hung"
 )
 
@@ -70,6 +71,9 @@ func (h *History) Check() Findings {
 	}
 	h.checkTransactions(found, s)
 	h.checkQuota(found)
+	for _, l := range h.ledgers {
+		l.check(found)
+	}
 	return found
 }
 

@@ -100,6 +100,7 @@ type History struct {
 	transactions []transaction
 	purges       map[string][]purge
 	acquires     []acquire
+	ledgers      []*Ledger
 	noticed      Findings
 	confirms     int
 }
@@ -200,6 +201,9 @@ func (h *History) Totals() map[string]int {
 		} else {
 			totals["quota calls refused"]++
 		}
+	}
+	for _, l := range h.ledgers {
+		totals["quota calls in ledgers"] += len(l.calls) + l.refusals
 	}
 	return totals
 }

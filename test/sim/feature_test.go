@@ -21,6 +21,7 @@ import (
 var features = []func() feature{
 	work, ordered, backlog, limited, transactions, expiry, deadLetters, dedup, topics, purges, policyChanges,
 	dyingConsumers, longDelay, counters, waits, permits, deliveryQuotas, rations,
+	severalKeys, plans, reservations, calendar, adaptiveLimit, blockedKeys, rationedRetries,
 	moves, pausedKeys, schedules, hoard, wideTopic, farRefill,
 }
 

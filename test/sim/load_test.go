@@ -83,7 +83,8 @@ func (l *load) policy() []byte {
 	for _, u := range l.users {
 		queues, quotas = append(queues, u.queues...), append(quotas, u.quotas...)
 	}
-	return fmt.Appendf(nil, "queues: {%s}\nquotas: {%s}", strings.Join(queues, ",\n  "), strings.Join(quotas, ",\n  "))
+	file := fmt.Sprintf("queues: {%s}\nquotas: {%s}", strings.Join(queues, ",\n  "), strings.Join(quotas, ",\n  "))
+	return []byte(strings.NewReplacer(l.world.Misstated...).Replace(file))
 }
 
 // dial knows every machine, in an order of its own.

@@ -34,6 +34,27 @@ func TestWithoutSaturationAFarRefillBreaksTheCluster(t *testing.T) {
 	expectFinding(t, withRare("far refill", defence.Saturation), history.OverAdmitted, stopped, restless, negativeWait)
 }
 
+// The rules of quotas have no switch, so the cluster is given other rules than the checks expect.
+func TestAQuotaThatBreaksItsRuleIsSeen(t *testing.T) {
+	for name, c := range map[string]struct {
+		stated, given string
+		seen          history.Violation
+	}{
+		"several keys": {"rate: 8/3650d, per: key", "rate: 8/3650d", history.Misbilled},
+		"overdraft":    {"rate: 8/3650d", "rate: 8/3650d, overdraft: true", history.Misbilled},
+		"warm-up":      {", warm_up: 1h", "", history.Misbilled},
+		"plans":        {"banned: {rate: 0/s}", "banned: {}", history.Misbilled},
+		"reservations": {"rate: 40/3650d", "rate: 40/100ms", history.Misbilled},
+		"calendar":     {"rate: 30/month, time_zone: America/New_York", "algorithm: fixed-window, rate: 30/s", history.Misbilled},
+		"ceiling":      {"limit: 4, adaptive", "limit: 5, adaptive", history.Misbilled},
+		"retries":      {"charged: {algorithm: sliding-window, rate: 3/", "charged: {algorithm: sliding-window, rate: 4/", history.OverAdmitted},
+	} {
+		t.Run(name, func(t *testing.T) {
+			expectFinding(t, scenario{Misstated: []string{c.stated, c.given}, Faults: 400, Only: []string{"delay links"}}, c.seen)
+		})
+	}
+}
+
 // withRare has one mild fault, as the feature needs none.
 func withRare(feature string, without ...defence.Defence) scenario {
 	return scenario{Without: without, With: []string{feature}, Faults: 1, Only: []string{"delay links"}}

@@ -44,6 +44,8 @@ type scenario struct {
 	// Only narrows the faults, and leaves out the rare features that With does not name.
 	Only, With []string
 	Without    []defence.Defence
+	// Misstated has pairs of texts. The policy gets the second of each in place of the first, which the checks go by.
+	Misstated []string
 }
 
 // report is what a run gives back.
