@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -152,11 +153,16 @@ func (r *replay) compare(field string, got, recorded frame) error {
 		r.choices[c] = got.number(field)
 	case field == "body" && recorded["status"] != nil:
 		document, _ := got[field].([]byte)
-		return covers(document, recorded[field].([]byte))
+		return covers(withoutTag(document), withoutTag(recorded[field].([]byte)))
 	case !bytes.Equal(asJSON(got[field]), asJSON(recorded[field])):
 		return errDiffers
 	}
 	return nil
 }
+
+// policyTag differs from one cluster to the next, even for the same policy.
+var policyTag = regexp.MustCompile(`"tag": ?"\w+"`)
+
+func withoutTag(document []byte) []byte { return policyTag.ReplaceAll(document, []byte(`"tag":""`)) }
 
 var errDiffers = errors.New("it differs from the recording")

@@ -88,7 +88,7 @@ func serve(t *testing.T, file string, downtime time.Duration) *proc.Node {
 	return n
 }
 
-func eachTelling(t *testing.T, downtime time.Duration, check func(telling)) {
+func eachTelling(t *testing.T, downtime time.Duration, check func(s telling, release string)) {
 	eachRelease(t, func(t *testing.T, release string) {
 		files := map[string][]string{backupFile: {early}}
 		for _, logStore := range logStores {
@@ -103,7 +103,7 @@ func eachTelling(t *testing.T, downtime time.Duration, check func(telling)) {
 					return covers(request(t, n, http.MethodGet, "/v1/queues/"+early+".held", ""), []byte(`{"consumers": 0}`))
 				})
 				for _, word := range words {
-					t.Run(word, func(t *testing.T) { check(telling{t, n, word}) })
+					t.Run(word, func(t *testing.T) { check(telling{t, n, word}, filepath.Base(release)) })
 				}
 				shows(t, n, "/v1/replica/recount", `{"agrees": true}`)
 			})
@@ -112,7 +112,7 @@ func eachTelling(t *testing.T, downtime time.Duration, check func(telling)) {
 }
 
 func TestStoredDataIsAsItWasLeft(t *testing.T) {
-	eachTelling(t, 0, func(s telling) {
+	eachTelling(t, 0, func(s telling, release string) {
 		s.shows("/v1/policy", storedPolicy)
 		s.checkMessages()
 		s.checkRepeats()
@@ -120,7 +120,9 @@ func TestStoredDataIsAsItWasLeft(t *testing.T) {
 		s.checkFailures()
 		s.checkWaits()
 		s.checkSubscriptions()
-		s.checkQuotas()
+		if s.checkQuotas(); release != "v0.1.0" {
+			s.checkBilling()
+		}
 		s.checkUsers()
 		s.checkJMS()
 		s.checkWhatEndedWithItsConnection()
@@ -129,7 +131,7 @@ func TestStoredDataIsAsItWasLeft(t *testing.T) {
 
 // Timers and whatever expires are read only when they fall due.
 func TestStoredTimersFallDue(t *testing.T) {
-	eachTelling(t, 30*24*time.Hour, func(s telling) {
+	eachTelling(t, 30*24*time.Hour, func(s telling, _ string) {
 		s.takes("~.delayed", `{"body": "in an hour"}`)
 		s.takes("~.retried", `{"body": "failed once", "attempt": 2}`)
 		s.takes("~.again", `{"body": "failed elsewhere", "origin": "~.moved", "reason": "timeout"}`)
@@ -334,6 +336,41 @@ func (s telling) checkQuotas() {
 	if reply := c.try("acquire", frame{"quotas": []string{s.own("~.leaky")}}); reply["code"] != "quota_exceeded" {
 		s.t.Errorf("a spent leaky bucket gave %v", reply)
 	}
+}
+
+// billingPolicy has the keys that came after the first release.
+const billingPolicy = `{"quotas": {
+	"~.monthly": {"rate": "10/month", "time_zone": "Asia/Kathmandu", "per": "key", "plans": {"~-pro": {"rate": "100/month"}, "~-banned": {"rate": "0/month"}}},
+	"~.tokens": {"rate": "1/h", "burst": 100, "per": "key", "overdraft": true, "reserve_ttl": "1h"},
+	"~.warming": {"rate": "1/h", "burst": 30, "warm_up": "1h"},
+	"~.adaptive": {"algorithm": "concurrency", "limit": 50, "adaptive": true, "permit_ttl": "1h"}
+}}`
+
+func (s telling) checkBilling() {
+	s.shows("/v1/policy", billingPolicy)
+	s.shows("/v1/plans/~-pro/keys", `{"keys": ["~-ann", "~-bob"]}`)
+	for key, want := range map[string]string{
+		"ann": `{"plan": "~-pro", "remaining": 93}`, "bob": `{"plan": "~-pro", "remaining": 96}`, "cat": `{"remaining": 10}`, "eve": `{"plan": "~-banned", "limit": 0}`,
+	} {
+		s.shows("/v1/quotas/~.monthly?key=~-"+key, want)
+	}
+	var fresh struct {
+		ResetMS int64 `json:"reset_ms"`
+	}
+	testkit.Must(s.t, json.Unmarshal(s.request(http.MethodPost, "/v1/quotas/~.monthly/acquire?key=new", ""), &fresh))
+	const aheadOfUTC = 5*time.Hour + 45*time.Minute
+	if left := time.Duration(fresh.ResetMS) * time.Millisecond; (31*24*time.Hour - aheadOfUTC - left).Truncate(time.Hour) != 0 {
+		s.t.Errorf("in its first hour by UTC, January in Kathmandu has %v to go", left)
+	}
+	s.shows("/v1/quotas/~.tokens?key=deep", `{"remaining": 0, "used": 150}`)
+	s.shows("/v1/quotas/~.warming", `{"remaining": 24}`)
+	s.shows("/v1/quotas/~.adaptive", `{"remaining": 18}`)
+
+	var kept []struct{ Body string }
+	testkit.Must(s.t, json.Unmarshal(s.request(http.MethodGet, "/v1/queues/~.reservation/messages", ""), &kept))
+	s.shows("/v1/quotas/~.tokens?key=k", `{"remaining": 40}`)
+	s.request(http.MethodPost, "/v1/permits/"+kept[0].Body+"/release?used=20", "")
+	s.shows("/v1/quotas/~.tokens?key=k", `{"remaining": 70}`)
 }
 
 func (s telling) checkUsers() {

@@ -218,7 +218,13 @@ func (s script) useQuotas() {
 	s.refused(err, client.ErrQuotaExceeded)
 	s.refused(s.Acquire(ctx, "api", 6, key), client.ErrOverBurst)
 
-	permit, err := s.Hold(ctx, "pool", 1)
+	permit, err := s.Hold(ctx, "api,pool", 1, client.KeyFor("api", "bob"), client.CostFor("api", 4), client.Reserve())
+	testkit.Must(s.t, err)
+	testkit.Must(s.t, permit.SettleEach(ctx, nil, client.Cost{Quota: "api", Used: 2}))
+	_, err = s.TryAcquire(ctx, "api", 3, client.QuotaKey("bob"))
+	testkit.Must(s.t, err)
+
+	permit, err = s.Hold(ctx, "pool", 1)
 	testkit.Must(s.t, err)
 	permit.Abandon()
 	permit, err = s.Hold(ctx, "pool,fuse", 1)

@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"slices"
@@ -27,6 +28,7 @@ func tell(s telling) {
 	st.actOnMessages()
 	st.subscribe()
 	st.spendQuotas()
+	st.billKeys()
 	st.speakJMS()
 	st.leaveWorkInHand()
 }
@@ -164,6 +166,30 @@ func (s story) spendQuotas() {
 	s.awaitDocument("/v1/quotas/~.awaited", `{"waiting": 2}`)
 	s.write(encode(s.conn.t, frame{"op": "cancel", "id": withdrawn}))
 	s.await("reply", "id", withdrawn)
+}
+
+// billKeys leaves what checkBilling looks for.
+func (s story) billKeys() {
+	s.request(http.MethodPatch, "/v1/policy", `{"set": `+billingPolicy+`}`)
+	acquire := func(quotas, query string) (permit uint64) {
+		var grant struct{ Permit uint64 }
+		testkit.Must(s.conn.t, json.Unmarshal(s.request(http.MethodPost, "/v1/quotas/"+quotas+"/acquire?"+query, ""), &grant))
+		return grant.Permit
+	}
+	s.request(http.MethodPatch, "/v1/plans", `[{"key": "~-ann", "plan": "~-pro"}, {"key": "~-eve", "plan": "~-banned"}]`)
+	acquire("~.monthly,~.tokens", "key.~.monthly=~-ann&n.~.monthly=7&key.~.tokens=deep&n.~.tokens=150")
+	acquire("~.monthly", "key=~-bob&n=4")
+	s.request(http.MethodPut, "/v1/plans/~-pro/keys/~-bob", "")
+	acquire("~.monthly", "key=~-cat&n=4")
+	s.request(http.MethodPost, "/v1/quotas/~.monthly/reset?key=~-cat", "")
+
+	s.request(http.MethodPost, fmt.Sprintf("/v1/permits/%d/release?used=10", acquire("~.tokens", "key=k&n=30&reserve")), "")
+	s.publish("~.reservation", frame{"body": fmt.Sprint(acquire("~.tokens", "key=k&n=50&reserve"))})
+	acquire("~.warming", "n=2")
+	acquire("~.adaptive", "n=2")
+
+	s.send("acquire", frame{"charges": []frame{{"quota": s.own("~.tokens"), "key": "deep", "n": 1}, {"quota": s.own("~.warming"), "n": 2}}, "wait_ms": 24 * hour})
+	s.awaitDocument("/v1/quotas/~.tokens", `{"waiting": 1}`)
 }
 
 func (s story) awaitDocument(path, want string) {
