@@ -23,6 +23,8 @@ func (h host) Step() bool { return !h.Stepwise() || h.m.env.Step() }
 
 func (h host) Spend(steps int) { h.m.env.Spend(steps) }
 
+func (h host) Revision() uint64 { return h.m.root.policyVersion }
+
 func (h host) NewID() uint64 {
 	h.m.root.lastID++
 	return h.m.root.lastID

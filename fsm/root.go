@@ -33,7 +33,7 @@ type root struct {
 	purging int
 	// fallbacks lists the dead-letter queues that messages have named.
 	fallbacks []destination.Name
-	// policyVersion counts the changes of policy since the level Stepwise began.
+	// policyVersion counts the changes of policy, and of keys' plans and balances, since the level Stepwise began.
 	policyVersion uint64
 	// erased is the last entry in which an operator's purge or deletion freed messages.
 	erased uint64

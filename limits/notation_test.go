@@ -48,7 +48,7 @@ func TestRatesKeepTheirPeriod(t *testing.T) {
 			"1000/month": {Count: 1000, Per: 30 * day, Calendar: Month}, "5 per Week": {Count: 5, Per: 7 * day, Calendar: Week},
 			"1M/MIN": {Count: 1e6, Per: time.Minute}, "0.125/s": {Count: 1, Per: 8 * time.Second}, "1.1250/s": {Count: 9, Per: 8 * time.Second},
 		},
-		"1000/M", "1000 per M", "5/2M", "1.000/s", "1,000/s", "12.500 MB/s", "1/3months", "0.5/month", "1/year", "unlimited/s",
+		"1000/M", "10Mb/s", "1000 per M", "5/2M", "1.000/s", "1,000/s", "12.500 MB/s", "1/3months", "0.5/month", "1/year", "unlimited/s",
 		"", "100", "/s", "-1/s", "1/0", "1/0s", "1/30", "1/s/s", "0.000000000001/h", "1000000000000001/s", "0,2/s")
 }
 

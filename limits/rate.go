@@ -33,6 +33,7 @@ type Rate struct {
 
 var (
 	capitalM = regexp.MustCompile(`(/|\s(?i:per)\s)[\s0-9.]*M\s*$`)
+	bitUnit  = regexp.MustCompile(`[0-9.\s][KMGTP]i?b\s*(/|\s(?i:per)\s)`)
 	grouped  = regexp.MustCompile(`^\s*([1-9][0-9]{0,2})[.,]([0-9]{3})\s*(\pL*)\s*(/|\s(?i:per)\s)`)
 )
 
@@ -72,10 +73,13 @@ func ParseRate(text string) (Rate, error) {
 	return rate, nil
 }
 
-// checkAmbiguity refuses what readers take in two ways that are a thousand times apart or more.
+// checkAmbiguity refuses what readers take in two ways that are far apart.
 func checkAmbiguity(text string) error {
 	if capitalM.MatchString(text) {
 		return fmt.Errorf("%.40q is ambiguous, as M could be a minute or a month; write m or month", text)
+	}
+	if bitUnit.MatchString(text) {
+		return fmt.Errorf("%.40q is ambiguous, as b could be bits or bytes; write bytes, with a B", text)
 	}
 	if m := grouped.FindStringSubmatch(text); m != nil {
 		fraction := strings.TrimSuffix(m[1]+"."+strings.TrimRight(m[2], "0"), ".")

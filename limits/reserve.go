@@ -36,7 +36,10 @@ func (c *Counter) Reserve() {
 // Settle corrects the estimate that was reserved at the time began. An overrun is charged now, whether or
 // not there is room.
 func (r Rule) Settle(c *Counter, now, began sat.Time, estimate, used int64) {
-	if !r.Settles() || !r.Counts() {
+	if !r.Counts() { // the key has been suspended or freed since, and what it used is still its to pay for
+		r.Algorithm, r.Rate, r.Burst, r.Zone.Name = c.terms.algorithm, c.terms.rate, c.terms.capacity, c.terms.zone
+	}
+	if !r.Settles() {
 		return
 	}
 	if used > estimate {

@@ -20,6 +20,8 @@ type Host interface {
 	Stepwise() bool
 	Step() bool
 	Spend(steps int)
+	// Revision is above 0 from the level Stepwise, and rises with each change of the policy or of a key's plan.
+	Revision() uint64
 	// NewID returns a number that it never returned before.
 	NewID() uint64
 	PolicyOf(queue destination.Name) *queue.Policy

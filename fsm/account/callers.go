@@ -62,6 +62,8 @@ func openCallers(s *store.Store, host Host, meters *Meters) *Callers {
 // Acquire answers a request, at once or after a wait. It keeps nothing of r.
 func (cs *Callers) Acquire(from Caller, r *Request) {
 	w := waiter{from: from, until: cs.host.Now().Add(r.Patience), order: arriving, Request: *r}
+	cs.quotas.plans.heed(r)
+	w.Hint = PlanHint{}
 	if shortage, answered := cs.attempt(&w); !answered {
 		cs.arrive(w, shortage)
 	}

@@ -40,17 +40,27 @@ func (id CounterID) Compare(other CounterID) int {
 type quota struct {
 	name string
 	policy.Quota
-	// common is the rule for keys with no plan and no override.
-	common limits.Rule
+	// common is the rule for keys with no plan and no override, and planned that for the keys on each plan.
+	common  limits.Rule
+	planned map[string]*limits.Rule
 }
 
-func newQuota(name string, q policy.Quota) *quota { return &quota{name, q, q.Rule("", "")} }
+func newQuota(name string, settings policy.Quota) *quota {
+	q := &quota{name: name, Quota: settings, common: settings.Rule("", "")}
+	if len(q.Plans) > 0 {
+		q.planned = make(map[string]*limits.Rule, len(q.Plans))
+	}
+	for plan := range q.Plans {
+		q.planned[plan] = new(q.Rule(plan, ""))
+	}
+	return q
+}
 
 func (q *quota) ruleFor(plan, key string) limits.Rule {
-	if _, overridden := q.Overrides[key]; overridden || plan != "" {
+	if _, overridden := q.Overrides[key]; overridden {
 		return q.Rule(plan, key)
 	}
-	return q.common
+	return *cmp.Or(q.planned[plan], &q.common)
 }
 
 func (q *quota) counterID(key, user string) CounterID {

@@ -2,7 +2,9 @@ package account
 
 import (
 	"cmp"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
@@ -91,11 +93,49 @@ func (ps *Plans) of(key string) string {
 	} else if ps.store.Missed() {
 		return ""
 	}
+	ps.remember(key, plan)
+	return plan
+}
+
+func (ps *Plans) remember(key, plan string) {
 	if len(ps.recent) == recentKeys {
 		clear(ps.recent)
 	}
 	ps.recent[key] = plan
-	return plan
+}
+
+// keysOf yields the key of each of a request's quotas that has plans.
+func (ps *Plans) keysOf(r *Request) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i, name := range r.Quotas {
+			if q := ps.counting.rules[name]; q != nil && len(q.Plans) > 0 && !yield(q.counterID(r.Part(i).Key, r.User).Key) {
+				return
+			}
+		}
+	}
+}
+
+func (ps *Plans) hint(r *Request) (h PlanHint) {
+	for key := range ps.keysOf(r) {
+		if h.Revision != 0 {
+			h.Plans += ","
+		}
+		h.Revision, h.Plans = ps.counting.host.Revision(), h.Plans+ps.of(key)
+	}
+	return h
+}
+
+// heed remembers the plans of a request's hint, unless something has changed since they were read.
+func (ps *Plans) heed(r *Request) {
+	if r.Hint.Revision == 0 || r.Hint.Revision != ps.counting.host.Revision() {
+		return
+	}
+	rest := r.Hint.Plans
+	for key := range ps.keysOf(r) {
+		var plan string
+		plan, rest, _ = strings.Cut(rest, ",")
+		ps.remember(key, plan)
+	}
 }
 
 // Work is how many records one assignment can change.

@@ -76,7 +76,7 @@ func (p *permit) checkCosts(costs []Cost) *refusal.Error {
 		case cost.Quota != "" && !slices.ContainsFunc(p.reserved, func(r reservation) bool { return r.Name == cost.Quota }):
 			return refusal.New(refusal.BadRequest, "permit %d has no estimate for quota %q, and is still held; give the cost of %q", p.id, cost.Quota, p.reserved[0].Name)
 		case cost.Quota != "":
-		case len(unnamed) == 0 || slices.ContainsFunc(unnamed, func(r reservation) bool { return r.estimate != unnamed[0].estimate }):
+		case !alike(unnamed):
 			return refusal.New(refusal.BadRequest, "it is not clear which estimate of permit %d the cost is for, so it is still held; "+
 				"name the quota of each cost, as in used.%s", p.id, p.reserved[0].Name)
 		}
@@ -84,10 +84,15 @@ func (p *permit) checkCosts(costs []Cost) *refusal.Error {
 	return nil
 }
 
+// alike reports whether reservations were made with one estimate. Several of 1 may be no estimates at all.
+func alike(all []reservation) bool {
+	return len(all) == 1 || len(all) > 1 && !slices.ContainsFunc(all, func(r reservation) bool { return r.estimate != all[0].estimate || r.estimate == 1 })
+}
+
 // settle corrects an estimate. An overrun needs no room, not even for its counter: the work has been done.
 func (qs *Quotas) settle(r reservation, began sat.Time, used int64) {
 	rule, exists := qs.rule(r.CounterID)
-	if !exists || !rule.Counts() || used <= r.estimate && qs.counters.Peek(r.CounterID) == nil {
+	if !exists || (used <= r.estimate || !rule.Counts()) && qs.counters.Peek(r.CounterID) == nil {
 		return
 	}
 	n := qs.needCounter(r.CounterID)

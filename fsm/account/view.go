@@ -61,6 +61,8 @@ func (v View) Refusal(s Shortage) *refusal.Error { return v.a.Meters.Refusal(s) 
 // Forecast is what a Request can expect of the log.
 type Forecast struct {
 	Claims []Claim
+	// Hint is for the request, if it is to be proposed.
+	Hint PlanHint
 	// Refusal is set if it is sure to be refused. Counter is then the one that falls short, and
 	// Grant describes it.
 	Refusal *refusal.Error
@@ -78,7 +80,7 @@ func (v View) Forecast(r *Request, ahead map[MeterID]int64, now int64) Forecast 
 	}
 	s, short := cs.shortage(claims, ahead, sat.At(now), r.Patience, arriving)
 	if !short || r.Patience > 0 && cs.mayWait(s) {
-		return Forecast{Claims: claims}
+		return Forecast{Claims: claims, Hint: v.a.Plans.hint(r)}
 	}
 	s = cs.longest(s, claims, sat.At(now), r.Patience)
 	return Forecast{Claims: claims, Refusal: v.Refusal(s), Counter: s.CounterID, Grant: *cs.describe(s)}

@@ -40,7 +40,7 @@ func (d *Document) CheckSlips(next *Document) error {
 // CheckKey refuses a key for an override or a plan that is meant as a pattern, or is still in curly quotes.
 // It would be taken as it stands, and never match.
 func CheckKey(key string) error {
-	if strings.Trim(key, "*") != key || key == ">" || strings.HasSuffix(key, ".>") {
+	if strings.Contains(key, "*") || key == ">" || strings.HasSuffix(key, ".>") {
 		return fmt.Errorf("%.60q looks like a pattern, and keys are only matched whole; define a plan, and put each key on it with `sluice plan set`", key)
 	}
 	return checkQuotes(key)

@@ -14,6 +14,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/ratelimit"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
@@ -180,6 +181,8 @@ func (a Assignment) Check() *refusal.Error {
 		return refused
 	case !utf8.ValidString(a.Key):
 		return refusal.New(refusal.BadRequest, "the key %.60q is not UTF-8; save it as that, or use a hash of it", a.Key)
+	case ratelimit.Key(a.Key) != a.Key:
+		return refusal.New(refusal.BadRequest, "the key has %d bytes, so gateways and the middleware count it by its hash; use %s", len(a.Key), ratelimit.Key(a.Key))
 	}
 	if err := policy.CheckKey(a.Key); err != nil {
 		return refusal.Invalid(err)

@@ -54,6 +54,7 @@ func (s *Session) Acquire(request Request, ask *Acquire) {
 			return nil
 		}
 		a := &acquisition{session: s, request: request, claims: forecast.Claims}
+		command.Hint = forecast.Hint
 		a.ticket = b.proposals.Propose(command, a)
 		if ask.Wait == 0 {
 			b.admission.claim(a.claims, 1)

@@ -7,6 +7,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -107,6 +108,8 @@ func TestAnAssignmentThatCouldNeverHoldIsRefused(t *testing.T) {
 		for body, kind := range map[string]error{
 			`[{"key": "ann", "plan": "pro"}, {"key": "bob", "plan": "por"}]`:   client.ErrNotFound,
 			`[{"key": "ann", "plan": "pro"}, {"key": "pro-*", "plan": "pro"}]`: client.ErrBadRequest,
+			`[{"key": "` + strings.Repeat("k", 300) + `", "plan": "pro"}]`:     client.ErrBadRequest,
+			`[{"key": "pro-*-eu", "plan": "pro"}]`:                             client.ErrBadRequest,
 			`[{"key": "ann", "plan": "pro"}, {"key": "", "plan": "pro"}]`:      client.ErrBadRequest,
 			`[{"key": "ann", "plan": "pro"}, {"key": "bob", "tier": "pro"}]`:   client.ErrBadRequest,
 		} {
@@ -190,5 +193,27 @@ func TestARateInBytesChargesAMessageItsSize(t *testing.T) {
 		f.On("jobs").Publish(strings.Repeat("x", 1000))
 		_, err := f.Client.Publish(f.Ctx, "jobs", make([]byte, 25))
 		f.refusal(err, client.ErrQuotaExceeded, "ingest")
+	})
+}
+
+func TestAGrantGoesByThePlanOfItsPlaceInTheLog(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := setUp(t, `quotas: {a: {rate: 0/m, per: key, plans: {pro: {rate: 1000/s}}}, b: {rate: 1000/s, per: key, plans: {pro: {rate: 900/s}}}}`)
+		for round := range 20 {
+			f.assign("ann", "pro")
+			var callers sync.WaitGroup
+			for i := range 9 {
+				callers.Go(func() {
+					_, _ = f.via(i).TryAcquire(f.Ctx, "b,a", 1, client.KeyFor("a", "ann"), client.KeyFor("b", "bob"))
+				})
+				if i == round%9 {
+					callers.Go(func() { f.do(http.MethodDelete, "/v1/plans/pro/keys/ann", nil) })
+				}
+			}
+			callers.Wait()
+			if f.expectAdmitted(0, 3, "a", "ann"); f.balance("b", "bob").Plan != "" {
+				t.Fatal("the other key has got a plan")
+			}
+		}
 	})
 }

@@ -92,6 +92,7 @@ quotas:
 		f.expectRemaining("input", "ann", 9000)
 		f.expectRemaining("output", "ann", 10_000)
 
+		f.refusal(f.reserve("calls,input", 1).Settle(f.Ctx, 300), client.ErrBadRequest, "")
 		f.post(0, "/v1/quotas/pool/acquire?reserve", http.StatusBadRequest)
 		f.refusal(f.hold(f.Client, "pool").Settle(f.Ctx, 1), client.ErrBadRequest, "")
 	})
@@ -114,5 +115,17 @@ func TestAnOverdraftAdmitsWhileAnythingIsLeft(t *testing.T) {
 			t.Errorf("%d were granted, and %d units are used", granted.Load(), *b.Used)
 		}
 		f.post(0, "/v1/quotas/tokens/acquire?key=bob&n=5000", http.StatusOK)
+	})
+}
+
+func TestAKeyThatIsSuspendedMeanwhilePaysWhatItUsed(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := setUp(t, "quotas: {tokens: {per: key, rate: 1000/month, time_zone: Europe/Berlin, plans: {suspended: {rate: 0/m}}}}")
+		over, under := f.reserve("tokens", 100), f.reserve("tokens", 100)
+		f.assign("ann", "suspended")
+		f.Must(over.Settle(f.Ctx, 250))
+		f.Must(under.Settle(f.Ctx, 50))
+		f.do(http.MethodDelete, "/v1/plans/suspended/keys/ann", nil)
+		f.expectRemaining("tokens", "ann", 700)
 	})
 }
