@@ -24,6 +24,7 @@ func (r Rule) checkTokens(c *Counter, n int64) Verdict {
 	v := Verdict{RetryAfter: r.Rate.drainTime(level.plus(needed).minus(brim))}
 	if v.OK = v.RetryAfter == 0; v.OK {
 		level = level.plus(product(n, price))
+		v.Surcharge = Ratio(product(price-int64(r.Rate.Per), int64(Whole)).divDown(int64(r.Rate.Per)))
 	}
 	v.Remaining = brim.minus(level).divDown(price)
 	v.Reset = r.Rate.drainTime(level)

@@ -40,6 +40,9 @@ func (r *Ratio) UnmarshalJSON(data []byte) (err error) {
 	return err
 }
 
+// Of is that share of n, rounded down.
+func (r Ratio) Of(n int64) int64 { return product(n, int64(r)).divDown(int64(Whole)) }
+
 // reached reports whether part is at least r of total. A zero ratio is never reached.
 func (r Ratio) reached(part, total int64) bool {
 	return r > 0 && !product(part, int64(Whole)).less(product(total, int64(r)))

@@ -69,6 +69,8 @@ type Verdict struct {
 	Remaining, Limit int64
 	// Reset is how long until all of Limit is available again, where time alone does that.
 	Reset time.Duration
+	// Surcharge is what a cold token bucket takes for the grant beyond its units, as a share of them.
+	Surcharge Ratio
 }
 
 // Closed reports whether r admits nothing.

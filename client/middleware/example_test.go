@@ -61,8 +61,9 @@ func ExampleGuard_Handler() {
 
 // The quotas are address: {rate: 3/d, per: key} and user: {rate: 1/d, per: key}.
 func ExampleKeyFor() {
-	guard := middleware.New(c, "address,user", patient, middleware.KeyFor("user", middleware.Header("X-User")))
-	handler := guard.Handler(hello, middleware.RemoteIP)
+	guard := middleware.New(c, "address,user", middleware.Timeout(5*time.Second),
+		middleware.KeyFor("user", middleware.Header("X-User")))
+	handler := guard.Handler(hello, middleware.RemoteIP) // the key of the other quotas
 
 	request := httptest.NewRequest(http.MethodGet, "/", nil)
 	request.RemoteAddr = freshKey()
@@ -83,10 +84,13 @@ func ExampleKeyFor() {
 
 // The quota is tokens: {rate: 10000/month, per: key}.
 func ExampleReserve() {
-	guard := middleware.New(c, "tokens", patient, middleware.Reserve("tokens", func(*http.Request) int64 { return 8000 }))
+	guard := middleware.New(c, "tokens", middleware.Timeout(5*time.Second),
+		middleware.Reserve("tokens", func(*http.Request) int64 { return 8000 }))
 	chat := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "an answer of 1,200 tokens")
-		check(middleware.Used(r.Context(), "tokens", 1200))
+		if err := middleware.Used(r.Context(), "tokens", 1200); err != nil {
+			log.Print(err) // a misspelt quota, or a report after the call's end
+		}
 	})
 	handler := guard.Handler(chat, always(freshKey()))
 

@@ -190,7 +190,7 @@ func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 			held = append(held, queue.Permit{Quota: claim.Name, Key: claim.Key, N: claim.Amount.Int64()})
 		}
 		if w.Reserve && cs.quotas.rules[claim.Name].common.Settles() {
-			reserved = append(reserved, reserve(claim, taken))
+			reserved = append(reserved, reserve(claim, taken, v.Surcharge))
 		}
 		grant.Delay = max(grant.Delay, v.Delay)
 		if v.Limit > 0 && cs.counts(claim.Name) && (grant.Limit == 0 || v.Remaining < grant.Remaining) {

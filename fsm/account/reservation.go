@@ -6,6 +6,7 @@ import (
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/limits"
 )
 
 // reservation is an estimate that a counter was asked for.
@@ -13,21 +14,23 @@ type reservation struct {
 	CounterID
 	estimate int64
 	// charged is false if the counter did not take it, as for a key with no limit.
-	charged bool
+	charged   bool
+	surcharge limits.Ratio
 }
 
 // reserve follows a charge, which was taken from a counter or from nil.
-func reserve(claim Claim, taken *counter) reservation {
+func reserve(claim Claim, taken *counter, surcharge limits.Ratio) reservation {
 	if taken != nil {
 		taken.Reserve()
 	}
-	return reservation{claim.CounterID, claim.Amount.Int64(), taken != nil}
+	return reservation{claim.CounterID, claim.Amount.Int64(), taken != nil, surcharge}
 }
 
 func (r *reservation) Code(c *codec.Coder) {
 	r.CounterID.Code(c)
 	codec.Int(c, &r.estimate)
 	codec.Bool(c, &r.charged)
+	codec.Int(c, &r.surcharge)
 }
 
 // Cost is what a reservation really used of a quota. With no Quota it is for those that have no Cost of their own.
@@ -96,7 +99,12 @@ func (qs *Quotas) settle(r reservation, began sat.Time, used int64) {
 		return
 	}
 	n := qs.needCounter(r.CounterID)
-	rule.Settle(&n.Counter, qs.host.Now(), began, r.estimate, used)
+	estimate := r.estimate
+	if refund := estimate - max(used, 0); refund > 0 { // it is given back at the price that it was taken at
+		estimate += r.surcharge.Of(estimate)
+		used = estimate - refund - r.surcharge.Of(refund)
+	}
+	rule.Settle(&n.Counter, qs.host.Now(), began, estimate, used)
 	qs.watch(r.CounterID, n, rule)
 	qs.returned = append(qs.returned, r.CounterID)
 }

@@ -26,6 +26,10 @@ func (a Allowance) over(base Allowance) Allowance {
 	return Allowance{cmp.Or(a.Rate, base.Rate), cmp.Or(a.Burst, base.Burst), cmp.Or(a.Limit, base.Limit), cmp.Or(a.MaxWait, base.MaxWait)}
 }
 
+func (a Allowance) closed() bool {
+	return a.Rate != nil && a.Rate.Count == 0 || a.Limit != nil && *a.Limit == 0
+}
+
 // absolute names a setting that admits nothing or everything, if there is one.
 func (a Allowance) absolute() (key string) {
 	switch {

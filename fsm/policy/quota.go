@@ -29,10 +29,14 @@ type Quota struct {
 	Overrides map[string]Allowance `json:"overrides,omitempty"`
 }
 
-// Rule is the limit on one key or user, who is on a plan or on "". An override goes before the plan. The
-// rule's Since and the shifts of its Zone are left to the caller, who has them in the state.
+// Rule is the limit on one key or user, who is on a plan or on "". An override goes before the plan, unless
+// that suspends its keys. The rule's Since and the shifts of its Zone are left to the caller, who has them in the state.
 func (q Quota) Rule(plan, key string) limits.Rule {
-	a := q.Overrides[key].over(q.Plans[plan]).over(q.Allowance)
+	a := q.Plans[plan]
+	if !a.closed() {
+		a = q.Overrides[key].over(a)
+	}
+	a = a.over(q.Allowance)
 	rule := limits.Rule{
 		Algorithm: q.algorithm(), Rate: valueOr(a.Rate, limits.Rate{}),
 		Overdraft: valueOr(q.Overdraft, false), WarmUp: durationOr(q.WarmUp, 0), Adaptive: valueOr(q.Adaptive, false),

@@ -17,7 +17,8 @@ import (
 type Balance struct {
 	Name string `json:"name"`
 	Key  string `json:"key"`
-	// Plan is the key's, if the quota has it. Overridden says that the key has an override, which goes before the plan.
+	// Plan is the key's, if the quota has it. Overridden says that the key has an override, which goes before
+	// a plan that allows anything.
 	Plan       string `json:"plan,omitempty"`
 	Overridden bool   `json:"overridden,omitempty"`
 	// Rate is set for a bucket or a window.

@@ -62,7 +62,7 @@ func TestChosenMessagesAreFoundPurgedMovedAndReplayed(t *testing.T) {
 	contains(t, sluice("operation cancel "+operation), "replay", "done")
 	contains(t, sluice("audit --since 1h"), "replay", "key=bob", "keep_acked")
 	equal(t, decode[[]client.AuditRecord](t, sluice("audit --json"))[0].Action, "replay")
-	withInput(n.Command("apply", "-"), "schedules: {nightly: {cron: '0 2 * * *', queue: reports}}").Output(t)
+	withInput(n.Command("apply", "-", "--force"), "schedules: {nightly: {cron: '0 2 * * *', queue: reports}}").Output(t)
 	contains(t, sluice("schedule list"), "nightly", "0 2 * * * UTC", "reports")
 }
 

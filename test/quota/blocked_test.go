@@ -26,7 +26,7 @@ func (f *fixture) expectBlockedFor(key string, err error, atLeast, atMost time.D
 func TestABlockedKeyHoldsUpNoOtherOnItsClient(t *testing.T) {
 	t.Parallel()
 	for name, keyed := range map[string]func(string) client.PublishOption{
-		"key":        func(key string) client.PublishOption { return client.Key(key) },
+		"key":        client.Key,
 		"key_header": func(key string) client.PublishOption { return client.Header("merchant", key) },
 	} {
 		t.Run(name, func(t *testing.T) {

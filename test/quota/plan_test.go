@@ -217,3 +217,13 @@ func TestAGrantGoesByThePlanOfItsPlaceInTheLog(t *testing.T) {
 		}
 	})
 }
+
+func TestAnOverrideGoesBeforeAnyPlanButOneThatSuspends(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := setUp(t, strings.Replace(tiers, "per: key", "per: key, overrides: {ann: {rate: 5/300d}}", 1))
+		f.assign("ann", "suspended")
+		f.expectAdmitted(0, 3, "api", "ann")
+		f.assign("ann", "pro")
+		f.expectAdmitted(5, 9, "api", "ann")
+	})
+}

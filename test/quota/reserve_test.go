@@ -129,3 +129,13 @@ func TestAKeyThatIsSuspendedMeanwhilePaysWhatItUsed(t *testing.T) {
 		f.expectRemaining("tokens", "ann", 700)
 	})
 }
+
+func TestAColdBucketRefundsWhatItTook(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := setUp(t, "quotas: {tokens: {per: key, rate: 3000/3000d, warm_up: 1m}}")
+		permit := f.reserve("tokens", 900)
+		f.expectRemaining("tokens", "ann", 300)
+		f.Must(permit.Settle(f.Ctx, 100))
+		f.expectRemaining("tokens", "ann", 2700)
+	})
+}

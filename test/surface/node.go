@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -145,7 +146,7 @@ func jsonKeys(prefix string, schema *openapi3.SchemaRef) (keys []string) {
 		keys = append(keys, prefix+"."+name)
 		keys = append(keys, jsonKeys(prefix+"."+name, property)...)
 	}
-	for _, part := range schema.Value.AllOf {
+	for _, part := range slices.Concat(schema.Value.AllOf, schema.Value.AnyOf) {
 		keys = append(keys, jsonKeys(prefix, part)...)
 	}
 	return append(keys, jsonKeys(prefix, schema.Value.Items)...)

@@ -81,7 +81,10 @@ func counterOf(domain string, descriptor *descriptors.RateLimitDescriptor) (quot
 		case "remote_address":
 			value = ratelimit.AddressKey(value)
 		}
-		words, values = append(words, entry.GetKey()), append(values, escapeCommas.Replace(value))
+		words, values = append(words, entry.GetKey()), append(values, value)
+	}
+	for i := 0; i < len(values) && len(values) > 1; i++ { // a single one is the same key as on every other path
+		values[i] = escapeCommas.Replace(values[i])
 	}
 	return strings.Join(words, "."), ratelimit.Key(strings.Join(values, ","))
 }

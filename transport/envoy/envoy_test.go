@@ -206,6 +206,11 @@ quotas:
 	}
 }
 
+func TestASingleValueIsTheKeyAsItStands(t *testing.T) {
+	p := newProxy(t, ` {edge.user: {rate: 1/d, per: key, overrides: {'CORP\ann': {rate: 0/d}}}}`)
+	p.expect(request(`user=CORP\ann`), over)
+}
+
 func TestARemoteAddressIsAClient(t *testing.T) {
 	p := newProxy(t, ` {edge.remote_address: {rate: 1/d, per: key}}`)
 	for _, same := range [][2]string{{"2001:db8::1", "2001:db8::2"}, {"2001:db8:0:1::1", "[2001:db8:0:1::2]:80"}, {"192.0.2.7", "::ffff:192.0.2.7"}} {

@@ -958,7 +958,7 @@ components:
         name: *text
         key: *text
         plan: {type: string, description: "The key's plan, if the quota has it"}
-        overridden: {type: boolean, description: "The key has an override, which goes before its plan"}
+        overridden: {type: boolean, description: "The key has an override, which goes before any plan but one of 0"}
         rate: *text
         limit: *limit
         remaining: *count

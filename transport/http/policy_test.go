@@ -62,6 +62,7 @@ func TestAFileWithItsTagIsAppliedOnlyToThatPolicy(t *testing.T) {
 	file := a.do("GET /v1/policy?format=yaml&with_tag", nil).body
 	a.expect("PUT /v1/policy", strings.Replace(file, "5/s", "6/s", 1), 200, `"new":"6/s"`)
 	a.expect("PUT /v1/policy", file, 412)
+	a.expect("PUT /v1/policy", strings.Replace(file, "# if-match", " #If-Match", 1), 412)
 	a.expect("PUT /v1/policy?if_match=*", file, 200, `"new":"5/s"`)
 }
 

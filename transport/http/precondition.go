@@ -17,7 +17,7 @@ import (
 var (
 	// listedTag is the first member of a list, and what ends it. A tag may lack its quotes, as shells take them.
 	listedTag = regexp.MustCompile(`^(?:(W/)?"([^"\s]*)"|(\w+))[ \t]*(?:,[ \t,]*|$)`)
-	pinLine   = regexp.MustCompile(`(?m)^# if-match: *(\S+)\s*$`)
+	pinLine   = regexp.MustCompile(`(?mi)^[ \t]*#[ \t]*if-match: *(\S+)\s*$`)
 )
 
 // pinned puts a line before a policy file, with which it is applied only to the policy that it was made from.

@@ -28,7 +28,7 @@ const (
 )
 
 // rounded is what a spreadsheet makes of a long number.
-var rounded = regexp.MustCompile(`^[0-9]([.,][0-9]+)?E\+[0-9]+$`)
+var rounded = regexp.MustCompile(`^[0-9]([.,][0-9]+)?[Ee]\+[0-9]+$`)
 
 // Options says what a file may have.
 type Options struct {

@@ -80,6 +80,7 @@ func TestADoubtfulFileIsRefusedWithItsLineAndARemedy(t *testing.T) {
 		"\"a\nb\",pro\nc*,pro":             `line 3: "c*" looks like a pattern`,
 		"a,pro\nZo\xeb,pro":                "line 2: the key \"Zo\\xeb\" is not UTF-8",
 		"a\x00,\x00p\x00r\x00o\x00":        "line 1 has NUL bytes",
+		"1.23457e+15,pro":                  "line 1: the key 1.23457e+15 looks like a number that a spreadsheet has rounded",
 		"1,23457E+15;pro":                  "line 1: the key 1,23457E+15 looks like a number that a spreadsheet has rounded",
 		"id,name,plan\n1,a,pro":            "line 1: the header has 3 columns, and none is named key",
 		"user,key,plan\n1,a,pro":           "line 1: several columns",
