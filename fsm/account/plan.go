@@ -2,9 +2,7 @@ package account
 
 import (
 	"cmp"
-	"iter"
 	"slices"
-	"strings"
 
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
@@ -104,40 +102,6 @@ func (ps *Plans) remember(key, plan string) {
 	ps.recent[key] = plan
 }
 
-// keysOf yields the key of each of a request's quotas that has plans.
-func (ps *Plans) keysOf(r *Request) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for i, name := range r.Quotas {
-			if q := ps.counting.rules[name]; q != nil && len(q.Plans) > 0 && !yield(q.counterID(r.Part(i).Key, r.User).Key) {
-				return
-			}
-		}
-	}
-}
-
-func (ps *Plans) hint(r *Request) (h PlanHint) {
-	for key := range ps.keysOf(r) {
-		if h.Revision != 0 {
-			h.Plans += ","
-		}
-		h.Revision, h.Plans = ps.counting.host.Revision(), h.Plans+ps.of(key)
-	}
-	return h
-}
-
-// heed remembers the plans of a request's hint, unless something has changed since they were read.
-func (ps *Plans) heed(r *Request) {
-	if r.Hint.Revision == 0 || r.Hint.Revision != ps.counting.host.Revision() {
-		return
-	}
-	rest := r.Hint.Plans
-	for key := range ps.keysOf(r) {
-		var plan string
-		plan, rest, _ = strings.Cut(rest, ",")
-		ps.remember(key, plan)
-	}
-}
-
 // Work is how many records one assignment can change.
 func (ps *Plans) Work() int { return 2 + len(ps.quotas) }
 
@@ -218,40 +182,4 @@ func (ps *Plans) moveCounters(key string) {
 			qs.counters.Edit(id).Move(qs.host.Now())
 		}
 	}
-}
-
-// PlanOf is a key's plan, or "".
-func (v View) PlanOf(key string) string { return v.a.Plans.of(key) }
-
-// PlannedQuotas names those that have plans.
-func (v View) PlannedQuotas() []string { return v.a.Plans.quotas }
-
-// DefinesPlan reports whether any quota has a plan.
-func (v View) DefinesPlan(plan string) bool { return v.a.Plans.defines(plan) }
-
-// KnowsPlan is DefinesPlan, and is true as well for a plan that only keys are on.
-func (v View) KnowsPlan(plan string) bool {
-	return v.a.Plans.defines(plan) || v.a.Plans.sizes.Peek(plan) != nil
-}
-
-// PlanSizes lists the plans that have keys, by name.
-func (v View) PlanSizes() (sizes []PlanSize) {
-	for _, size := range v.a.Plans.sizes.Sorted() {
-		sizes = append(sizes, *size)
-	}
-	return sizes
-}
-
-// PlanKeys lists the keys on a plan among the first limit from the given one on. If there may be more, it says
-// from which to go on.
-func (v View) PlanKeys(plan, from string, limit int) (keys []string, next string) {
-	members := v.a.Plans.members
-	for i, encoded := range members.Keys(Assignment{from, plan}, Assignment{Plan: plan + "\x01"}, limit+1) {
-		if key := encoded[len(plan)+1:]; i == limit {
-			next = key
-		} else if members.Peek(Assignment{key, plan}) != nil {
-			keys = append(keys, key)
-		}
-	}
-	return keys, next
 }

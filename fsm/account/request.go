@@ -27,21 +27,6 @@ type Request struct {
 	Hint    PlanHint
 }
 
-// PlanHint is the plans that a request's node has read for it. It changes no result, and spares the other replicas the
-// same read from their disks.
-type PlanHint struct {
-	// Revision is that of the state which they were read from. It is 0 in no hint.
-	Revision uint64
-	// Plans has one for each of the request's Quotas that has plans, joined by commas, which no name has.
-	Plans string
-}
-
-// Code lists the logged fields.
-func (h *PlanHint) Code(c *codec.Coder) {
-	codec.Int(c, &h.Revision)
-	codec.String(c, &h.Plans)
-}
-
 // Part is what a Request asks of one quota. An N of 0 is granted if anything is left.
 type Part struct {
 	Key string
