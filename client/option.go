@@ -174,10 +174,22 @@ type AcquireOption func(*acquireSettings)
 type acquireSettings struct {
 	key  string
 	wait time.Duration
+	// each is nil unless an option needs a charge for each quota.
+	each *chargeSettings
+}
+
+type chargeSettings struct {
 	// keys and costs are by the name of a quota.
 	keys    map[string]string
 	costs   map[string]int64
 	reserve bool
+}
+
+func (s *acquireSettings) charges() *chargeSettings {
+	if s.each == nil {
+		s.each = &chargeSettings{keys: map[string]string{}, costs: map[string]int64{}}
+	}
+	return s.each
 }
 
 // QuotaKey picks the counter of a quota that is per key.
@@ -185,27 +197,17 @@ func QuotaKey(key string) AcquireOption { return func(s *acquireSettings) { s.ke
 
 // KeyFor gives one of several quotas a key of its own, in place of [QuotaKey].
 func KeyFor(quota, key string) AcquireOption {
-	return func(s *acquireSettings) {
-		if s.keys == nil {
-			s.keys = map[string]string{}
-		}
-		s.keys[quota] = key
-	}
+	return func(s *acquireSettings) { s.charges().keys[quota] = key }
 }
 
 // CostFor asks one of several quotas for n units, in place of the call's own n. With 0 the quota is charged
 // nothing, and refuses only if it has nothing left.
 func CostFor(quota string, n int64) AcquireOption {
-	return func(s *acquireSettings) {
-		if s.costs == nil {
-			s.costs = map[string]int64{}
-		}
-		s.costs[quota] = n
-	}
+	return func(s *acquireSettings) { s.charges().costs[quota] = n }
 }
 
 // Reserve makes what [Client.Hold] asks for an estimate, which [Permit.Settle] corrects.
-func Reserve() AcquireOption { return func(s *acquireSettings) { s.reserve = true } }
+func Reserve() AcquireOption { return func(s *acquireSettings) { s.charges().reserve = true } }
 
 // MaxWait bounds the wait for room, after which the quota's refusal is returned. With 0
 // the call only tries.

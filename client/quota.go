@@ -63,22 +63,22 @@ func newAcquire(quotas string, n int64, wait time.Duration, options []AcquireOpt
 	if len(names) > wire.MaxItems {
 		return nil, refuse(refusal.TooLarge, "%d quotas are too many for one request; name fewer", len(names))
 	}
-	if len(s.keys)+len(s.costs) == 0 && !s.reserve {
+	if s.each == nil {
 		return &wire.Acquire{Quotas: names, N: n, Key: s.key, Wait: s.wait}, nil
 	}
-	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.keys)), slices.Sorted(maps.Keys(s.costs))) {
+	for _, name := range slices.Concat(slices.Sorted(maps.Keys(s.each.keys)), slices.Sorted(maps.Keys(s.each.costs))) {
 		if !slices.Contains(names, name) {
 			return nil, refuse(refusal.BadRequest, "quota %q has a key or a cost, and is not among %q; name it there too", name, quotas)
 		}
 	}
 	// A node of the first release refuses a frame with only charges, where it would pass over reserve.
-	f := &wire.Acquire{N: 1, Wait: s.wait, Reserve: s.reserve}
+	f := &wire.Acquire{N: 1, Wait: s.wait, Reserve: s.each.reserve}
 	for _, name := range names {
 		charge := wire.Charge{Quota: name, Key: s.key, N: n}
-		if key, own := s.keys[name]; own {
+		if key, own := s.each.keys[name]; own {
 			charge.Key = key
 		}
-		if cost, own := s.costs[name]; own {
+		if cost, own := s.each.costs[name]; own {
 			charge.N = cost
 		}
 		f.Charges = append(f.Charges, charge)
