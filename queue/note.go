@@ -44,6 +44,14 @@ func (r *Ref) Origin() destination.Name {
 	return r.Note.Origin
 }
 
+// RetryOrigin is the queue that a retry came from. It is empty for any other message, a dead letter too.
+func (r *Ref) RetryOrigin() destination.Name {
+	if r.IsDead() {
+		return ""
+	}
+	return r.Origin()
+}
+
 // MovedAfter reports whether it left its Origin later than a number from NewID was given out.
 func (r *Ref) MovedAfter(id uint64) bool { return r.Note != nil && r.Note.moved > id }
 

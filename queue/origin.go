@@ -53,8 +53,8 @@ func (o *Origins) Code(c *codec.Coder) {
 // NoteArrival comes before a message is added from outside.
 func (q *Queue) NoteArrival(env *Env, ref *Ref) {
 	var origin destination.Name
-	if !ref.IsDead() && env.Stepwise() {
-		origin = ref.Origin()
+	if env.Stepwise() {
+		origin = ref.RetryOrigin()
 	}
 	if q.Ready()+q.Delayed()+q.Unacked() == 0 {
 		q.Origins = Origins{Latest: origin}

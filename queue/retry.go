@@ -61,8 +61,8 @@ func (q *Queue) bury(env *Env, key Key, ref Ref, w why, fallback destination.Nam
 }
 
 func (q *Queue) origin(env *Env, ref *Ref) (destination.Name, *Policy) {
-	if ref.Origin() != "" && !ref.IsDead() {
-		return ref.Note.Origin, env.PolicyOf(ref.Note.Origin)
+	if origin := ref.RetryOrigin(); origin != "" {
+		return origin, env.PolicyOf(origin)
 	}
 	return q.Name, &q.policy
 }

@@ -72,14 +72,13 @@ func (p *permit) costOf(r reservation, costs []Cost) (n int64, given bool) {
 // checkCosts refuses one that would settle nothing, or could be meant for either of two estimates.
 func (p *permit) checkCosts(costs []Cost) *refusal.Error {
 	for _, cost := range costs {
-		unnamed := p.unnamed(costs)
 		switch {
 		case len(p.reserved) == 0:
 			return refusal.New(refusal.BadRequest, "permit %d is no reservation, and is still held; release it without a cost, and acquire with reserve next time", p.id)
 		case cost.Quota != "" && !slices.ContainsFunc(p.reserved, func(r reservation) bool { return r.Name == cost.Quota }):
 			return refusal.New(refusal.BadRequest, "permit %d has no estimate for quota %q, and is still held; give the cost of %q", p.id, cost.Quota, p.reserved[0].Name)
 		case cost.Quota != "":
-		case !alike(unnamed):
+		case !alike(p.unnamed(costs)):
 			return refusal.New(refusal.BadRequest, "it is not clear which estimate of permit %d the cost is for, so it is still held; "+
 				"name the quota of each cost, as in used.%s", p.id, p.reserved[0].Name)
 		}

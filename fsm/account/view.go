@@ -135,12 +135,3 @@ func (v View) Balance(id CounterID, now int64) (b Balance) {
 	b.Limit, b.Remaining, b.Reset, b.Used = verdict.Limit, verdict.Remaining, verdict.Reset, b.Rule.Used(n, sat.At(now))
 	return b
 }
-
-// Remaining reads how much one counter has left at the given time, or a breaker's state.
-func (v View) Remaining(id CounterID, now int64) (remaining int64, state string) {
-	b := v.Balance(id, now)
-	if b.Rule.Unlimited() {
-		return limits.MaxCount, ""
-	}
-	return b.Remaining, b.State
-}

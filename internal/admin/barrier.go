@@ -96,9 +96,10 @@ func putOffBarrier(name string, lane *queue.LaneStats) Barrier {
 // throttleBarrier goes by the policy, as a lane knows only how long it waits.
 func throttleBarrier(name string, lane *queue.LaneStats, policy *queue.Policy) Barrier {
 	b := Barrier{Cause: "key_throttled", Until: timeOf(lane.ThrottledUntil), Command: explain.Command("explain", name)}
+	origin := lane.Oldest.RetryOrigin()
 	switch quotas, breaker := policy.DeliveryQuotas, policy.Breaker != nil && policy.BreakerPerKey; {
-	case lane.Oldest.Origin() != "" && !lane.Oldest.IsDead() && string(lane.Oldest.Origin()) != name:
-		b.Message = fmt.Sprintf("its key waits for a delivery quota or a breaker, of this queue or of %q, which its retries come from", lane.Oldest.Origin())
+	case origin != "" && string(origin) != name:
+		b.Message = fmt.Sprintf("its key waits for a delivery quota or a breaker, of this queue or of %q, which its retries come from", origin)
 	case len(quotas) == 0:
 		b.Message, b.Command = "its key's breaker is open", explain.KeyCommand("queue peek", name, string(lane.Key))
 	case breaker:

@@ -37,7 +37,7 @@ func (s *asideSurvey) step(r *replica.Replica) error {
 	})
 	met := len(delayed)
 	delayed = slices.DeleteFunc(delayed, func(h queue.Held) bool {
-		origin := originOf(&h.Ref)
+		origin := h.Ref.RetryOrigin()
 		return origin == "" || origin == s.name || h.Due.Nanos() > horizon
 	})
 	if s.done = gone || s.walk.Done() || met > 0 && len(delayed) == 0; err != nil || len(delayed) == 0 {
@@ -60,7 +60,7 @@ func (s *asideSurvey) step(r *replica.Replica) error {
 }
 
 func (s *asideSurvey) gateOf(state fsm.View, h *queue.Held, now int64) (gate, bool) {
-	for _, g := range gatesOf(state, s.name, originOf(&h.Ref)) {
+	for _, g := range gatesOf(state, s.name, h.Ref.RetryOrigin()) {
 		if g.of == s.name || g.perKey && h.Key != "" {
 			continue
 		}

@@ -21,14 +21,6 @@ type gate struct {
 	perKey bool
 }
 
-// originOf is the queue that a retry came from, and empty for any other message.
-func originOf(ref *queue.Ref) destination.Name {
-	if ref.IsDead() {
-		return ""
-	}
-	return ref.Origin()
-}
-
 // gatesOf lists those of a queue and then those of its retries' origins, but no quota twice, and none in shadow mode.
 func gatesOf(state fsm.View, queues ...destination.Name) (gates []gate) {
 	for i, name := range queues {

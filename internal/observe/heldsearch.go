@@ -84,7 +84,7 @@ func (s *heldSearch) quotaOf(state fsm.View, q queue.View, lane *queue.LaneStats
 		}
 		return ""
 	}
-	keyed := slices.DeleteFunc(gatesOf(state, s.name, originOf(&lane.Oldest)), func(g gate) bool { return !g.perKey })
+	keyed := slices.DeleteFunc(gatesOf(state, s.name, lane.Oldest.RetryOrigin()), func(g gate) bool { return !g.perKey })
 	if len(keyed) == 1 {
 		return keyed[0].quota
 	}

@@ -17,7 +17,7 @@ func (in inquiry) gates(lanes []queue.LaneStats) []gate {
 	wait, _ := in.queue.Waiting()
 	queues := []destination.Name{in.name, wait.Origin}
 	for i := range lanes {
-		queues = append(queues, originOf(&lanes[i].Oldest))
+		queues = append(queues, lanes[i].Oldest.RetryOrigin())
 	}
 	mostFirst := func(a, b gate) int { return cmp.Or(cmp.Compare(in.aside[b], in.aside[a]), cmp.Compare(a.of, b.of)) }
 	for _, g := range slices.SortedFunc(maps.Keys(in.aside), mostFirst) {
@@ -48,7 +48,7 @@ func (in inquiry) spentQuota(gates []gate, lanes []queue.LaneStats) *explain.Quo
 			continue
 		}
 		spent := func(lane queue.LaneStats) bool {
-			passes := g.of == in.name || slices.Contains(in.state.PolicyOf(cmp.Or(originOf(&lane.Oldest), in.name)).DeliveryQuotas, g.quota)
+			passes := g.of == in.name || slices.Contains(in.state.PolicyOf(cmp.Or(lane.Oldest.RetryOrigin(), in.name)).DeliveryQuotas, g.quota)
 			shut, _ := g.shut(in.state, lane.Key, lane.Oldest.Size, in.now)
 			return passes && shut
 		}

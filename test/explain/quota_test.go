@@ -132,22 +132,28 @@ func TestARetryQueueWaitsForItsOriginsQuota(t *testing.T) {
 			testkit.FakeTime(t, func(t *testing.T) {
 				s := sceneWith(t, `{quotas: {slow: {rate: 3/d, per: `+c.per+`}},
 queues: {"*.q": {retry_queue: retries, backoff: 10ms}, a.q: {delivery_quota: [slow]}}}`)
-				retries := s.on("retries")
-				s.publish(3, client.Key("k"))
-				s.consume("worker", failing)
-				retries.AwaitHolding(clustertest.Holding{Ready: 3})
-				if c.mixed {
-					s.on("b.q").publish(1)
-					s.on("b.q").consume("worker", failing)
-					retries.AwaitHolding(clustertest.Holding{Ready: 4})
-				}
-				retries.consume("worker", taking(0))
+				retries := s.retrying(c.mixed)
 				s.expectWaiting("slow", held("retries", 3))
 				report := retries.expect(explain.DeliveryQuota, `"slow" allows 3/d`, `that of queue "a.q"`, c.telling)
 				testkit.Equal(t, "the origin", report.Findings[0].Origin, "a.q")
 			})
 		})
 	}
+}
+
+// retrying fails three messages of key "k" into the queue "retries", with one from "b.q" if mixed, and gives it a worker.
+func (s *scene) retrying(mixed bool) *scene {
+	retries := s.on("retries")
+	s.publish(3, client.Key("k"))
+	s.consume("worker", failing)
+	retries.AwaitHolding(clustertest.Holding{Ready: 3})
+	if mixed {
+		s.on("b.q").publish(1)
+		s.on("b.q").consume("worker", failing)
+		retries.AwaitHolding(clustertest.Holding{Ready: 4})
+	}
+	retries.consume("worker", taking(0))
+	return retries
 }
 
 func TestARetryQueueWaitsForItsOriginsBreaker(t *testing.T) {
@@ -164,16 +170,7 @@ func TestARetryQueueWaitsForItsOriginsBreaker(t *testing.T) {
 			testkit.FakeTime(t, func(t *testing.T) {
 				s := sceneWith(t, `queues: {"*.q": {retry_queue: retries, backoff: 10ms},
 a.q: {breaker: {failure_ratio: 0.5, min_calls: 3, open_for: 1h, per: `+c.per+`}}}`)
-				retries := s.on("retries")
-				s.publish(3, client.Key("k"))
-				s.consume("worker", failing)
-				retries.AwaitHolding(clustertest.Holding{Ready: 3})
-				if c.mixed {
-					s.on("b.q").publish(1)
-					s.on("b.q").consume("worker", failing)
-					retries.AwaitHolding(clustertest.Holding{Ready: 4})
-				}
-				retries.consume("worker", taking(0))
+				retries := s.retrying(c.mixed)
 				retries.expect(explain.BreakerOpen, append(c.fragments, `that of queue "a.q"`)...)
 			})
 		})
