@@ -76,7 +76,8 @@ func (f *frame) appendTo(out []byte, v version) []byte {
 		out = append(append(out, name...), ':')
 		out = append(append(out, escapers[v].Replace(h.value)...), '\n')
 	}
-	return append(append(append(out, '\n'), f.body...), 0)
+	// The line feed is optional in the specification, but clients written against ActiveMQ read it as part of the frame.
+	return append(append(append(out, '\n'), f.body...), 0, '\n')
 }
 
 // reader parses frames. An error that is a *refusal.Error is the client's mistake.

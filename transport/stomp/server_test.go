@@ -69,6 +69,9 @@ func (c *client) expect(command string) *frame {
 	if err != nil || f.command != command {
 		c.t.Fatalf("got %.200q, %v; want %s", f, err, command)
 	}
+	if next, err := c.in.ReadByte(); next != '\n' {
+		c.t.Fatalf("%q, %v follows the NUL of %s; want a line feed", next, err, command)
+	}
 	return f
 }
 
