@@ -42,10 +42,18 @@ func checkWords(name string, wildcards bool) error {
 			return fmt.Errorf("the pattern %q misplaces a wildcard; * is a whole word and > the whole last word", name)
 		case strings.ContainsFunc(word, reserved):
 			return fmt.Errorf("the name %q has a space, a control character or one of * > @ , in it; "+
-				"use dotted words, such as orders.eu", name)
+				"use dotted words, such as orders.eu%s", name, spelling(name))
 		}
 	}
 	return nil
+}
+
+// spelling tells how a name is written that only JMS and STOMP clients may give as it is.
+func spelling(name string) string {
+	if escaped := Escape(name); !strings.Contains(name, ",") && string(escaped) != name && !escaped.IsPattern() {
+		return fmt.Sprintf(", or %s for what JMS and STOMP clients call by this name", escaped)
+	}
+	return ""
 }
 
 func reserved(r rune) bool {

@@ -76,17 +76,18 @@ func (d Destination) Members() ([]Destination, *refusal.Error) {
 	return members, nil
 }
 
-// BrokerName is the name of its queue or topic.
+// BrokerName is the name of its queue or topic, in which a space is %20 and an @ is %40.
 func (d Destination) BrokerName() destination.Name {
 	if d.IsTemporary() {
-		return destination.Temporary(d.Name)
+		return destination.Temporary(string(destination.Escape(d.Name)))
 	}
-	return destination.Name(d.Name)
+	return destination.Escape(d.Name)
 }
 
 // DestinationOf is the inverse of BrokerName.
 func DestinationOf(full destination.Name, topic bool) Destination {
-	name, temporary := full.CutTemporary()
+	escaped, temporary := full.CutTemporary()
+	name := destination.Name(escaped).Unescape()
 	switch {
 	case temporary && topic:
 		return Destination{TempTopic, name}

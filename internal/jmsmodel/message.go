@@ -30,18 +30,33 @@ func (id MessageID) String() string {
 	return fmt.Sprintf("%s:%d:%d:%d", id.Connection, id.Session, id.Producer, id.Sequence)
 }
 
+// TransactionID names one of a connection's local transactions.
+type TransactionID struct {
+	Connection string
+	Number     int64
+}
+
+func (id TransactionID) String() string {
+	if id == (TransactionID{}) {
+		return ""
+	}
+	return fmt.Sprintf("TX:%s:%d", id.Connection, id.Number)
+}
+
 // Message is a message as JMS sees it. Times are milliseconds since 1970, and 0 is none.
 type Message struct {
 	ID                   MessageID
 	Destination, ReplyTo Destination
 	CorrelationID, Type  string
-	Group                string
-	GroupSequence        int32
-	Persistent           bool
-	Priority             int
-	Timestamp            int64
-	Expiration           int64
-	Properties           []javaio.Entry
+	// EmptyCorrelationID and EmptyType say that the header is set to "", which JMS tells from null.
+	EmptyCorrelationID, EmptyType bool
+	Group                         string
+	GroupSequence                 int32
+	Persistent                    bool
+	Priority                      int
+	Timestamp                     int64
+	Expiration                    int64
+	Properties                    []javaio.Entry
 
 	Form Form
 	// Body is UTF-8 for Text, and nil for a null body.
@@ -49,10 +64,19 @@ type Message struct {
 	// Compressed says that a body which is neither Text nor Bytes is deflated.
 	Compressed bool
 
-	// Redeliveries and Origin are set on the way out: how often it may have been seen
-	// before, and where a dead letter came from.
+	// Transaction is JMSXProducerTXID, the local transaction that it was sent in, or the zero value.
+	Transaction TransactionID
+	// User is JMSXUserID.
+	User string
+	// Origin is where it was first sent, if that is not Destination: a composite, or a dead letter's queue.
+	Origin Destination
+
+	// The rest is set on the way out. Redeliveries is how often it may have been seen before.
 	Redeliveries int
-	Origin       Destination
+	// BrokerIn and BrokerOut are when it was stored and when it is delivered.
+	BrokerIn, BrokerOut int64
+	// FirstOfGroup is JMSXGroupFirstForConsumer: its group has just come to this consumer.
+	FirstOfGroup bool
 	// Replays is that of a message.Delivery.
 	Replays int
 }

@@ -26,6 +26,10 @@ type Subscription struct {
 	// ByPolicy lets a queue's policy replace Prefetch, which the client left at its default.
 	ByPolicy          bool
 	Exclusive, Browse bool
+	// Priority is from -128 to 127. A queue serves a consumer only while those of a higher one are full.
+	Priority int
+	// Retroactive has a new subscription to a topic begin with the messages that are kept from before it.
+	Retroactive bool
 	// AutoAck acks each message once it is written to the socket.
 	AutoAck bool
 	// AcksSingly makes every ack name just its last message.
