@@ -121,7 +121,7 @@ func (u *upkeep) run() {
 // revise follows a change of policy.
 func (u *upkeep) revise(differences []policy.Difference) {
 	for _, d := range differences {
-		if d.Section != policy.QueuesSection {
+		if !d.ByPattern() {
 			continue
 		}
 		if q := u.m.queues.peek(destination.Name(d.Name)); q != nil {

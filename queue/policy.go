@@ -24,6 +24,9 @@ type Policy struct {
 	Prefetch   int
 	AckTimeout time.Duration
 	Ordered    bool
+	Priorities bool
+	// SelectorAware has a virtual topic's queue go by its Interest.
+	SelectorAware bool
 
 	MaxAttempts int
 	Backoff     time.Duration
@@ -52,6 +55,7 @@ const Unset = -1
 func DefaultPolicy() Policy {
 	return Policy{
 		FlowControl: true,
+		Priorities:  true,
 		Prefetch:    Unset,
 		AckTimeout:  5 * time.Minute,
 		MaxAttempts: 7,

@@ -30,6 +30,8 @@ func (q *Queue) bind(d direction, p *queue.Policy) {
 	bindNumber(d, &q.Prefetch, &p.Prefetch)
 	bindNumber(d, &q.AckTimeout, &p.AckTimeout)
 	bindValue(d, &q.Ordered, &p.Ordered)
+	bindValue(d, &q.Priorities, &p.Priorities)
+	bindValue(d, &q.SelectorAware, &p.SelectorAware)
 
 	bindNumber(d, &q.MaxAttempts, &p.MaxAttempts)
 	bindNumber(d, &q.Backoff, &p.Backoff)

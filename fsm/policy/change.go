@@ -11,7 +11,7 @@ import (
 
 // Change is one atomic edit of a document. Deleting and unsetting come before setting.
 type Change struct {
-	// Replace drops every queue entry, quota and schedule that Set does not have. Usage limits
+	// Replace drops every entry that Set does not have. Usage limits
 	// that Set leaves out are kept even so: dropping one by omission could fill a disk.
 	Replace bool `json:"replace,omitempty"`
 	// Set is laid over the document key by key.
@@ -19,8 +19,10 @@ type Change struct {
 	// Unset returns settings to their defaults. A place with a Plan or an Override and no Key
 	// removes that one.
 	Unset []Place `json:"unset,omitempty"`
-	// DeleteQueues removes the entries of these names or patterns, where there are any.
+	// DeleteQueues and DeleteTopics remove the entries of these names or patterns, where there are any.
 	DeleteQueues    []string `json:"delete_queues,omitempty"`
+	DeleteTopics    []string `json:"delete_topics,omitempty"`
+	DeleteRoutes    []string `json:"delete_routes,omitempty"`
 	DeleteQuotas    []string `json:"delete_quotas,omitempty"`
 	DeleteSchedules []string `json:"delete_schedules,omitempty"`
 }
@@ -45,19 +47,24 @@ func (d *Document) Apply(c Change) (*Document, error) {
 	if c.Replace {
 		kept = &Document{Usage: d.Usage}
 	}
-	next := &Document{Usage: d.Usage, Queues: kept.Queues, Quotas: kept.Quotas, Schedules: kept.Schedules}
 	edited := c.names()
-	if edited.reaches(QueuesSection) {
-		next.Queues = maps.Clone(kept.Queues)
-	}
-	if edited.reaches(QuotasSection) {
-		next.Quotas = maps.Clone(kept.Quotas)
-	}
-	if edited.reaches(SchedulesSection) {
-		next.Schedules = maps.Clone(kept.Schedules)
+	next := &Document{
+		Usage:  d.Usage,
+		Queues: editable(kept.Queues, QueuesSection, edited), Topics: editable(kept.Topics, TopicsSection, edited),
+		Routes: editable(kept.Routes, RoutesSection, edited), Quotas: editable(kept.Quotas, QuotasSection, edited),
+		Schedules: editable(kept.Schedules, SchedulesSection, edited),
 	}
 	for _, name := range c.DeleteQueues {
 		delete(next.Queues, name)
+	}
+	for _, name := range c.DeleteTopics {
+		delete(next.Topics, name)
+	}
+	for _, name := range c.DeleteRoutes {
+		if _, ok := d.Routes[name]; !ok {
+			return nil, unknownRoute(name)
+		}
+		delete(next.Routes, name)
 	}
 	for _, name := range c.DeleteQuotas {
 		if _, ok := d.Quotas[name]; !ok {
@@ -84,18 +91,26 @@ func (d *Document) Apply(c Change) (*Document, error) {
 		return nil, err
 	}
 	next.bytes = kept.size() - kept.only(edited).size() + part.size()
-	next.patterns = kept.patternIndex().after(edited, next)
+	next.patterns = kept.patternIndexes().after(edited, next)
 	if err := next.checkPart(part); err != nil {
 		return nil, err
 	}
-	for name, q := range part.Queues {
+	for place, q := range part.QueueEntries() {
 		if q == (Queue{}) {
-			delete(next.Queues, name)
+			delete(*next.byPattern(place.Section), place.Name)
 		}
 	}
 	next.patterns = next.patterns.after(edited, next) // without the empty entries
 	next.encoded = kept.encoding().after(edited, next)
 	return next, nil
+}
+
+// editable copies a section only if it is edited. Documents share the others.
+func editable[T any](entries map[string]T, section string, edited selection) map[string]T {
+	if edited.reaches(section) {
+		return maps.Clone(entries)
+	}
+	return entries
 }
 
 func (q *Queue) quotas() []string {
@@ -106,10 +121,19 @@ func (d *Document) unset(place Place) error {
 	switch place.Section {
 	case UsageSection:
 		return usageKeys.unset(&d.Usage, place.Key)
-	case QueuesSection:
-		q := d.Queues[place.Name]
+	case QueuesSection, TopicsSection:
+		entries := d.byPattern(place.Section)
+		q := (*entries)[place.Name]
 		err := q.unset(place.Key)
-		d.Queues = put(d.Queues, place.Name, q)
+		*entries = put(*entries, place.Name, q)
+		return err
+	case RoutesSection:
+		r, ok := d.Routes[place.Name]
+		if !ok {
+			return unknownRoute(place.Name)
+		}
+		err := routeKeys.unset(&r, place.Key)
+		d.Routes[place.Name] = r
 		return err
 	case QuotasSection:
 		q, ok := d.Quotas[place.Name]
@@ -129,6 +153,10 @@ func (d *Document) unset(place Place) error {
 		return err
 	}
 	return unknownKey(place.Section, sections)
+}
+
+func unknownRoute(name string) error {
+	return fmt.Errorf("there is no route %.255q; `sluice route list` shows those there are", name)
 }
 
 func unknownSchedule(name string) error {
@@ -164,10 +192,16 @@ func (q *Quota) unset(place Place) (err error) {
 
 func (d *Document) overlay(set *Document) {
 	usageKeys.overlay(&d.Usage, &set.Usage)
-	for name, from := range set.Queues {
-		q := d.Queues[name]
+	for place, from := range set.QueueEntries() {
+		entries := d.byPattern(place.Section)
+		q := (*entries)[place.Name]
 		queueKeys.overlay(&q, &from)
-		d.Queues = put(d.Queues, name, q)
+		*entries = put(*entries, place.Name, q)
+	}
+	for name, from := range set.Routes {
+		r := d.Routes[name]
+		routeKeys.overlay(&r, &from)
+		d.Routes = put(d.Routes, name, r)
 	}
 	for name, from := range set.Quotas {
 		q := d.Quotas[name]
@@ -214,11 +248,11 @@ func (d *Document) checkDeleted(quotas []string) error {
 		_, redefined := d.Quotas[quota]
 		deleted[quota] = !redefined
 	}
-	for name, q := range sorted(d.Queues) {
+	for place, q := range d.QueueEntries() {
 		for _, quota := range q.quotas() {
 			if deleted[quota] {
-				return fmt.Errorf("quota %q is in use by queue %q; first take it out of that queue's "+
-					"publish_quota and delivery_quota with `sluice queue set`", quota, name)
+				return fmt.Errorf("quota %q is in use by %s; first take it out of that %[3]s's "+
+					"publish_quota and delivery_quota with `sluice %[3]s set`", quota, place, place.noun())
 			}
 		}
 	}

@@ -191,7 +191,7 @@ func TestCheckingOnlyWhatChangedMissesNothing(t *testing.T) {
 			if want, err := json.Marshal(afresh); err != nil || string(next.JSON()) != string(want) {
 				t.Fatalf("the JSON was carried forward as\n%s\nand is\n%s", next.JSON(), want)
 			}
-			if got, want := next.patterns.ranked, afresh.patternIndex().ranked; !slices.Equal(got, want) {
+			if got, want := next.patterns.queues.ranked, afresh.patternIndexes().queues.ranked; !slices.Equal(got, want) {
 				t.Fatalf("the patterns were carried forward as %v, and are %v", got, want)
 			}
 			if same := string(d.YAML()) == string(next.YAML()); same != (len(Diff(d, next)) == 0) {

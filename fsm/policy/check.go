@@ -42,8 +42,8 @@ func (d *Document) checkPart(part *Document) error {
 			return err
 		}
 	}
-	for name, q := range sorted(part.Queues) {
-		if err := d.checkQueue(Place{Section: QueuesSection, Name: name}, &q); err != nil {
+	for place, q := range part.QueueEntries() {
+		if err := d.checkQueue(place, &q); err != nil {
 			return err
 		}
 	}
@@ -52,7 +52,7 @@ func (d *Document) checkPart(part *Document) error {
 			return err
 		}
 	}
-	return nil
+	return d.checkRoutes(part.Routes)
 }
 
 // size is roughly the bytes of an export. It is a sum over the entries, so Apply can keep it up to date.
@@ -60,10 +60,13 @@ func (d *Document) size() (bytes int) {
 	if d.bytes > 0 {
 		return d.bytes
 	}
-	for name, q := range d.Queues {
+	for place, q := range d.QueueEntries() {
 		if q != (Queue{}) {
-			bytes += len(name) + lineOverhead
+			bytes += len(place.Name) + lineOverhead
 		}
+	}
+	for name := range d.Routes {
+		bytes += len(name) + lineOverhead
 	}
 	for name, q := range d.Quotas {
 		bytes += len(name) + lineOverhead
@@ -84,9 +87,11 @@ func (d *Document) size() (bytes int) {
 }
 
 func (d *Document) checkSize() error {
-	switch patterns, bytes := len(d.patternIndex().ranked), d.size(); {
+	switch patterns, bytes := d.patternIndexes().len(), d.size(); {
 	case patterns > maxPatterns:
 		return fmt.Errorf("the policy has %d queue patterns with wildcards; use at most %d", patterns, maxPatterns)
+	case len(d.Routes) > maxRoutes:
+		return fmt.Errorf("the policy has %d routes; use at most %d, and cover many sources with one pattern", len(d.Routes), maxRoutes)
 	case len(d.Schedules) > maxSchedules:
 		return fmt.Errorf("the policy has %d schedules; use at most %d, and let one message stand for many tasks", len(d.Schedules), maxSchedules)
 	case bytes > maxBytes:

@@ -1,5 +1,5 @@
-// Package policy owns the cluster's settings as one document: usage limits, queue settings
-// by pattern, quotas and schedules. It reads and writes the document as YAML and JSON, checks it,
+// Package policy owns the cluster's settings as one document: usage limits, queue and topic settings
+// by pattern, routes, quotas and schedules. It reads and writes the document as YAML and JSON, checks it,
 // changes it and resolves what it means for one queue or one key. Storing, replicating and
 // enforcing it are left to the state machine.
 //

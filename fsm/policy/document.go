@@ -1,7 +1,7 @@
 package policy
 
 import (
-	"maps"
+	"iter"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/codec"
@@ -14,10 +14,13 @@ type Document struct {
 	Usage     Usage               `json:"usage,omitzero"`
 	Queues    map[string]Queue    `json:"queues,omitempty"`
 	Quotas    map[string]Quota    `json:"quotas,omitempty"`
+	Routes    map[string]Route    `json:"routes,omitempty"`
 	Schedules map[string]Schedule `json:"schedules,omitempty"`
+	// Topics is laid over Queues, for topics and their subscriptions.
+	Topics map[string]Queue `json:"topics,omitempty"`
 
 	// The rest is derived, and carried from change to change. It is zero in a document built by hand.
-	patterns *patternIndex
+	patterns patternIndexes
 	encoded  encoding
 	// bytes caches size.
 	bytes int
@@ -31,8 +34,29 @@ func (d *Document) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	*d = Document(read)
-	d.patterns = indexPatterns(maps.Keys(d.Queues))
+	d.patterns = d.patternIndexes()
 	return nil
+}
+
+// byPattern is the entries of QueuesSection or TopicsSection.
+func (d *Document) byPattern(section string) *map[string]Queue {
+	if section == TopicsSection {
+		return &d.Topics
+	}
+	return &d.Queues
+}
+
+// QueueEntries yields the entries of Queues and then of Topics, by name.
+func (d *Document) QueueEntries() iter.Seq2[Place, Queue] {
+	return func(yield func(Place, Queue) bool) {
+		for _, section := range patternSections {
+			for name, q := range sorted(*d.byPattern(section)) {
+				if !yield(Place{Section: section, Name: name}, q) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Usage limits the bytes that the whole cluster holds.

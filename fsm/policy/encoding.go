@@ -102,8 +102,10 @@ func (e encoding) bytes() int {
 
 func (d *Document) encode(entry Place) []byte {
 	switch entry.Section {
-	case QueuesSection:
-		return unclosed(entry.Name, d.Queues[entry.Name])
+	case QueuesSection, TopicsSection:
+		return unclosed(entry.Name, (*d.byPattern(entry.Section))[entry.Name])
+	case RoutesSection:
+		return unclosed(entry.Name, d.Routes[entry.Name])
 	case SchedulesSection:
 		return unclosed(entry.Name, d.Schedules[entry.Name])
 	}

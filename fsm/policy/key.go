@@ -10,7 +10,7 @@ import (
 	"github.com/sluicemq/sluice/limits"
 )
 
-// Key is one optional setting of a T, which is a Usage, a Queue, a Quota, an Allowance or a Schedule.
+// Key is one optional setting of a T, which is a Usage, a Queue, a Route, a Quota, an Allowance or a Schedule.
 type Key[T any] struct {
 	// Name is the key in a file. A dot leads into a nested one, as in breaker.open_for.
 	Name string

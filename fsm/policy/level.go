@@ -10,7 +10,7 @@ import (
 // name it, which a release that does not know the key cannot read either.
 func (c *Change) Level() codec.Level {
 	level := usageKeys.levelOf(&c.Set.Usage)
-	if len(c.Set.Schedules)+len(c.DeleteSchedules) > 0 {
+	if len(c.Set.Schedules)+len(c.DeleteSchedules)+len(c.Set.Topics)+len(c.DeleteTopics)+len(c.Set.Routes)+len(c.DeleteRoutes) > 0 {
 		level = max(level, codec.Stepwise)
 	}
 	for _, q := range c.Set.Queues {
@@ -32,7 +32,7 @@ func (c *Change) Level() codec.Level {
 			if level = max(level, quotaKeys.levelNamed(place.Key)); place.Plan != "" || fold(place.Key) == plansGroup {
 				level = max(level, codec.Stepwise)
 			}
-		case SchedulesSection:
+		case SchedulesSection, TopicsSection, RoutesSection:
 			level = max(level, codec.Stepwise)
 		}
 	}

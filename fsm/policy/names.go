@@ -11,11 +11,11 @@ import (
 // a node asks before it logs c, and Apply never does.
 func (c *Change) Check() error {
 	for _, place := range c.Unset {
-		if place.Section != QueuesSection {
+		if !place.ByPattern() {
 			continue
 		}
 		if err := destination.Name(place.Name).CheckPattern(); err != nil {
-			return &problem{Place{Section: QueuesSection, Name: place.Name}, err}
+			return &problem{Place{Section: place.Section, Name: place.Name}, err}
 		}
 	}
 	return c.Set.checkNames()
@@ -27,12 +27,16 @@ func (d *Document) checkNames() error {
 			return err
 		}
 	}
-	for name, q := range sorted(d.Queues) {
-		place := Place{Section: QueuesSection, Name: name}
-		if err := destination.Name(name).CheckPattern(); err != nil {
-			return &problem{place, cmp.Or(checkQuotes(name), err)}
+	for place, q := range d.QueueEntries() {
+		if err := destination.Name(place.Name).CheckPattern(); err != nil {
+			return &problem{place, cmp.Or(checkQuotes(place.Name), err)}
 		}
 		if err := queueKeys.checkNames(place, &q); err != nil {
+			return err
+		}
+	}
+	for name, r := range sorted(d.Routes) {
+		if err := r.checkText(Place{Section: RoutesSection, Name: name}); err != nil {
 			return err
 		}
 	}

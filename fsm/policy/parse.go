@@ -16,7 +16,7 @@ const (
 	headersGroup   = "headers"
 )
 
-var sections = []string{UsageSection, QueuesSection, QuotasSection, SchedulesSection}
+var sections = []string{UsageSection, QueuesSection, TopicsSection, RoutesSection, QuotasSection, SchedulesSection}
 
 // Parse reads and checks a policy file, in YAML or JSON. An error names its line.
 func Parse(file []byte) (*Document, error) {
@@ -53,16 +53,23 @@ func (p *parser) note(place Place, node *yaml.Node) error {
 
 func (p *parser) document(d *Document, root *yaml.Node) error {
 	return p.each(root, "the policy", fold, func(key, value *yaml.Node) error {
-		switch fold(key.Value) {
+		switch section := fold(key.Value); section {
 		case UsageSection:
 			place := Place{Section: UsageSection}
 			return p.each(value, UsageSection, fold, func(key, value *yaml.Node) error {
 				return readSetting(p, usageKeys, &d.Usage, place, "", key, value)
 			})
-		case QueuesSection:
-			return p.each(value, QueuesSection, exact, func(name, entry *yaml.Node) error {
-				q, err := p.queue(Place{Section: QueuesSection, Name: name.Value}, name, entry)
-				d.Queues = put(d.Queues, name.Value, q)
+		case QueuesSection, TopicsSection:
+			return p.each(value, section, exact, func(name, entry *yaml.Node) error {
+				q, err := p.queue(Place{Section: section, Name: name.Value}, name, entry)
+				entries := d.byPattern(section)
+				*entries = put(*entries, name.Value, q)
+				return err
+			})
+		case RoutesSection:
+			return p.each(value, RoutesSection, exact, func(name, entry *yaml.Node) error {
+				r, err := p.route(Place{Section: RoutesSection, Name: name.Value}, name, entry)
+				d.Routes = put(d.Routes, name.Value, r)
 				return err
 			})
 		case QuotasSection:
@@ -100,6 +107,14 @@ func (p *parser) queue(place Place, name, entry *yaml.Node) (q Queue, err error)
 		})
 	})
 	return q, err
+}
+
+func (p *parser) route(place Place, name, entry *yaml.Node) (r Route, err error) {
+	p.lines[place] = name.Line
+	err = p.each(entry, place.String(), fold, func(key, value *yaml.Node) error {
+		return readSetting(p, routeKeys, &r, place, "", key, value)
+	})
+	return r, err
 }
 
 func (p *parser) quota(place Place, name, entry *yaml.Node) (q Quota, err error) {

@@ -10,7 +10,7 @@ import (
 	"github.com/sluicemq/sluice/internal/destination"
 )
 
-// patternIndex finds the queue entries with wildcards that cover a name. It never changes once it is made.
+// patternIndex finds the entries of one section with wildcards that cover a name. It never changes once it is made.
 type patternIndex struct {
 	// ranked has the most specific last, and ranks has each one's position in it.
 	ranked []string
@@ -19,12 +19,21 @@ type patternIndex struct {
 
 func isPattern(name string) bool { return destination.Name(name).IsPattern() }
 
-func (d *Document) patternIndex() *patternIndex {
-	if d.patterns != nil {
+// patternIndexes has one for each of patternSections.
+type patternIndexes struct{ queues, topics *patternIndex }
+
+func (d *Document) patternIndexes() patternIndexes {
+	if d.patterns.queues != nil {
 		return d.patterns
 	}
-	return indexPatterns(maps.Keys(d.Queues))
+	return patternIndexes{indexPatterns(maps.Keys(d.Queues)), indexPatterns(maps.Keys(d.Topics))}
 }
+
+func (xs patternIndexes) after(edited selection, next *Document) patternIndexes {
+	return patternIndexes{xs.queues.after(QueuesSection, edited, next), xs.topics.after(TopicsSection, edited, next)}
+}
+
+func (xs patternIndexes) len() int { return len(xs.queues.ranked) + len(xs.topics.ranked) }
 
 // indexPatterns takes those of the names that have wildcards.
 func indexPatterns(names iter.Seq[string]) *patternIndex {
@@ -60,10 +69,10 @@ func (x *patternIndex) covering(name string) iter.Seq[string] {
 }
 
 // after is the index of next, which differs from the document of x only in the edited entries.
-func (x *patternIndex) after(edited selection, next *Document) *patternIndex {
+func (x *patternIndex) after(section string, edited selection, next *Document) *patternIndex {
 	var cameOrWent []string
 	for _, place := range edited {
-		if place.Section == QueuesSection && isPattern(place.Name) {
+		if place.Section == section && isPattern(place.Name) {
 			if _, was := x.ranks.Get(destination.Name(place.Name)); was != next.has(place) {
 				cameOrWent = append(cameOrWent, place.Name)
 			}
@@ -73,7 +82,7 @@ func (x *patternIndex) after(edited selection, next *Document) *patternIndex {
 		return x
 	}
 	return indexPatterns(slices.Values(slices.DeleteFunc(append(cameOrWent, x.ranked...), func(pattern string) bool {
-		return !next.has(Place{Section: QueuesSection, Name: pattern})
+		return !next.has(Place{Section: section, Name: pattern})
 	})))
 }
 

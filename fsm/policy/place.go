@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/sluicemq/sluice/internal/destination"
 )
@@ -13,14 +14,22 @@ import (
 const (
 	UsageSection     = "usage"
 	QueuesSection    = "queues"
+	TopicsSection    = "topics"
+	RoutesSection    = "routes"
 	QuotasSection    = "quotas"
 	SchedulesSection = "schedules"
 )
 
+// patternSections are those whose entries are a Queue under a name or a pattern.
+var patternSections = [...]string{QueuesSection, TopicsSection}
+
+// ByPattern reports whether the place is in the entry of a queue or a topic.
+func (p Place) ByPattern() bool { return p.Section == QueuesSection || p.Section == TopicsSection }
+
 // Place points into a document: at one setting or, without a Key, at a whole entry.
 type Place struct {
 	Section string `json:"section"`
-	// Name is a queue's name or pattern, or the name of a quota or a schedule.
+	// Name is the name or pattern of a queue or a topic, or the name of a route, a quota or a schedule.
 	Name string `json:"name,omitempty"`
 	// Plan names one of a quota's plans, and Override the key or user of one of its overrides.
 	Plan     string `json:"plan,omitempty"`
@@ -29,16 +38,9 @@ type Place struct {
 }
 
 func (p Place) String() string {
-	var text string
-	switch p.Section {
-	case QueuesSection:
-		text = fmt.Sprintf("queue %.*q", destination.MaxPatternLength, p.Name)
-	case QuotasSection:
-		text = fmt.Sprintf("quota %.*q", destination.MaxLength, p.Name)
-	case SchedulesSection:
-		text = fmt.Sprintf("schedule %.*q", destination.MaxLength, p.Name)
-	default:
-		text = p.Section
+	text := p.Section
+	if p.Section != UsageSection && slices.Contains(sections, p.Section) {
+		text = fmt.Sprintf("%s %.*q", p.noun(), destination.MaxPatternLength, p.Name)
 	}
 	if p.Plan != "" {
 		text += fmt.Sprintf(" plan %.*q", destination.MaxLength, p.Plan)
@@ -51,6 +53,9 @@ func (p Place) String() string {
 	}
 	return text
 }
+
+// noun is what one entry of its section is called.
+func (p Place) noun() string { return strings.TrimSuffix(p.Section, "s") }
 
 func (p Place) at(key string) Place {
 	p.Key = key
@@ -112,8 +117,11 @@ type setting struct {
 // settings lists every value in d, in the order in which a file has them.
 func (d *Document) settings() []setting {
 	all := usageKeys.appendSettings(nil, Place{Section: UsageSection}, &d.Usage)
-	for name, q := range sorted(d.Queues) {
-		all = queueKeys.appendSettings(all, Place{Section: QueuesSection, Name: name}, &q)
+	for place, q := range d.QueueEntries() {
+		all = queueKeys.appendSettings(all, place, &q)
+	}
+	for name, r := range sorted(d.Routes) {
+		all = routeKeys.appendSettings(all, Place{Section: RoutesSection, Name: name}, &r)
 	}
 	for name, q := range sorted(d.Quotas) {
 		place := Place{Section: QuotasSection, Name: name}

@@ -22,6 +22,9 @@ type Queue struct {
 	Prefetch   *int64    `json:"prefetch,omitempty"`
 	AckTimeout *Duration `json:"ack_timeout,omitempty"`
 	Ordered    *bool     `json:"ordered,omitempty"`
+	Priorities *bool     `json:"priorities,omitempty"`
+
+	SelectorAware *bool `json:"selector_aware,omitempty"`
 
 	MaxAttempts *int64    `json:"max_attempts,omitempty"`
 	Backoff     *Duration `json:"backoff,omitempty"`
@@ -91,6 +94,10 @@ var queueKeys = slices.Concat(table[Queue]{
 		"how long a started message may go without an ack; 0 is for ever (default 5m)"),
 	key("ordered", boolean, func(q *Queue) **bool { return &q.Ordered },
 		"keep one message in flight per key (default false)"),
+	key("priorities", boolean, func(q *Queue) **bool { return &q.Priorities },
+		"false delivers first in, first out, whatever a message's priority (default true)").since(codec.Stepwise),
+	key("selector_aware", boolean, func(q *Queue) **bool { return &q.SelectorAware },
+		"take from a virtual topic only what some consumer's selector has asked for (default false)").since(codec.Stepwise),
 	key("max_attempts", integer(0, maxSetting), func(q *Queue) **int64 { return &q.MaxAttempts },
 		"attempts before a message is dead-lettered; 0 retries for ever (default 7)"),
 	key("backoff", duration, func(q *Queue) **Duration { return &q.Backoff },

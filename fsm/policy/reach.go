@@ -6,18 +6,11 @@ import (
 	"github.com/sluicemq/sluice/limits"
 )
 
-// names selects the queues, quotas and schedules that c edits, and the overrides that it sets.
+// names selects the entries that c edits, and the overrides that it sets.
 func (c *Change) names() selection {
-	s := c.Set.all()
-	for _, name := range c.DeleteQueues {
-		s = append(s, Place{Section: QueuesSection, Name: name})
-	}
-	for _, name := range c.DeleteQuotas {
-		s = append(s, Place{Section: QuotasSection, Name: name})
-	}
-	for _, name := range c.DeleteSchedules {
-		s = append(s, Place{Section: SchedulesSection, Name: name})
-	}
+	s := c.Set.all().with(QueuesSection, slices.Values(c.DeleteQueues)).with(TopicsSection, slices.Values(c.DeleteTopics)).
+		with(RoutesSection, slices.Values(c.DeleteRoutes)).with(QuotasSection, slices.Values(c.DeleteQuotas)).
+		with(SchedulesSection, slices.Values(c.DeleteSchedules))
 	for _, place := range c.Unset {
 		if place.Section != UsageSection {
 			s = append(s, Place{Section: place.Section, Name: place.Name})
@@ -77,14 +70,10 @@ func (s selection) firstUnfitUser(before, after *Document) selection {
 			return !exists || slices.Contains(unfit, quota.algorithm())
 		})
 	}
-	var users []string
-	for name, q := range after.Queues {
+	for place, q := range after.QueueEntries() {
 		if anyUnfit(q.PublishQuota, unfitToPublish) || anyUnfit(q.DeliveryQuota, unfitToDeliver) {
-			users = append(users, name)
+			return selection{place}
 		}
 	}
-	if len(users) == 0 {
-		return nil
-	}
-	return selection{{Section: QueuesSection, Name: slices.Min(users)}}
+	return nil
 }

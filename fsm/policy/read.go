@@ -14,7 +14,7 @@ func ReadChange(data []byte) (Change, error) {
 		return Change{}, err
 	}
 	for _, place := range c.Unset {
-		blank := Document{Quotas: map[string]Quota{place.Name: {}}, Schedules: map[string]Schedule{place.Name: {}}}
+		blank := Document{Quotas: map[string]Quota{place.Name: {}}, Routes: map[string]Route{place.Name: {}}, Schedules: map[string]Schedule{place.Name: {}}}
 		if err := blank.unset(place); err != nil {
 			return Change{}, &problem{place.at(""), err}
 		}
@@ -47,8 +47,13 @@ func (d *Document) checkValues() error {
 	if err := usageKeys.check(Place{Section: UsageSection}, &d.Usage); err != nil {
 		return err
 	}
-	for name, q := range sorted(d.Queues) {
-		if err := queueKeys.check(Place{Section: QueuesSection, Name: name}, &q); err != nil {
+	for place, q := range d.QueueEntries() {
+		if err := queueKeys.check(place, &q); err != nil {
+			return err
+		}
+	}
+	for name, r := range sorted(d.Routes) {
+		if err := routeKeys.check(Place{Section: RoutesSection, Name: name}, &r); err != nil {
 			return err
 		}
 	}

@@ -6,17 +6,18 @@ import (
 	"github.com/sluicemq/sluice/queue"
 )
 
-// Resolve is the policy of the queue, subscription or topic called name. Each setting comes from the
+// Resolve is the policy of the queue or subscription called name. Each setting comes from the
 // most specific entry that gives it, or else from queue.DefaultPolicy. If name is a pattern, only
 // entries that cover all of it count.
 func (d *Document) Resolve(name string) queue.Policy {
-	return d.ResolveAt(codec.Latest, destination.Name(name))
+	return d.ResolveAt(codec.Latest, destination.Destination{Name: destination.Name(name)})
 }
 
-// ResolveAt is Resolve by the rules of a level. Earlier ones take a template for a plain name, and let
+// ResolveAt is Resolve, for a topic too, by the rules of a level. Earlier ones take a template for a plain name, and let
 // the retries of an ordered queue leave it.
-func (d *Document) ResolveAt(level codec.Level, name destination.Name) queue.Policy {
-	p := d.merge(name.PolicyName())
+func (d *Document) ResolveAt(level codec.Level, of destination.Destination) queue.Policy {
+	name := of.Name
+	p := d.merge(name.PolicyName(), of.Topic || name.IsSubscription())
 	if level >= codec.Stepwise {
 		p.RetryQueue, p.DeadLetter = Target(p.RetryQueue).expand(name), Target(p.DeadLetter).expand(name)
 		if p.Ordered { // a message that left to be retried would be overtaken
@@ -26,15 +27,24 @@ func (d *Document) ResolveAt(level codec.Level, name destination.Name) queue.Pol
 	return p
 }
 
-func (d *Document) merge(name string) queue.Policy {
-	var merged, entry Queue
-	for pattern := range d.patternIndex().covering(name) {
-		entry = d.Queues[pattern]
-		queueKeys.overlay(&merged, &entry)
+func (d *Document) merge(name string, topic bool) queue.Policy {
+	var merged Queue
+	indexes := d.patternIndexes()
+	merged.overlayCovering(name, d.Queues, indexes.queues)
+	if topic && len(d.Topics) > 0 {
+		merged.overlayCovering(name, d.Topics, indexes.topics)
 	}
-	entry = d.Queues[name]
-	queueKeys.overlay(&merged, &entry)
 	return merged.policy(name)
+}
+
+func (q *Queue) overlayCovering(name string, entries map[string]Queue, index *patternIndex) {
+	var entry Queue
+	for pattern := range index.covering(name) {
+		entry = entries[pattern]
+		queueKeys.overlay(q, &entry)
+	}
+	entry = entries[name]
+	queueKeys.overlay(q, &entry)
 }
 
 // Spell is the inverse of Resolve: it writes a resolved policy in the keys of a file, defaults

@@ -2,14 +2,16 @@ package policy
 
 import (
 	"cmp"
+	"iter"
+	"maps"
 	"slices"
 )
 
-// selection names some of a document's entries: queues, quotas, single overrides and schedules, each by a place
+// selection names some of a document's entries, and single overrides, each by a place
 // with no key. Work on a large document is kept small by doing it to a selection.
 type selection []Place
 
-// compareEntries is the order of a document's JSON: queues, then quotas, each followed by its overrides, then schedules.
+// compareEntries is the order of a document's JSON: by section and by name, each quota followed by its overrides.
 func compareEntries(a, b Place) int {
 	return cmp.Or(cmp.Compare(a.Section, b.Section), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Override, b.Override))
 }
@@ -20,11 +22,17 @@ func (s selection) ordered() selection {
 	return slices.Compact(s)
 }
 
+func (s selection) with(section string, names iter.Seq[string]) selection {
+	for name := range names {
+		s = append(s, Place{Section: section, Name: name})
+	}
+	return s
+}
+
 // all selects every entry of d.
 func (d *Document) all() (s selection) {
-	for name := range d.Queues {
-		s = append(s, Place{Section: QueuesSection, Name: name})
-	}
+	s = s.with(QueuesSection, maps.Keys(d.Queues)).with(TopicsSection, maps.Keys(d.Topics)).
+		with(RoutesSection, maps.Keys(d.Routes)).with(SchedulesSection, maps.Keys(d.Schedules))
 	for name, q := range d.Quotas {
 		quota := Place{Section: QuotasSection, Name: name}
 		s = append(s, quota)
@@ -32,16 +40,15 @@ func (d *Document) all() (s selection) {
 			s = append(s, quota.override(key))
 		}
 	}
-	for name := range d.Schedules {
-		s = append(s, Place{Section: SchedulesSection, Name: name})
-	}
 	return s.ordered()
 }
 
 func (d *Document) has(entry Place) (ok bool) {
 	switch {
-	case entry.Section == QueuesSection:
-		_, ok = d.Queues[entry.Name]
+	case entry.ByPattern():
+		_, ok = (*d.byPattern(entry.Section))[entry.Name]
+	case entry.Section == RoutesSection:
+		_, ok = d.Routes[entry.Name]
 	case entry.Section == SchedulesSection:
 		_, ok = d.Schedules[entry.Name]
 	case entry.Override == "":
@@ -58,9 +65,14 @@ func (d *Document) only(s selection) *Document {
 	part := &Document{Usage: d.Usage}
 	for _, entry := range s {
 		switch entry.Section {
-		case QueuesSection:
-			if q, ok := d.Queues[entry.Name]; ok {
-				part.Queues = put(part.Queues, entry.Name, q)
+		case QueuesSection, TopicsSection:
+			if q, ok := (*d.byPattern(entry.Section))[entry.Name]; ok {
+				entries := part.byPattern(entry.Section)
+				*entries = put(*entries, entry.Name, q)
+			}
+		case RoutesSection:
+			if r, ok := d.Routes[entry.Name]; ok {
+				part.Routes = put(part.Routes, entry.Name, r)
 			}
 		case QuotasSection:
 			if q, ok := d.Quotas[entry.Name]; ok {

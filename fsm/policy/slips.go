@@ -27,14 +27,14 @@ func (d *Document) CheckSlips(next *Document) error {
 				return &problem{entry, err}
 			}
 		}
-		if diff.Section == QueuesSection {
-			q := next.Queues[diff.Name]
+		if diff.ByPattern() {
+			q := (*next.byPattern(diff.Section))[diff.Name]
 			if err := q.checkSlip(diff.Place, *diff.New); err != nil {
 				return &problem{diff.Place, err}
 			}
 		}
 	}
-	return nil
+	return next.checkRoutedSettings()
 }
 
 // CheckKey refuses a key for an override or a plan that is meant as a pattern, or is still in curly quotes.

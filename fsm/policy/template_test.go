@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 )
 
 func TestATemplateNamesAQueueForEachQueue(t *testing.T) {
@@ -38,7 +39,7 @@ func TestTheRetriesOfAnOrderedQueueWaitInPlace(t *testing.T) {
 }
 
 func TestAnEarlierLevelResolvesAsTheFirstReleaseDid(t *testing.T) {
-	p := parse(t, `queues: {a: {ordered: true, retry_queue: again, dead_letter: "DLQ.{queue}"}}`).ResolveAt(codec.Original, "a")
+	p := parse(t, `queues: {a: {ordered: true, retry_queue: again, dead_letter: "DLQ.{queue}"}}`).ResolveAt(codec.Original, destination.Destination{Name: "a"})
 	wantEqual(t, "targets", [2]string{p.RetryQueue, p.DeadLetter}, [2]string{"again", "DLQ.{queue}"})
 }
 

@@ -50,9 +50,9 @@ func (t *Table) UsePolicy(doc *policy.Document, level *codec.Level) {
 	t.forget()
 }
 
-// Resolve works out the policy of a queue or a topic.
+// Resolve works out the policy of a queue or a subscription.
 func (t *Table) Resolve(name destination.Name) queue.Policy {
-	return t.policy.ResolveAt(*t.level, name)
+	return t.policy.ResolveAt(*t.level, destination.Destination{Name: name})
 }
 
 // AddQueue takes note of a new queue.
@@ -98,7 +98,7 @@ func (t *Table) To(to destination.Destination) Route {
 		t.cachedBytes -= r.bytes()
 	}
 	if !known || r.level != *t.level {
-		r.Policy, r.level = new(t.Resolve(to.Name)), *t.level
+		r.Policy, r.level = new(t.policy.ResolveAt(*t.level, to)), *t.level
 	}
 	if to.Topic {
 		r.Audiences, r.version = t.audiences.of(to.Name), t.audiences.version

@@ -3,6 +3,7 @@ package auth
 import (
 	"cmp"
 	"maps"
+	"slices"
 
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/policy"
@@ -15,11 +16,20 @@ func (p *Permissions) Visible(doc *policy.Document) *policy.Document {
 	if p.rights.RunCluster() {
 		return doc
 	}
-	part := &policy.Document{Usage: doc.Usage, Queues: maps.Clone(doc.Queues), Quotas: maps.Clone(doc.Quotas), Schedules: maps.Clone(doc.Schedules)}
-	maps.DeleteFunc(part.Queues, func(name string, _ policy.Queue) bool { return !p.rights.Allows(access.View, destination.Name(name)) })
-	maps.DeleteFunc(part.Quotas, func(name string, _ policy.Quota) bool { return !p.rights.Allows(access.View, destination.Name(name)) })
+	part := &policy.Document{
+		Usage: doc.Usage, Queues: maps.Clone(doc.Queues), Topics: maps.Clone(doc.Topics), Routes: maps.Clone(doc.Routes),
+		Quotas: maps.Clone(doc.Quotas), Schedules: maps.Clone(doc.Schedules),
+	}
+	hidden := func(name destination.Name) bool { return !p.rights.Allows(access.View, name) }
+	for _, entries := range []map[string]policy.Queue{part.Queues, part.Topics} {
+		maps.DeleteFunc(entries, func(name string, _ policy.Queue) bool { return hidden(destination.Name(name)) })
+	}
+	maps.DeleteFunc(part.Routes, func(_ string, r policy.Route) bool {
+		return hidden(r.Source().Name) || slices.ContainsFunc(reachOf(&r), func(to string) bool { return hidden(destination.Name(to)) })
+	})
+	maps.DeleteFunc(part.Quotas, func(name string, _ policy.Quota) bool { return hidden(destination.Name(name)) })
 	maps.DeleteFunc(part.Schedules, func(name string, s policy.Schedule) bool {
-		return !p.rights.Allows(access.View, destination.Name(name)) || !p.rights.Allows(access.View, s.Destination().Name)
+		return hidden(destination.Name(name)) || hidden(s.Destination().Name)
 	})
 	for name, quota := range part.Quotas {
 		part.Quotas[name] = p.ShownRule(name, quota)
@@ -31,11 +41,21 @@ func (p *Permissions) Visible(doc *policy.Document) *policy.Document {
 // a change that has the fingerprints of Visible for keys.
 func (p *Permissions) NeedToChange(doc *policy.Document, change *policy.Change) *refusal.Error {
 	refused := cmp.Or(p.NeedOver(access.Admin, change.DeleteQueues...), p.NeedOver(access.Admin, change.DeleteQuotas...),
-		p.NeedOver(access.Admin, change.DeleteSchedules...))
+		p.NeedOver(access.Admin, change.DeleteSchedules...), p.NeedOver(access.Admin, change.DeleteTopics...))
 	if change.Replace || change.Set.Usage != (policy.Usage{}) {
 		refused = p.NeedOver(access.Admin, access.Everything)
 	}
+	for _, name := range change.DeleteRoutes {
+		refused = cmp.Or(refused, p.needToRoute(doc.Routes[name]))
+	}
+	for name, r := range change.Set.Routes {
+		refused = cmp.Or(refused, p.needToRoute(doc.Routes[name]), p.needToRoute(r))
+	}
 	for _, place := range change.Unset {
+		if place.Section == policy.RoutesSection {
+			refused = cmp.Or(refused, p.needToRoute(doc.Routes[place.Name]))
+			continue
+		}
 		if place.Section == policy.UsageSection {
 			place.Name = access.Everything
 		}
@@ -50,8 +70,8 @@ func (p *Permissions) NeedToChange(doc *policy.Document, change *policy.Change) 
 	for name := range change.Set.Quotas {
 		refused = cmp.Or(refused, p.NeedOver(access.Admin, name))
 	}
-	for name, q := range change.Set.Queues {
-		refused = cmp.Or(refused, p.NeedOver(access.Admin, name))
+	for entry, q := range change.Set.QueueEntries() {
+		refused = cmp.Or(refused, p.NeedOver(access.Admin, entry.Name))
 		for _, target := range q.Targets() {
 			refused = cmp.Or(refused, p.NeedOver(access.Publish, target.Reach()))
 		}
@@ -71,4 +91,26 @@ func (p *Permissions) needToSchedule(doc *policy.Document, name string, to desti
 		return nil // the change is refused for that
 	}
 	return p.Need(access.Publish, to)
+}
+
+// needToRoute is for the settings that a route has or is given. It decides what becomes of its source's
+// messages, and publishes them to its targets.
+func (p *Permissions) needToRoute(r policy.Route) *refusal.Error {
+	refused := p.NeedOver(access.Publish, reachOf(&r)...)
+	if r.From != nil {
+		refused = cmp.Or(p.NeedOver(access.Admin, string(r.Source().Name)), refused)
+	}
+	return refused
+}
+
+// reachOf lists names and patterns that cover all that a route forwards to.
+func reachOf(r *policy.Route) (names []string) {
+	named, virtual := r.Targets()
+	for _, to := range named {
+		names = append(names, string(to.Name))
+	}
+	for _, v := range virtual {
+		names = append(names, string(v.Pattern()))
+	}
+	return names
 }

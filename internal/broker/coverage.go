@@ -47,7 +47,7 @@ func (cv *coverage) reads(state fsm.View, pattern, name destination.Name) bool {
 
 func (cv *coverage) findDeadLetters(doc *policy.Document) {
 	cv.deadLetters, cv.templates = map[destination.Name][]destination.Name{}, nil
-	for entry, settings := range doc.Queues {
+	for entry, settings := range doc.QueueEntries() {
 		if settings.DeadLetter == nil {
 			continue
 		}
@@ -55,7 +55,7 @@ func (cv *coverage) findDeadLetters(doc *policy.Document) {
 		if target := policy.Target(name); target.IsTemplate() && cv.deadLetters[name] == nil {
 			cv.templates = append(cv.templates, target)
 		}
-		cv.deadLetters[name] = append(cv.deadLetters[name], destination.Name(entry))
+		cv.deadLetters[name] = append(cv.deadLetters[name], destination.Name(entry.Name))
 	}
 }
 

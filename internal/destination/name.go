@@ -15,6 +15,23 @@ type Destination struct {
 	Topic bool
 }
 
+const queueScheme, topicScheme = "queue://", "topic://"
+
+// Parse undoes String. A name with no scheme is a queue's.
+func Parse(text string) Destination {
+	if name, topic := strings.CutPrefix(text, topicScheme); topic {
+		return Destination{Name(name), true}
+	}
+	return Destination{Name: Name(strings.TrimPrefix(text, queueScheme))}
+}
+
+func (d Destination) String() string {
+	if d.Topic {
+		return topicScheme + string(d.Name)
+	}
+	return queueScheme + string(d.Name)
+}
+
 // Subscription names the queue behind a subscription to a list of topic patterns.
 func Subscription(subscriber string, topics Name) Name { return Name(subscriber) + "@" + topics }
 

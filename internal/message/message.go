@@ -47,6 +47,8 @@ type Message struct {
 	At int64
 	// DeadLetter is where it goes when it expires or has no attempt left, if no policy says.
 	DeadLetter destination.Name
+	// Unrouted stores it where it is addressed, whatever routes there are. It needs the right to administer that.
+	Unrouted bool
 }
 
 // Destination is where the message is published to.
