@@ -15,9 +15,6 @@ func negation(e expression) expression { return func(f Fields) Value { return no
 
 // junction is OR if decisive is true and AND if it is false.
 func junction(decisive bool, terms ...expression) expression {
-	if len(terms) == 1 {
-		return terms[0]
-	}
 	return func(f Fields) Value {
 		result := Bool(!decisive)
 		for _, term := range terms {
@@ -32,25 +29,30 @@ func junction(decisive bool, terms ...expression) expression {
 	}
 }
 
-func (t Typing) compare(op string, a, b Value) Value {
-	if t == Loose {
-		a, b = a.readAs(b), b.readAs(a)
+func (d dialect) comparison(op string, left, right expression) expression {
+	switch op {
+	case "=":
+		return func(f Fields) Value { return d.equal(left(f), right(f)) }
+	case "<>":
+		return negation(d.comparison("=", left, right))
+	default:
+		return func(f Fields) Value { return d.compare(op, left(f), right(f)) }
 	}
-	return compare(op, a, b)
 }
 
-func comparison(op string, left, right expression, typing Typing) expression {
-	return func(f Fields) Value { return typing.compare(op, left(f), right(f)) }
-}
-
-func between(subject, low, high expression, typing Typing) expression {
+// between is BETWEEN, or with outside NOT BETWEEN. Neither holds for a value of another kind.
+func (d dialect) between(subject, low, high expression, outside bool) expression {
+	first, second := ">=", "<="
+	if outside {
+		first, second = "<", ">"
+	}
 	return func(f Fields) Value {
 		v := subject(f)
-		above, below := typing.compare(">=", v, low(f)), typing.compare("<=", v, high(f))
-		if above.is(true) || below.is(false) {
-			return below
+		a, b := d.compare(first, v, low(f)), d.compare(second, v, high(f))
+		if a.is(!outside) || b.is(outside) {
+			return b
 		}
-		return above
+		return a
 	}
 }
 
@@ -59,45 +61,50 @@ type step struct {
 	operand expression
 }
 
-func arithmetic(first expression, steps ...step) expression {
-	if len(steps) == 0 {
-		return first
-	}
+func (d dialect) arithmetic(first expression, steps ...step) expression {
 	return func(f Fields) Value {
 		result := first(f)
 		for _, s := range steps {
-			result = calculate(s.op, result, s.operand(f))
+			result = d.calculate(s.op, result, s.operand(f))
 		}
 		return result
 	}
 }
 
-func textTest(subject expression, test func(string) bool) expression {
+func oneOf(subject expression, set map[string]bool) expression {
+	return func(f Fields) Value {
+		if v := subject(f); v.kind == text {
+			return Bool(set[v.text])
+		}
+		return Value{}
+	}
+}
+
+func like(subject expression, pattern *regexp.Regexp) expression {
 	return func(f Fields) Value {
 		v := subject(f)
 		if v.kind == null {
 			return v
 		}
-		return Bool(v.kind == text && test(v.text))
+		return Bool(v.kind == text && pattern.MatchString(v.text))
 	}
 }
 
-// like compiles a LIKE pattern. Go's regular expressions never backtrack, so no pattern
-// takes exponential time.
-func like(pattern, escape string) (*regexp.Regexp, error) {
+// compileLike makes a regular expression of a LIKE pattern. Go's never backtrack, so no pattern takes
+// exponential time. Before anything but a wildcard or itself, the escape is an ordinary character.
+func compileLike(pattern, escape string) (*regexp.Regexp, error) {
 	var re strings.Builder
-	escaped := false
-	for _, r := range pattern {
-		switch c := string(r); {
-		case !escaped && c == escape:
-			escaped = true
-		case !escaped && c == "%":
+	for chars := strings.Split(pattern, ""); len(chars) > 0; chars = chars[1:] {
+		switch c := chars[0]; {
+		case c == escape && len(chars) > 1 && (chars[1] == "%" || chars[1] == "_" || chars[1] == escape):
+			chars = chars[1:]
+			re.WriteString(regexp.QuoteMeta(chars[0]))
+		case c == "%":
 			re.WriteString(".*")
-		case !escaped && c == "_":
+		case c == "_":
 			re.WriteString(".")
 		default:
 			re.WriteString(regexp.QuoteMeta(c))
-			escaped = false
 		}
 	}
 	return regexp.Compile(`(?s)^` + re.String() + `$`)

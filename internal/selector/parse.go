@@ -1,39 +1,60 @@
 package selector
 
 import (
+	"errors"
 	"fmt"
 	"slices"
-	"strconv"
+	"strings"
 	"unicode/utf8"
 )
+
+// shape is what the grammar knows of an expression's value.
+type shape uint8
+
+const (
+	scalar   shape = iota // a number or text
+	logical               // a truth value
+	named                 // whatever a message has
+	nullWord              // the keyword NULL
+)
+
+// term is a part of a selector that has been read.
+type term struct {
+	eval  expression
+	shape shape
+}
 
 // parser has a method for each level of precedence, loosest first. After the first error
 // it sees only the end, so every method returns soon and none needs to check.
 type parser struct {
+	dialect
 	tokens []token
-	typing Typing
 	depth  int
-	// patterns is the length of the LIKE patterns so far.
+	// patterns is the size of the patterns so far.
 	patterns int
 	err      error
 }
 
-func parse(source string, typing Typing) (expression, error) {
+func parse(source string, d dialect) (expression, error) {
+	if strings.HasPrefix(source, "hyphenated_properties:") {
+		return nil, errors.New("only ActiveMQ Artemis has hyphenated_properties; put a name with a hyphen in double quotes")
+	}
 	tokens, err := scan(source)
 	if err != nil {
 		return nil, err
 	}
-	p := parser{tokens: tokens, typing: typing}
-	condition := p.or()
+	p := parser{dialect: d, tokens: tokens}
+	whole := p.or()
 	if p.tokens[0].class != end {
 		p.fail("expected AND, OR or the end")
 	}
+	condition := p.condition(whole)
 	return condition, p.err
 }
 
-func (p *parser) fail(problem string) {
+func (p *parser) fail(format string, args ...any) {
 	if p.err == nil {
-		p.err = fmt.Errorf("%s at byte %d", problem, p.tokens[0].offset)
+		p.err = fmt.Errorf("%s at byte %d", fmt.Sprintf(format, args...), p.tokens[0].offset)
 	}
 	p.tokens = p.tokens[len(p.tokens)-1:]
 }
@@ -50,94 +71,140 @@ func (p *parser) take(symbols ...string) string {
 
 func (p *parser) expect(symbol string) {
 	if p.take(symbol) == "" {
-		p.fail("expected " + symbol)
+		p.fail("expected %s", symbol)
 	}
 }
 
-func (p *parser) nested(level func() expression) expression {
+func (p *parser) nested(level func() term) term {
 	if p.depth == maxDepth {
-		p.fail(fmt.Sprintf("more than %d levels of nesting", maxDepth))
-		return nil
+		p.fail("more than %d levels of nesting", maxDepth)
+		return term{}
 	}
 	p.depth++
 	defer func() { p.depth-- }()
 	return level()
 }
 
-func (p *parser) or() expression  { return junction(true, p.list("OR", p.and)...) }
-func (p *parser) and() expression { return junction(false, p.list("AND", p.not)...) }
+// condition is t where a truth value belongs.
+func (p *parser) condition(t term) expression {
+	switch d := p.dialect; t.shape {
+	case named:
+		return func(f Fields) Value { return d.truth(t.eval(f)) }
+	case scalar:
+		p.fail("a number or text is no condition; expected a comparison")
+	}
+	return t.eval
+}
 
-func (p *parser) list(separator string, level func() expression) []expression {
-	terms := []expression{level()}
+func (p *parser) or() term  { return p.junction("OR", p.and) }
+func (p *parser) and() term { return p.junction("AND", p.not) }
+
+func (p *parser) junction(separator string, level func() term) term {
+	first := level()
+	if p.take(separator) == "" {
+		return first
+	}
+	conditions := []expression{p.condition(first), p.condition(level())}
 	for p.take(separator) != "" {
-		terms = append(terms, level())
+		conditions = append(conditions, p.condition(level()))
 	}
-	return terms
+	return term{junction(separator == "OR", conditions...), logical}
 }
 
-func (p *parser) not() expression {
+// not covers a whole comparison, as JMS says. ActiveMQ's covers only the name after it, so that
+// NOT a = 1 matches nothing there.
+func (p *parser) not() term {
 	if p.take("NOT") != "" {
-		return negation(p.nested(p.not))
+		return term{negation(p.condition(p.nested(p.not))), logical}
 	}
-	return p.predicate()
+	return p.equality()
 }
 
-func (p *parser) predicate() expression {
-	left := p.sum()
-	if op := p.take("=", "<>", "<", "<=", ">", ">="); op != "" {
-		return comparison(op, left, p.sum(), p.typing)
-	}
-	if p.take("IS") != "" {
-		negated := p.take("NOT") != ""
-		p.expect("NULL")
-		return func(f Fields) Value { return Bool((left(f).kind == null) != negated) }
-	}
-	if p.take("NOT") != "" {
-		test := p.test(left)
-		if test == nil {
-			p.fail("expected BETWEEN, IN or LIKE")
+func (p *parser) equality() term {
+	left := p.relation()
+	for op := p.take("=", "<>", "IS"); op != ""; op = p.take("=", "<>", "IS") {
+		if op == "IS" {
+			subject, negated := left.eval, p.take("NOT") != ""
+			p.expect("NULL")
+			left = term{func(f Fields) Value { return Bool((subject(f).kind == null) != negated) }, logical}
+		} else {
+			left = p.compared(op, left, p.relation())
 		}
-		return negation(test)
-	}
-	if test := p.test(left); test != nil {
-		return test
 	}
 	return left
 }
 
-// test reads BETWEEN, IN or LIKE, if one comes next.
-func (p *parser) test(left expression) expression {
+func (p *parser) compared(op string, left, right term) term {
+	switch {
+	case left.shape == nullWord || right.shape == nullWord:
+		p.fail("nothing compares with NULL; expected IS NULL or IS NOT NULL")
+	case op != "=" && op != "<>" && (left.shape == logical || right.shape == logical):
+		p.fail("%s does not compare truth values; expected a number before and after it", op)
+	}
+	return term{p.comparison(op, left.eval, right.eval), logical}
+}
+
+func (p *parser) relation() term {
+	left := p.sum()
+	if op := p.take("<", "<=", ">", ">="); op != "" {
+		return p.compared(op, left, p.sum())
+	}
+	negated := p.take("NOT") != ""
+	var test expression
 	switch p.take("BETWEEN", "IN", "LIKE") {
 	case "BETWEEN":
 		low := p.sum()
 		p.expect("AND")
-		return between(left, low, p.sum(), p.typing)
+		return term{p.between(left.eval, low.eval, p.sum().eval, negated), logical}
 	case "IN":
-		p.expect("(")
-		set := map[string]bool{p.text(): true}
-		for p.take(",") != "" {
-			set[p.text()] = true
-		}
-		p.expect(")")
-		return textTest(left, func(s string) bool { return set[s] })
+		test = p.in(left.eval)
 	case "LIKE":
-		pattern, escape := p.text(), ""
-		if p.take("ESCAPE") != "" {
-			if escape = p.text(); utf8.RuneCountInString(escape) != 1 {
-				p.fail("expected one character after ESCAPE")
-			}
+		test = p.like(left.eval)
+	default:
+		if negated {
+			p.fail("expected BETWEEN, IN or LIKE")
 		}
-		if p.patterns += len(pattern) + 1; p.patterns > maxPatterns {
-			p.fail("the LIKE patterns are longer than " + strconv.Itoa(maxPatterns) + " bytes in all; use IN or =")
-			return left
-		}
-		matcher, err := like(pattern, escape)
-		if err != nil {
-			p.fail(err.Error())
-		}
-		return textTest(left, matcher.MatchString)
+		return left
 	}
-	return nil
+	if negated {
+		test = negation(test)
+	}
+	return term{test, logical}
+}
+
+func (p *parser) in(subject expression) expression {
+	p.expect("(")
+	set := map[string]bool{p.text(): true}
+	for p.take(",") != "" {
+		set[p.text()] = true
+	}
+	p.expect(")")
+	return oneOf(subject, set)
+}
+
+func (p *parser) like(subject expression) expression {
+	pattern, escape := p.text(), ""
+	if p.take("ESCAPE") != "" {
+		if escape = p.text(); utf8.RuneCountInString(escape) != 1 {
+			p.fail("expected one character after ESCAPE")
+		}
+	}
+	if !p.affords(len(pattern) + 1) {
+		return nil
+	}
+	matcher, err := compileLike(pattern, escape)
+	if err != nil {
+		p.fail("%v", err)
+	}
+	return like(subject, matcher)
+}
+
+// affords counts a pattern against maxPatterns.
+func (p *parser) affords(size int) bool {
+	if p.patterns += size; p.patterns > maxPatterns {
+		p.fail("the patterns are longer than %d bytes in all; use IN or =", maxPatterns)
+	}
+	return p.err == nil
 }
 
 func (p *parser) text() string {
@@ -150,38 +217,54 @@ func (p *parser) text() string {
 	return next.value.text
 }
 
-func (p *parser) sum() expression     { return p.operations(p.product, "+", "-") }
-func (p *parser) product() expression { return p.operations(p.operand, "*", "/", "%") }
+func (p *parser) sum() term     { return p.operations(p.product, "+", "-") }
+func (p *parser) product() term { return p.operations(p.operand, "*", "/", "%") }
 
-func (p *parser) operations(level func() expression, operators ...string) expression {
+func (p *parser) operations(level func() term, operators ...string) term {
 	first := level()
 	var steps []step
 	for op := p.take(operators...); op != ""; op = p.take(operators...) {
-		steps = append(steps, step{op, level()})
+		steps = append(steps, step{op, level().eval})
 	}
-	return arithmetic(first, steps...)
+	if len(steps) == 0 {
+		return first
+	}
+	return term{p.arithmetic(first.eval, steps...), scalar}
 }
 
-func (p *parser) operand() expression {
-	switch op := p.take("(", "+", "-", "NULL"); op {
+func (p *parser) operand() term {
+	switch p.take("(", "+", "-", "NOT", "NULL") {
 	case "(":
 		inner := p.nested(p.or)
 		p.expect(")")
 		return inner
-	case "+", "-":
-		return arithmetic(constant(Int(0)), step{op, p.nested(p.operand)})
+	case "+":
+		return p.nested(p.operand)
+	case "-":
+		return term{p.arithmetic(constant(Int(0)), step{"-", p.nested(p.operand).eval}), scalar}
+	case "NOT":
+		return term{negation(p.condition(p.nested(p.operand))), logical}
 	case "NULL":
-		return constant(Value{})
+		return term{constant(Value{}), nullWord}
 	}
 	next := p.tokens[0]
-	if next.class != literal && next.class != identifier {
+	switch {
+	case next.class != literal && next.class != identifier:
 		p.fail("expected a name or a value")
-		return nil
+		return term{}
+	case next.class == identifier && p.tokens[1].text == "(":
+		return p.nested(p.call)
+	case (strings.EqualFold(next.text, "XPATH") || strings.EqualFold(next.text, "XQUERY")) && p.tokens[1].value.kind == text:
+		p.fail("a selector cannot read the body; have the sender set a property in place of %s", next.text)
+		return term{}
 	}
 	p.tokens = p.tokens[1:]
-	if next.class == literal {
-		return constant(next.value)
+	switch name := next.name(); {
+	case next.class == identifier:
+		return term{func(f Fields) Value { return f(name) }, named}
+	case next.value.kind == boolean:
+		return term{constant(next.value), logical}
+	default:
+		return term{constant(next.value), scalar}
 	}
-	name := next.name()
-	return func(f Fields) Value { return f(name) }
 }

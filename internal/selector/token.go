@@ -37,9 +37,23 @@ var (
 // scan splits source into tokens, the last of which is the end.
 func scan(source string) ([]token, error) {
 	var tokens []token
+	lastBreak := strings.LastIndexAny(source, "\n\r")
 	for rest := source; ; {
 		rest = strings.TrimLeftFunc(rest, unicode.IsSpace)
 		offset := len(source) - len(rest)
+		// As in ActiveMQ, -- begins a comment only if a line break follows.
+		if strings.HasPrefix(rest, "--") && offset < lastBreak {
+			rest = strings.TrimLeftFunc(rest, func(r rune) bool { return r != '\n' && r != '\r' })
+			continue
+		}
+		if comment, opened := strings.CutPrefix(rest, "/*"); opened {
+			_, after, closed := strings.Cut(comment, "*/")
+			if !closed {
+				return nil, fmt.Errorf("the comment at byte %d has no */", offset)
+			}
+			rest = after
+			continue
+		}
 		if rest == "" {
 			return append(tokens, token{offset: offset}), nil
 		}
@@ -56,9 +70,9 @@ func scan(source string) ([]token, error) {
 	}
 }
 
-// beginsCondition reports whether the token after these may be the first of a condition.
+// beginsCondition reports whether the token after these may be the first of a condition or an argument.
 func beginsCondition(before []token) bool {
-	return len(before) == 0 || slices.Contains([]string{"AND", "OR", "NOT", "("}, before[len(before)-1].text)
+	return len(before) == 0 || slices.Contains([]string{"AND", "OR", "NOT", "(", ","}, before[len(before)-1].text)
 }
 
 func firstToken(source string) (token, bool) {
@@ -73,7 +87,11 @@ func firstToken(source string) (token, bool) {
 		return token{class: literal, text: s, value: Float(f)}, err == nil
 	}
 	if s := intToken.FindString(source); s != "" {
-		n, err := strconv.ParseInt(strings.TrimRight(s, "lL"), 0, 64)
+		digits := strings.TrimRight(s, "lL")
+		if digits == "9223372036854775808" { // too large until the minus before it is applied
+			return token{class: literal, text: s, value: Float(1 << 63)}, true
+		}
+		n, err := strconv.ParseInt(digits, 0, 64)
 		return token{class: literal, text: s, value: Int(n)}, err == nil
 	}
 	if s := wordToken.FindString(source); s != "" {
@@ -102,6 +120,7 @@ func (t token) name() string { return strings.Trim(t.text, `"`) }
 // CheckHyphens refuses a selector that has a name such as content-type, which means a subtraction. That is
 // the rule of JMS, and a filter that deletes must not follow it unasked.
 func CheckHyphens(source string) error {
+	source = strings.TrimPrefix(source, ConvertStrings)
 	tokens, _ := scan(source) // Parse reports that
 	for i := 2; i < len(tokens); i++ {
 		a, minus, b := tokens[i-2], tokens[i-1], tokens[i]

@@ -2,6 +2,7 @@ package selector
 
 import (
 	"cmp"
+	"math"
 	"strconv"
 	"strings"
 )
@@ -41,21 +42,54 @@ func Text(s string) Value { return Value{kind: text, text: s} }
 func (v Value) numeric() bool      { return v.kind == integer || v.kind == float }
 func (v Value) is(truth bool) bool { return v.kind == boolean && v.truth == truth }
 
-// readAs converts text to the kind of other, if it spells such a value.
-func (v Value) readAs(other Value) Value {
+// String spells v as Java does.
+func (v Value) String() string {
+	switch v.kind {
+	case null:
+		return "null"
+	case boolean:
+		return strconv.FormatBool(v.truth)
+	case integer:
+		return strconv.FormatInt(v.integer, 10)
+	case float:
+		return formatFloat(v.float)
+	default:
+		return v.text
+	}
+}
+
+func formatFloat(f float64) string {
+	withPoint := func(digits string) string {
+		if strings.Contains(digits, ".") {
+			return digits
+		}
+		return digits + ".0"
+	}
+	switch size := math.Abs(f); {
+	case math.IsNaN(f):
+		return "NaN"
+	case math.IsInf(f, 1):
+		return "Infinity"
+	case math.IsInf(f, -1):
+		return "-Infinity"
+	case size == 0 || size >= 1e-3 && size < 1e7:
+		return withPoint(strconv.FormatFloat(f, 'f', -1, 64))
+	}
+	digits, exponent, _ := strings.Cut(strconv.FormatFloat(f, 'e', -1, 64), "e")
+	power, _ := strconv.Atoi(exponent) // it was just written
+	return withPoint(digits) + "E" + strconv.Itoa(power)
+}
+
+// spelled is the number that v spells, if it is such text, and otherwise v.
+func (v Value) spelled() Value {
 	if v.kind != text {
 		return v
 	}
-	if other.kind == boolean && (v.text == "true" || v.text == "false") {
-		return Bool(v.text == "true")
+	if n, err := strconv.ParseInt(v.text, 10, 64); err == nil {
+		return Int(n)
 	}
-	if other.numeric() {
-		if n, err := strconv.ParseInt(v.text, 10, 64); err == nil {
-			return Int(n)
-		}
-		if f, err := strconv.ParseFloat(v.text, 64); err == nil {
-			return Float(f)
-		}
+	if f, err := strconv.ParseFloat(v.text, 64); err == nil && !math.IsNaN(f) && !math.IsInf(f, 0) {
+		return Float(f)
 	}
 	return v
 }
@@ -67,7 +101,7 @@ func not(v Value) Value {
 	return Bool(!v.truth)
 }
 
-// compare applies a comparison operator. Values of unlike kinds are never equal.
+// compare applies =, <, <=, > or >=. None of them holds between values of unlike kinds.
 func compare(op string, a, b Value) Value {
 	var order int
 	switch {
@@ -76,17 +110,15 @@ func compare(op string, a, b Value) Value {
 	case a.kind == integer && b.kind == integer:
 		order = cmp.Compare(a.integer, b.integer)
 	case a.numeric() && b.numeric():
-		order = cmp.Compare(a.float, b.float)
-	case a.kind == text && b.kind == text:
-		order = strings.Compare(a.text, b.text)
+		order = cmp.Compare(-b.float, -a.float) // as in Java, NaN is the greatest
+	case a.kind == b.kind:
+		order = strings.Compare(a.String(), b.String())
 	default:
-		return Bool(op == "=" && a == b || op == "<>" && a != b)
+		return Bool(false)
 	}
 	switch op {
 	case "=":
 		return Bool(order == 0)
-	case "<>":
-		return Bool(order != 0)
 	case "<":
 		return Bool(order < 0)
 	case "<=":
@@ -98,8 +130,14 @@ func compare(op string, a, b Value) Value {
 	}
 }
 
-// calculate applies an arithmetic operator. As in ActiveMQ, division does not truncate.
+// calculate applies an arithmetic operator. As in ActiveMQ, division does not truncate, and + appends
+// any value to text.
 func calculate(op string, a, b Value) Value {
+	if op == "+" && a.kind == text && b.kind != null {
+		if tail := b.String(); len(a.text)+len(tail) <= maxText {
+			return Text(a.text + tail)
+		}
+	}
 	if !a.numeric() || !b.numeric() {
 		return Value{}
 	}
@@ -117,10 +155,11 @@ func calculate(op string, a, b Value) Value {
 		return Int(a.integer * b.integer)
 	case op == "*":
 		return Float(a.float * b.float)
-	case op == "/" && b.float != 0:
+	case op == "/":
 		return Float(a.float / b.float)
-	case op == "%" && exact && b.integer != 0:
+	case exact && b.integer != 0:
 		return Int(a.integer % b.integer)
+	default:
+		return Float(math.Mod(a.float, b.float))
 	}
-	return Value{}
 }
