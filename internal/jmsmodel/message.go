@@ -79,6 +79,8 @@ type Message struct {
 	FirstOfGroup bool
 	// Replays is that of a message.Delivery.
 	Replays int
+	// Advice is set in an advisory alone, and is never stored.
+	Advice Advice
 }
 
 // property is the value of a property, which is Null if there is none.
