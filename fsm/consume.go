@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -24,6 +26,11 @@ type Subscribe struct {
 	IfExists bool
 	// Client says who it is, in words for an operator.
 	Client string
+	// Selector is the consumer's. Selects makes it the durable subscription's own.
+	Selector queue.Selector
+	Selects  bool
+	// Virtual is as for a queue.Interest.
+	Virtual bool
 }
 
 func (*Subscribe) kind() kind { return kindSubscribe }
@@ -37,6 +44,9 @@ func (s *Subscribe) Code(c *codec.Coder) {
 	s.Traits.Code(c)
 	codec.Bool(c, &s.IfExists)
 	codec.Added(c, codec.Stepwise, &s.Client, codec.String)
+	codec.AddedRecord(c, codec.Stepwise, &s.Selector)
+	codec.Added(c, codec.Stepwise, &s.Selects, codec.Bool)
+	codec.Added(c, codec.Stepwise, &s.Virtual, codec.Bool)
 }
 
 func (s *Subscribe) apply(m *Machine, from Address) {
@@ -44,8 +54,24 @@ func (s *Subscribe) apply(m *Machine, from Address) {
 		m.effects.reply(from, refused)
 		return
 	}
+	if m.env.Stepwise() && s.Kind != queue.Subscriber {
+		s.declareInterest(m, m.queues.need(s.Queue, s.Kind))
+	}
 	m.queues.attach(&queue.Consumer{ID: from.consumer(s.Consumer), Queue: s.Queue, Client: s.Client, Traits: s.Traits}, s.Kind, s.Credit)
 	m.effects.reply(from, nil)
+}
+
+func (s *Subscribe) declareInterest(m *Machine, q *queue.Queue) {
+	q.Interest.Virtual = q.Interest.Virtual || s.Virtual
+	switch {
+	case s.Selector.Text != "" && !slices.Contains(q.Interest.Selectors, s.Selector) && m.accounts.Meters.Full(account.QueueMetadata):
+		q.Interest.Widen()
+	case !s.Selects:
+		q.Remember(m.env, s.Selector)
+	case q.Select(m.env, s.Selector):
+		m.queues.purge(q, false)
+	}
+	m.routes.UseSelectors(q.Name, q.Interest.Selectors)
 }
 
 func (s *Subscribe) check(m *Machine, id queue.ConsumerID) *refusal.Error {

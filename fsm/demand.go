@@ -1,6 +1,8 @@
 package fsm
 
 import (
+	"slices"
+
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/sat"
@@ -63,29 +65,58 @@ func (l load) demand(m *Machine, topic destination.Name, claims []account.Claim)
 
 // demand leaves the caps of a topic's queues to the caller, if that sums the bytes by topic.
 func (m *Message) demand(machine *Machine, user string, claims []account.Claim, topics map[destination.Name]load) []account.Claim {
-	r := machine.queues.route(m.Destination())
-	if !m.Topic || len(r.Audiences) > 0 {
-		claims = append(claims, account.Claim{MeterID: account.UsageID(m.NonPersistent), Amount: m.Size})
+	ends, stored := machine.ends(m), false
+	var quotas []string
+	if machine.forwards(m) {
+		quotas = machine.queues.route(m.Destination()).Policy.PublishQuotas
 	}
-	switch limit, _ := r.Policy.Cap(); {
-	case m.Topic && topics != nil:
-		topics[m.To] = load{topics[m.To].messages + 1, topics[m.To].bytes.Plus(m.Size)}
-	case m.Topic:
-		claims = load{1, m.Size}.demand(machine, m.To, claims)
+	for _, end := range ends {
+		r := machine.queues.route(end)
+		if !stored && (!end.Topic || len(r.Audiences) > 0) {
+			claims, stored = append(claims, account.Claim{MeterID: account.UsageID(m.NonPersistent), Amount: m.Size}), true
+		}
+		claims, quotas = m.demandAt(machine, end, r.Policy, claims, topics), union(quotas, r.Policy.PublishQuotas)
+	}
+	if len(ends) > narrow { // so that the node proposes no more at once than an entry takes
+		claims = append(claims, machine.accounts.Meters.FanOutClaim(m.To, sat.Size{}, len(ends)-freeQueues))
+	}
+	for _, name := range quotas {
+		claims = append(claims, machine.accounts.Quotas.Claim(name, m.Key, user, m.Size))
+	}
+	return claims
+}
+
+// union alters neither list.
+func union(a, b []string) []string {
+	if len(a) == 0 {
+		return b
+	}
+	for _, name := range b {
+		if !slices.Contains(a, name) {
+			a = append(slices.Clip(a), name)
+		}
+	}
+	return a
+}
+
+// demandAt appends the claims to the limits of one place where the message comes to rest.
+func (m *Message) demandAt(machine *Machine, to destination.Destination, policy *queue.Policy, claims []account.Claim, topics map[destination.Name]load) []account.Claim {
+	switch limit, _ := policy.Cap(); {
+	case to.Topic && topics != nil:
+		topics[to.Name] = load{topics[to.Name].messages + 1, topics[to.Name].bytes.Plus(m.Size)}
+	case to.Topic:
+		claims = load{1, m.Size}.demand(machine, to.Name, claims)
 	case limit > 0:
-		claims = append(claims, account.Claim{MeterID: account.QueueID(m.To), Amount: m.Size})
+		claims = append(claims, account.Claim{MeterID: account.QueueID(to.Name), Amount: m.Size})
 	}
 	switch {
 	case m.Key == "":
-	case m.Topic:
-		for _, name := range machine.caps.keyLimited(machine, m.To) {
+	case to.Topic:
+		for _, name := range machine.caps.keyLimited(machine, to.Name) {
 			claims = append(claims, account.Claim{MeterID: account.KeyID(name, m.Key), Amount: m.Size})
 		}
-	case r.Policy.KeyLimit > 0:
-		claims = append(claims, account.Claim{MeterID: account.KeyID(m.To, m.Key), Amount: m.Size})
-	}
-	for _, name := range r.Policy.PublishQuotas {
-		claims = append(claims, machine.accounts.Quotas.Claim(name, m.Key, user, m.Size))
+	case policy.KeyLimit > 0:
+		claims = append(claims, account.Claim{MeterID: account.KeyID(to.Name, m.Key), Amount: m.Size})
 	}
 	return claims
 }
@@ -123,8 +154,8 @@ func (p *Publish) weigh(m *Machine, look bool) (queues, dedups sat.Size) {
 		if look && m.messages.duplicate(msg) != 0 {
 			continue
 		}
-		if msg.Topic {
-			width = m.routes.To(msg.Destination()).Width()
+		if msg.Topic || m.forwards(msg) {
+			width = m.holdersOf(msg).count
 		} else if look && newKey {
 			q := m.queues.peek(msg.To)
 			newKey = q == nil || !q.View(m.env).HasLane(queue.Key(msg.Key))

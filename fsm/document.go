@@ -115,5 +115,7 @@ func Outdated() *refusal.Error {
 func (m *Machine) usePolicy(doc *policy.Document) {
 	m.policy = doc
 	m.accounts.UsePolicy(doc)
-	m.routes.UsePolicy(doc, &m.root.level)
+	for _, name := range m.routes.UsePolicy(doc, &m.root.level) {
+		m.upkeep.indexVacancy(m.queues.table.Peek(name))
+	}
 }

@@ -36,7 +36,7 @@ type Answer struct {
 	To Address
 	Outcome
 	// Blocked says that a publish has no outcome yet. It found no room and may block, an earlier one
-	// of its producer did, or the entry was full; its node is to propose it again.
+	// of its producer did, the entry was full, or the routes have changed; its node is to propose it again.
 	Blocked bool
 	// Grant answers Acquire.
 	Grant *account.Grant

@@ -32,6 +32,10 @@ type parcel struct {
 	// weight is the metadata that is kept for each member, and left counts those that have not had it.
 	weight sat.Size
 	left   int
+	// The rest is for members that want only some messages. Pushed is the last number that NewID had given out.
+	verdicts queue.Verdicts
+	topic    destination.Name
+	pushed   uint64
 }
 
 func (p *parcel) Code(c *codec.Coder) {
@@ -40,6 +44,9 @@ func (p *parcel) Code(c *codec.Coder) {
 	p.at.Code(c)
 	p.weight.Code(c)
 	codec.Int(c, &p.left)
+	p.verdicts.Code(c)
+	codec.String(c, &p.topic)
+	codec.Int(c, &p.pushed)
 }
 
 func (p *parcel) held(now sat.Time) queue.Held {
@@ -66,7 +73,8 @@ func (ps *parcels) Code(c *codec.Coder) {
 func weighParcels(_ int, ps *parcels) int {
 	weight := queue.RecordWeight
 	for i := range *ps {
-		weight += queue.RefWeight + len((*ps)[i].key)
+		p := &(*ps)[i]
+		weight += queue.RefWeight + len(p.key) + len(p.topic) + len(p.verdicts.Matched)
 	}
 	return weight
 }
@@ -165,7 +173,7 @@ func (f *feed) serve(m *Machine, q *queue.Queue) bool {
 		page := f.from(m, q.Fed.Messages)
 		for i := range page[:min(int64(len(page)), f.roundEnd-q.Fed.Messages)] {
 			p := &page[i]
-			if !m.env.Step() || !m.give(q, p.key, p.ref, p.at) {
+			if !m.env.Step() || !m.give(q, p) {
 				return false
 			}
 			p.left--

@@ -95,6 +95,10 @@ func (h host) Move(to destination.Name, key queue.Key, ref queue.Ref, at sat.Tim
 
 func (h host) Free(ref queue.Ref) { h.m.messages.free(ref, 1) }
 
+func (h host) ExpireInto(ref queue.Ref, to destination.Name) bool {
+	return h.m.messages.expireInto(&ref, to)
+}
+
 func (h host) Keep(ref queue.Ref) { h.m.messages.keep(ref) }
 
 func (h host) Forget(ref queue.Ref) { h.m.messages.forget(ref) }

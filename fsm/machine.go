@@ -8,6 +8,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -42,6 +43,8 @@ type Machine struct {
 	frequent frequent
 	claims   []account.Claim
 	caps     caps
+	oneEnd   [1]destination.Destination
+	holders  holders
 	room     room
 	effects  Effects
 	digest   digest

@@ -9,6 +9,7 @@ import (
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // Message is one message of a Publish. What no rule depends on is its content, which the proposing
@@ -17,7 +18,8 @@ type Message struct {
 	// Message has no Headers, Attachment or Body. They are in the content.
 	message.Message
 	// Size is what it is charged to store or temp: its own bytes and account.StoredOverhead.
-	Size sat.Size
+	Size     sat.Size
+	Verdicts queue.Verdicts
 
 	// head and tail together are the content, at its own level. After decoding it is all in tail.
 	head, tail []byte
@@ -49,6 +51,8 @@ func (m *Message) Code(c *codec.Coder) {
 	c.Require(m.level)
 	codec.Added(c, codec.NoWording, &m.level, codeLevel)
 	codec.Added(c, codec.Stepwise, &m.At, codec.Int)
+	codec.Added(c, codec.Stepwise, &m.Unrouted, codec.Bool)
+	codec.AddedRecord(c, codec.Stepwise, &m.Verdicts)
 }
 
 // due is when its producer wants it delivered, if it is stored now.

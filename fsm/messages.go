@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"encoding/binary"
+	"hash/fnv"
 	"math"
 	"slices"
 
@@ -38,11 +39,16 @@ func openMessages(s *store.Store, root *root, chores chores) *messages {
 }
 
 // shares counts the references to a message that went to several subscriptions: the live ones, and those of histories.
-type shares struct{ count, kept int }
+type shares struct {
+	count, kept int
+	// expiredInto is a hash of the first queue to which a copy went as it expired, or 0.
+	expiredInto uint64
+}
 
 func (s *shares) Code(c *codec.Coder) {
 	codec.Int(c, &s.count)
 	codec.Added(c, codec.Stepwise, &s.kept, codec.Int)
+	codec.Added(c, codec.Stepwise, &s.expiredInto, codec.Int)
 }
 
 // add stores and charges a message that so many queues are to hold.
@@ -58,7 +64,7 @@ func (ms *messages) add(msg *Message, holders int) queue.Ref {
 	if stepwise {
 		ref.Surplus = msg.surplus()
 	}
-	if stepwise && msg.DedupID != "" && !msg.Topic {
+	if stepwise && msg.DedupID != "" && !msg.Topic && holders == 1 {
 		ref.Flags |= queue.Deduplicated
 	}
 	if msg.NonPersistent {
@@ -106,8 +112,8 @@ func (ms *messages) reshare(ref *queue.Ref, dropped, added shares) {
 	before, after := dropped, added
 	if ref.Is(queue.Shared) {
 		s := ms.shares.Edit(ref.ID)
-		before, after = *s, shares{s.count - dropped.count + added.count, s.kept - dropped.kept + added.kept}
-		if *s = after; after == (shares{}) {
+		before, after = *s, shares{count: s.count - dropped.count + added.count, kept: s.kept - dropped.kept + added.kept}
+		if s.count, s.kept = after.count, after.kept; after == (shares{}) {
 			ms.shares.Delete(ref.ID)
 		}
 	}
@@ -116,6 +122,18 @@ func (ms *messages) reshare(ref *queue.Ref, dropped, added shares) {
 	} else {
 		ms.meterOf(ref, after).Add(ref.Size)
 	}
+}
+
+// expireInto remembers one queue for each message. Subscriptions share one, or else each has its own.
+func (ms *messages) expireInto(ref *queue.Ref, to destination.Name) (repeated bool) {
+	hash := fnv.New64a()
+	hash.Write([]byte(to))
+	s := ms.shares.Edit(ref.ID)
+	if s.expiredInto == 0 {
+		s.expiredInto = hash.Sum64()
+		return false
+	}
+	return s.expiredInto == hash.Sum64()
 }
 
 // meterOf is what a message with these references is charged to.

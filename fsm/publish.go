@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
@@ -55,10 +56,15 @@ func (p *Publish) decide(m *Machine, owner uint64) Answer {
 	if refused := p.check(m); refused != nil {
 		return Answer{Outcome: Outcome{Refusal: refused}}
 	}
+	for i := range p.Messages {
+		if m.undecided(&p.Messages[i]) {
+			return Answer{Blocked: true}
+		}
+	}
 	pushes := p.extraPushes(m)
 	switch {
 	case pushes > maxPushes:
-		return Answer{Outcome: Outcome{Refusal: refusal.New(refusal.TooLarge, "the transaction's messages would go to different lists of topics "+
+		return Answer{Outcome: Outcome{Refusal: refusal.New(refusal.TooLarge, "the transaction's messages would be forwarded, or go to different lists of topics, "+
 			"more than %d times in all; commit fewer at a time, or have the subscriptions name the same topics", maxPushes)}}
 	case pushes > 0 && m.room.feeds <= 0:
 		return Answer{Blocked: true}
@@ -87,18 +93,20 @@ func (p *Publish) decide(m *Machine, owner uint64) Answer {
 }
 
 // Subscriptions that name different lists of topics have a feed each, and a publish puts its message
-// on all of those at once. Beyond a few for each message, an entry takes feedPushes and sends the
-// rest of its publishes back, and one transaction may need maxPushes.
+// on all of those at once, as it does into the queues of routes. Beyond a few for each message, an entry
+// takes feedPushes and sends the rest of its publishes back, and one transaction may need maxPushes.
 const (
 	freePushes = 4
+	freeQueues = 8
 	feedPushes = 4096
 	maxPushes  = 1 << 18
 )
 
 func (p *Publish) extraPushes(m *Machine) (pushes int) {
 	for i := 0; i < len(p.Messages) && pushes <= maxPushes && m.env.Stepwise(); i++ {
-		if msg := &p.Messages[i]; msg.Topic {
-			pushes += max(len(m.routes.To(msg.Destination()).Audiences)-freePushes, 0)
+		if msg := &p.Messages[i]; msg.Topic || m.forwards(msg) {
+			h := m.holdersOf(msg)
+			pushes += max(len(h.audiences)-freePushes, 0) + max(len(h.queues)-freeQueues, 0)
 		}
 	}
 	return pushes
@@ -126,7 +134,7 @@ func (p *Publish) check(m *Machine) *refusal.Error {
 			return refused
 		}
 	}
-	return cmp.Or(m.queues.makeRoomFor(p.Messages), m.messages.checkFallbacks(p.Messages))
+	return cmp.Or(m.makeRoomFor(p.Messages), m.messages.checkFallbacks(p.Messages))
 }
 
 // enqueue stores a message, or returns the id of the earlier one that it duplicates. Either
@@ -136,15 +144,39 @@ func (m *Machine) enqueue(msg *Message, delay time.Duration, lanes lanes) (earli
 		m.messages.skip()
 		return earlier
 	}
-	r := m.queues.route(msg.Destination())
-	m.messages.remember(msg, r.Policy.DedupWindow)
-	switch at := sat.Latest(msg.due(m.env.Now), m.env.Now.Add(delay)); {
-	case !msg.Topic:
-		m.queues.add(msg.To, queue.Key(msg.Key), m.messages.add(msg, 1), at)
-	case len(r.Audiences) > 0:
-		m.fanOut(r, msg, at, msg.weight(r.Width(), lanes.add(msg)))
-	default:
+	m.messages.remember(msg, m.queues.route(msg.Destination()).Policy.DedupWindow)
+	h := m.holdersOf(msg)
+	if h.count == 0 {
 		m.messages.skip()
+		return 0
+	}
+	key, ref, at := queue.Key(msg.Key), m.messages.add(msg, h.count), sat.Latest(msg.due(m.env.Now), m.env.Now.Add(delay))
+	if len(h.audiences) > 0 { // first, as a queue that is made below may join one
+		m.fanOut(h.audiences, parcel{key: key, ref: ref, at: at, weight: msg.weight(h.count, lanes.add(msg)), verdicts: m.verdictsOf(msg)})
+	}
+	for i, name := range h.queues {
+		if m.queues.add(name, key, ref, at); i > 0 {
+			m.effects.Work.items++
+			m.store.Retain(refWeight)
+		}
 	}
 	return 0
+}
+
+// makeRoomFor is for the queues that messages would create.
+func (m *Machine) makeRoomFor(messages []Message) *refusal.Error {
+	most := len(messages)
+	for i := range messages {
+		if m.forwards(&messages[i]) {
+			most += len(m.ends(&messages[i]))
+		}
+	}
+	if m.queues.table.Len()+most <= maxQueues {
+		return nil
+	}
+	var ends []destination.Destination
+	for i := range messages {
+		ends = append(ends, m.ends(&messages[i])...)
+	}
+	return m.queues.makeRoomFor(ends)
 }

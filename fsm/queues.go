@@ -69,6 +69,7 @@ func openQueues(m *Machine) *queues {
 	for _, q := range qs.table.Sorted() {
 		q.Open(qs.routes.Resolve(q.Name), qs.root.policyVersion)
 		qs.routes.AddQueue(q.Name)
+		qs.routes.UseSelectors(q.Name, q.Interest.Selectors)
 	}
 	for _, c := range qs.consumers.Sorted() {
 		qs.byQueue.ReplaceOrInsert(c)
@@ -181,19 +182,16 @@ func (qs *queues) makeRoom(more int) bool {
 	return true
 }
 
-// makeRoomFor is makeRoom for the queues that messages would create.
-func (qs *queues) makeRoomFor(messages []Message) *refusal.Error {
-	if qs.table.Len()+len(messages) <= maxQueues {
-		return nil
-	}
+// makeRoomFor is makeRoom for the queues among some destinations.
+func (qs *queues) makeRoomFor(ends []destination.Destination) *refusal.Error {
 	fresh, last := map[destination.Name]bool{}, destination.Name("")
-	for i := range messages {
-		switch msg := &messages[i]; {
-		case msg.Topic:
-		case qs.peek(msg.To) == nil:
-			fresh[msg.To], last = true, msg.To
+	for _, end := range ends {
+		switch {
+		case end.Topic:
+		case qs.peek(end.Name) == nil:
+			fresh[end.Name], last = true, end.Name
 		default:
-			qs.upkeep.spare(msg.To)
+			qs.upkeep.spare(end.Name)
 		}
 	}
 	if len(fresh) > 0 && !qs.makeRoom(len(fresh)) {

@@ -4,8 +4,8 @@ import (
 	"cmp"
 
 	"github.com/sluicemq/sluice/fsm/account"
-	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/internal/defence"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -26,20 +26,21 @@ const refWeight = 96
 // shedEvery is how many references are added at once before their pages are written ahead.
 const shedEvery = 1 << 18
 
-// fanOut stores a message for the queues that a topic feeds. Weight is the metadata for each.
-func (m *Machine) fanOut(r route.Route, msg *Message, at sat.Time, weight sat.Size) {
-	key, ref := queue.Key(msg.Key), m.messages.add(msg, r.Width())
+// fanOut hands a message to the queues that topics feed.
+func (m *Machine) fanOut(audiences []hearing, p parcel) {
 	if m.env.Stepwise() && !defence.Without(defence.SteppedFanOut) {
-		for _, audience := range r.Audiences {
-			m.feeds.push(audience, parcel{key: key, ref: ref, at: at, weight: weight})
+		for _, a := range audiences {
+			p.topic, p.pushed = a.topic, m.root.lastID
+			m.feeds.push(a.Audience, p)
 		}
 		return
 	}
 	// A released log may hold a transaction of millions of references, which must replay in bounded memory.
-	targets := m.caps.targets(r, msg.To)
+	topic := audiences[0].topic // it has no routes
+	targets := m.caps.targets(m.routes.To(destination.Destination{Name: topic, Topic: true}), topic)
 	for _, name := range targets {
 		m.env.Spend(1)
-		m.give(m.queues.edit(name), key, ref, at)
+		m.give(m.queues.edit(name), &p)
 	}
 	if m.room.unshed += len(targets); m.room.unshed >= shedEvery {
 		m.room.unshed = 0
@@ -49,19 +50,34 @@ func (m *Machine) fanOut(r route.Route, msg *Message, at sat.Time, weight sat.Si
 
 // give adds a topic's message to one queue, or drops it for a subscriber that has no room. It reports
 // false if the steps ran out first.
-func (m *Machine) give(q *queue.Queue, key queue.Key, ref queue.Ref, at sat.Time) bool {
+func (m *Machine) give(q *queue.Queue, p *parcel) bool {
+	ref := p.ref
+	if !m.wants(q, p) {
+		m.messages.free(ref, 1)
+		return true
+	}
 	fits := q.Kind != queue.Subscriber || m.makeRoom(q, &ref)
 	if !fits && m.env.Steps < 0 && m.env.Stepwise() {
 		return false
 	}
 	if q.Counts.Published++; fits {
 		m.store.Retain(refWeight)
-		q.Add(m.env, key, ref, at)
+		q.Add(m.env, p.key, ref, p.at)
 	} else {
 		q.Counts.Dropped++
 		m.messages.free(ref, 1)
 	}
 	return true
+}
+
+// wants is false for a stand-in if the queue that it stands in for has the message. Its consumers read both.
+func (m *Machine) wants(q *queue.Queue, p *parcel) bool {
+	if q.Interest.Virtual {
+		if own := m.queues.peek(q.Name.StoodInFor(p.topic)); own != nil && own.Born <= p.pushed {
+			return false
+		}
+	}
+	return q.Wants(&p.verdicts)
 }
 
 // makeRoom drops a slow subscriber's oldest unsent messages until ref fits, if it can.

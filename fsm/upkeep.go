@@ -57,7 +57,7 @@ func (u *upkeep) mayMakeWay(q *queue.Queue) bool {
 	}
 	_, fed := q.Name.FedFrom()
 	_, configured := u.m.policy.Queues[string(q.Name)]
-	return !fed && !configured
+	return !fed && !configured && !u.m.routes.MayFeed(q.Name)
 }
 
 func (u *upkeep) remove(name destination.Name) {

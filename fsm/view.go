@@ -30,7 +30,10 @@ func (v View) Level() codec.Level { return v.m.root.level }
 // Policy is the cluster's settings. A document never changes, so this one stays good.
 func (v View) Policy() *policy.Document { return v.m.policy }
 
-// PolicyOf returns the policy of a queue or a topic, which need not exist.
+// PolicyAt returns the policy of a queue or a topic, which need not exist.
+func (v View) PolicyAt(d destination.Destination) *queue.Policy { return v.m.queues.route(d).Policy }
+
+// PolicyOf is PolicyAt for a queue or a subscription.
 func (v View) PolicyOf(name destination.Name) *queue.Policy { return host(v).PolicyOf(name) }
 
 // Accounts is usage and quotas.

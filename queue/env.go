@@ -70,6 +70,8 @@ type Host interface {
 	NewID() uint64
 	// PolicyOf returns the policy of another queue.
 	PolicyOf(queue destination.Name) *Policy
+	// ExpireInto notes where a copy of a shared message goes as it expires, and reports whether one went there before.
+	ExpireInto(ref Ref, deadLetters destination.Name) (repeated bool)
 	// Admit charges a delivery to the quotas and breakers of its queue and of its origin, which may be the
 	// same, or says what it must wait for.
 	Admit(from, origin Terms, key Key, size sat.Size) ([]Permit, *Wait)

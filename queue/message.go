@@ -2,6 +2,7 @@ package queue
 
 import (
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/sat"
 )
 
@@ -28,8 +29,9 @@ type Ref struct {
 	Note *Note
 	// Failures counts the attempts that failed.
 	Failures int32
-	Priority uint8
-	Flags    Flags
+	// Priority is the one that it waits at. Where that is not its own, unranked is its own plus 1.
+	Priority, unranked uint8
+	Flags              Flags
 	// Strikes counts the consumers that died while holding it among others.
 	Strikes uint8
 	// Fallback is the host's number for the message's own dead-letter queue, or 0.
@@ -63,6 +65,22 @@ const (
 // Is reports whether the reference has the flag.
 func (r *Ref) Is(flag Flags) bool { return r.Flags&flag != 0 }
 
+// OwnPriority is the one that it was published with.
+func (r *Ref) OwnPriority() uint8 {
+	if r.unranked != 0 {
+		return r.unranked - 1
+	}
+	return r.Priority
+}
+
+// rank has it wait at its own priority or, in a queue that has none, at the default.
+func (r *Ref) rank(priorities bool) {
+	own := r.OwnPriority()
+	if r.Priority, r.unranked = own, 0; !priorities && own != message.DefaultPriority {
+		r.Priority, r.unranked = message.DefaultPriority, own+1
+	}
+}
+
 func (r *Ref) expired(now sat.Time) bool { return r.Expires.DueBy(now) }
 
 // Code lists the stored fields.
@@ -95,4 +113,5 @@ func (r *Ref) Code(c *codec.Coder) {
 	}
 	codec.Added(c, codec.Stepwise, &r.Surplus, codec.Int)
 	codec.Added(c, codec.Stepwise, &r.alarm, codec.Int)
+	codec.Added(c, codec.Stepwise, &r.unranked, codec.Int)
 }

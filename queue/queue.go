@@ -37,9 +37,10 @@ type Queue struct {
 	Considered PolicyMark
 	Fed        FeedMark
 	// Ticket is its place in line for a quota, if it has one.
-	Ticket  Ticket
-	History History
-	Origins Origins
+	Ticket   Ticket
+	History  History
+	Origins  Origins
+	Interest Interest
 	// IdleSince is when it became vacant, if it is. UpkeepAt is when Upkeep has something to do.
 	IdleSince, UpkeepAt sat.Time
 
@@ -100,6 +101,7 @@ func (q *Queue) Code(c *codec.Coder) {
 	codec.AddedRecord(c, codec.Stepwise, &q.IdleSince)
 	codec.AddedRecord(c, codec.Stepwise, &q.UpkeepAt)
 	codec.AddedRecord(c, codec.Stepwise, &q.Origins)
+	q.Interest.code(c)
 	q.pausedKeys.Code(c)
 }
 
@@ -136,6 +138,7 @@ func (q *Queue) Bytes() sat.Size { return q.backlog.bytes.Plus(q.leases.bytes) }
 
 // Add takes in a message, to be ready at the given time, or at once if that has come.
 func (q *Queue) Add(env *Env, key Key, ref Ref, at sat.Time) {
+	ref.rank(q.policy.Priorities)
 	if q.IdleSince = (sat.Time{}); at.After(env.Now) {
 		q.backlog.delay(env, key, ref, at)
 		return

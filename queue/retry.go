@@ -37,12 +37,21 @@ func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 
 func (q *Queue) expire(env *Env, key Key, ref Ref) {
 	q.Counts.Expired++
-	if _, policy := q.origin(env, &ref); policy.DropExpired {
+	if origin, policy := q.origin(env, &ref); policy.DropExpired || q.buriedAlready(env, &ref, origin, policy) {
 		q.Counts.Dropped++
 		env.Free(ref)
 		return
 	}
 	q.bury(env, key, ref, why{cause: expired}, "")
+}
+
+// buriedAlready reports whether another subscription's copy of an expired message has gone where this one would.
+func (q *Queue) buriedAlready(env *Env, ref *Ref, origin destination.Name, policy *Policy) bool {
+	return env.Stepwise() && q.Kind == Durable && ref.Is(Shared) && env.ExpireInto(*ref, deadLetterQueue(env, ref, origin, policy, ""))
+}
+
+func deadLetterQueue(env *Env, ref *Ref, origin destination.Name, policy *Policy, fallback destination.Name) destination.Name {
+	return cmp.Or(destination.Name(policy.DeadLetter), fallback, env.Fallback(ref.Fallback), origin.DeadLetter())
 }
 
 // bury dead-letters a message, unless it was never promised to be kept.
@@ -57,7 +66,7 @@ func (q *Queue) bury(env *Env, key Key, ref Ref, w why, fallback destination.Nam
 	ref.Note = newNote(env, origin, &ref, w)
 	ref.Note.Dead = true
 	ref.renew()
-	env.Move(cmp.Or(destination.Name(policy.DeadLetter), fallback, env.Fallback(ref.Fallback), origin.DeadLetter()), key, ref, sat.Time{})
+	env.Move(deadLetterQueue(env, &ref, origin, policy, fallback), key, ref, sat.Time{})
 }
 
 func (q *Queue) origin(env *Env, ref *Ref) (destination.Name, *Policy) {

@@ -63,7 +63,9 @@ func WeighTimer(_ int, t *Timer) int {
 }
 
 // WeighQueue weighs a queue's own record, whose name is its key too.
-func WeighQueue(keyBytes int, q *Queue) int { return queueWeight + 2*keyBytes + q.pausedKeys.weight }
+func WeighQueue(keyBytes int, q *Queue) int {
+	return queueWeight + 2*keyBytes + q.pausedKeys.weight + q.Interest.weight()
+}
 
 // LocatorWeight is what a locator costs.
 func LocatorWeight(key Key) int { return RecordWeight + 8 + len(key) }

@@ -1,6 +1,11 @@
 package route
 
 import (
+	"iter"
+	"maps"
+	"slices"
+	"strings"
+
 	"github.com/google/btree"
 
 	"github.com/sluicemq/sluice/fsm/policy"
@@ -18,10 +23,13 @@ const (
 
 // Table has the routes of all destinations.
 type Table struct {
-	policy        *policy.Document
-	level         *codec.Level
-	audiences     audiences
-	subscriptions *btree.BTreeG[destination.Name]
+	policy     *policy.Document
+	level      *codec.Level
+	audiences  audiences
+	queues     *btree.BTreeG[destination.Name]
+	rules      rules
+	virtuals   virtuals
+	conditions conditions
 
 	cached      map[destination.Destination]cachedRoute
 	cachedBytes int
@@ -38,16 +46,24 @@ type cachedRoute struct {
 // NewTable returns a table with no queues. UsePolicy must follow.
 func NewTable() *Table {
 	return &Table{
-		audiences:     newAudiences(),
-		subscriptions: btree.NewOrderedG[destination.Name](treeDegree),
-		cached:        map[destination.Destination]cachedRoute{},
+		audiences:  newAudiences(),
+		queues:     btree.NewOrderedG[destination.Name](treeDegree),
+		conditions: conditions{byQueue: map[destination.Name][]*Condition{}},
+		cached:     map[destination.Destination]cachedRoute{},
 	}
 }
 
 // UsePolicy puts a policy in force. What it means follows the cluster's level, which may rise later.
-func (t *Table) UsePolicy(doc *policy.Document, level *codec.Level) {
+// It lists, in no order, the queues for which MayFeed may have changed.
+func (t *Table) UsePolicy(doc *policy.Document, level *codec.Level) (changed []destination.Name) {
+	if t.policy == nil || !maps.Equal(t.policy.Routes, doc.Routes) {
+		t.rules = newRules(doc)
+		t.conditions.forget()
+		changed = t.reindexVirtuals()
+	}
 	t.policy, t.level = doc, level
 	t.forget()
+	return changed
 }
 
 // Resolve works out the policy of a queue or a subscription.
@@ -60,32 +76,34 @@ func (t *Table) AddQueue(name destination.Name) {
 	if source, fed := name.FedFrom(); fed {
 		t.audiences.join(source, name)
 	}
-	if name.IsSubscription() {
-		t.subscriptions.ReplaceOrInsert(name)
-	}
+	t.queues.ReplaceOrInsert(name)
+	t.virtuals.add(name)
 }
 
 // RemoveQueue undoes AddQueue.
 func (t *Table) RemoveQueue(name destination.Name) {
 	if source, fed := name.FedFrom(); fed {
 		t.audiences.leave(source, name)
-		t.subscriptions.Delete(name)
 	}
+	t.queues.Delete(name)
+	t.virtuals.remove(name)
+	t.UseSelectors(name, nil)
 }
 
 // Audience returns the audience of a source, or nil if it has no members.
 func (t *Table) Audience(source destination.Name) *Audience { return t.audiences.bySource[source] }
 
 // SubscriptionsOf lists the subscriptions of one subscriber.
-func (t *Table) SubscriptionsOf(subscriber string) (names []destination.Name) {
-	t.subscriptions.AscendGreaterOrEqual(destination.Subscription(subscriber, ""), func(name destination.Name) bool {
-		if string(name.Base()) != subscriber {
-			return false
-		}
-		names = append(names, name)
-		return true
-	})
-	return names
+func (t *Table) SubscriptionsOf(subscriber string) []destination.Name {
+	return slices.Collect(t.beginningWith(string(destination.Subscription(subscriber, ""))))
+}
+
+func (t *Table) beginningWith(prefix string) iter.Seq[destination.Name] {
+	return func(yield func(destination.Name) bool) {
+		t.queues.AscendGreaterOrEqual(destination.Name(prefix), func(name destination.Name) bool {
+			return strings.HasPrefix(string(name), prefix) && yield(name)
+		})
+	}
 }
 
 // To returns the route of a destination, which need not exist.
