@@ -32,6 +32,9 @@ const selectorIDBytes = 8
 
 // NewSelector gives it its id.
 func NewSelector(text string, typing selector.Typing) Selector {
+	if text == "" {
+		return Selector{}
+	}
 	sum := sha256.Sum256(strconv.AppendBool([]byte(text), bool(typing)))
 	return Selector{text, typing, SelectorID(sum[:selectorIDBytes])}
 }
@@ -126,7 +129,7 @@ func (q *Queue) Remember(env *Env, s Selector) {
 	case len(in.Selectors) == 0 && len(q.roster.all) > 0: // what those want was never noted
 	case slices.ContainsFunc(in.Selectors, func(known Selector) bool { return known == s || known.Text == "" }):
 	case s.Text == "" || len(in.Selectors) == maxSelectors:
-		in.Selectors = []Selector{NewSelector("", selector.Strict)}
+		in.Selectors = []Selector{{}}
 	default:
 		in.Selectors, in.since = append(slices.Clip(in.Selectors), s), env.NewID()
 	}

@@ -25,7 +25,7 @@ quotas: {in: {rate: 1/s}, out: {rate: 1/s}}`
 
 func TestEveryKeyIsResolvedAndSpeltBack(t *testing.T) {
 	d := parse(t, everyKey)
-	given, resolved := d.Queues["jobs"], d.merge("jobs")
+	given, resolved := d.Queues["jobs"], d.merge("jobs", false)
 	for _, k := range queueKeys {
 		if _, ok := k.Get(&given); !ok {
 			t.Errorf("add %s to everyKey", k.Name)
@@ -35,7 +35,7 @@ func TestEveryKeyIsResolvedAndSpeltBack(t *testing.T) {
 }
 
 func TestEveryResolvedFieldHasAKey(t *testing.T) {
-	resolved := parse(t, everyKey).merge("jobs")
+	resolved := parse(t, everyKey).merge("jobs", false)
 	wantAllChanged(t, resolved, queue.DefaultPolicy())
 	wantAllChanged(t, *resolved.Breaker, defaultBreaker())
 }

@@ -44,7 +44,7 @@ type prospect struct {
 	short    bool
 }
 
-// look changes nothing but the publication's claims and age.
+// look changes nothing but the publication's verdicts, claims and age.
 func (a *admission) look(state fsm.View, pub *publication) (p prospect) {
 	now := a.replica.Now()
 	if pub.command.Age = pub.age(now); pub.resent {
@@ -52,6 +52,7 @@ func (a *admission) look(state fsm.View, pub *publication) (p prospect) {
 			return p
 		}
 	}
+	tryAgain(state, pub.command.Messages)
 	pub.claims = state.Demand(&pub.command, pub.fewClaims[:0])
 	p.shortage, p.short = state.Accounts().Shortage(pub.claims, a.ahead, now, pub.earmarkOwner())
 	return p

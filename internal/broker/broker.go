@@ -39,6 +39,8 @@ type Broker struct {
 	auth      *auth.Authenticator
 	recorder  Recorder
 	draining  atomic.Bool
+	// selective is fsm.View.Selective as of the last entry, for those who would take the lock only to ask.
+	selective atomic.Bool
 
 	// The rest is under the replica's lock.
 	sessions  sessions

@@ -32,7 +32,7 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 		if refused := s.checkNewConsumer(id, &sub); refused != nil {
 			return refused
 		}
-		c := &consumer{session: s, id: id, number: b.proposals.NewNumber(), filter: sub.Filter, unconfirmed: &Reply{Request: request}}
+		c := &consumer{session: s, id: id, number: b.proposals.NewNumber(), filter: sub.Filter, selector: sub.Selector, selects: sub.Selects, unconfirmed: &Reply{Request: request}}
 		patterns, refused := sub.patterns(b.replica.State())
 		if refused != nil {
 			return refused
@@ -79,6 +79,7 @@ func (c *consumer) subscribe(name destination.Name, kind queue.Kind, traits queu
 	c.allowStandby()
 	b.readers.ReplaceOrInsert(reader{name, c})
 	command := &fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits, Client: c.session.client()}
+	c.declareInterest(command)
 	b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case a.Refusal != nil:

@@ -24,6 +24,9 @@ type consumer struct {
 	feed    feed
 	lastTag uint64
 	filter  func(*Delivery) bool
+	// selector and selects are those of its Subscription.
+	selector queue.Selector
+	selects  bool
 	// selective says that it is leased only what the node has found its filter to want. Otherwise
 	// a filter means that the subscription is its own, and the node acks the rest unsent.
 	selective bool

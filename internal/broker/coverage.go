@@ -116,7 +116,7 @@ func (cv *coverage) list(state fsm.View) {
 	cv.listed = cv.names.Len()
 }
 
-// queuesOf lists the names among patterns, then the other queues that they read. It looks only at
+// queuesOf lists the names among patterns and the stand-ins for virtual topics, then the other queues that they read. It looks only at
 // those that begin as some pattern does.
 func (cv *coverage) queuesOf(state fsm.View, patterns []destination.Name) (names []destination.Name) {
 	var wildcards destination.Trie[destination.Name]
@@ -125,6 +125,7 @@ func (cv *coverage) queuesOf(state fsm.View, patterns []destination.Name) (names
 		if pattern.IsPattern() {
 			wildcards.Put(pattern, pattern)
 			prefixes = append(prefixes, pattern.Prefix())
+			names = append(names, slices.DeleteFunc(state.StandIns(pattern), func(n destination.Name) bool { return slices.Contains(names, n) })...)
 		} else {
 			names = append(names, pattern)
 		}

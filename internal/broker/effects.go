@@ -31,6 +31,7 @@ func (b *Broker) followEntry(effects *fsm.Effects) {
 			s.merge.lose(s)
 		}
 	}
+	b.selective.Store(b.replica.State().Selective())
 	if effects.UsersChanged {
 		b.checkLogins()
 	}

@@ -57,7 +57,7 @@ func (ls *loads) fill(r *replica.Replica, events []Event) []Event {
 			filled++
 		}
 	})
-	if filled == len(ls.each) {
+	if nameTopics(r, deliveries); filled == len(ls.each) {
 		return events
 	}
 	if err == nil { // or else the session has ended with the node's incarnation

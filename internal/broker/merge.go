@@ -64,7 +64,7 @@ func (c *consumer) merge(patterns []destination.Name, traits queue.Traits) *refu
 	c.feed, m.asking = m, m.share() > 0
 	b.merges.add(m)
 	for _, name := range names {
-		m.add(name, !slices.Contains(patterns, name))
+		m.add(name, !slices.Contains(patterns, name) && !name.IsSubscription())
 	}
 	c.barrier(replica.OnAnswer(func(a *fsm.Answer) { c.confirm(a.Refusal) }))
 	return nil
@@ -100,6 +100,10 @@ func (m *merge) add(name destination.Name, found bool) {
 	b.readers.ReplaceOrInsert(reader{name, c})
 	m.setCredit(s, min(m.share(), 1))
 	command := &fsm.Subscribe{Consumer: s.number, Queue: name, Credit: s.credit, Traits: m.traits, IfExists: found, Client: c.session.client()}
+	if name.IsSubscription() {
+		command.Kind, command.Virtual = queue.Durable, true
+	}
+	c.declareInterest(command)
 	b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case b.merges.sources[s.number] != s:

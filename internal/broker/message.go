@@ -47,6 +47,11 @@ func (s *Session) checkMessage(m *message.Message) *refusal.Error {
 	case m.Priority < 0 || m.Priority >= queue.Priorities:
 		return refusal.New(refusal.BadRequest, "there is no priority %d; use 0 to %d", m.Priority, queue.Priorities-1)
 	}
+	if m.Unrouted {
+		if refused := s.may.Need(access.Admin, m.To); refused != nil {
+			return refused
+		}
+	}
 	return cmp.Or(checkDurations(m.Delay, m.TTL), s.may.Need(access.Publish, m.To))
 }
 

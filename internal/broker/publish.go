@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -30,10 +31,12 @@ func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, ack
 	if seq.Resent {
 		pub.command.Producer = s.producerName(seq)
 	}
+	b.try(pub.command.Messages)
 	var seen prospect
 	s.lookAndDo(pub.request, func(state fsm.View) {
 		pub.firstSent = b.replica.Now() - int64(seq.Age)
 		s.resolveAcks(pub, acks)
+		tryAgain(state, pub.command.Messages)
 		invalid = cmp.Or(invalid, pub.takeKeys(state))
 		seen = b.admission.look(state, pub)
 	}, func() (refused *refusal.Error) {
@@ -68,7 +71,7 @@ func (pub *publication) takeKeys(state fsm.View) *refusal.Error {
 		if m.Key != "" {
 			continue
 		}
-		header := state.PolicyOf(m.To).KeyHeader
+		header := state.KeyHeader(m)
 		if m.KeyBy(header); len(m.Key) > message.MaxKey {
 			return refusal.New(refusal.TooLarge, "header %q is the key_header of %q, and is longer than the %d bytes of a key; use a hash of it", header, m.To, message.MaxKey)
 		}
@@ -98,14 +101,21 @@ func (p Patience) resolve(state fsm.View, messages []fsm.Message) (mayBlock bool
 	if p.WhenFull != ByPolicy || p.FullTimeout > 0 {
 		return p.WhenFull != Fail, p.FullTimeout
 	}
-	for i := range messages {
-		policy := state.PolicyOf(messages[i].To)
-		if policy.FailWhenFull {
-			return false, 0
-		}
-		limit = time.Duration(least(int64(limit), int64(policy.FullTimeout)))
+	mayBlock = true
+	heed := func(d destination.Destination) {
+		policy := state.PolicyAt(d)
+		mayBlock, limit = mayBlock && !policy.FailWhenFull, time.Duration(least(int64(limit), int64(policy.FullTimeout)))
 	}
-	return true, limit
+	for i := range messages {
+		to := messages[i].Destination()
+		heed(to)
+		for _, end := range state.Ends(&messages[i]) {
+			if end != to {
+				heed(end)
+			}
+		}
+	}
+	return mayBlock, limit
 }
 
 // producerName has the user in it, or one could use up another's sequence numbers.

@@ -101,6 +101,10 @@ type Subscription struct {
 	// is read by an Exclusive consumer. It may be called by several goroutines at once,
 	// and must call nothing of the broker.
 	Filter func(*Delivery) bool
+	// Selector is the part of Filter that the cluster can keep, so as not to store what it would drop.
+	Selector queue.Selector
+	// Selects makes Selector part of a durable subscription, as in JMS: one that had another is emptied.
+	Selects bool
 	// Exclusive asks to be the only one served. The oldest such consumer of a queue is.
 	Exclusive bool
 	// Sticky keeps each key, other than the empty one, with one consumer while that lasts.

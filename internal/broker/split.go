@@ -29,7 +29,7 @@ func (p *producer) turnsBack(state fsm.View, pub *publication, meter *account.Me
 	}
 	reply := &Reply{Request: pub.request, Err: refused, Window: p.session.grantWindow(pub), Split: true}
 	if len(pub.command.Messages) == 1 {
-		reply.KeyHeader = state.PolicyOf(pub.command.Messages[0].To).KeyHeader
+		reply.KeyHeader = state.KeyHeader(&pub.command.Messages[0])
 	}
 	p.release(pub)
 	p.session.reply(reply)

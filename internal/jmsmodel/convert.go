@@ -1,6 +1,7 @@
 package jmsmodel
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -167,6 +168,9 @@ func FromBroker(d *message.Delivery, from destination.Name) *Message {
 	}
 	for _, p := range a.typed {
 		m.setProperty(p.Name, p.Value)
+	}
+	if published := cmp.Or(d.ForwardedFrom, d.Destination()); m.Origin == (Destination{}) && DestinationOf(published.Name, published.Topic) != m.Destination {
+		m.Origin = DestinationOf(published.Name, published.Topic)
 	}
 	if d.Origin != "" {
 		m.Origin = DestinationOf(d.Origin, false)

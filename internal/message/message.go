@@ -82,6 +82,8 @@ type Delivery struct {
 	Redelivered bool
 	// Replays differs each time that an operator brings it back after an ack, and is 0 before.
 	Replays int
+	// ForwardedFrom is where it was published, if a route took it from there to the topic in To.
+	ForwardedFrom destination.Destination
 	// Origin, Reason and Failures are set in a retry or dead-letter queue: where it came
 	// from, why, and after how many attempts.
 	Origin   destination.Name

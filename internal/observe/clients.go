@@ -35,12 +35,19 @@ func (o *Observer) clientsOf(name string) (found clients) {
 		found.Consumers = append(found.Consumers, o.describeConsumer(&c))
 	}
 	for to, blocked := range o.blocked() {
-		if to.Feeds(destination.Name(name)) && len(found.Blocked) < reportedClients {
+		if o.reaches(to, destination.Name(name)) && len(found.Blocked) < reportedClients {
 			found.Blocked = append(found.Blocked, blocked)
 		}
 	}
 	found.Failures = o.counters.failuresOf(destination.Name(name))
 	return found
+}
+
+// reaches reports whether what is published to a destination may go to a queue.
+func (o *Observer) reaches(from destination.Destination, queue destination.Name) bool {
+	o.replica.Lock()
+	defer o.replica.Unlock()
+	return slices.ContainsFunc(o.replica.State().Reach(from), func(d destination.Destination) bool { return d.Feeds(queue) })
 }
 
 func (o *Observer) describeClient(login *auth.Login) explain.Client {
@@ -117,8 +124,8 @@ func (o *Observer) blockedQueues(string) []string {
 	names := map[string]bool{}
 	for to, blocked := range o.blocked() {
 		name := string(to.Name)
-		if to.Topic && blocked.Code == string(refusal.QueueFull) {
-			name = cmp.Or(blocked.Limit, name) // the subscription that is full
+		if blocked.Code == string(refusal.QueueFull) {
+			name = cmp.Or(blocked.Limit, name) // the one that is full, of those that a topic or a route leads to
 		}
 		if len(names) < reportedClients {
 			names[name] = true

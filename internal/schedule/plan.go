@@ -43,7 +43,7 @@ func (p *plan) due(state *fsm.ScheduleState) time.Time {
 
 // occur is for a plan that is due. An occurrence is missed only if it is too late and the next is due as
 // well, so the latest is always published.
-func (p *plan) occur(name string, doc *policy.Document, now time.Time) *fsm.Occur {
+func (p *plan) occur(name string, now time.Time) *fsm.Occur {
 	o := &fsm.Occur{Schedule: name, Revision: p.revision, Through: p.through}
 	at := p.next
 	for now.Sub(at) > p.settings.MayBeLate() {
@@ -59,7 +59,6 @@ func (p *plan) occur(name string, doc *policy.Document, now time.Time) *fsm.Occu
 	m := p.settings.Message(name, at)
 	o.At = sat.At(at.UnixNano())
 	o.Message.Set(&m)
-	o.Message.KeyBy(doc.Resolve(string(m.To)).KeyHeader)
 	return o
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/policy"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
 )
@@ -59,7 +60,7 @@ func (r *runner) round(ctx context.Context) (wait time.Duration) {
 		case due.After(now):
 			wait = min(wait, due.Sub(now))
 		default:
-			commands = append(commands, p.occur(state.Name, doc, now))
+			commands = append(commands, r.try(p.occur(state.Name, now)))
 		}
 	}
 	if len(commands) == 0 {
@@ -82,6 +83,15 @@ func (r *runner) planFor(state *fsm.ScheduleState, doc *policy.Document) *plan {
 	return p
 }
 
+// try runs the selectors that an occurrence's message may meet.
+func (r *runner) try(o *fsm.Occur) *fsm.Occur {
+	r.replica.Lock()
+	trial := r.replica.State().Trial(&o.Message)
+	r.replica.Unlock()
+	trial.Run(&o.Message, jmsmodel.Fields)
+	return o
+}
+
 // propose returns once every command has its answer.
 func (r *runner) propose(ctx context.Context, commands []*fsm.Occur, now time.Time) {
 	type result struct {
@@ -91,6 +101,7 @@ func (r *runner) propose(ctx context.Context, commands []*fsm.Occur, now time.Ti
 	results := make(chan result, len(commands))
 	r.replica.Lock()
 	for _, command := range commands {
+		command.Message.KeyBy(r.replica.State().KeyHeader(&command.Message))
 		answered := replica.OnAnswer(func(a *fsm.Answer) { results <- result{command, a.Outcome} })
 		if r.replica.Proposals().Propose(command, answered) == 0 {
 			results <- result{command, fsm.Outcome{Refusal: refusal.NotNow("this node has lost touch with the cluster")}}

@@ -8,6 +8,7 @@ import (
 	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/selector"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // QueuePrefetch is what ActiveMQ's clients ask of a queue unless they are told otherwise.
@@ -69,6 +70,7 @@ func (s *Subscription) translate(client *Client) (terms broker.Subscription, err
 	terms.Sticky = !terms.Topic && !s.Browse
 	// A durable subscription has one consumer in JMS, so what its selector skips can be dropped.
 	terms.Exclusive = s.Exclusive && terms.Sticky || s.Durable != ""
+	terms.Selector, terms.Selects = queue.NewSelector(s.Selector, s.Typing), s.Durable != ""
 	terms.Filter, err = s.filter()
 	return terms, err
 }
