@@ -33,6 +33,8 @@ const (
 	OnNode       Subject = "node"
 	OnOperation  Subject = "operation"
 	OnConnection Subject = "connection"
+
+	OnTransaction Subject = "transaction"
 )
 
 // Result is how an act ended: one of these, or the code of the refusal that stopped it part of the way.

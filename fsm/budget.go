@@ -68,4 +68,6 @@ type room struct {
 	settles, feeds int
 	// unshed counts the references that have been added at once since memory was last freed.
 	unshed int
+	// completed counts against completionItems.
+	completed int
 }

@@ -30,10 +30,11 @@ const (
 	expireCounter
 	expirePermit
 	expireOperation
+	expireBranch
 )
 
 func (ch *chore) Code(c *codec.Coder) {
-	codec.Enum(c, &ch.kind, expireOperation)
+	codec.Enum(c, &ch.kind, expireBranch)
 	ch.id.Code(c)
 	codec.Int(c, &ch.permit)
 	codec.Added(c, codec.Stepwise, &ch.order, codec.Int)
@@ -85,6 +86,8 @@ func (m *Machine) runChores() {
 			m.accounts.Callers.ExpirePermit(ch.permit)
 		case expireOperation:
 			m.operations.table.Delete(ch.id.Name)
+		case expireBranch:
+			m.branches.expire(Xid(ch.id.Name))
 		}
 	}
 }

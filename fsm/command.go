@@ -51,6 +51,8 @@ const (
 	kindOccur
 	kindResetQuota
 	kindAssign
+	kindEnlist
+	kindComplete
 )
 
 const hasLevel = 0x80
@@ -63,6 +65,7 @@ var commands = [...]func() Command{
 	kindEarmark: blank[Earmark], kindRaiseLevel: blank[RaiseLevel],
 	kindStartOperation: blank[StartOperation], kindAdvanceOperation: blank[AdvanceOperation], kindAudited: blank[Audited], kindOccur: blank[Occur],
 	kindResetQuota: blank[ResetQuota], kindAssign: blank[Assign],
+	kindEnlist: blank[Enlist], kindComplete: blank[Complete],
 }
 
 func blank[T any, P interface {

@@ -11,6 +11,10 @@ import (
 
 // demand appends the room that a publish needs, less what its acks free, a claim to a meter.
 func (p *Publish) demand(m *Machine, claims []account.Claim) []account.Claim {
+	claims, needsRoom := m.branches.demand(p, claims)
+	if !needsRoom {
+		return claims
+	}
 	plain := len(p.Messages) == 1 && len(p.Acks) == 0
 	var topics map[destination.Name]load
 	if !plain {

@@ -85,6 +85,8 @@ func (s *Summary) Add(command Command) {
 		s.count(1, "start", "starts", " of an operation on chosen messages")
 	case *AdvanceOperation:
 		s.count(1, "step", "steps", " of an operation on chosen messages")
+	case *Complete:
+		s.count(1, "end", "ends", " of an XA transaction")
 	case *SetUser:
 		s.count(1, "change", "changes", fmt.Sprintf(" to user %q", c.Name))
 	case *RemoveUser:

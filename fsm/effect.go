@@ -45,6 +45,8 @@ type Answer struct {
 	Seen, Moved, Forgotten, Held int64
 	// Differences answers ChangePolicy.
 	Differences []policy.Difference
+	// Branch is the state of the XA branch that a command was about.
+	Branch BranchState
 }
 
 // Delivery is a new lease.

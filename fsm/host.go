@@ -36,16 +36,17 @@ func (h host) PolicyOf(name destination.Name) *queue.Policy {
 
 func (h host) BytesOf(name destination.Name) sat.Size {
 	if q := h.m.queues.peek(name); q != nil {
-		return q.Bytes().Plus(h.m.feeds.owedTo(q).Bytes)
+		return q.Bytes().Plus(h.m.feeds.owedTo(q).Bytes).Plus(h.m.branches.heldIn(name))
 	}
-	return sat.Size{}
+	return h.m.branches.heldIn(name)
 }
 
 func (h host) BytesOfKey(name destination.Name, key queue.Key) sat.Size {
+	held := h.m.branches.held[account.KeyID(name, string(key))]
 	if q := h.m.queues.peek(name); q != nil {
-		return q.View(h.m.env).KeyBytes(key)
+		return q.View(h.m.env).KeyBytes(key).Plus(held)
 	}
-	return sat.Size{}
+	return held
 }
 
 func (h host) OwedBy(topic destination.Name) (copies int64, feeds int) {

@@ -36,6 +36,7 @@ type Machine struct {
 	revisions  revisions
 	audit      *auditLog
 	schedules  *schedules
+	branches   *branches
 	env        *queue.Env
 
 	// The rest lasts for one entry.
@@ -70,6 +71,7 @@ func Open(disk *store.Disk) (*Machine, error) {
 	m.feeds = openFeeds(m)
 	m.upkeep, m.operations = newUpkeep(m), openOperations(m)
 	m.queues = openQueues(m)
+	m.branches = openBranches(m)
 	m.operations.resume()
 	m.producers = openProducers(s, m.root, m.chores, m.accounts.Meters)
 	m.ephemerals = openEphemerals(s, m.queues, &m.effects)

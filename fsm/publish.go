@@ -20,6 +20,9 @@ type Publish struct {
 	MayBlock bool
 	Messages []Message
 	Acks     []Ack
+	// Branch is set for an XA transaction. It is committed in one phase, unless Prepare leaves that to a Complete.
+	Branch  Branch
+	Prepare bool
 }
 
 // Ack names one lease.
@@ -37,6 +40,8 @@ func (p *Publish) Code(c *codec.Coder) {
 	codec.Bool(c, &p.MayBlock)
 	codec.Records(c, &p.Messages)
 	codec.Records(c, &p.Acks)
+	codec.AddedRecord(c, codec.Stepwise, &p.Branch)
+	codec.Added(c, codec.Stepwise, &p.Prepare, codec.Bool)
 }
 
 // Code lists the logged fields.
@@ -53,6 +58,9 @@ func (p *Publish) apply(m *Machine, from Address) {
 }
 
 func (p *Publish) decide(m *Machine, owner uint64) Answer {
+	if answer, answered := m.branches.answerFor(p); answered {
+		return answer
+	}
 	if refused := p.check(m); refused != nil {
 		return Answer{Outcome: Outcome{Refusal: refused}}
 	}
@@ -79,6 +87,9 @@ func (p *Publish) decide(m *Machine, owner uint64) Answer {
 	m.room.feeds -= pushes
 	m.effects.Work.items += pushes / 4
 	delay := m.accounts.Quotas.ChargePublish(m.claims)
+	if m.branches.intercept(p, delay) {
+		return Answer{Branch: Prepared}
+	}
 	for _, ack := range p.Acks {
 		c, q := m.queues.editConsumer(ack.Consumer)
 		q.Settle(m.env, c, []uint64{ack.Tag}, &queue.Ending{Verdict: queue.Done})

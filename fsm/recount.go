@@ -35,7 +35,7 @@ type Recount struct {
 // Recount reads every message from disk, in memory that does not grow with their number. So it is
 // for a machine that nobody waits for.
 func (m *Machine) Recount(disk *store.Disk) Recount {
-	r := Recount{Purging: m.root.purging > 0 || m.jobs.stored.Len() > 0, WrongQueues: []destination.Name{}}
+	r := Recount{Purging: m.root.purging > 0 || m.jobs.stored.Len() > 0 || m.branches.committing(), WrongQueues: []destination.Name{}}
 	r.Store.Used, r.Temp.Used = m.root.usage.Used()
 	r.Acked.Used = m.root.usage.History().Int64()
 	reader := store.BodyReader{Disk: disk}
@@ -70,6 +70,13 @@ func (m *Machine) Recount(disk *store.Disk) Recount {
 			r.WrongQueues = append(r.WrongQueues, q.Name)
 		}
 	}
+	r.MissingBodies += m.branches.recount(func(ref *queue.Ref) {
+		g := group{&r.Store, m.messages.holders(ref, false).count}
+		if ref.Is(queue.NonPersistent) {
+			g.meter = &r.Temp
+		}
+		sums[g] += ref.Size.Int64()
+	})
 	for g, sum := range sums {
 		g.meter.Counted += sum / int64(g.holders)
 	}
@@ -82,6 +89,10 @@ func (m *Machine) Recount(disk *store.Disk) Recount {
 func (m *Machine) recountMetadata(sum *Counted) (agrees bool) {
 	totals, ofQueues := m.store.Reweigh(), m.root.usage.MetadataMeter(account.QueueMetadata)
 	totals[ofQueues] = totals[ofQueues].Plus(m.feeds.recountReserved())
+	for kind := range account.MetadataKinds {
+		meter := m.root.usage.MetadataMeter(kind)
+		totals[meter] = totals[meter].Plus(m.branches.held[account.MetadataID(kind)])
+	}
 	agrees = true
 	for meter, total := range totals {
 		sum.Used, sum.Counted = sum.Used+meter.Int64(), sum.Counted+total.Int64()

@@ -153,11 +153,14 @@ func (q *Queue) Returning() (n int64) {
 	return n
 }
 
-// holders is the consumers, and then the holders of the handbacks.
+// holders is the consumers, and then the holders of the handbacks and the escrows.
 func (q *Queue) holders() []*Consumer {
 	holders := q.roster.sorted()
 	for _, h := range q.leases.handbacks {
 		holders = append(holders, &h.holder)
+	}
+	for _, e := range q.leases.escrows {
+		holders = append(holders, &e.holder)
 	}
 	return holders
 }

@@ -18,6 +18,8 @@ type ledger struct {
 	// those of them that dispatch waits for.
 	handbacks  []*Handback
 	comingBack int
+	// escrows are the leases of prepared transactions, in the order of their numbers.
+	escrows []*Escrow
 }
 
 func (l *ledger) add(lease *Lease) {

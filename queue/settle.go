@@ -108,9 +108,13 @@ func (q *Queue) uncountLease(env *Env, lease *Lease, ending *Ending) {
 	if q.leases.remove(lease); q.leases.busy != nil {
 		q.backlog.wake(env, key)
 	}
+	q.freePermits(env, lease, ending)
+}
+
+func (q *Queue) freePermits(env *Env, lease *Lease, ending *Ending) {
 	lease.returnPermits(env, ending)
-	if slices.ContainsFunc(lease.Permits, func(p Permit) bool { return p.Key == string(key) }) {
-		q.backlog.unthrottle(env, key)
+	if slices.ContainsFunc(lease.Permits, func(p Permit) bool { return p.Key == string(lease.Key) }) {
+		q.backlog.unthrottle(env, lease.Key)
 	}
 }
 

@@ -80,6 +80,19 @@ func (u *Usage) MeterOf(ref *queue.Ref) *sat.Size {
 	return &u.store
 }
 
+// Meter is the one that an id names, or nil if that is not kept here.
+func (u *Usage) Meter(id MeterID) *sat.Size {
+	switch id.Kind {
+	case StoreMeter:
+		return &u.store
+	case TempMeter:
+		return &u.temp
+	case MetadataMeter:
+		return &u.metadata[id.metadataKind()]
+	}
+	return nil
+}
+
 // SetLowDisk records whether the node of an incarnation is short of space.
 func (u *Usage) SetLowDisk(owner uint64, node string, low bool) {
 	u.lowDisks = slices.DeleteFunc(u.lowDisks, func(d lowDisk) bool { return d.owner == owner })

@@ -37,6 +37,9 @@ const (
 	PlanMembers
 	PlanSizes
 	Zones
+	BranchMemos
+	PreparedBranches
+	StagedMessages
 
 	// bodyPrefix sorts after every other; see splitFiles.
 	bodyPrefix Prefix = 0xF0
