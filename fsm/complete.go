@@ -87,7 +87,8 @@ func (cmd *Complete) recall(bs *branches) (BranchState, *refusal.Error) {
 	case memo.state == Active && cmd.Decision == Commit:
 		return Active, NotPrepared(cmd.Xid)
 	case memo.state == Active && cmd.Decision == CommitOnePhase:
-		return bs.abort(cmd.Xid), refusal.New(refusal.NotFound, "XA transaction %s has its work on another connection, and is rolled back; "+
+		bs.abort(cmd.Xid)
+		return NoBranch, refusal.New(refusal.NotFound, "XA transaction %s has its work on another connection, and is rolled back; "+
 			"commit a branch on its own connection, or prepare it there first", cmd.Xid)
 	case memo.state == Active:
 		return bs.abort(cmd.Xid), nil

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
@@ -29,6 +30,9 @@ type Reply struct {
 	Prefetch int
 	// Grant, in the reply to Acquire, describes the tightest quota, also after a refusal.
 	Grant account.Grant
+	// Branch is the state of an XA branch. Reclaimed says that its rollback has left its acked messages with their consumers.
+	Branch    fsm.BranchState
+	Reclaimed bool
 }
 
 // Blocked says that a publish, and its producer's later ones, wait for room. It comes

@@ -71,6 +71,8 @@ func (pub *publication) Answered(a *fsm.Answer) {
 	b.admission.claim(pub.claims, -1)
 	if a.Blocked || a.Refusal != nil {
 		pub.acked.restore()
+	} else if pub.command.Prepare && len(pub.acked) > 0 {
+		p.session.keepEscrow(pub.command.Branch.Xid, pub.acked)
 	}
 	if a.Blocked && p.session.ended == nil {
 		pub.passedOver = true

@@ -3,6 +3,7 @@ package broker
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
@@ -68,6 +69,9 @@ type Transaction struct {
 	Messages []message.Message
 	Acks     []Ack
 	Patience
+	// These are as for fsm.Publish.
+	Branch  fsm.Branch
+	Prepare bool
 }
 
 // Ack names one delivery in a transaction.

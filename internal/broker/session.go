@@ -56,6 +56,8 @@ type Session struct {
 	// cancels holds what Cancel can still withdraw.
 	cancels map[Request]func()
 	permits map[uint64]struct{}
+	// escrows has what the XA branches that it prepared have acked.
+	escrows map[fsm.Xid]ackedLeases
 	// number names it in the log, once it has asked for a client id or a temporary.
 	number   uint64
 	clientID string

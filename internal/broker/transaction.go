@@ -10,7 +10,7 @@ import (
 
 // Commit stores a transaction's messages and acks its deliveries, all or none.
 func (s *Session) Commit(request Request, tx *Transaction) {
-	pub := &publication{request: request}
+	pub := &publication{request: request, command: fsm.Publish{Branch: tx.Branch, Prepare: tx.Prepare}}
 	for i := range tx.Messages {
 		pub.cost += int64(tx.Messages[i].Cost())
 	}

@@ -12,13 +12,13 @@ import (
 
 type brokerInfo struct {
 	header
-	name string
+	id, name string
 }
 
 func (*brokerInfo) kind() kind { return kindBrokerInfo }
 func (i *brokerInfo) code(c *coder) {
 	i.header.code(c)
-	c.id(&id{kind: kindBrokerID, connection: i.name})
+	c.id(&id{kind: kindBrokerID, connection: i.id})
 	c.skipText() // URL
 	c.skipIDs()  // peers
 	c.text(&i.name)

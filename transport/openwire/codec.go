@@ -140,7 +140,7 @@ func (c *coder) destination(d *jmsmodel.Destination) {
 }
 
 // id names a broker, a connection, or a connection's session, consumer, producer or
-// transaction. The zero id is null.
+// transaction. The zero id is null. That of an XA transaction has its fsm.Xid for a connection.
 type id struct {
 	kind           kind
 	connection     string
@@ -152,6 +152,8 @@ func (i id) String() string {
 	switch i.kind {
 	case 0:
 		return ""
+	case kindXATransaction:
+		return i.connection
 	case kindSessionID:
 		return fmt.Sprintf("%s:%d:", i.connection, i.session)
 	}
@@ -182,9 +184,7 @@ func (c *coder) id(i *id) {
 			c.text(&i.connection)
 		}
 	case kindXATransaction:
-		c.skipInt()
-		c.block(new([]byte))
-		c.block(new([]byte))
+		c.xid(&i.connection)
 	default:
 		c.misplaced(i.kind, "an id")
 	}

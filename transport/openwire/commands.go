@@ -179,23 +179,28 @@ func (i *producerInfo) code(c *coder) {
 	c.Int(&i.window)
 }
 
-// The steps of a local transaction. All others are XA's.
+// The steps of a transaction. A local one has only begin, commit and rollback.
 const (
-	begin    = 0
-	commit   = 2
-	rollback = 4
+	begin = iota
+	prepare
+	commit
+	commitPrepared
+	rollback
+	recoverAll
+	forget
+	end
 )
 
 type transactionInfo struct {
 	header
-	transaction id
-	step        byte
+	connection, transaction id
+	step                    byte
 }
 
 func (*transactionInfo) kind() kind { return kindTransactionInfo }
 func (i *transactionInfo) code(c *coder) {
 	i.header.code(c)
-	c.skipID() // connection
+	c.id(&i.connection)
 	c.id(&i.transaction)
 	c.Byte(&i.step)
 }

@@ -124,7 +124,7 @@ func (c *connection) greet() error {
 		}
 		c.socket.Heartbeat(max(inactivity/3, minHeartbeat), beat)
 	}
-	c.queue(&brokerInfo{name: "sluice"})
+	c.queue(&brokerInfo{id: newBrokerID(), name: "sluice"})
 	return nil
 }
 

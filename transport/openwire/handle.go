@@ -110,14 +110,12 @@ func (c *connection) login(info *connectionInfo) error {
 	return nil
 }
 
-func noXA() *refusal.Error {
-	return refusal.New(refusal.BadRequest, "XA transactions are not supported; use a transacted session")
-}
-
 func (c *connection) transact(info *transactionInfo, done request.Done) {
 	switch name := info.transaction.String(); {
+	case info.transaction.kind == kindXATransaction, info.step == recoverAll:
+		c.transactXA(info)
 	case info.transaction.kind != kindLocalTransaction:
-		done(noXA())
+		done(refusal.New(refusal.BadRequest, "step %d of a transaction names none; give its id", info.step))
 	case info.step == begin:
 		done(c.link.Transactions.Begin(name))
 	case info.step == commit:
@@ -126,7 +124,7 @@ func (c *connection) transact(info *transactionInfo, done request.Done) {
 		_ = c.link.Transactions.Rollback(name) // after a failover it rolls back what this node never saw
 		done(nil)
 	default:
-		done(noXA())
+		done(refusal.New(refusal.BadRequest, "a local transaction has no step %d; use an XA transaction", info.step))
 	}
 }
 

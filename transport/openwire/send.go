@@ -31,8 +31,6 @@ func (c *connection) send(m *message, refused *refusal.Error) {
 	}
 	transaction := m.transaction.String()
 	switch {
-	case m.transaction.kind == kindXATransaction:
-		done(noXA())
 	case transaction == "" && refused == nil:
 		c.link.Producer.Send(&m.Message, done)
 	case transaction == "":

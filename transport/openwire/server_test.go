@@ -268,7 +268,7 @@ func TestWhatIsNotSupportedIsRefusedAndTheConnectionLasts(t *testing.T) {
 
 		c := connect(t, n, connectionInfo{})
 		c.refused(&bare{of: 99}, plainException)
-		c.refused(&transactionInfo{transaction: id{kind: kindXATransaction}}, plainException)
+		c.refused(&transactionInfo{transaction: id{kind: kindLocalTransaction}, step: prepare}, plainException)
 		c.refused(&consumerInfo{consumer: consumerID, from: jobs, selector: "XPATH '//a'"}, "InvalidSelectorException")
 		c.refused(&consumerInfo{consumer: consumerID}, "InvalidDestinationException")
 		c.refused(text(1, strings.Repeat("x", 2*jmstest.MaxMessage)), plainException)

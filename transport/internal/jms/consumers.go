@@ -101,6 +101,10 @@ func (cs *Consumers) deliver(d *broker.Delivery) {
 	cs.lastSerial++
 	c.held = append(c.held, &held{consumer: c, id: m.ID.String(), tag: d.Tag, serial: cs.lastSerial})
 	c.Deliver(m, cs.lastSerial)
+	cs.keepRenewing()
+}
+
+func (cs *Consumers) keepRenewing() {
 	if cs.renewal == nil {
 		cs.renewal = time.AfterFunc(renewEvery, cs.renew)
 	}

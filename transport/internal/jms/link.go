@@ -43,6 +43,7 @@ type Link struct {
 	Producer     *Producer
 	Consumers    *Consumers
 	Transactions *Transactions
+	Branches     *Branches
 	Temporaries  *Temporaries
 
 	session *session
@@ -96,6 +97,7 @@ func newLink(server *Server, s *session) *Link {
 	open := transaction.NewTable[uncommitted](budget, server.broker.MaxTransaction())
 	l.Producer, l.Consumers = newProducer(s, l.ID, budget), newConsumers(s, open)
 	l.Transactions = &Transactions{open: open, producer: l.Producer, consumers: l.Consumers}
+	l.Branches = newBranches(s, l.ID, l.Transactions)
 
 	// The pump outlives a hangup, for the replies to what the client sent before it.
 	ctx, stop := context.WithCancel(server.sockets.Context())

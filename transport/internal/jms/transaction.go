@@ -3,6 +3,7 @@ package jms
 import (
 	"time"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/request"
@@ -22,6 +23,9 @@ type uncommitted struct {
 	// first is where its first message goes, which chooses the stream of its commit.
 	first jmsmodel.Destination
 	acks  map[*held]AckKind
+	// branch is set for an XA transaction, and enlisted once the log has been told of it.
+	branch   fsm.Branch
+	enlisted bool
 }
 
 // Begin opens a transaction.

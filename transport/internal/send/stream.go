@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/transport/internal/request"
@@ -13,6 +14,9 @@ import (
 type Publish struct {
 	Messages []message.Message
 	Acks     []broker.Ack
+	// These are as for fsm.Publish.
+	Branch  fsm.Branch
+	Prepare bool
 	// Seq is its number in its stream, if the client gives one. If it is 0, Add does.
 	Seq uint64
 	// Resent says that the client may have sent it on an earlier connection.

@@ -156,10 +156,10 @@ func (ss *Streams) submit(s *stream, p *Publish, seen uint64) {
 		},
 		Blocked: func() { ss.block(s) },
 	})
-	if len(p.Messages) == 1 && len(p.Acks) == 0 {
+	if len(p.Messages) == 1 && len(p.Acks) == 0 && p.Branch.Xid == "" {
 		ss.config.Session.Publish(r, &broker.Publish{Sequence: sequence, Message: p.Messages[0]})
 	} else {
-		ss.config.Session.Commit(r, &broker.Transaction{Sequence: sequence, Messages: p.Messages, Acks: p.Acks})
+		ss.config.Session.Commit(r, &broker.Transaction{Sequence: sequence, Messages: p.Messages, Acks: p.Acks, Branch: p.Branch, Prepare: p.Prepare})
 	}
 }
 
