@@ -50,7 +50,9 @@ public class Messages extends Scenario {
         for (var property : properties.entrySet()) sent.setObjectProperty(property.getKey(), property.getValue());
         session.createProducer(queue()).send(sent);
         Message got = next(session.createConsumer(queue()));
-        equal(properties.keySet(), new HashSet<Object>(Collections.list((Enumeration<?>) got.getPropertyNames())));
+        Set<Object> names = new HashSet<>(Collections.list((Enumeration<?>) got.getPropertyNames()));
+        names.remove("JMSXDeliveryCount"); // the 6.x client lists it
+        equal(properties.keySet(), names);
         for (var property : properties.entrySet()) equal(property.getValue(), got.getObjectProperty(property.getKey()));
     }
 
