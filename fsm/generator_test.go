@@ -143,6 +143,7 @@ func (w *world) subscribe(owner uint64) fsm.Command {
 		s.Kind = queue.Durable
 	}
 	s.Traits = queue.Traits{Exclusive: w.oneIn(5), Sticky: w.oneIn(2), Selective: w.oneIn(3)}
+	s.Traits.Priority, s.Traits.Prefetch = pick[int8](w, 0, 0, 0, -1, 5, math.MaxInt8), pick(w, 0, 2, 100)
 	if s.Traits.Selective {
 		w.choosers = append(w.choosers, id)
 	}
@@ -205,6 +206,7 @@ func (w *world) publish(owner uint64) fsm.Command {
 		Producer: value(w, among("", "p", "q"), longestKey[:128]), Seq: max(w.seq, 3) - pick[uint64](w, 0, 0, 2), Seen: pick(w, 0, w.seq/2),
 		After: value(w, among[uint64](0), w.seq-1), Skipped: value(w, among[refusal.Code](""), refusal.TooLarge), Age: value(w, among[time.Duration](0), time.Second, time.Hour),
 	}}
+	p.Unordered = p.Producer == "q"
 	m := message.Message{
 		To: w.plainQueue(), Body: make([]byte, value(w, among(4), 0, 3000)), NonPersistent: w.oneIn(4), Priority: pick(w, 4, 4, 0, 9),
 		DeadLetter: pick(w, "", "", w.plainQueue()),
@@ -223,7 +225,7 @@ func (w *world) publish(owner uint64) fsm.Command {
 	padding := value(w, among(""), longestKey[3:])
 	ttls := pick(w, among(m.TTL), among(m.TTL), among(0, 2*time.Second, time.Minute))
 	for i := range pick(w, 1, 1, 1, 1, 3, 3, 70, 400) {
-		m.TTL = pick(w, ttls...)
+		m.TTL, m.Grouping = pick(w, ttls...), pick(w, message.Grouped, message.Grouped, message.Ungrouped, message.EndsGroup)
 		if m.Key = padding + strings.TrimLeft(fmt.Sprint(first+i%keys), "0"); dedups > 0 {
 			m.DedupID = fmt.Sprint(padding, i%dedups)
 		}

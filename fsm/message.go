@@ -53,6 +53,7 @@ func (m *Message) Code(c *codec.Coder) {
 	codec.Added(c, codec.Stepwise, &m.At, codec.Int)
 	codec.Added(c, codec.Stepwise, &m.Unrouted, codec.Bool)
 	codec.AddedRecord(c, codec.Stepwise, &m.Verdicts)
+	codec.Added(c, codec.Stepwise, &m.Grouping, codec.Int)
 }
 
 // due is when its producer wants it delivered, if it is stored now.
@@ -72,7 +73,7 @@ func (m *Message) KeyBy(header string) {
 		return
 	}
 	if at := slices.IndexFunc(c.Headers, func(h message.Header) bool { return h.Name == header }); at >= 0 {
-		m.Key = c.Headers[at].Value
+		m.Key, m.Grouping = c.Headers[at].Value, message.Ungrouped
 		m.Size.Add(sat.SizeOf(len(m.Key)))
 	}
 }

@@ -62,7 +62,7 @@ func (ms *messages) add(msg *Message, holders int) queue.Ref {
 		ref.Expires = now.Add(msg.TTL)
 	}
 	if stepwise {
-		ref.Surplus = msg.surplus()
+		ref.Surplus, ref.Grouping = msg.surplus(), msg.Grouping
 	}
 	if stepwise && msg.DedupID != "" && !msg.Topic && holders == 1 {
 		ref.Flags |= queue.Deduplicated

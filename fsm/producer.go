@@ -2,7 +2,7 @@ package fsm
 
 import (
 	"cmp"
-	"sort"
+	"slices"
 	"time"
 
 	"github.com/sluicemq/sluice/fsm/account"
@@ -38,6 +38,8 @@ type Stream struct {
 	Seen uint64
 	// Age is the time since a resend was first sent, and 0 for a first send.
 	Age time.Duration
+	// Unordered says that a number which was passed over may still come, and is then decided as any other.
+	Unordered bool
 }
 
 // Code lists the logged fields.
@@ -48,6 +50,7 @@ func (s *Stream) Code(c *codec.Coder) {
 	codec.String(c, &s.Skipped)
 	codec.Int(c, &s.Seen)
 	codec.Int(c, &s.Age)
+	codec.Added(c, codec.Stepwise, &s.Unordered, codec.Bool)
 }
 
 // producer is what the machine remembers so that it can answer a resend.
@@ -90,11 +93,29 @@ func (p *producer) decided(s *Stream, now sat.Time) (Outcome, bool) {
 	switch {
 	case p == nil || s.Seq > p.last:
 		return Outcome{}, false
+	case s.Unordered && !p.remembers(s.Seq) && (s.Seq > p.forgotten || s.Age == 0):
+		return Outcome{}, false
 	case s.Seq <= p.forgotten:
 		return Outcome{Refusal: refusal.New(refusal.OutcomeUnknown,
 			"the outcome of publish %d is no longer kept; never reuse a producer's sequence numbers", s.Seq)}, true
 	}
-	return p.outcomes[sort.Search(len(p.outcomes), func(i int) bool { return p.outcomes[i].seq >= s.Seq })].worded(), true
+	at, _ := p.find(s.Seq)
+	return p.outcomes[at].worded(), true
+}
+
+// find returns the index of the first decision at or after a number.
+func (p *producer) find(seq uint64) (at int, exact bool) {
+	return slices.BinarySearchFunc(p.outcomes, seq, func(d decision, seq uint64) int { return cmp.Compare(d.seq, seq) })
+}
+
+func (p *producer) remembers(seq uint64) bool {
+	_, exact := p.find(seq)
+	return exact
+}
+
+// awaits reports whether the publish that must be decided before s is not.
+func (p *producer) awaits(s *Stream) bool {
+	return s.After > p.last || s.Unordered && s.After > p.forgotten && !p.remembers(s.After)
 }
 
 // producers is all that are remembered.
@@ -129,7 +150,7 @@ func (ps producers) inStream(s *Stream, decide func() Answer) Answer {
 		ps.expireAt(now.Add(ps.silence()), s.Producer)
 	}
 	p.active, p.fading = now, false
-	if s.After > p.last {
+	if p.awaits(s) {
 		return Answer{Blocked: true}
 	}
 	answer := decide()
@@ -145,13 +166,13 @@ func (ps producers) inStream(s *Stream, decide func() Answer) Answer {
 
 func (p *producer) record(s *Stream, outcome Outcome, level codec.Level, keep int) {
 	seen := min(s.Seen, s.Seq-1)
-	if s.Seq-1 > max(p.last, seen) {
+	if !s.Unordered && s.Seq-1 > max(p.last, seen) {
 		code := cmp.Or(s.Skipped, refusal.Canceled)
 		skipped := refusal.New(code, "the publish was not stored: the node that first received it gave the answer %s", code)
 		p.add(newDecision(s.Seq-1, Outcome{Refusal: skipped}, level))
 	}
 	p.add(newDecision(s.Seq, outcome, level))
-	p.last = s.Seq
+	p.last = max(p.last, s.Seq)
 	p.forgotten = max(p.forgotten, seen)
 	for len(p.outcomes) > 0 && p.outcomes[0].seq <= p.forgotten || len(p.outcomes) > keep {
 		p.forgotten = max(p.forgotten, p.outcomes[0].seq)
@@ -159,7 +180,13 @@ func (p *producer) record(s *Stream, outcome Outcome, level codec.Level, keep in
 	}
 }
 
-func (p *producer) add(d decision) { p.outcomes, p.weight = append(p.outcomes, d), p.weight+d.weight() }
+func (p *producer) add(d decision) {
+	at := len(p.outcomes)
+	if d.seq < p.last {
+		at, _ = p.find(d.seq)
+	}
+	p.outcomes, p.weight = slices.Insert(p.outcomes, at, d), p.weight+d.weight()
+}
 
 func (ps producers) expireAt(due sat.Time, name string) {
 	ps.chores.add(due, &chore{kind: expireProducer, id: account.CounterID{Name: name}})

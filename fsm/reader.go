@@ -34,7 +34,7 @@ func (r *Reader) Read(l *Located, d *message.Delivery) bool {
 	ref := &l.Ref
 	d.ID, d.Key, d.Priority, d.NonPersistent = ref.ID, cmp.Or(string(l.Key), key), int(ref.OwnPriority()), ref.Is(queue.NonPersistent)
 	d.Published, d.Attempt, d.Redelivered = time.Unix(0, ref.Published.Nanos()), int(ref.Failures)+1, ref.Is(queue.Redelivered)
-	if d.Replays = int(ref.Replays); !ref.Expires.IsZero() {
+	if d.Replays, d.Grouping = int(ref.Replays), ref.Grouping; !ref.Expires.IsZero() {
 		d.Expires = time.Unix(0, ref.Expires.Nanos())
 	}
 	if note := ref.Note; ref.Origin() != "" {

@@ -17,6 +17,9 @@ type View struct{ m *Machine }
 // View returns it.
 func (m *Machine) View() View { return View{m} }
 
+// Missed reports whether something that was asked of it is only on disk, and must be fetched first.
+func (v View) Missed() bool { return v.m.store.Missed() }
+
 // Applied is the last entry that the state reflects.
 func (v View) Applied() Position { return v.m.root.Position }
 

@@ -70,8 +70,11 @@ type Consumer struct {
 
 	// joined says how old it is, compared with the queue's other consumers.
 	joined uint64
-	// groups are those that it owns, if it is sticky.
-	groups []group
+	// groups and buckets are those that it owns, if it is sticky.
+	groups  []group
+	buckets []bucket
+	// outranks says that its queue has a consumer of a lower priority. It is derived.
+	outranks bool
 	// picks are what it wants next, if it is selective. It has seen the places up to looked.
 	picks  []Spot
 	looked uint64
@@ -95,7 +98,7 @@ func (c *Consumer) Code(coder *codec.Coder) {
 	codec.String(coder, &c.Queue)
 	c.Traits.Code(coder)
 	codec.Int(coder, &c.joined)
-	codec.Slice(coder, &c.groups, codec.Int)
+	codec.Slice(coder, &c.buckets, codec.Int)
 	codec.Records(coder, &c.picks)
 	codec.Int(coder, &c.looked)
 	c.credit.Code(coder)
@@ -103,6 +106,7 @@ func (c *Consumer) Code(coder *codec.Coder) {
 	codec.Int(coder, &c.served)
 	c.codeLeases(coder)
 	codec.Added(coder, codec.Stepwise, &c.Client, codec.String)
+	codec.AddedRecords(coder, codec.Stepwise, &c.groups)
 }
 
 func (c *Consumer) codeLeases(coder *codec.Coder) {
@@ -148,7 +152,7 @@ func (c *Consumer) Lease(tag uint64) *Lease {
 }
 
 func (c *Consumer) hasRoom() bool {
-	return c.held < c.credit.Messages && c.bytes.Int64() < c.credit.Bytes
+	return (c.held < c.credit.Messages || c.claimsMore()) && c.bytes.Int64() < c.credit.Bytes
 }
 
 func (c *Consumer) idle() bool { return c.held < c.credit.Workers }

@@ -52,7 +52,7 @@ func (q *Queue) dispatchOne(env *Env) bool {
 		q.expire(env, h.key, q.backlog.take(env, h))
 		return true
 	}
-	c := q.roster.ownerOf(h.key)
+	c := q.roster.ownerOf(h.key, h.ref())
 	switch {
 	case c == nil:
 		c = q.choose(env, h.ref())
@@ -90,7 +90,7 @@ func (q *Queue) choose(env *Env, ref *Ref) (chosen *Consumer) {
 	var soonest sat.Time
 	q.roster.willing.Ascend(func(c *Consumer) bool {
 		if metered && !c.idle() {
-			return false
+			return c.outranks
 		}
 		if from := c.acceptsFrom(ref); from.After(now) {
 			soonest = sat.Earliest(soonest, from)
@@ -116,8 +116,8 @@ func (q *Queue) lease(env *Env, c *Consumer, lease Lease) {
 	c.count(added)
 	q.leases.add(added)
 	q.roster.enlist(c)
-	if c.Sticky && lease.Key != "" {
-		q.roster.stick(c, lease.Key)
+	if c.Sticky && lease.Ref.InGroup(lease.Key) {
+		q.stick(env, c, added)
 	}
 	q.Counts.Delivered++
 	q.ServedAt = env.Now

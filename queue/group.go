@@ -2,40 +2,115 @@ package queue
 
 import (
 	"hash/crc32"
+	"hash/fnv"
 	"slices"
 
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/message"
 )
 
-// A sticky consumer keeps the keys that it is given. It owns them a group at a time, so
-// nothing is remembered per key. We turned down rendezvous hashing, which remembers nothing
-// at all, but moves keys away from a living consumer whenever another joins.
-const groupCount = 4096
+// A sticky consumer keeps the groups that it is given. A queue knows maxOpenGroups of them one by one, and any
+// of those can be ended. Beyond that they are owned a bucket at a time, until the consumer leaves, so that what is
+// remembered has a bound. We turned down rendezvous hashing, which remembers nothing at all, but moves keys away
+// from a living consumer whenever another joins.
+const maxOpenGroups, bucketCount = 4096, 4096
 
-type group uint16
+type (
+	group  uint64
+	bucket uint16
+)
 
-func groupOf(key Key) group { return group(crc32.ChecksumIEEE([]byte(key)) % groupCount) }
+func (g *group) Code(c *codec.Coder) { codec.Int(c, g) }
 
-// ownerOf returns the only consumer that may have a key's messages, or nil if any may.
-func (r *roster) ownerOf(key Key) *Consumer {
-	if len(r.groups) == 0 || key == "" || r.exclusive != nil {
+func groupOf(key Key) group {
+	hash := fnv.New64a()
+	hash.Write([]byte(key))
+	return group(hash.Sum64())
+}
+
+func bucketOf(key Key) bucket { return bucket(crc32.ChecksumIEEE([]byte(key)) % bucketCount) }
+
+// owners says whose each group is.
+type owners struct {
+	byGroup  map[group]*Consumer
+	byBucket map[bucket]*Consumer
+}
+
+func (o *owners) empty() bool { return len(o.byGroup)+len(o.byBucket) == 0 }
+
+func (o *owners) of(key Key) *Consumer {
+	if c := o.byGroup[groupOf(key)]; c != nil {
+		return c
+	}
+	return o.byBucket[bucketOf(key)]
+}
+
+func setOwner[K comparable](owners *map[K]*Consumer, owned K, c *Consumer) {
+	if *owners == nil {
+		*owners = map[K]*Consumer{}
+	}
+	(*owners)[owned] = c
+}
+
+func (o *owners) add(c *Consumer) {
+	for _, g := range c.groups {
+		setOwner(&o.byGroup, g, c)
+	}
+	for _, b := range c.buckets {
+		setOwner(&o.byBucket, b, c)
+	}
+}
+
+// remove reports whether c owned anything.
+func (o *owners) remove(c *Consumer) bool {
+	for _, g := range c.groups {
+		delete(o.byGroup, g)
+	}
+	for _, b := range c.buckets {
+		delete(o.byBucket, b)
+	}
+	return len(c.groups)+len(c.buckets) > 0
+}
+
+// InGroup reports whether the message, which has this key, belongs to a group.
+func (r *Ref) InGroup(key Key) bool { return key != "" && r.Grouping != message.Ungrouped }
+
+// ownerOf returns the only consumer that may have a message, or nil if any may.
+func (r *roster) ownerOf(key Key, ref *Ref) *Consumer {
+	if r.owners.empty() || !ref.InGroup(key) || r.exclusive != nil {
 		return nil
 	}
-	return r.groups[groupOf(key)]
+	return r.owners.of(key)
 }
 
-func (r *roster) setOwner(g group, c *Consumer) {
-	if r.groups == nil {
-		r.groups = map[group]*Consumer{}
+// stick gives a leased message's group to c if it has no owner, or else ends it if the message says so.
+func (q *Queue) stick(env *Env, c *Consumer, lease *Lease) {
+	o, key := &q.roster.owners, lease.Key
+	switch {
+	case o.of(key) != nil:
+		if lease.Ref.Grouping == message.EndsGroup {
+			q.endGroup(env, c, key)
+		}
+	case env.Stepwise() && len(o.byGroup) < maxOpenGroups:
+		c.groups = append(c.groups, groupOf(key))
+		setOwner(&o.byGroup, groupOf(key), c)
+	default:
+		c.buckets = append(c.buckets, bucketOf(key))
+		setOwner(&o.byBucket, bucketOf(key), c)
 	}
-	r.groups[g] = c
 }
 
-// stick gives a key's group to c, unless it has an owner.
-func (r *roster) stick(c *Consumer, key Key) {
-	if g := groupOf(key); r.groups[g] == nil {
-		c.groups = append(c.groups, g)
-		r.setOwner(g, c)
+func (q *Queue) endGroup(env *Env, c *Consumer, key Key) {
+	at := slices.Index(c.groups, groupOf(key))
+	if at < 0 {
+		return
+	}
+	delete(q.roster.owners.byGroup, c.groups[at])
+	if c.groups = slices.Delete(c.groups, at, at+1); len(q.roster.selective) == 0 {
+		return
+	}
+	if lane := env.Lanes.Peek(LaneID{q.backlog.id, key}); lane != nil && slices.ContainsFunc(lane.fifos, func(f *fifo) bool { return !f.refs.empty() }) {
+		q.roster.regroup(env)
 	}
 }
 

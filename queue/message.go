@@ -38,6 +38,8 @@ type Ref struct {
 	Fallback uint8
 	// Replays counts the times that it was brought back after an ack. It wraps to 1.
 	Replays uint8
+	// Grouping says whether its key ties it to a sticky consumer.
+	Grouping message.Grouping
 	// Surplus is what the message takes on disk beyond what its Size allows for, as for a long name.
 	Surplus uint16
 	// alarm is the order of its own timer for its expiry, if it has one. Only a ready message may.
@@ -114,4 +116,5 @@ func (r *Ref) Code(c *codec.Coder) {
 	codec.Added(c, codec.Stepwise, &r.Surplus, codec.Int)
 	codec.Added(c, codec.Stepwise, &r.alarm, codec.Int)
 	codec.Added(c, codec.Stepwise, &r.unranked, codec.Int)
+	codec.Added(c, codec.Stepwise, &r.Grouping, codec.Int)
 }

@@ -94,8 +94,7 @@ func (q *Queue) servePick(env *Env, c *Consumer) bool {
 			continue
 		}
 		h, ref := q.backlog.locate(env, spot)
-		owner := q.roster.ownerOf(spot.Key)
-		switch gone := ref == nil || owner != nil && owner != c || q.pausedKeys.has(spot.Key); {
+		switch gone := ref == nil || cmp.Or(q.roster.ownerOf(spot.Key, ref), c) != c || q.pausedKeys.has(spot.Key); {
 		case gone || ref.expired(env.Now):
 			if !env.Step() {
 				return false

@@ -3,6 +3,7 @@ package queue
 import (
 	"cmp"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/google/btree"
@@ -15,9 +16,12 @@ type roster struct {
 	willing *btree.BTreeG[*Consumer]
 	// exclusive is the only consumer to be served, if any.
 	exclusive *Consumer
-	// exclusives holds all that ask to be, the oldest first.
+	// exclusives holds all that ask to be, in the order of their claims.
 	exclusives []*Consumer
-	groups     map[group]*Consumer
+	owners     owners
+	// ranked counts the consumers of each priority but 0, and lowest is the lowest that any consumer has.
+	ranked map[int8]int
+	lowest int8
 	// selective consumers are never among the willing.
 	selective []*Consumer
 }
@@ -35,11 +39,10 @@ func (r *roster) add(c *Consumer) {
 		at, _ := slices.BinarySearchFunc(r.selective, c, compareIDs)
 		r.selective = slices.Insert(r.selective, at, c)
 	}
-	for _, g := range c.groups {
-		r.setOwner(g, c)
-	}
+	r.owners.add(c)
+	r.rank(c, 1)
 	if c.Exclusive {
-		at, _ := slices.BinarySearchFunc(r.exclusives, c, compareAges)
+		at, _ := slices.BinarySearchFunc(r.exclusives, c, compareClaims)
 		if r.exclusives = slices.Insert(r.exclusives, at, c); at == 0 {
 			r.exclusive = c
 			r.willing.Clear(false)
@@ -55,17 +58,45 @@ func (r *roster) remove(env *Env, c *Consumer) {
 		r.selective = without(r.selective, c, compareIDs)
 		c.Selective = false // what it gives back is not to be picked for it again
 	}
-	for _, g := range c.groups {
-		delete(r.groups, g)
-	}
-	if len(c.groups) > 0 {
+	r.rank(c, -1)
+	if r.owners.remove(c) {
 		r.regroup(env)
 	}
 	if c.Exclusive {
-		r.exclusives = without(r.exclusives, c, compareAges)
+		r.exclusives = without(r.exclusives, c, compareClaims)
 	}
 	if c == r.exclusive {
 		r.electExclusive()
+	}
+}
+
+// rank follows the coming of c, or with a change of -1 its going, and works out who outranks another.
+func (r *roster) rank(c *Consumer, change int) {
+	if c.Priority != 0 {
+		if r.ranked == nil {
+			r.ranked = map[int8]int{}
+		}
+		if r.ranked[c.Priority] += change; r.ranked[c.Priority] == 0 {
+			delete(r.ranked, c.Priority)
+		}
+	}
+	lowest, unranked := int8(math.MaxInt8), len(r.all)
+	for priority, n := range r.ranked {
+		lowest, unranked = min(lowest, priority), unranked-n
+	}
+	if unranked > 0 {
+		lowest = min(lowest, 0)
+	}
+	if c.outranks = c.Priority > lowest; lowest == r.lowest {
+		return
+	}
+	r.lowest = lowest
+	for _, other := range r.all {
+		if outranks := other.Priority > lowest; outranks != other.outranks {
+			r.willing.Delete(other)
+			other.outranks = outranks
+			r.enlist(other)
+		}
 	}
 }
 
@@ -99,8 +130,11 @@ func (r *roster) excludes(c *Consumer) bool { return r.exclusive != nil && r.exc
 
 func (r *roster) sorted() []*Consumer { return slices.SortedFunc(maps.Values(r.all), compareIDs) }
 
-// servedBefore puts idle workers ahead of buffers, and otherwise lets consumers take turns.
+// servedBefore goes by priority, then puts idle workers ahead of buffers, and otherwise lets consumers take turns.
 func servedBefore(a, b *Consumer) bool {
+	if a.Priority != b.Priority {
+		return a.Priority > b.Priority
+	}
 	if a.idle() != b.idle() {
 		return a.idle()
 	}
@@ -116,4 +150,11 @@ func compareServed(a, b *Consumer) int {
 
 func compareIDs(a, b *Consumer) int { return a.ID.Compare(b.ID) }
 
-func compareAges(a, b *Consumer) int { return cmp.Compare(a.joined, b.joined) }
+// compareClaims orders exclusive consumers. As in ActiveMQ, one of the top priority takes over even from its equal.
+func compareClaims(a, b *Consumer) int {
+	byAge := cmp.Compare(a.joined, b.joined)
+	if a.Priority == math.MaxInt8 {
+		byAge = -byAge
+	}
+	return cmp.Or(cmp.Compare(b.Priority, a.Priority), byAge)
+}

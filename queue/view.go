@@ -91,11 +91,12 @@ func (v View) OnlySelective() bool { return len(v.q.roster.selective) == len(v.q
 // HasExclusive reports whether one consumer has the queue to itself.
 func (v View) HasExclusive() bool { return v.q.roster.exclusive != nil }
 
-// HasIdleConsumer reports whether a consumer other than the given one has a worker with
-// nothing to do.
+// HasIdleConsumer reports whether a consumer other than the given one, and of no lower priority, has a
+// worker with nothing to do.
 func (v View) HasIdleConsumer(other ConsumerID) (found bool) {
+	given := v.q.roster.all[other]
 	v.q.roster.willing.Ascend(func(c *Consumer) bool {
-		found = c.ID != other && c.idle()
+		found = c.ID != other && c.idle() && (given == nil || c.Priority >= given.Priority)
 		return c.ID == other
 	})
 	return found

@@ -78,7 +78,7 @@ func WeighAck(_ int, a *Ack) int { return TimerWeight(a.key) + len(a.by) + a.ref
 
 // WeighConsumer weighs a consumer with its leases.
 func WeighConsumer(_ int, c *Consumer) int {
-	weight := 2*RecordWeight + len(c.Queue) + len(c.Client) + 2*len(c.groups) + c.leaseWeight
+	weight := 2*RecordWeight + len(c.Queue) + len(c.Client) + 2*len(c.buckets) + 10*len(c.groups) + c.leaseWeight
 	for i := range c.picks {
 		weight += 8 + len(c.picks[i].Key)
 	}

@@ -46,15 +46,12 @@ type prospect struct {
 
 // look changes nothing but the publication's verdicts, claims and age.
 func (a *admission) look(state fsm.View, pub *publication) (p prospect) {
-	now := a.replica.Now()
-	if pub.command.Age = pub.age(now); pub.resent {
-		if p.outcome, p.decided = state.Decided(&pub.command.Stream); p.decided {
-			return p
-		}
+	if p.outcome, p.decided = a.decided(state, pub); p.decided {
+		return p
 	}
 	tryAgain(state, pub.command.Messages)
 	pub.claims = state.Demand(&pub.command, pub.fewClaims[:0])
-	p.shortage, p.short = state.Accounts().Shortage(pub.claims, a.ahead, now, pub.earmarkOwner())
+	p.shortage, p.short = state.Accounts().Shortage(pub.claims, a.ahead, a.replica.Now(), pub.earmarkOwner())
 	return p
 }
 

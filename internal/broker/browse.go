@@ -7,16 +7,15 @@ import (
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/internal/sat"
-	"github.com/sluicemq/sluice/queue"
 )
 
-// browser is a feed that shows ready messages from this node's replica and leases none: queue
-// by queue, then by priority, then lane by lane.
+// browser is a feed that shows messages from this node's replica and leases none. It goes queue by queue, and
+// through each as a tour does.
 type browser struct {
 	consumer *consumer
-	// sources are the queues still to be shown. In the first, sweeps are those still to be made.
+	// sources are the queues still to be shown. It is on a tour of the first.
 	sources []*source
-	sweeps  []*queue.Sweep
+	tour    *tour
 	// found is what the consumer has had no room for yet.
 	found []surplus
 	// active is set from when the replica has caught up until the end.
@@ -91,12 +90,12 @@ func (br *browser) read(r *replica.Replica, budget *int64) {
 	found := candidates{queue: from.queue, filter: br.consumer.filter, budget: budget}
 	r.Look(func(state fsm.View) { done = br.gather(state, &found) })
 	for _, held := range found.wanted(r) {
-		if !held.Ref.Expires.DueBy(sat.At(r.Now())) {
+		if !held.Ref.Expires.DueBy(sat.At(r.Now())) && br.tour.isNew(&held) {
 			br.found = append(br.found, surplus{from, fsm.Delivery{Key: held.Key, Ref: held.Ref}})
 		}
 	}
 	if done {
-		br.sources, br.sweeps = br.sources[1:], nil
+		br.sources, br.tour = br.sources[1:], nil
 	}
 }
 
@@ -106,23 +105,16 @@ func (br *browser) gather(state fsm.View, found *candidates) (done bool) {
 	if !exists {
 		return true
 	}
-	if br.sweeps == nil {
+	if br.tour == nil {
 		*found.budget -= stepCost
-		for priority := queue.Priorities - 1; priority >= 0; priority-- {
-			br.sweeps = append(br.sweeps, q.Sweep(uint8(priority), 1))
+		br.tour = newTour(q)
+	}
+	for found.wantsMore(q) {
+		if !br.tour.step(state, q, found) {
+			return true
 		}
 	}
-	for len(br.sweeps) > 0 {
-		switch {
-		case br.sweeps[0].Done():
-			br.sweeps = br.sweeps[1:]
-		case found.wantsMore(q):
-			found.step(state, q, br.sweeps[0])
-		default:
-			return false
-		}
-	}
-	return true
+	return false
 }
 
 // settle answers once the room that it makes has been filled, as far as one piece reaches.

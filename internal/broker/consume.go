@@ -33,6 +33,10 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 			return refused
 		}
 		c := &consumer{session: s, id: id, number: b.proposals.NewNumber(), filter: sub.Filter, selector: sub.Selector, selects: sub.Selects, unconfirmed: &Reply{Request: request}}
+		named := sub.Source
+		if sub.Stems {
+			sub.Source = s.withStems(&sub)
+		}
 		patterns, refused := sub.patterns(b.replica.State())
 		if refused != nil {
 			return refused
@@ -56,11 +60,14 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 		own := kind == queue.Subscriber || kind == queue.Durable && sub.Exclusive
 		c.selective = sub.Filter != nil && !own
 		traits := queue.Traits{Exclusive: sub.Exclusive, Sticky: sub.Sticky && kind != queue.Subscriber, Selective: c.selective}
+		if sub.Sticky && b.replica.State().Level() >= codec.Stepwise {
+			traits.Priority, traits.Prefetch = sub.Priority, min(c.prefetch, b.config.MaxUnacked)
+		}
 		switch {
 		case sub.Browse:
 			c.browse(patterns)
 		case !sub.Topic && (len(patterns) > 1 || sub.Source.IsPattern()):
-			refused = c.merge(patterns, traits)
+			refused = c.merge(patterns, slices.Collect(named.Members()), traits)
 		case !sub.Topic:
 			c.subscribe(patterns[0], kind, traits)
 		default:

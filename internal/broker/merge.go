@@ -51,7 +51,8 @@ type surplus struct {
 	fsm.Delivery
 }
 
-func (c *consumer) merge(patterns []destination.Name, traits queue.Traits) *refusal.Error {
+// merge starts to read what the patterns cover, and makes the named queues if need be.
+func (c *consumer) merge(patterns, named []destination.Name, traits queue.Traits) *refusal.Error {
 	b := c.session.broker
 	names := b.merges.coverage.queuesOf(b.replica.State(), patterns)
 	m := &merge{
@@ -64,7 +65,7 @@ func (c *consumer) merge(patterns []destination.Name, traits queue.Traits) *refu
 	c.feed, m.asking = m, m.share() > 0
 	b.merges.add(m)
 	for _, name := range names {
-		m.add(name, !slices.Contains(patterns, name) && !name.IsSubscription())
+		m.add(name, !slices.Contains(named, name) && !name.IsSubscription())
 	}
 	c.barrier(replica.OnAnswer(func(a *fsm.Answer) { c.confirm(a.Refusal) }))
 	return nil
@@ -104,6 +105,9 @@ func (m *merge) add(name destination.Name, found bool) {
 		command.Kind, command.Virtual = queue.Durable, true
 	}
 	c.declareInterest(command)
+	if m.traits.Prefetch > 0 { // the sources share it
+		command.Traits.Prefetch = max(m.traits.Prefetch/len(m.sources), 1)
+	}
 	b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {
 		case b.merges.sources[s.number] != s:

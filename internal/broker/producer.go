@@ -100,7 +100,7 @@ func (p *producer) noteWaiting(pub *publication) {
 	s := p.session
 	s.broker.memory.block(&s.footprint, pub.cost)
 	s.cancels[pub.request] = pub.cancel
-	if p.earliestDeadline = least(p.earliestDeadline, pub.deadline); !pub.command.MayBlock {
+	if p.earliestDeadline = least(p.earliestDeadline, pub.due(s.broker.replica.Now())); !pub.command.MayBlock {
 		p.earliestDeadline = s.broker.replica.Now()
 	}
 	if p.waitlist != nil && p.earliestDeadline != 0 && p.earliestDeadline < p.listing.due {
@@ -142,13 +142,14 @@ func (p *producer) expire() {
 	p.earliestDeadline = 0
 	for i := len(p.waiting) - 1; i > 0; i-- {
 		if pub := p.waiting[i]; pub.mayWait(b.replica.Now()) || pub.resent {
-			p.earliestDeadline = least(p.earliestDeadline, pub.deadline)
+			b.admission.decided(b.replica.State(), pub)
+			p.earliestDeadline = least(p.earliestDeadline, pub.due(b.replica.Now()))
 		} else {
 			p.unwait(i)
 			p.refuse(pub, p.waitlist.causeFor(pub, len(p.waiting)), p.waitlist.meter)
 		}
 	}
-	p.earliestDeadline = least(p.earliestDeadline, p.waiting[0].deadline)
+	p.earliestDeadline = least(p.earliestDeadline, p.waiting[0].due(b.replica.Now()))
 	b.admission.relist(p)
 	p.resume()
 }

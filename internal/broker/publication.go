@@ -2,7 +2,6 @@ package broker
 
 import (
 	"slices"
-	"time"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
@@ -18,8 +17,8 @@ type publication struct {
 	cost     int64
 	mixed    bool
 	// A resend may have been stored through another node, so only the state machine may refuse it.
-	resent    bool
-	firstSent int64
+	resent                 bool
+	firstSent, undecidedAt int64
 	// deadline is when blocking ends, or 0.
 	deadline int64
 	// told is the cause that the client last heard for its being blocked.
@@ -40,14 +39,6 @@ type publication struct {
 
 func (pub *publication) mayWait(now int64) bool {
 	return pub.command.MayBlock && (pub.deadline == 0 || now < pub.deadline)
-}
-
-// age is what the log is told of a resend: never 0, which would mean a first send.
-func (pub *publication) age(now int64) time.Duration {
-	if !pub.resent {
-		return 0
-	}
-	return time.Duration(max(now-pub.firstSent, 1))
 }
 
 func (pub *publication) cancel() {

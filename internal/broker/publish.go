@@ -27,7 +27,7 @@ func (s *Session) Publish(request Request, p *Publish) {
 func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, acks []Ack, invalid *refusal.Error) {
 	b := s.broker
 	pub.resent, pub.command.User = seq.Resent, s.identity.User
-	pub.command.Stream = fsm.Stream{Seq: seq.Seq, Seen: seq.Seen}
+	pub.command.Stream = fsm.Stream{Seq: seq.Seq, Seen: seq.Seen, Unordered: seq.Unordered}
 	if seq.Resent {
 		pub.command.Producer = s.producerName(seq)
 	}
@@ -48,9 +48,10 @@ func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, ack
 			return nil
 		}
 		pub.command.Producer = pub.producer.name
-		if b.replica.State().Level() < codec.Stepwise { // the log cannot hold a time yet, so the delay stands in
+		if b.replica.State().Level() < codec.Stepwise { // the log cannot hold these yet; for a time, the delay stands in
+			pub.command.Unordered = false
 			for i := range pub.command.Messages {
-				pub.command.Messages[i].At = 0
+				pub.command.Messages[i].At, pub.command.Messages[i].Grouping = 0, message.Grouped
 			}
 		}
 		if mayBlock, limit := patience.resolve(b.replica.State(), pub.command.Messages); mayBlock && seq.Producer != "" {

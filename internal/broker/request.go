@@ -40,6 +40,9 @@ type Sequence struct {
 	Producer string
 	// Seq starts at 1 and grows; gaps are allowed.
 	Seq uint64
+	// Unordered lets a number come after a higher one, as when threads share a producer. Publishes then keep the
+	// order in which they come.
+	Unordered bool
 	// Seen says that the client needs no more answers for this number or any lower.
 	Seen uint64
 	// Resent says that it was sent on an earlier connection and got no answer.
@@ -89,6 +92,8 @@ type Subscription struct {
 	// either with commas between.
 	Source destination.Name
 	Topic  bool
+	// Stems has a pattern such as a.> cover a too, if the user may read that.
+	Stems bool
 	// Durable names a topic subscription that outlives its consumers, who share it.
 	Durable string
 	// Prefetch is the most messages sent and not yet taken up. 0 means that they are sent
@@ -109,11 +114,13 @@ type Subscription struct {
 	Selector queue.Selector
 	// Selects makes Selector part of a durable subscription, as in JMS: one that had another is emptied.
 	Selects bool
-	// Exclusive asks to be the only one served. The oldest such consumer of a queue is.
+	// Priority has a Sticky one served before a queue's consumers of a lower one, until it holds its whole prefetch.
+	Priority int8
+	// Exclusive asks to be the only one served. Of a queue's such consumers, the oldest of the highest priority is.
 	Exclusive bool
-	// Sticky keeps each key, other than the empty one, with one consumer while that lasts.
+	// Sticky keeps each group with one consumer, until that or the group ends.
 	Sticky bool
-	// Browse shows the ready messages and leases none; settling them only makes room for
+	// Browse shows the unacked and the ready messages and leases none; settling them only makes room for
 	// more. A Stopped with no Cause follows the last.
 	Browse bool
 }

@@ -23,7 +23,7 @@ func (m *merge) cameInError(d surplus) bool {
 }
 
 // mayYield is false for a key that sticks to this consumer, which nobody else would be given.
-func (m *merge) mayYield(d surplus) bool { return !m.traits.Sticky || d.Key == "" }
+func (m *merge) mayYield(d surplus) bool { return !m.traits.Sticky || !d.Ref.InGroup(d.Key) }
 
 // wantedElsewhere reports whether another consumer of the source's queue is idle.
 func (m *merge) wantedElsewhere(s *source) (q queue.View, wanted bool) {

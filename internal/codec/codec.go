@@ -69,7 +69,7 @@ func Newer(what string) error {
 }
 
 type integer interface {
-	~int | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64
+	~int | ~int8 | ~int32 | ~int64 | ~uint8 | ~uint16 | ~uint32 | ~uint64
 }
 
 // Int codes an integer as a varint. A negative one takes ten bytes.

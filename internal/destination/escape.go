@@ -30,6 +30,11 @@ func Escape(text string) Name {
 	return Name(strings.Join(words, "."))
 }
 
+// Literal is the name that a message sent to a pattern goes to. As in ActiveMQ, its wildcards are words like any other.
+func (n Name) Literal() Name { return Name(literal.Replace(string(n))) }
+
+var literal = strings.NewReplacer("*", "%2A", ">", "%3E")
+
 func escapeWord(word string) string {
 	if word == "" {
 		return emptyWord
@@ -52,7 +57,7 @@ func escapeWord(word string) string {
 // escapedRune matches one character of UTF-8 in the form that Escape writes.
 var escapedRune = regexp.MustCompile(`%[0-7][0-9A-F]|%[C-F][0-9A-F](%[89AB][0-9A-F])+`)
 
-// Unescape is the inverse of Escape. A name that Escape cannot have made of other text is returned whole.
+// Unescape is the inverse of Escape and Literal. A name that they cannot have made of other text is returned whole.
 func (n Name) Unescape() string {
 	if !strings.Contains(string(n), "%") {
 		return string(n)
@@ -67,7 +72,7 @@ func (n Name) Unescape() string {
 		}
 		return escaped
 	})
-	if Escape(strings.TrimSpace(text)) != n {
+	if again := Escape(strings.TrimSpace(text)); again != n && again.Literal() != n {
 		return string(n)
 	}
 	return text

@@ -1,6 +1,9 @@
 package destination
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // IsPattern reports whether the name has a wildcard: * for one word, or a final > for the rest.
 func (n Name) IsPattern() bool { return strings.ContainsAny(string(n), "*>") }
@@ -64,4 +67,16 @@ func (n Name) Prefix() string {
 		return string(n[:wildcard])
 	}
 	return string(n)
+}
+
+// Stem is what comes before a pattern's final >. To JMS and STOMP consumers the pattern covers that too.
+func (n Name) Stem() (stem Name, ok bool) {
+	before, ok := strings.CutSuffix(string(n), ".>")
+	return Name(before), ok
+}
+
+// WithoutStems is a list without the members that are the stems of others.
+func (n Name) WithoutStems() Name {
+	members := slices.Collect(n.Members())
+	return List(slices.DeleteFunc(slices.Clone(members), func(member Name) bool { return slices.Contains(members, member+".>") })...)
 }

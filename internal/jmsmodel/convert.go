@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -21,8 +22,9 @@ const (
 	replyToHeader     = "JMSReplyTo"
 	typeHeader        = "JMSType"
 	// FormHeader is "text" or "bytes", for a sender whose protocol has no other way to say.
-	FormHeader  = "amq-msg-type"
-	delayHeader = "AMQ_SCHEDULED_DELAY"
+	FormHeader   = "amq-msg-type"
+	delayHeader  = "AMQ_SCHEDULED_DELAY"
+	retainHeader = "ActiveMQ.Retain"
 )
 
 // nativeConnection is in the JMSMessageID of a message that was sent without one.
@@ -30,34 +32,6 @@ const nativeConnection = "ID:sluice"
 
 // longestMillis stands in for any longer delay or lifetime, such as Long.MAX_VALUE.
 const longestMillis = int64(limits.MaxDuration / time.Millisecond)
-
-// attachment is what a message.Message has no field for. Every property is a header too,
-// as text, so only those of other types are here.
-type attachment struct {
-	*Message
-	nullBody bool
-	typed    []javaio.Entry
-}
-
-const attachmentVersion = 1
-
-// code reports whether the attachment is whole and of a version that we know.
-func (a *attachment) code(c *javaio.Coder) bool {
-	version := byte(attachmentVersion)
-	c.Byte(&version)
-	c.Byte((*byte)(&a.Form))
-	c.Bool(&a.Compressed)
-	c.Bool(&a.nullBody)
-	c.UTF(&a.ID.Connection)
-	c.Long(&a.ID.Session)
-	c.Long(&a.ID.Producer)
-	c.Long(&a.ID.Sequence)
-	c.Long(&a.Timestamp)
-	c.Long(&a.Expiration)
-	c.Int(&a.GroupSequence)
-	c.Entries(&a.typed)
-	return c.Err() == nil && version == attachmentVersion && a.Form >= Empty && a.Form <= Text
-}
 
 // ToBroker makes a message for each member of m's destination.
 func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
@@ -72,6 +46,12 @@ func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
 	out := message.Message{
 		Key: m.Group, Body: m.Body, NonPersistent: !m.Persistent, Priority: min(max(m.Priority, 0), 9),
 		Delay: millis(delay), DeadLetter: DeadLetterQueue,
+	}
+	if m.EndsGroup() {
+		out.Grouping = message.EndsGroup
+	}
+	if strings.Contains(m.Destination.Name, ",") {
+		m.Origin = m.Destination
 	}
 	if m.Expiration > 0 {
 		// The sender's two times give the lifetime even if its clock is wrong. As in
@@ -93,15 +73,7 @@ func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
 			a.typed = append(a.typed, p)
 		}
 	}
-	for _, h := range []message.Header{
-		{Name: correlationHeader, Value: m.CorrelationID},
-		{Name: replyToHeader, Value: m.ReplyTo.String()},
-		{Name: typeHeader, Value: m.Type},
-	} {
-		if h.Value != "" {
-			out.Headers = append(out.Headers, h)
-		}
-	}
+	out.Headers = m.appendJMSHeaders(out.Headers)
 	c := javaio.NewWriter(nil)
 	if !a.code(&c) {
 		return nil, refusal.New(refusal.BadRequest, "the message cannot be stored: %v", c.Err())
@@ -109,10 +81,25 @@ func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
 	out.Attachment = c.Buffer()
 	copies := make([]message.Message, len(members))
 	for i, member := range members {
-		out.To, out.Topic = member.BrokerName(), member.IsTopic()
+		if member.IsTopic() && strings.EqualFold(m.property(retainHeader).String(), "true") {
+			return nil, refusal.New(refusal.BadRequest, "%s is not supported; give the topic keep_acked, and retroactive consumers get its recent messages", retainHeader)
+		}
+		out.To, out.Topic = member.BrokerName().Literal(), member.IsTopic()
 		copies[i] = out
 	}
 	return copies, nil
+}
+
+func (m *Message) appendJMSHeaders(headers []message.Header) []message.Header {
+	add := func(name, value string, evenIfEmpty bool) {
+		if value != "" || evenIfEmpty {
+			headers = append(headers, message.Header{Name: name, Value: value})
+		}
+	}
+	add(correlationHeader, m.CorrelationID, m.EmptyCorrelationID)
+	add(replyToHeader, m.ReplyTo.String(), false)
+	add(typeHeader, m.Type, m.EmptyType)
+	return headers
 }
 
 func millis(n int64) time.Duration { return time.Duration(min(n, longestMillis)) * time.Millisecond }
@@ -146,6 +133,9 @@ func FromBroker(d *message.Delivery, from destination.Name) *Message {
 		m.Destination = DestinationOf(from, false) // it may have come by way of a virtual topic, or as a dead letter
 	}
 	m.Group, m.Persistent, m.Priority, m.Replays = d.Key, !d.NonPersistent, d.Priority, d.Replays
+	if m.BrokerIn = d.Published.UnixMilli(); d.Grouping == message.Ungrouped {
+		m.Group = ""
+	}
 	if m.Body = d.Body; a.nullBody {
 		m.Body = nil
 	} else if d.Body == nil {
@@ -157,11 +147,11 @@ func FromBroker(d *message.Delivery, from destination.Name) *Message {
 	for _, h := range d.Headers {
 		switch h.Name {
 		case correlationHeader:
-			m.CorrelationID = h.Value
+			m.CorrelationID, m.EmptyCorrelationID = h.Value, h.Value == ""
 		case replyToHeader:
 			m.ReplyTo = ParseDestination(h.Value, Queue)
 		case typeHeader:
-			m.Type = h.Value
+			m.Type, m.EmptyType = h.Value, h.Value == ""
 		default:
 			m.Properties = append(m.Properties, javaio.Entry{Name: h.Name, Value: javaio.Text(h.Value)})
 		}

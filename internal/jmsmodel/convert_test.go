@@ -3,6 +3,7 @@ package jmsmodel
 import (
 	"math"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -56,4 +57,23 @@ func FuzzEveryDeliveryHasAJMSForm(f *testing.F) {
 			m.Field(p.Name)
 		}
 	})
+}
+
+// releasedAttachment is what release 0.1.0 stores for a text message with the id ID:c:0:0:1.
+const releasedAttachment = "\x01\x1c\x00\x00\x00\x04ID:c" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" +
+	"\x00\x00\x00\x00\x00\x00\x00\x01" + "\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00\x00" + "\x00\x00\x00\x00\x00\x00\x00\x00"
+
+func TestAnAttachmentBeginsAsTheReleaseWritesAndReadsIt(t *testing.T) {
+	plain := Message{Destination: Destination{Name: "q"}, Form: Text, Body: []byte("url"), ID: MessageID{Connection: "ID:c", Sequence: 1}}
+	full := plain
+	full.Blob, full.User, full.Transaction = &Blob{MIMEType: "a/b"}, "ann", TransactionID{Xid: "1:00:ff"}
+	for _, sent := range []Message{plain, full} {
+		out, _ := sent.ToBroker(now)
+		if tail, ok := strings.CutPrefix(string(out[0].Attachment), releasedAttachment); !ok || (tail == "") != (sent.Blob == nil) {
+			t.Errorf("%+v has the attachment %q", sent, out[0].Attachment)
+		}
+		if got := FromBroker(&message.Delivery{Message: out[0], Attempt: 1, Published: time.UnixMilli(0)}, "q"); !reflect.DeepEqual(*got, sent) {
+			t.Errorf("%+v came back as %+v", sent, *got)
+		}
+	}
 }

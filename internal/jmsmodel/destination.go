@@ -1,6 +1,7 @@
 package jmsmodel
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluicemq/sluice/internal/destination"
@@ -60,18 +61,25 @@ func (d Destination) IsTopic() bool { return d.Kind == Topic || d.Kind == TempTo
 // IsTemporary reports whether it ends with the connection that made it.
 func (d Destination) IsTemporary() bool { return d.Kind == TempQueue || d.Kind == TempTopic }
 
-// Members lists the parts of a composite, or else d alone.
+// Members lists the different parts of a composite, or else d alone.
 func (d Destination) Members() ([]Destination, *refusal.Error) {
 	if n := strings.Count(d.Name, ",") + 1; n > maxComposite {
 		return nil, refusal.New(refusal.TooLarge, "a composite destination has %d members; use at most %d", n, maxComposite)
 	}
 	var members []Destination
 	for name := range strings.SplitSeq(d.Name, ",") {
-		member := ParseDestination(strings.TrimSpace(name), d.Kind)
+		name = strings.TrimSpace(name)
+		member := ParseDestination(name, d.Kind)
+		if name == "" || slices.Contains(members, member) {
+			continue
+		}
 		if err := member.BrokerName().CheckPattern(); err != nil {
 			return nil, refusal.New(BadDestination, "%v", err)
 		}
 		members = append(members, member)
+	}
+	if members == nil {
+		return nil, refusal.New(BadDestination, "the destination has no name; use dotted words, such as orders.eu")
 	}
 	return members, nil
 }

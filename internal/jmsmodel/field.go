@@ -1,6 +1,8 @@
 package jmsmodel
 
 import (
+	"cmp"
+
 	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/selector"
 )
@@ -9,15 +11,15 @@ import (
 func (m *Message) Field(name string) selector.Value {
 	switch name {
 	case "JMSMessageID":
-		return selector.Text(m.ID.String())
+		return selector.Text(m.JMSMessageID())
 	case "JMSDestination":
-		return textOrNull(m.Destination.String())
+		return textOrNull(cmp.Or(m.Origin, m.Destination).String())
 	case replyToHeader:
 		return textOrNull(m.ReplyTo.String())
 	case correlationHeader:
-		return textOrNull(m.CorrelationID)
+		return optional(m.CorrelationID, m.EmptyCorrelationID)
 	case typeHeader:
-		return textOrNull(m.Type)
+		return optional(m.Type, m.EmptyType)
 	case "JMSDeliveryMode":
 		if m.Persistent {
 			return selector.Text("PERSISTENT")
@@ -37,6 +39,20 @@ func (m *Message) Field(name string) selector.Value {
 		return textOrNull(m.Group)
 	case "JMSXGroupSeq":
 		return selector.Int(int64(m.GroupSequence))
+	case "JMSXGroupFirstForConsumer":
+		return selector.Bool(m.FirstOfGroup)
+	case "JMSXProducerTXID":
+		return textOrNull(m.Transaction.String())
+	case "JMSActiveMQBrokerInTime":
+		return selector.Int(m.BrokerIn)
+	case "JMSActiveMQBrokerOutTime":
+		return selector.Int(m.BrokerOut)
+	case "JMSActiveMQBrokerPath":
+		return selector.Text("null") // Java's word for a message that has crossed no network of brokers
+	case "JMSXUserID":
+		if m.User != "" {
+			return selector.Text(m.User)
+		}
 	}
 	switch v := m.property(name); v.Type {
 	case javaio.Null:
@@ -52,8 +68,10 @@ func (m *Message) Field(name string) selector.Value {
 	}
 }
 
-func textOrNull(s string) selector.Value {
-	if s == "" {
+func textOrNull(s string) selector.Value { return optional(s, false) }
+
+func optional(s string, evenIfEmpty bool) selector.Value {
+	if s == "" && !evenIfEmpty {
 		return selector.Value{}
 	}
 	return selector.Text(s)

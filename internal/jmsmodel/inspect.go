@@ -51,7 +51,7 @@ func (m *Message) MapBody() (entries []javaio.Entry, ok bool) {
 // HasID reports whether a message was sent with this JMSMessageID.
 func HasID(d *message.Delivery, id string) bool {
 	a, c := attachment{Message: new(Message)}, javaio.NewReader(d.Attachment)
-	return len(d.Attachment) > 0 && a.code(&c) && strings.HasPrefix(id, a.ID.Connection) && a.ID.String() == id
+	return len(d.Attachment) > 0 && a.code(&c) && (a.Alias != "" || strings.HasPrefix(id, a.ID.Connection)) && a.JMSMessageID() == id
 }
 
 // Fields is the Field method of what FromBroker returns. A search reads every message once, so it is spared

@@ -3,6 +3,7 @@ package jmsmodel
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 )
@@ -30,17 +31,29 @@ func (id MessageID) String() string {
 	return fmt.Sprintf("%s:%d:%d:%d", id.Connection, id.Session, id.Producer, id.Sequence)
 }
 
-// TransactionID names one of a connection's local transactions.
+// TransactionID names a transaction: one of a connection's by its Number, or else one of XA.
 type TransactionID struct {
 	Connection string
 	Number     int64
+	// Xid is its format and its two parts in hex, with colons between.
+	Xid string
 }
 
 func (id TransactionID) String() string {
+	if parts := strings.Split(id.Xid, ":"); len(parts) == 3 {
+		return fmt.Sprintf("XID:[%s,globalId=%s,branchId=%s]", parts[0], parts[1], parts[2])
+	}
 	if id == (TransactionID{}) {
 		return ""
 	}
 	return fmt.Sprintf("TX:%s:%d", id.Connection, id.Number)
+}
+
+// Blob is what a BlobMessage has besides its URL, which is its Text.
+type Blob struct {
+	MIMEType string
+	// DeletedByBroker is only carried, as in ActiveMQ.
+	DeletedByBroker bool
 }
 
 // Message is a message as JMS sees it. Times are milliseconds since 1970, and 0 is none.
@@ -63,8 +76,14 @@ type Message struct {
 	Body []byte
 	// Compressed says that a body which is neither Text nor Bytes is deflated.
 	Compressed bool
+	// Deflated says that a Text or Bytes body came compressed, and Verbatim that a Text body did not come in
+	// Java's form of UTF-8. OpenWire delivers each as it came.
+	Deflated, Verbatim bool
+	Blob               *Blob
 
-	// Transaction is JMSXProducerTXID, the local transaction that it was sent in, or the zero value.
+	// Alias, if set, is the JMSMessageID that programs see in place of ID.
+	Alias string
+	// Transaction is JMSXProducerTXID, the transaction that it was sent in, or the zero value.
 	Transaction TransactionID
 	// User is JMSXUserID.
 	User string
@@ -82,6 +101,17 @@ type Message struct {
 	// Advice is set in an advisory alone, and is never stored.
 	Advice Advice
 }
+
+// JMSMessageID is the id as programs see it.
+func (m *Message) JMSMessageID() string {
+	if m.Alias == "" {
+		return m.ID.String()
+	}
+	return "ID:" + strings.TrimPrefix(m.Alias, "ID:")
+}
+
+// EndsGroup reports whether its group may go to another consumer after it.
+func (m *Message) EndsGroup() bool { return m.Group != "" && m.GroupSequence < 0 }
 
 // property is the value of a property, which is Null if there is none.
 func (m *Message) property(name string) javaio.Value {

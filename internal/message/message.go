@@ -23,13 +23,28 @@ const (
 // Header is one of a message's named values.
 type Header struct{ Name, Value string }
 
+// Grouping is a message's part in a group, which is the messages of one key that go to one consumer.
+type Grouping uint8
+
+// The parts.
+const (
+	// Grouped has its key for a group, if it has a key.
+	Grouped Grouping = iota
+	// Ungrouped took its key from a key_header, and may go to any consumer.
+	Ungrouped
+	// EndsGroup frees its group for another consumer.
+	EndsGroup
+)
+
 // Message is something to publish.
 type Message struct {
 	// To is a queue, or a topic if Topic is set.
-	To      destination.Name
-	Topic   bool
-	Key     string
-	Headers []Header
+	To    destination.Name
+	Topic bool
+	Key   string
+	// Grouping says what Key means to consumers that keep groups, as those of JMS do.
+	Grouping Grouping
+	Headers  []Header
 	// Attachment carries what only one protocol understands, such as typed properties.
 	Attachment []byte
 	Body       []byte

@@ -1,6 +1,7 @@
 package openwire
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"strconv"
@@ -62,6 +63,14 @@ func decode(frame []byte, version int32) (command, error) {
 func (c *coder) text(v *string) {
 	if c.Present(*v != "") {
 		c.UTF(v)
+	}
+}
+
+// optional is text for a string that may be empty and yet not null.
+func (c *coder) optional(v *string, empty *bool) {
+	if c.Present(*v != "" || *empty) {
+		c.UTF(v)
+		*empty = *v == ""
 	}
 }
 
@@ -196,6 +205,11 @@ const replayMark = "/replay/"
 
 // messageID codes an id and the serial that the broker gave its delivery.
 func (c *coder) messageID(m *jmsmodel.MessageID, serial *int64, replays int) {
+	c.aliasedID(m, new(string), serial, replays)
+}
+
+// aliasedID is messageID with the text that programs see in its place, if there is one.
+func (c *coder) aliasedID(m *jmsmodel.MessageID, alias *string, serial *int64, replays int) {
 	var k kind
 	if *m != (jmsmodel.MessageID{}) {
 		k = kindMessageID
@@ -206,9 +220,9 @@ func (c *coder) messageID(m *jmsmodel.MessageID, serial *int64, replays int) {
 	if k != kindMessageID {
 		c.misplaced(k, "a message id")
 	}
-	producer, text := id{kindProducerID, m.Connection, m.Session, m.Producer}, ""
+	producer, text := id{kindProducerID, m.Connection, m.Session, m.Producer}, *alias
 	if replays > 0 {
-		producer.connection, text = m.Connection+replayMark+strconv.Itoa(replays), m.String()
+		producer.connection, text = m.Connection+replayMark+strconv.Itoa(replays), cmp.Or(text, m.String())
 	}
 	if c.version >= 10 {
 		c.text(&text)
@@ -218,6 +232,9 @@ func (c *coder) messageID(m *jmsmodel.MessageID, serial *int64, replays int) {
 	m.Session, m.Producer = producer.session, producer.value
 	c.Long(&m.Sequence)
 	c.Long(serial)
+	if text != "" && text != m.String() {
+		*alias = text
+	}
 }
 
 // exception is a Java class, which the client instantiates, and its message.

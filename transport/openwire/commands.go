@@ -136,6 +136,8 @@ type consumerInfo struct {
 	prefetch                   int32
 	selector, durable          string
 	browse, noLocal, exclusive bool
+	retroactive                bool
+	priority                   byte
 	// acksLate is optimizeAcknowledge: no ack until most of the prefetch has been read.
 	acksLate bool
 }
@@ -156,7 +158,8 @@ func (i *consumerInfo) code(c *coder) {
 	c.text(&i.durable)
 	c.Bool(&i.noLocal)
 	c.Bool(&i.exclusive)
-	c.skipFlags(2) // retroactive, priority
+	c.Bool(&i.retroactive)
+	c.Byte(&i.priority)
 	c.skipIDs()    // broker path
 	c.skipID()     // a broker's own predicate, so null
 	c.skipFlags(1) // network subscription

@@ -43,6 +43,7 @@ type connection struct {
 	loggedOut bool
 
 	// The rest is set while a client is logged in.
+	id        id
 	link      *jms.Link
 	failsOver bool
 	// windowed holds the producers that wait to hear when their bytes are free again.

@@ -26,6 +26,7 @@ func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 	s := jms.Subscription{
 		From: info.from, Durable: info.durable, Selector: info.selector,
 		Prefetch: int(info.prefetch), Exclusive: info.exclusive, Browse: info.browse,
+		Priority: int(int8(info.priority)), Retroactive: info.retroactive,
 		ByPolicy: info.prefetch == jms.QueuePrefetch && !info.acksLate,
 		Deliver: func(m *jmsmodel.Message, serial int64) {
 			d := &dispatch{consumer: consumer}
@@ -35,7 +36,7 @@ func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 			c.queue(d)
 		},
 	}
-	if info.noLocal && info.from.IsTopic() {
+	if info.noLocal {
 		s.NotFrom = consumer.connection
 	}
 	c.link.Consumers.Subscribe(consumer.String(), s, done)

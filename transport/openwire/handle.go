@@ -85,12 +85,16 @@ func (c *connection) outsideLogin(of kind) *refusal.Error {
 }
 
 func (c *connection) login(info *connectionInfo) error {
+	if c.link != nil && info.connection != c.id {
+		c.answer(info, plainException)(refusal.New(refusal.BadRequest, "this socket has a connection already; open a socket for each"))
+		return nil
+	}
 	if c.link != nil {
 		// A failover client sends its first login twice if it was connecting meanwhile.
 		c.answer(info, plainException)(nil)
 		return nil
 	}
-	c.loggedOut = false
+	c.id, c.loggedOut = info.connection, false
 	link, err := c.socket.Open(jms.Client{
 		Login: auth.Login{User: info.user, Password: info.password, Protocol: "openwire"},
 		ID:    info.clientID, Resends: info.failsOver, Reconnected: info.reconnected,

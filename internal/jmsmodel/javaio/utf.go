@@ -10,9 +10,14 @@ import (
 // beyond 16 bits is a pair of surrogates of three bytes each. All else passes through
 // unchanged in both directions, so half a pair, which Java allows, survives the trip.
 
+// IsModifiedUTF8 reports whether text has none of the bytes that Java never writes.
+func IsModifiedUTF8(text []byte) bool {
+	return !slices.ContainsFunc(text, func(b byte) bool { return b == 0 || b >= 0xf0 })
+}
+
 // ToModifiedUTF8 converts from UTF-8. It returns text itself if nothing differs.
 func ToModifiedUTF8(text []byte) []byte {
-	if !slices.ContainsFunc(text, func(b byte) bool { return b == 0 || b >= 0xf0 }) {
+	if IsModifiedUTF8(text) {
 		return text
 	}
 	out := make([]byte, 0, len(text)+8)

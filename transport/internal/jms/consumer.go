@@ -20,8 +20,9 @@ type consumer struct {
 	terms broker.Subscription
 	held  []*held // in the order of delivery
 	// taken is the tag of the last message that has reached the application.
-	taken uint64
-	pull  *pull
+	taken  uint64
+	pull   *pull
+	groups groups
 }
 
 // held is a message that a client has been sent and has not acked.

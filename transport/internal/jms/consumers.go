@@ -98,6 +98,7 @@ func (cs *Consumers) deliver(d *broker.Delivery) {
 		return
 	}
 	m := jmsmodel.FromBroker(&d.Delivery, d.Queue)
+	m.BrokerOut, m.FirstOfGroup = max(time.Now().UnixMilli(), m.BrokerIn), c.terms.Sticky && c.groups.begins(m)
 	cs.lastSerial++
 	c.held = append(c.held, &held{consumer: c, id: m.ID.String(), tag: d.Tag, serial: cs.lastSerial})
 	c.Deliver(m, cs.lastSerial)

@@ -40,7 +40,7 @@ func (cs *Consumers) dropDurable(durable string, keep destination.Name) (dropped
 		return false, err
 	}
 	for _, topic := range topics {
-		if topic != keep {
+		if topic.WithoutStems() != keep.WithoutStems() {
 			if err := s.requests.Call(func(r broker.Request) { s.Unsubscribe(r, topic, durable) }); err != nil {
 				return false, err
 			}

@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"math"
 	"strings"
 
 	"github.com/sluicemq/sluice/internal/broker"
@@ -66,8 +67,8 @@ func (s *Subscription) translate(client *Client) (terms broker.Subscription, err
 	if s.Prefetch = max(s.Prefetch, 0); s.Browse {
 		s.Prefetch = max(s.Prefetch, 1)
 	}
-	terms.Source, terms.Browse = destination.List(names...), s.Browse
-	terms.Sticky = !terms.Topic && !s.Browse
+	terms.Source, terms.Stems, terms.Browse = destination.List(names...), true, s.Browse
+	terms.Sticky, terms.Priority = !terms.Topic && !s.Browse, int8(min(max(s.Priority, math.MinInt8), math.MaxInt8))
 	// A durable subscription has one consumer in JMS, so what its selector skips can be dropped.
 	terms.Exclusive = s.Exclusive && terms.Sticky || s.Durable != ""
 	terms.Selector, terms.Selects = queue.NewSelector(s.Selector, s.Typing), s.Durable != ""

@@ -17,23 +17,27 @@ type Publish struct {
 	// These are as for fsm.Publish.
 	Branch  fsm.Branch
 	Prepare bool
-	// Seq is its number in its stream, if the client gives one. If it is 0, Add does.
+	// Seq is its number in its stream, if the client gives one, which may be out of order. If it is 0, Add does.
 	Seq uint64
 	// Resent says that the client may have sent it on an earlier connection.
 	Resent bool
 	Done   request.Done
 
 	cost int
+	// arrival counts the connection's publishes.
+	arrival uint64
 }
 
 // stream is publishes that keep their order. The broker knows it as a producer.
 type stream struct {
 	name    string
-	waiting []*Publish // in the order of Seq
+	waiting []*Publish // in the order of arrival
 	// sent is with the broker and unanswered, and its cost counts against window.
 	sent     []*Publish
 	sentCost int
 	window   int
+	// unordered says that the client gives the numbers.
+	unordered bool
 
 	blocked bool // by a limit or a quota
 	paused  bool // by an overloaded node
@@ -68,6 +72,6 @@ func (s *stream) answered(p *Publish) {
 
 // requeue puts a publish that was shed back in its place.
 func (s *stream) requeue(p *Publish) {
-	at, _ := slices.BinarySearchFunc(s.waiting, p.Seq, func(w *Publish, seq uint64) int { return cmp.Compare(w.Seq, seq) })
+	at, _ := slices.BinarySearchFunc(s.waiting, p, func(a, b *Publish) int { return cmp.Compare(a.arrival, b.arrival) })
 	s.waiting = slices.Insert(s.waiting, at, p)
 }

@@ -1,6 +1,7 @@
 package send
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -38,9 +39,9 @@ type Streams struct {
 	// changed wakes the reader.
 	changed chan struct{}
 
-	mu      sync.Mutex
-	byName  map[string]*stream
-	lastSeq uint64
+	mu       sync.Mutex
+	byName   map[string]*stream
+	arrivals uint64
 }
 
 // NewStreams starts with no stream.
@@ -54,15 +55,13 @@ func (ss *Streams) Add(name string, p *Publish) {
 	p.cost = Cost(p.Messages)
 	ss.config.Budget.Charge(p.cost)
 	ss.mu.Lock()
-	if p.Seq == 0 {
-		ss.lastSeq++
-		p.Seq = ss.lastSeq
-	}
 	s := ss.byName[name]
 	if s == nil {
-		s = &stream{name: name, window: broker.InitialWindow}
+		s = &stream{name: name, window: broker.InitialWindow, unordered: p.Seq != 0}
 		ss.byName[name] = s
 	}
+	ss.arrivals++
+	p.arrival, p.Seq = ss.arrivals, cmp.Or(p.Seq, ss.arrivals)
 	s.waiting = append(s.waiting, p)
 	ss.mu.Unlock()
 	ss.advance(s)
@@ -142,7 +141,7 @@ func (ss *Streams) advance(s *stream) {
 
 func (ss *Streams) submit(s *stream, p *Publish, seen uint64) {
 	ss.config.Budget.Refund(p.cost)
-	sequence := broker.Sequence{Producer: s.name, Seq: p.Seq, Seen: seen, Resent: p.Resent}
+	sequence := broker.Sequence{Producer: s.name, Seq: p.Seq, Unordered: s.unordered, Seen: seen, Resent: p.Resent}
 	r := ss.config.Requests.Add(request.Handler{
 		Replied: func(reply *broker.Reply) {
 			switch ended := ss.replied(s, p, reply); {
