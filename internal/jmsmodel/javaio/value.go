@@ -99,6 +99,9 @@ func (c *Coder) Entries(entries *[]Entry) {
 	}
 }
 
+// Value codes one member of a map or a list.
+func (c *Coder) Value(v *Value) { c.value(v, 1) }
+
 func (c *Coder) value(v *Value, depth int) {
 	wireType := v.Type
 	if len(v.Text) > math.MaxInt16/4 {
