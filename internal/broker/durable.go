@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"slices"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
@@ -58,4 +59,24 @@ func (s *Session) DurableTopics(ctx context.Context, durable string) (topics []d
 		return nil
 	})
 	return topics, err
+}
+
+// CheckUnused refuses with InUse if a durable subscription of the name has a consumer, on any node.
+func (s *Session) CheckUnused(ctx context.Context, durable string) *refusal.Error {
+	r, used := s.broker.replica, false
+	r.CatchUp(ctx)
+	err := r.Read(func(state fsm.View) error {
+		used = slices.ContainsFunc(state.SubscriptionsOf(durable), func(name destination.Name) bool {
+			q, ok := state.Queue(name)
+			return ok && q.Stats().Consumers > 0 && s.may.Allows(access.Consume, name)
+		})
+		return nil
+	})
+	switch {
+	case err != nil:
+		return refusal.New(refusal.Unavailable, "the subscription's consumers could not be counted: %v; try again", err)
+	case used:
+		return refusal.New(refusal.InUse, "the durable subscription %.80q is in use on another connection; close its consumer first", durable)
+	}
+	return nil
 }

@@ -56,12 +56,14 @@ func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
 	if m.Expiration > 0 {
 		// The sender's two times give the lifetime even if its clock is wrong. As in
 		// ActiveMQ, the lifetime starts when the delay ends.
-		sent := m.Timestamp
+		sent := cmp.Or(m.LivesFrom, m.Timestamp)
 		if sent <= 0 {
 			sent = now.UnixMilli()
 		}
 		m.Expiration += min(delay, math.MaxInt64-m.Expiration)
-		out.TTL = millis(max(m.Expiration-sent, 1))
+		if out.TTL = millis(max(m.Expiration-sent, 1)); m.Expiration <= sent {
+			out.Delay = max(out.Delay, out.TTL) // it has expired, so no waiting consumer may get it
+		}
 	}
 	a := attachment{Message: m, nullBody: m.Body == nil}
 	for _, p := range m.Properties {

@@ -85,6 +85,8 @@ type Message struct {
 	Alias string
 	// Transaction is JMSXProducerTXID, the transaction that it was sent in, or the zero value.
 	Transaction TransactionID
+	// LivesFrom, if set, replaces Timestamp as the start of its lifetime. It is not stored.
+	LivesFrom int64
 	// User is JMSXUserID.
 	User string
 	// Origin is where it was first sent, if that is not Destination: a composite, or a dead letter's queue.

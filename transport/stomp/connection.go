@@ -19,8 +19,12 @@ import (
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
 
-// minHeartbeat is the shortest interval that we keep or expect.
-const minHeartbeat = 100 * time.Millisecond
+const (
+	// minHeartbeat is the shortest interval that we keep or expect.
+	minHeartbeat = 100 * time.Millisecond
+	// serverName has the word by which clients such as stomp-php choose ActiveMQ's headers.
+	serverName = "Sluice (compatible with ActiveMQ)"
+)
 
 // NewServer makes a server for STOMP clients.
 func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
@@ -28,8 +32,9 @@ func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
 		c := connection{
 			socket: s,
 			// CONNECT and CONNECTED are in the first version's form, whichever they agree on.
-			reader:      reader{in: s.In.Reader, version: v10, maxBody: socket.SmallFrame, memory: s},
-			temporaries: map[jmsmodel.Destination]bool{},
+			reader:       reader{in: s.In.Reader, version: v10, maxBody: socket.SmallFrame, memory: s},
+			transactions: map[string]int64{},
+			temporaries:  map[jmsmodel.Destination]bool{},
 		}
 		return c.serve()
 	})
@@ -38,9 +43,12 @@ func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
 type connection struct {
 	socket *jms.Socket
 	reader
-	link        *jms.Link
-	sent        int64
-	temporaries map[jmsmodel.Destination]bool
+	link *jms.Link
+	// These count the messages, the transactions, and the subscriptions that had to be given a name.
+	sent, begun, unnamed int64
+	// transactions has the numbers of those that are open.
+	transactions map[string]int64
+	temporaries  map[jmsmodel.Destination]bool
 }
 
 func (c *connection) serve() error {
@@ -53,8 +61,15 @@ func (c *connection) serve() error {
 		if f, err = c.next(); err != nil || f.command == "DISCONNECT" {
 			break
 		}
-		done := c.answer(f)
-		if refused := c.handle(f, done); refused != nil {
+		done, handle := c.answer(f), handlers[f.command]
+		if handle == nil {
+			refused := unexpected(f)
+			done(refused)
+			c.link.Consumers.StopAll(jms.UnknownSerial)
+			err = refused
+			break
+		}
+		if refused := handle(c, f, done); refused != nil {
 			done(refused)
 		}
 	}
@@ -138,7 +153,7 @@ func (c *connection) login(f *frame) *refusal.Error {
 	}
 	c.link, err = c.socket.Open(jms.Client{
 		Login: auth.Login{User: f.get("login"), Password: f.get("passcode"), Protocol: "stomp"},
-		ID:    f.get("client-id"),
+		ID:    f.get("client-id"), LeavesUnanswered: true,
 		Failed: func(err *refusal.Error) {
 			c.socket.Queue(func(out []byte) []byte { return errorFrame(err).appendTo(out, agreed) })
 		},
@@ -146,14 +161,18 @@ func (c *connection) login(f *frame) *refusal.Error {
 	if err != nil {
 		return err
 	}
-	c.queue(&frame{command: "CONNECTED", headers: []header{
-		{"version", string(agreed)}, {"server", "Sluice"}, {"session", c.link.ID},
+	connected := &frame{command: "CONNECTED", headers: []header{
+		{"version", string(agreed)}, {"server", serverName}, {"session", cmp.Or(f.get("client-id"), c.link.ID)},
 		{"heart-beat", fmt.Sprintf("%d,%d", ours.Milliseconds(), theirs.Milliseconds())},
-	}})
+	}}
+	if id := cmp.Or(f.get("request-id"), f.get("receipt")); id != "" {
+		connected.headers = append(connected.headers, header{"response-id", id}, header{"receipt-id", id})
+	}
+	c.queue(connected)
 	c.version, c.maxBody = agreed, c.socket.MaxMessage()
 	c.socket.In.AllowSilence(3 * theirs) // a beat may be late or lost
 	if ours > 0 {
-		c.socket.Heartbeat(ours/2, []byte("\n"))
+		c.socket.Heartbeat(ours-ours/20, []byte("\n"))
 	}
 	return nil
 }

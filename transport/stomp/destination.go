@@ -22,6 +22,7 @@ var (
 func (c *connection) destination(paths string) (jmsmodel.Destination, *refusal.Error) {
 	var whole jmsmodel.Destination
 	var name strings.Builder
+	paths, _, _ = strings.Cut(paths, "?") // only ActiveMQ's Java client acts on what follows
 	for path := range strings.SplitSeq(paths, ",") {
 		d, own := c.member(strings.TrimSpace(path))
 		if own && !c.temporaries[d] {
@@ -54,6 +55,18 @@ func (c *connection) member(path string) (d jmsmodel.Destination, own bool) {
 		}
 	}
 	return jmsmodel.ParseDestination(path, jmsmodel.Queue), false
+}
+
+// isPath reports whether text begins as a destination does.
+func isPath(text string) bool {
+	for _, set := range []map[jmsmodel.Kind]string{prefixes, ownPrefixes} {
+		for _, prefix := range set {
+			if strings.HasPrefix(trim(text), prefix) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // path is a destination as this connection knows it.

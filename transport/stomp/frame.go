@@ -51,6 +51,11 @@ func (f *frame) get(name string) string {
 	return value
 }
 
+// mayHaveBody reports whether content-length counts. Some clients copy a MESSAGE's into its ACK.
+func (f *frame) mayHaveBody() bool {
+	return f.command == "SEND" || f.command == "MESSAGE" || f.command == "ERROR"
+}
+
 // add appends a header, unless it is empty.
 func (f *frame) add(name, value string) {
 	if value != "" {
@@ -66,7 +71,12 @@ var (
 		v11: strings.NewReplacer(`\`, `\\`, "\n", `\n`, ":", `\c`, "\x00", `\\0`),
 		v12: strings.NewReplacer(`\`, `\\`, "\n", `\n`, ":", `\c`, "\r", `\r`, "\x00", `\\0`),
 	}
-	unescaper = strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\c`, ":", `\r`, "\r")
+	// ActiveMQ reads the escapes of 1.1 in 1.0 too, and in CONNECT, where stomp.py writes them.
+	unescapers = map[version]*strings.Replacer{
+		v10: strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\c`, ":"),
+		v11: strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\c`, ":"),
+		v12: strings.NewReplacer(`\\`, `\`, `\n`, "\n", `\c`, ":", `\r`, "\r"),
+	}
 )
 
 func (f *frame) appendTo(out []byte, v version) []byte {
@@ -98,30 +108,38 @@ type memory interface {
 // returns as much as it had read.
 func (r *reader) read() (*frame, error) {
 	f, room := new(frame), maxHeadSize
+	first, err := r.in.ReadByte()
+	if err != nil || isBlank(rune(first)) {
+		return f, err
+	}
+	_ = r.in.UnreadByte() // it was just read
 	line, err := r.readLine(&room)
-	if f.command = strings.TrimSuffix(line, "\r"); err != nil || f.command == "" {
+	if f.command = trim(line); err != nil {
 		return f, err
 	}
 	for {
 		if line, err = r.readLine(&room); err != nil {
 			return f, err
 		}
-		if line == "" {
+		if line == "" || line == "\r" {
 			return f, r.body(f)
 		}
-		name, value, ok := strings.Cut(line, ":")
-		switch {
-		case !ok:
-			return f, refusal.New(refusal.BadRequest, "header %d has no colon; write name:value", len(f.headers)+1) // its text may be a password
-		case len(f.headers) == maxHeaders:
+		if len(f.headers) == maxHeaders {
 			return f, refusal.New(refusal.TooLarge, "the frame has more than %d headers; send fewer", maxHeaders)
-		case r.version == v10:
-			f.headers = append(f.headers, header{name, strings.TrimSpace(value)})
-		default:
-			f.headers = append(f.headers, header{unescaper.Replace(name), unescaper.Replace(value)})
+		}
+		name, value, _ := strings.Cut(line, ":") // with no colon it is all name
+		if value = unescapers[r.version].Replace(value); r.version == v10 {
+			f.headers = append(f.headers, header{name, trim(value)})
+		} else {
+			f.headers = append(f.headers, header{unescapers[r.version].Replace(name), value})
 		}
 	}
 }
+
+// isBlank is Java's idea of it, which includes the NUL that some clients send as a heart-beat.
+func isBlank(r rune) bool { return r <= ' ' }
+
+func trim(text string) string { return strings.TrimFunc(text, isBlank) }
 
 var errNotFound = errors.New("no delimiter within the limit")
 
@@ -160,7 +178,7 @@ func (r *reader) readLine(room *int) (string, error) {
 
 func (r *reader) body(f *frame) (err error) {
 	length, counted := f.lookup("content-length")
-	if !counted {
+	if !counted || !f.mayHaveBody() {
 		f.body, err = r.until(0, min(r.maxBody, socket.SmallFrame))
 		if errors.Is(err, errNotFound) {
 			f.body, err = r.memory.ReadUpTo(io.MultiReader(bytes.NewReader(f.body), toNUL{r.in}), r.maxBody+1)

@@ -3,48 +3,31 @@ package stomp
 import (
 	"cmp"
 	"net/url"
-	"strconv"
 	"strings"
 
 	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/internal/selector"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/request"
 )
 
-type ackMode string
+// handlers carry out the frames of a client that has logged in. Each either refuses its frame or sees
+// that done is called.
+var handlers = map[string]func(c *connection, f *frame, done request.Done) *refusal.Error{
+	"SEND": (*connection).send,
+	"ACK":  (*connection).ack, "NACK": (*connection).ack,
+	"SUBSCRIBE": (*connection).subscribe, "SUB": (*connection).subscribe,
+	"UNSUBSCRIBE": (*connection).unsubscribe, "UNSUB": (*connection).unsubscribe,
+	"BEGIN": (*connection).transact, "COMMIT": (*connection).transact, "ABORT": (*connection).transact,
+}
 
-const (
-	auto       ackMode = "auto"
-	cumulative ackMode = "client"
-	individual ackMode = "client-individual"
-)
-
-// ActiveMQ's prefetch for the other kinds of subscription.
-const (
-	browserPrefetch = 500
-	durablePrefetch = 100
-	topicPrefetch   = 32767
-)
-
-// handle carries out a frame. It either refuses it or sees that done is called.
-func (c *connection) handle(f *frame, done request.Done) *refusal.Error {
-	switch f.command {
-	case "SEND":
-		return c.send(f, done)
-	case "ACK", "NACK":
-		return c.ack(f, done)
-	case "SUBSCRIBE":
-		return c.subscribe(f, done)
-	case "UNSUBSCRIBE":
-		return c.unsubscribe(f, done)
-	case "BEGIN", "COMMIT", "ABORT":
-		return c.transact(f, done)
-	case "CONNECT", "STOMP":
-		return refusal.New(refusal.BadRequest, "this connection is logged in already")
+// unexpected is the refusal for a frame with no handler. It ends the connection, as the two sides may
+// no longer agree on where frames begin.
+func unexpected(f *frame) *refusal.Error {
+	if f.command == "CONNECT" || f.command == "STOMP" {
+		return refusal.New(refusal.BadRequest, "this connection is logged in already; send %s once", f.command)
 	}
-	return refusal.New(refusal.BadRequest, "%.40q is not a STOMP command", f.command)
+	return refusal.New(refusal.BadRequest, "%.40q is not a command that a STOMP client sends; check the frame before it too", f.command)
 }
 
 func missing(f *frame, name string) *refusal.Error {
@@ -57,6 +40,7 @@ func (c *connection) send(f *frame, done request.Done) *refusal.Error {
 	case err != nil:
 		c.link.Transactions.Doom(transaction, err)
 	case transaction != "":
+		m.Transaction = jmsmodel.TransactionID{Connection: c.link.ID, Number: c.transactions[transaction]}
 		done(c.link.Transactions.Send(transaction, m))
 	default:
 		c.link.Producer.Send(m, done)
@@ -69,94 +53,18 @@ func (c *connection) transact(f *frame, done request.Done) *refusal.Error {
 	case name == "":
 		return missing(f, "transaction")
 	case f.command == "BEGIN":
-		done(c.link.Transactions.Begin(name))
+		if err := c.link.Transactions.Begin(name); err != nil {
+			return err
+		}
+		c.begun++
+		c.transactions[name] = c.begun
+		done(nil)
 	case f.command == "ABORT":
+		delete(c.transactions, name)
 		done(c.link.Transactions.Rollback(name))
 	default:
+		delete(c.transactions, name)
 		c.link.Transactions.Commit(name, done)
-	}
-	return nil
-}
-
-// subscriptionName is the id of a subscription, for which 1.0 may use its destination.
-func (c *connection) subscriptionName(f *frame) string {
-	if c.version == v10 {
-		return cmp.Or(f.get("id"), f.get("destination"))
-	}
-	return f.get("id")
-}
-
-func (c *connection) subscribe(f *frame, done request.Done) *refusal.Error {
-	name, mode := c.subscriptionName(f), cmp.Or(ackMode(f.get("ack")), auto)
-	switch {
-	case f.get("destination") == "":
-		return missing(f, "destination")
-	case name == "":
-		return missing(f, "id")
-	case mode != auto && mode != cumulative && mode != individual:
-		return refusal.New(refusal.BadRequest, "ack is %.40q; use auto, client or client-individual", mode)
-	case f.get("transformation") != "":
-		return noTransformation()
-	}
-	from, err := c.destination(f.get("destination"))
-	if err != nil {
-		return err
-	}
-	s := jms.Subscription{
-		From: from, Durable: f.get("activemq.subscriptionName"), Selector: f.get("selector"), Typing: selector.Loose,
-		Exclusive: f.get("activemq.exclusive") == "true", Browse: f.get("browser") == "true",
-		AutoAck: mode == auto, AcksSingly: mode == individual, ByPolicy: f.get("activemq.prefetchSize") == "",
-	}
-	if s.Prefetch, err = prefetch(f, &s); err != nil {
-		return err
-	}
-	if f.get("activemq.noLocal") == "true" && from.IsTopic() {
-		s.NotFrom = c.link.ID
-	}
-	id := f.get("id")
-	s.Deliver = func(m *jmsmodel.Message, _ int64) {
-		out := &frame{command: "MESSAGE"}
-		out.add("subscription", id)
-		if m == nil {
-			out.headers = append(out.headers, header{"browser", "end"}, header{"destination", c.path(from)}, header{"message-id", "0"})
-		} else {
-			if c.version == v12 && mode != auto {
-				out.add("ack", url.QueryEscape(name)+"/"+m.ID.String())
-			}
-			c.fromMessage(out, m)
-		}
-		c.queue(out)
-	}
-	c.link.Consumers.Subscribe(name, s, done)
-	return nil
-}
-
-func prefetch(f *frame, s *jms.Subscription) (int, *refusal.Error) {
-	switch text, given := f.lookup("activemq.prefetchSize"); {
-	case given:
-		n, err := strconv.ParseUint(text, 10, 31)
-		if err != nil {
-			return 0, refusal.New(refusal.BadRequest, "activemq.prefetchSize is %.40q; give a number of messages", text)
-		}
-		return max(int(n), 1), nil // STOMP has no way to pull
-	case s.Browse:
-		return browserPrefetch, nil
-	case s.Durable != "":
-		return durablePrefetch, nil
-	case s.From.IsTopic():
-		return topicPrefetch, nil
-	}
-	return jms.QueuePrefetch, nil
-}
-
-func (c *connection) unsubscribe(f *frame, done request.Done) *refusal.Error {
-	name := c.subscriptionName(f)
-	match := func(candidate string) bool { return candidate == name }
-	if durable := f.get("activemq.subscriptionName"); durable != "" {
-		c.link.Consumers.Stop(match, jms.UnknownSerial, nil)
-		done(c.link.Consumers.Unsubscribe(durable))
-	} else if !c.link.Consumers.Stop(match, jms.UnknownSerial, done) {
-		return refusal.New(refusal.NotFound, "there is no subscription %.80q; give the id that SUBSCRIBE had", name)
 	}
 	return nil
 }
@@ -173,11 +81,18 @@ func (c *connection) ack(f *frame, done request.Done) *refusal.Error {
 		return missing(f, "id or message-id")
 	}
 	if ack.Consumer == "" {
+		if c.version == v11 {
+			return missing(f, "subscription")
+		}
 		ack.Consumer = c.link.Consumers.Holder(ack.Last)
 	}
 	if f.command == "NACK" {
+		if s := c.link.Consumers.Subscription(ack.Consumer); s != nil && s.Browse {
+			return refusal.New(refusal.BadRequest, "a browser cannot NACK; subscribe without the browser header")
+		}
 		ack.Kind, ack.Count, ack.Reason = jms.Rejected, 1, "the consumer sent NACK"
 	}
+	c.link.Consumers.SpareNacked(&ack)
 	if _, wanted := f.lookup("receipt"); !wanted {
 		done = nil
 	}

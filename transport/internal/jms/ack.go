@@ -76,7 +76,10 @@ func (cs *Consumers) Ack(ack *Ack, done request.Done) *refusal.Error {
 			return err
 		}
 		for _, h := range run {
-			tx.State.acks[h] = ack.Kind
+			// A cumulative ack does not overturn what the transaction has said of an earlier message.
+			if _, said := tx.State.acks[h]; !said || h.id == ack.Last {
+				tx.State.acks[h] = ack.Kind
+			}
 		}
 		c.started(run, done)
 	}

@@ -27,6 +27,9 @@ type consumer struct {
 
 // held is a message that a client has been sent and has not acked.
 type held struct {
+	// nacked says that a cumulative NACK of a later message has passed over it.
+	nacked bool
+
 	consumer *consumer
 	id       string
 	tag      uint64

@@ -22,7 +22,16 @@ func (c *Client) durableName(name string) string {
 
 // Unsubscribe deletes a durable subscription and its messages.
 func (cs *Consumers) Unsubscribe(name string) *refusal.Error {
-	dropped, err := cs.dropDurable(cs.session.client.durableName(name), "")
+	s, durable := cs.session, cs.session.client.durableName(name)
+	if s.client.ID == "" { // so other connections have the same subscription
+		if err := cs.checkUnused(durable); err != nil {
+			return err
+		}
+		if err := s.onceReleased(func() *refusal.Error { return s.CheckUnused(s.socket.Context(), durable) })(); err != nil {
+			return err
+		}
+	}
+	dropped, err := cs.dropDurable(durable, "")
 	if err == nil && !dropped {
 		return refusal.New(refusal.NotFound, "this client id has no durable subscription %.80q", name)
 	}

@@ -29,6 +29,9 @@ type Client struct {
 	// Resends says that after losing its connection it repeats the unanswered sends, and
 	// Reconnected that this has just happened.
 	Resends, Reconnected bool
+	// LeavesUnanswered says that it may close a connection and open the next without waiting for the
+	// node, which then may still hold its ID.
+	LeavesUnanswered bool
 	// Failed hears why the node is about to close the socket.
 	Failed func(*refusal.Error)
 }
@@ -115,7 +118,13 @@ func (l *Link) claim() *refusal.Error {
 	if s.client.ID == "" {
 		return nil
 	}
-	err := s.requests.Call(func(r broker.Request) { s.Claim(r, s.client.ID, s.client.Reconnected) })
+	claim := func() *refusal.Error {
+		return s.requests.Call(func(r broker.Request) { s.Claim(r, s.client.ID, s.client.Reconnected) })
+	}
+	if s.client.LeavesUnanswered {
+		claim = s.onceReleased(claim)
+	}
+	err := claim()
 	if err != nil && err.Code == refusal.InUse {
 		return refusal.New(BadClientID, "%s", err.Message)
 	}
