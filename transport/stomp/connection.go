@@ -33,6 +33,7 @@ func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
 			socket: s,
 			// CONNECT and CONNECTED are in the first version's form, whichever they agree on.
 			reader:       reader{in: s.In.Reader, version: v10, maxBody: socket.SmallFrame, memory: s},
+			commits:      newCommits(),
 			transactions: map[string]int64{},
 			temporaries:  map[jmsmodel.Destination]bool{},
 		}
@@ -48,6 +49,7 @@ type connection struct {
 	sent, begun, unnamed int64
 	// transactions has the numbers of those that are open.
 	transactions map[string]int64
+	commits      *commits
 	temporaries  map[jmsmodel.Destination]bool
 }
 
@@ -65,7 +67,7 @@ func (c *connection) serve() error {
 		if handle == nil {
 			refused := unexpected(f)
 			done(refused)
-			c.link.Consumers.StopAll(jms.UnknownSerial)
+			c.stopConsumers()
 			err = refused
 			break
 		}
@@ -77,9 +79,14 @@ func (c *connection) serve() error {
 		_ = c.link.Close() // nobody is left to tell
 		return err
 	}
-	c.link.Consumers.StopAll(jms.UnknownSerial)
+	c.stopConsumers()
 	c.answer(f)(c.link.Close())
 	return io.EOF
+}
+
+func (c *connection) stopConsumers() {
+	c.commits.await()
+	c.link.Consumers.StopAll(jms.UnknownSerial)
 }
 
 // next returns the next frame. One that cannot be read is answered, and ends the connection.

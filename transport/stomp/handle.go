@@ -64,7 +64,7 @@ func (c *connection) transact(f *frame, done request.Done) *refusal.Error {
 		done(c.link.Transactions.Rollback(name))
 	default:
 		delete(c.transactions, name)
-		c.link.Transactions.Commit(name, done)
+		c.link.Transactions.Commit(name, c.commits.track(done))
 	}
 	return nil
 }

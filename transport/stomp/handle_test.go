@@ -177,6 +177,24 @@ func TestAMessageBeforeANackCanStillBeAcked(t *testing.T) {
 	})
 }
 
+func TestACommitTakesEffectThoughItsClientLeavesAtOnce(t *testing.T) {
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		for _, leave := range []string{"UNSUBSCRIBE", "DISCONNECT"} {
+			c := connect(t, n)
+			c.send("/queue/q", leave)
+			c.do("SUBSCRIBE", "", "destination:/queue/q", "id:s", "ack:client")
+			id := c.expectBodies(leave)[0].get("ack")
+			c.write("BEGIN", "", "transaction:t")
+			c.write("SEND", "", "destination:/queue/results", "transaction:t")
+			c.write("ACK", "", "id:"+id, "transaction:t")
+			c.write("COMMIT", "", "transaction:t")
+			c.do(leave, "", "id:s")
+		}
+		testkit.Equal(t, "the results", n.Queue("results").Ready, 2)
+		testkit.Equal(t, "the messages left", n.Queue("q").Ready, 0)
+	})
+}
+
 func TestADurableSubscriptionInUseIsNotDeleted(t *testing.T) {
 	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
 		const durable = "activemq.subscriptionName:audit"

@@ -162,6 +162,7 @@ func (c *connection) unsubscribe(f *frame, done request.Done) *refusal.Error {
 	if name == "" {
 		return missing(f, "id")
 	}
+	c.commits.await()
 	if !c.link.Consumers.Stop(func(candidate string) bool { return candidate == name }, jms.UnknownSerial, done) {
 		return refusal.New(refusal.NotFound, "there is no subscription %.80q; give the id that SUBSCRIBE had", name)
 	}
