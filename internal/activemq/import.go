@@ -1,94 +1,130 @@
 package activemq
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
-	"strings"
-	"time"
+	"path/filepath"
 
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/limits"
 )
 
-// Result is what a configuration comes to in Sluice.
-type Result struct {
-	Policy  *policy.Document `json:"policy"`
-	Node    Node             `json:"node"`
-	Omitted []Omission       `json:"omitted"`
-}
-
-// Node is the settings that each node takes for itself. Zero means that the file has none.
-type Node struct {
-	MemoryLimit *limits.Size `json:"memory_limit,omitempty"`
-	// ProducerShare is a percentage of MemoryLimit.
-	ProducerShare int64 `json:"producer_share,omitempty"`
+// Surroundings is what a configuration may refer to.
+type Surroundings struct {
+	// Dir is where the files that it names are looked for. If it is empty, none is read.
+	Dir string
+	// Properties wins over those files.
+	Properties Properties
 }
 
 // Import translates an activemq.xml, or a fragment of one. An error names its line.
-func Import(file []byte) (*Result, error) {
-	root, err := readXML(file)
+func Import(file []byte, around Surroundings) (*Result, error) {
+	root, err := readXML("", file)
 	if err != nil {
 		return nil, err
 	}
-	var in importer
+	if around.Dir != "" {
+		if around.Dir, err = filepath.Abs(around.Dir); err != nil {
+			return nil, err
+		}
+	}
+	in := &importer{files: folder{dir: around.Dir}, seen: map[*element]bool{}}
+	in.given, in.declared = around.Properties, folders(around.Dir)
+	shorten(root)
+	in.declare(root, &in.files)
+	if err := in.include(root); err != nil {
+		return nil, err
+	}
+	link(root)
 	if !in.descend(root) {
-		return nil, errors.New("the file has no <broker>, <systemUsage> or <policyEntry>; pass activemq.xml, or one of those elements from it")
+		return nil, errors.New("the file has no <broker>, <systemUsage>, <policyEntry> or other part of a broker; " +
+			"pass activemq.xml, or one of those elements from it")
 	}
 	document, err := in.document()
+	users := in.users()
 	if err = cmp.Or(in.err, err); err != nil {
 		return nil, err
 	}
-	return &Result{Policy: document, Node: in.node, Omitted: omissions(root)}, nil
+	return &Result{Policy: document, Node: in.node, Users: users, Omitted: omissions(root)}, nil
 }
 
 type importer struct {
 	values
+	files folder
+	// seen has what descend has been to. A bean that is referred to twice counts once.
+	seen map[*element]bool
+
 	node  Node
 	usage policy.Usage
-	// whenFull is the settings of systemUsage that hold for every queue.
-	whenFull policy.Queue
-	broker   *element
-	// entries are the <policyEntry> elements, and fallback the one in <defaultEntry>.
-	entries  []*element
-	fallback *element
+	// everywhere is the broker's settings that hold for every destination.
+	everywhere policy.Queue
+	broker     *element
+	// policies has the <policyEntry> elements, and redeliveries the <redeliveryPolicy> ones.
+	policies, redeliveries entryMap
+	// virtuals has the composite destinations and virtual topics, and precreated what <destinations> lists.
+	virtuals, precreated []*element
+	connectors           connectors
+	security             security
 }
 
 // descend takes up the elements that it knows among e's children, whichever of their usual
 // parents a fragment leaves out, and reports whether there were any.
 func (in *importer) descend(e *element) (found bool) {
 	for _, c := range e.children {
-		c.used = true
-		switch strings.ToLower(c.name) {
-		case "broker":
-			in.readBroker(c)
-		case "systemusage":
-			in.readWhenFull(c, &in.whenFull)
-		case "memoryusage":
-			in.readLimit(c, &in.node.MemoryLimit)
-		case "storeusage":
-			in.readLimit(c, &in.usage.Store)
-		case "tempusage":
-			in.readLimit(c, &in.usage.Temp)
-		case "policyentry":
-			if e.is("defaultEntry") && in.fallback == nil {
-				in.fallback = c
-			} else {
-				in.entries = append(in.entries, c)
-			}
-		case "destinationpolicy", "policymap", "policyentries", "defaultentry":
-		case "beans":
+		switch {
+		case in.seen[c]:
+		case c.isContainer():
+			c.used = true
 			found = in.descend(c) || found
-			continue
-		default:
-			c.used = false
-			continue
+		case in.takeUp(c, e):
+			found, in.seen[c] = true, true
+			if c.used {
+				in.descend(c)
+			}
 		}
-		found = true
-		in.descend(c)
 	}
 	return found
+}
+
+func (in *importer) takeUp(e, parent *element) (known bool) {
+	used := e.used
+	e.used = true
+	switch e.kind() {
+	case "broker":
+		in.readBroker(e)
+	case "systemusage":
+		in.readWhenFull(e, &in.everywhere)
+	case "memoryusage":
+		in.readLimit(e, &in.node.MemoryLimit)
+	case "storeusage":
+		in.readLimit(e, &in.usage.Store)
+	case "tempusage":
+		in.readLimit(e, &in.usage.Temp)
+	case "policyentry":
+		in.policies.add(e, parent.is("defaultEntry"))
+	case "compositequeue", "compositetopic", "virtualtopic":
+		in.virtuals = append(in.virtuals, e)
+	case "destinations":
+		in.precreated = append(in.precreated, e.children...)
+	case "transportconnector":
+		in.readConnector(e)
+	case "redeliveryplugin":
+		in.readRedeliveryPlugin(e)
+	case "discardingdlqbrokerplugin":
+		in.readDiscardingPlugin(e)
+	case "simpleauthenticationplugin":
+		in.readSimpleLogins(e)
+	case "jaasauthenticationplugin", "jaasdualauthenticationplugin":
+		in.readJAASLogins(e)
+	case "authorizationplugin":
+		in.readAuthorization(e)
+	case "destinationpolicy", "policymap", "policyentries", "defaultentry", "plugins", "transportconnectors", "networkconnectors",
+		"destinationinterceptors", "virtualdestinationinterceptor", "virtualdestinations":
+	default:
+		e.used = used
+		return false
+	}
+	return true
 }
 
 func (in *importer) readLimit(e *element, limit **limits.Size) {
@@ -102,7 +138,7 @@ func (in *importer) readLimit(e *element, limit **limits.Size) {
 
 func (in *importer) readBroker(e *element) {
 	if in.broker != nil {
-		in.refuse(e, "a second <broker>, after the one on line %d; import one at a time", in.broker.line)
+		in.refuse(e, "a second <broker>, after the one on %v; import one at a time", in.broker.Place)
 	}
 	in.broker = e
 	const producers, consumers = "producerSystemUsagePortion", "consumerSystemUsagePortion"
@@ -111,10 +147,16 @@ func (in *importer) readBroker(e *element) {
 	case !*split:
 		e.attribute("splitSystemUsageForProducersConsumers").omit("Sluice always keeps a share of memory for consumers")
 	default:
-		in.node.ProducerShare = *cmp.Or(in.integer(e, producers, 1, 99), new(int64(60)))
+		in.node.ProducerShare = valueOr(in.integer(e, producers, 1, 99), 60)
 		if share := in.integer(e, consumers, 0, 100); share != nil && *share != 100-in.node.ProducerShare {
 			e.attribute(consumers).omit("consumers get whatever --producer-share leaves")
 		}
+	}
+	if in.on(e, "useMirroredQueues") {
+		e.attribute("useMirroredQueues").lose(noMirrors)
+	}
+	if !valueOr(in.boolean(e, "useVirtualTopics"), true) {
+		e.attribute("useVirtualTopics").omit("VirtualTopic.> always feeds the queues Consumer.*.VirtualTopic.>")
 	}
 }
 
@@ -126,30 +168,25 @@ func (in *importer) readWhenFull(e *element, q *policy.Queue) {
 			q.WhenFull = new("fail")
 		}
 	}
-	if ms := in.integer(e, "sendFailIfNoSpaceAfterTimeout", 0, limits.MaxDuration.Milliseconds()); ms != nil {
-		q.FullTimeout = new(policy.Duration(time.Duration(*ms) * time.Millisecond))
+	if timeout := in.millis(e, "sendFailIfNoSpaceAfterTimeout", 0); timeout != nil {
+		q.FullTimeout = new(policy.Duration(*timeout))
 	}
 }
 
-// YAML writes a file for `sluice apply`, with the node settings and omissions as comments.
-func (r *Result) YAML() []byte {
-	var out bytes.Buffer
-	out.Write(r.Policy.YAML())
-	if r.Node != (Node{}) {
-		command := []string{"sluice serve"}
-		if r.Node.MemoryLimit != nil {
-			command = append(command, "--memory-limit "+r.Node.MemoryLimit.String())
+func (in *importer) document() (*policy.Document, error) {
+	if in.broker != nil || !in.policies.empty() {
+		in.everywhere.Priorities = new(false)
+	}
+	document, selectors := in.routes()
+	document, err := document.With(policy.Change{Set: policy.Document{Usage: in.usage}})
+	if err != nil {
+		return nil, err
+	}
+	// No two layers have a key in common, so each can have patterns of its own.
+	for _, l := range []layer{in.layerOf(in.policies, in.readEntry), in.layerOf(in.redeliveries, in.readRedelivery)} {
+		if document, err = l.addTo(document, in.everywhere); err != nil {
+			return nil, err
 		}
-		if r.Node.ProducerShare > 0 {
-			command = append(command, fmt.Sprint("--producer-share ", r.Node.ProducerShare))
-		}
-		fmt.Fprintf(&out, "\n# Start each node with:\n#   %s\n", strings.Join(command, " "))
 	}
-	if len(r.Omitted) > 0 {
-		out.WriteString("\n# Not carried over:\n")
-	}
-	for _, o := range r.Omitted {
-		fmt.Fprintf(&out, "#   line %d: %s: %s\n", o.Line, o.Setting, o.Reason)
-	}
-	return out.Bytes()
+	return document.With(policy.Change{Set: policy.Document{Queues: selectors}})
 }

@@ -21,62 +21,9 @@ const (
 	maxDepth     = 64
 )
 
-// element is an XML element without its namespace or text. Its methods find names in any
-// letter case and mark what they find as used; on a nil element they find nothing.
-type element struct {
-	part
-	attributes []*attribute
-	children   []*element
-}
-
-type attribute struct {
-	part
-	value string
-}
-
-// part is what it takes to report an element or an attribute that was not carried over.
-type part struct {
-	name string
-	line int
-	used bool
-	// reason replaces the usual explanation.
-	reason string
-}
-
-func (p *part) is(name string) bool { return strings.EqualFold(p.name, name) }
-
-// omit has p reported after all.
-func (p *part) omit(reason string) { p.used, p.reason = false, reason }
-
-func (e *element) attribute(name string) *attribute {
-	if e == nil {
-		return nil
-	}
-	for _, a := range e.attributes {
-		if a.is(name) {
-			a.used = true
-			return a
-		}
-	}
-	return nil
-}
-
-// child follows a path of names down from e.
-func (e *element) child(path ...string) *element {
-	if e == nil || len(path) == 0 {
-		return e
-	}
-	for _, c := range e.children {
-		if c.is(path[0]) {
-			c.used = true
-			return c.child(path[1:]...)
-		}
-	}
-	return nil
-}
-
 // readXML returns a nameless element around the file's roots, as a pasted fragment may have several.
-func readXML(file []byte) (*element, error) {
+// The name is for reports, and is empty for the file that the user passed.
+func readXML(name string, file []byte) (*element, error) {
 	if len(file) > MaxFileBytes {
 		return nil, fmt.Errorf("the file is larger than %s; pass only the <broker> element", limits.Size(MaxFileBytes))
 	}
@@ -102,21 +49,27 @@ func readXML(file []byte) (*element, error) {
 			if len(open) > maxDepth {
 				return nil, fmt.Errorf("line %d: elements nest more than %d deep; check that each is closed", line, maxDepth)
 			}
-			e, err := newElement(token, line)
+			e, err := newElement(token, Place{name, line})
 			if err != nil {
 				return nil, err
 			}
 			parent := open[len(open)-1]
 			parent.children = append(parent.children, e)
 			open = append(open, e)
+		case xml.CharData:
+			e := open[len(open)-1]
+			e.text = append(e.text, token...)
 		case xml.EndElement:
 			open = open[:len(open)-1]
 		}
 	}
 }
 
-func newElement(start xml.StartElement, line int) (*element, error) {
-	e := &element{part: part{name: start.Name.Local, line: line}}
+// spaces is how XML reads an attribute that spans lines, which encoding/xml leaves undone.
+var spaces = strings.NewReplacer("\n", " ", "\t", " ")
+
+func newElement(start xml.StartElement, place Place) (*element, error) {
+	e := &element{part: part{Place: place, name: start.Name.Local}}
 	seen := map[string]bool{} // encoding/xml lets a repeated attribute pass
 	for _, a := range start.Attr {
 		name := a.Name.Local
@@ -124,12 +77,18 @@ func newElement(start xml.StartElement, line int) (*element, error) {
 			continue
 		}
 		if seen[strings.ToLower(name)] {
-			return nil, fmt.Errorf("line %d: <%.60s> has %.60s twice; keep one", line, e.name, name)
+			return nil, fmt.Errorf("line %d: <%.60s> has %.60s twice; keep one", place.Line, e.name, name)
 		}
 		seen[strings.ToLower(name)] = true
-		e.attributes = append(e.attributes, &attribute{part{name: name, line: line}, strings.TrimSpace(a.Value)})
+		e.set(name, spaces.Replace(a.Value))
 	}
 	return e, nil
+}
+
+// quotingCauses are those of encoding/xml that go on to quote a piece of a value.
+var quotingCauses = map[string]string{
+	"invalid character entity": "invalid character entity (an & is written &amp;)",
+	"invalid XML name":         "invalid XML name",
 }
 
 func brokenXML(decoder *xml.Decoder, err error, inside *element) error {
@@ -138,8 +97,13 @@ func brokenXML(decoder *xml.Decoder, err error, inside *element) error {
 	if syntax, ok := errors.AsType[*xml.SyntaxError](err); ok {
 		cause = syntax.Msg
 	}
+	for start, safe := range quotingCauses {
+		if strings.HasPrefix(cause, start) {
+			cause = safe
+		}
+	}
 	if inside.name != "" {
-		return fmt.Errorf("line %d: the XML is broken: %.200q; mend it there, or close the <%.60s> of line %d", line, cause, inside.name, inside.line)
+		return fmt.Errorf("line %d: the XML is broken: %.200q; mend it there, or close the <%.60s> of line %d", line, cause, inside.name, inside.Line)
 	}
 	return fmt.Errorf("line %d: the XML is broken: %.200q; mend it there", line, cause)
 }

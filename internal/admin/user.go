@@ -2,16 +2,12 @@ package admin
 
 import (
 	"context"
-	"regexp"
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
-
-// userName has no colon, which would end it in HTTP's basic authentication.
-var userName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._@-]{0,127}$`)
 
 // UserInfo describes a user. Not even the hash of a password leaves the node.
 type UserInfo struct {
@@ -40,8 +36,8 @@ func (c Users) Set(ctx context.Context, user UserInfo, password string) (err err
 	if err := c.RequireAdmin(ctx); err != nil {
 		return err
 	}
-	if err := checkUserName(user.Name); err != nil {
-		return err
+	if err := access.CheckUserName(user.Name); err != nil {
+		return refusal.Invalid(err)
 	}
 	if err := user.Rights.Check(); err != nil {
 		return refusal.Invalid(err)
@@ -61,16 +57,9 @@ func (c Users) Remove(ctx context.Context, name string) (err error) {
 	if err := c.RequireAdmin(ctx); err != nil {
 		return err
 	}
-	if err := checkUserName(name); err != nil {
-		return err
+	if err := access.CheckUserName(name); err != nil {
+		return refusal.Invalid(err)
 	}
 	_, err = c.command(ctx, &fsm.RemoveUser{Name: name})
 	return err
-}
-
-func checkUserName(name string) error {
-	if !userName.MatchString(name) {
-		return refusal.New(refusal.BadRequest, "%.140q cannot name a user; use up to 128 letters, digits and . _ @ -, starting with a letter or a digit", name)
-	}
-	return nil
 }

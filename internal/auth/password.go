@@ -12,12 +12,11 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 const (
-	// maxPassword is the most bytes that bcrypt reads.
-	maxPassword = 72
 	// maxHashWaiters bounds the logins that wait for the hash.
 	maxHashWaiters = 4096
 	// maxWrongLogins bounds the memory of them, which starts afresh when it is full.
@@ -56,8 +55,8 @@ func newPasswords() *passwords {
 
 // CheckPassword says why a user cannot have this password.
 func CheckPassword(password string) error {
-	if password == "" || len(password) > maxPassword {
-		return refusal.New(refusal.BadRequest, "the password has %d bytes; use 1 to %d", len(password), maxPassword)
+	if password == "" || len(password) > access.MaxPassword {
+		return refusal.New(refusal.BadRequest, "the password has %d bytes; use 1 to %d", len(password), access.MaxPassword)
 	}
 	return nil
 }

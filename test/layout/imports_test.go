@@ -25,7 +25,7 @@ var mayImport = map[string][]string{
 	"internal/broker":                {"internal/jmsmodel", "internal/auth", "internal/replica", "fsm", "queue", "limits"},
 	"internal/observe":               {"internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
 	"internal/admin":                 {"internal/operation", "internal/search", "internal/jmsmodel", "internal/observe", "internal/broker", "internal/auth", "internal/replica", "cluster", "fsm", "queue", "limits"},
-	"internal/activemq":              {"fsm/policy", "queue", "limits"},
+	"internal/activemq":              {"fsm/access", "fsm/policy", "queue", "limits"},
 	"transport":                      {"internal/admin", "internal/search", "internal/jmsmodel", "internal/observe", "internal/broker", "internal/auth", "cluster", "fsm", "queue", "limits"},
 	"transport/internal/jms/jmstest": {"internal", "transport", "cluster", "fsm"},
 	"transport/wire":                 {},
