@@ -23,7 +23,7 @@ var connectorPort = regexp.MustCompile(`^[^?]*:(\d{1,5})/?(\?|$)`)
 
 func (in *importer) readConnector(e *element) {
 	e.ignore("name")
-	uri := in.locate(e.literal("uri")) // a host that is a placeholder does not matter
+	uri := in.locate(e.literal("uri"))
 	scheme, _, _ := strings.Cut(strings.ToLower(uri), ":")
 	layers := strings.Split(scheme, "+")
 	taken, flag, usual := &in.connectors.openWire, &in.node.OpenWirePort, usualOpenWirePort
@@ -44,6 +44,8 @@ func (in *importer) readConnector(e *element) {
 	if found := connectorPort.FindStringSubmatch(uri); found != nil {
 		port, _ = strconv.Atoi(found[1])
 		port = cmp.Or(port, usual) // 0 is any
+	} else {
+		e.note(fmt.Sprintf("its port is not given, or is a placeholder with no value, so it is taken for %d", usual))
 	}
 	tls := slices.Contains(layers, "ssl")
 	switch first := in.connectors.first; {

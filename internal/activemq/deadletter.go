@@ -1,6 +1,7 @@
 package activemq
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluicemq/sluice/fsm/policy"
@@ -100,6 +101,29 @@ func (in *importer) individualTarget(strategy *element, d destination.Destinatio
 		strategy.warn(bySubscriber)
 	}
 	return string(destination.Escape(prefix + own + suffix))
+}
+
+// checkForwardedDeadLetters finds the composite queues that ActiveMQ's dead letters pass through.
+func (in *importer) checkForwardedDeadLetters(document *policy.Document) {
+	targets := map[policy.Target]bool{policy.Target(destination.SharedDeadLetter): true}
+	for _, q := range document.QueueEntries() {
+		for _, target := range q.Targets() {
+			targets[target] = true
+		}
+	}
+	takesDeadLetters := func(source destination.Destination) bool {
+		for target := range targets {
+			if target.Yields(source.Name) || !target.IsTemplate() && source.Name.Matches(destination.Name(target)) {
+				return !source.Topic
+			}
+		}
+		return false
+	}
+	for _, composite := range in.forwarded {
+		if slices.ContainsFunc(composite.sources, takesDeadLetters) {
+			composite.warn("routes forward what is published, so dead letters will stay in this queue; read them there, or set dead_letter to the target")
+		}
+	}
 }
 
 func (in *importer) readDiscardingPlugin(plugin *element) {

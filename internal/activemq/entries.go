@@ -59,6 +59,9 @@ func (in *importer) readTopicEntry(e *element, q *policy.Queue) {
 		chooseCursor(q, cmp.Or(cursors.child("vmCursor"), durables.child("vmDurableCursor")), nil)
 	}
 	in.readRecovery(e, q)
+	for dispatch := range e.child("dispatchPolicy").each() {
+		dispatch.used = false // to be reported by its own name, as some choose who gets a message
+	}
 }
 
 func chooseCursor(q *policy.Queue, vm, disk *element) {
@@ -101,11 +104,11 @@ func (in *importer) readIdleTime(e *element) *policy.Duration {
 	if !in.on(e, collect) {
 		return nil
 	}
+	// ActiveMQ takes the name with and without its first spelling mistake.
+	idle := cmp.Or(in.millis(e, "inactiveTimeoutBeforeGC", 0), in.millis(e, "inactiveTimoutBeforeGC", 0))
 	if in.broker != nil && valueOr(in.millis(in.broker, "schedulePeriodForDestinationPurge", 0), 0) == 0 {
 		e.attribute(collect).omit("ActiveMQ acts on it only with schedulePeriodForDestinationPurge; to delete idle queues, set delete_after_idle")
 		return nil
 	}
-	// ActiveMQ takes the name with and without its first spelling mistake.
-	idle := cmp.Or(in.millis(e, "inactiveTimeoutBeforeGC", 0), in.millis(e, "inactiveTimoutBeforeGC", 0))
 	return new(policy.Duration(max(valueOr(idle, time.Minute), time.Millisecond))) // 0 would be never
 }

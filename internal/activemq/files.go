@@ -29,7 +29,7 @@ type folder struct {
 	opened int
 }
 
-var errNoFile = errors.New("it was not found; put it beside activemq.xml")
+var errNoFile = errors.New("there is no such file; put it beside activemq.xml")
 
 // read takes a location as Spring writes it. Files are often copied off the broker's machine, so one that is
 // not at its location is looked for beside activemq.xml.

@@ -63,6 +63,7 @@ type importer struct {
 	policies, redeliveries entryMap
 	// virtuals has the composite destinations and virtual topics, and precreated what <destinations> lists.
 	virtuals, precreated []*element
+	forwarded            []forwarded
 	connectors           connectors
 	security             security
 }
@@ -188,5 +189,6 @@ func (in *importer) document() (*policy.Document, error) {
 			return nil, err
 		}
 	}
+	in.checkForwardedDeadLetters(document)
 	return document.With(policy.Change{Set: policy.Document{Queues: selectors}})
 }

@@ -82,12 +82,7 @@ func (l layer) addTo(d *policy.Document, everywhere policy.Queue) (*policy.Docum
 	fill(&standard, activeMQDefaults())
 	queues, topics := l.queues.separated(standard), l.topics.separated(standard)
 
-	// What no entry for topics gives, they would get from those for queues.
-	forTopics := topics[everything]
-	for _, q := range queues {
-		undo(&forTopics, q, standard)
-	}
-	topics[everything] = forTopics
+	keepOff(topics, queues, standard)
 
 	// Each layer says this again, and the first may have put something else in its place.
 	forAll := queues[everything]
@@ -95,6 +90,20 @@ func (l layer) addTo(d *policy.Document, everywhere policy.Queue) (*policy.Docum
 	fill(&forAll, everywhere)
 	queues[everything] = forAll
 	return d.With(policy.Change{Set: policy.Document{Queues: queues, Topics: topics}})
+}
+
+// keepOff undoes for topics what they would get from the entries for queues.
+func keepOff(topics, queues map[string]policy.Queue, standard policy.Queue) {
+	theirOwn := slices.Collect(maps.Keys(topics))
+	for name, q := range queues {
+		// Retries cannot be unset again, and any setting has a poison ack retried. So theirs are undone only where they must be.
+		if q.MaxAttempts == nil || slices.ContainsFunc(theirOwn, func(own string) bool { return destination.Name(own).Overlaps(destination.Name(name)) }) {
+			name = everything
+		}
+		forTopics := topics[name]
+		undo(&forTopics, q, standard)
+		topics[name] = forTopics
+	}
 }
 
 func (s section) settings() map[string]policy.Queue {

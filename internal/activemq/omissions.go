@@ -33,6 +33,7 @@ var harmless = map[string]string{
 	"brokername":                       "name each node with --name",
 	"datadirectory":                    ownStore,
 	"persistenceadapter":               ownStore,
+	"persistent":                       ownStore,
 	"persistencefactory":               ownStore,
 	"sslcontext":                       "give --tls-cert and --tls-key the certificate and key as PEM files",
 	"usejmx":                           ownFigures,
@@ -77,6 +78,8 @@ var losing = map[string]string{
 	"destinationpathseparatorplugin":      "words are separated by dots; rename the destinations that wildcards must match",
 	"jaascertificateauthenticationplugin": noCertificates,
 	"cachedldapauthorizationmap":          "LDAP is not read; " + addUsers,
+	"shiroplugin":                         "Shiro's realms are not read; " + addUsers,
+	"clientidfilterdispatchpolicy":        "every subscriber gets a topic's messages; give each a selector",
 	"ldapauthorizationmap":                "LDAP is not read; " + addUsers,
 }
 

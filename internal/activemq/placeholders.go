@@ -29,18 +29,33 @@ type placeholders struct {
 // expansion is the work on one value.
 type expansion struct {
 	*placeholders
+	// lenient leaves a placeholder with no value as it is.
+	lenient   bool
 	lookups   int
 	defaulted bool
 }
 
 // expand also reports whether a placeholder took its default.
 func (p *placeholders) expand(text string) (_ string, defaulted bool, _ error) {
-	if p.foreign != nil {
-		text = p.foreign.ReplaceAllString(text, "$${$1}")
-	}
 	x := expansion{placeholders: p}
-	text, err := x.all(text)
+	text, err := x.all(p.domestic(text))
 	return text, x.defaulted, err
+}
+
+// locate expands what it can of a path or a URI, whose last part may be all that matters.
+func (p *placeholders) locate(location string) string {
+	x := expansion{placeholders: p, lenient: true}
+	if expanded, err := x.all(p.domestic(location)); err == nil {
+		return expanded
+	}
+	return location
+}
+
+func (p *placeholders) domestic(text string) string {
+	if p.foreign == nil {
+		return text
+	}
+	return p.foreign.ReplaceAllString(text, "$${$1}")
 }
 
 func (x *expansion) all(text string) (string, error) {
@@ -76,11 +91,14 @@ func (x *expansion) one(inside string) (string, error) {
 			return x.all(value)
 		}
 	}
-	if !hasFallback {
-		return "", fmt.Errorf("the placeholder ${%.60s} has no value; give it one in a file, and pass that with --properties", written)
+	switch {
+	case hasFallback:
+		x.defaulted = true
+		return x.all(fallback)
+	case x.lenient:
+		return "${" + inside + "}", nil
 	}
-	x.defaulted = true
-	return x.all(fallback)
+	return "", fmt.Errorf("the placeholder ${%.60s} has no value; give it one in a file, and pass that with --properties", written)
 }
 
 func cutOutsideBraces(text string, separator byte) (before, after string, found bool) {
@@ -154,12 +172,4 @@ func (p *placeholders) load(e *element, location string, files *folder) {
 		p.unread = cmp.Or(p.unread, &e.part)
 	}
 	maps.Copy(p.declared, read)
-}
-
-// locate expands a file's location if it can. If not, its last part may still be found.
-func (p *placeholders) locate(location string) string {
-	if expanded, _, err := p.expand(location); err == nil {
-		return expanded
-	}
-	return location
 }

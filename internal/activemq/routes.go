@@ -19,13 +19,9 @@ const maxRoutes = 1000
 // routes translates the virtual destinations. It also returns the settings that virtual topics give their queues.
 func (in *importer) routes() (document *policy.Document, settings map[string]policy.Queue) {
 	document, fed := new(policy.Document), section{}
-	for _, e := range in.virtuals {
-		e.ignore("concurrentSend", "transactedSend", "copyMessage", "local") // forwarding is atomic, within one cluster
-		var routes []policy.Route
-		if e.is("virtualTopic") {
-			routes = in.readVirtualTopic(e, fed)
-		} else {
-			routes = in.readComposite(e)
+	add := func(e *element, routes []policy.Route) {
+		if len(routes) == 0 {
+			return
 		}
 		if next, err := document.With(policy.Change{Set: policy.Document{Routes: name(routes, document.Routes)}}); err != nil {
 			e.lose(err.Error())
@@ -33,7 +29,18 @@ func (in *importer) routes() (document *policy.Document, settings map[string]pol
 			document = next
 		}
 	}
-	in.checkPrecreated(document)
+	for _, e := range in.virtuals {
+		e.ignore("concurrentSend", "transactedSend", "copyMessage", "local") // forwarding is atomic, within one cluster
+		if e.is("virtualTopic") {
+			add(e, in.readVirtualTopic(e, fed))
+		} else {
+			add(e, in.readComposite(e))
+		}
+	}
+	virtuals := virtualTopicsOf(document)
+	for _, e := range in.precreated {
+		add(e, in.readPrecreated(e, virtuals))
+	}
 	return document, fed.separated(activeMQDefaults())
 }
 
@@ -67,12 +74,19 @@ func from(sources []destination.Destination, routes ...policy.Route) (all []poli
 	return all
 }
 
+// forwarded is a composite destination, with its names.
+type forwarded struct {
+	*element
+	sources []destination.Destination
+}
+
 func (in *importer) readComposite(e *element) []policy.Route {
 	if e.attribute("name") == nil {
 		e.lose("it has no name")
 		return nil
 	}
 	sources, _ := in.destinations(e, "name", e.is("compositeTopic"))
+	in.forwarded = append(in.forwarded, forwarded{e, sources})
 	targets, whole := in.readTargets(e.child("forwardTo"))
 	only, whenNotMatched := valueOr(in.boolean(e, "forwardOnly"), true), in.on(e, "sendWhenNotMatched")
 	_, takesAll := targets[""]
@@ -182,26 +196,48 @@ func (in *importer) readVirtualTopic(e *element, fed section) []policy.Route {
 	return from(topics, policy.Route{To: &[]string{destination.Destination{Name: target}.String()}})
 }
 
-// checkPrecreated finds the queues that ActiveMQ makes at its start so that a virtual topic feeds them from then on.
-func (in *importer) checkPrecreated(document *policy.Document) {
-	feeds := map[destination.Virtual][]destination.Name{destination.DefaultVirtual: {destination.DefaultVirtualTopics}}
+// virtualTopics has the patterns of the topics that feed queues in each way.
+type virtualTopics map[destination.Virtual][]destination.Name
+
+func virtualTopicsOf(document *policy.Document) virtualTopics {
+	all := virtualTopics{destination.DefaultVirtual: {destination.DefaultVirtualTopics}}
 	for _, r := range document.Routes {
 		_, virtuals := r.Targets()
 		for _, v := range virtuals {
-			feeds[v] = append(feeds[v], r.Source().Name)
+			all[v] = append(all[v], r.Source().Name)
 		}
 	}
-	for _, e := range in.precreated {
-		e.used = true
-		names := valueOr(in.expanded(e.attribute("physicalName"), false), "")
-		for name := range strings.SplitSeq(names, ",") {
-			for v, sources := range feeds {
-				topic, ok := v.TopicOf(destination.Escape(strings.TrimSpace(name)))
-				if ok && e.is("queue") && slices.ContainsFunc(sources, func(source destination.Name) bool { return source.Matches(topic) }) {
-					e.lose("a virtual topic feeds this queue only once it exists; start its consumer before the topic's producers")
-				}
+	return all
+}
+
+// feeding lists the topics that feed a queue, in order.
+func (vs virtualTopics) feeding(queue destination.Name) (topics []destination.Name) {
+	for v, patterns := range vs {
+		if topic, ok := v.TopicOf(queue); ok && slices.ContainsFunc(patterns, func(p destination.Name) bool { return p.Matches(topic) }) {
+			topics = append(topics, topic)
+		}
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
+// readPrecreated reads a destination that ActiveMQ makes at its start. That matters only for a virtual
+// topic's queue, which is then fed before its first consumer comes, as a route to it is.
+func (in *importer) readPrecreated(e *element, virtuals virtualTopics) (routes []policy.Route) {
+	e.used = true
+	all, _ := in.destination(e)
+	for _, queue := range all {
+		topics := virtuals.feeding(queue.Name)
+		switch {
+		case queue.Topic || len(topics) == 0:
+		case queue.Name.IsPattern():
+			e.warn("a virtual topic feeds a pattern of queues from when its consumer first connects; start that before the topic's producers")
+		default:
+			for _, topic := range topics {
+				source := destination.Destination{Name: topic, Topic: true}
+				routes = append(routes, policy.Route{From: new(source.String()), To: &[]string{queue.String()}, Keep: new(true)})
 			}
 		}
-		e.ignore("name")
 	}
+	return routes
 }

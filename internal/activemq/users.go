@@ -124,7 +124,28 @@ func (s *security) rightsOf(user string) access.Rights {
 	}
 	// ActiveMQ's clients need to write to advisories only because connecting makes those topics.
 	publishes := func(g *grant) bool { return writes(g) && !advisories.Matches(g.Name) }
-	return access.Rights{Publish: s.patterns(user, access.Publish, publishes), Consume: s.patterns(user, access.Consume, reads)}
+	rights := access.Rights{Publish: s.patterns(user, access.Publish, publishes), Consume: s.patterns(user, access.Consume, reads)}
+
+	// Advisories and statistics tell only of what a user may view.
+	used := slices.DeleteFunc(slices.Concat(rights.Publish, rights.Consume), func(pattern string) bool {
+		return advisories.Matches(destination.Name(pattern)) || destination.Name(pattern).IsTemporary()
+	})
+	if view := (access.Rights{View: broadest(used)}); view.Check() == nil {
+		rights.View = view.View
+	}
+	return rights
+}
+
+// broadest sorts the patterns that no other covers.
+func broadest(patterns []string) (kept []string) {
+	for _, pattern := range patterns {
+		name := destination.Name(pattern)
+		if !slices.ContainsFunc(kept, func(k string) bool { return destination.Name(k).Matches(name) }) {
+			kept = append(slices.DeleteFunc(kept, func(k string) bool { return name.Matches(destination.Name(k)) }), pattern)
+		}
+	}
+	slices.Sort(kept)
+	return kept
 }
 
 func (s *security) overAll(has func(*grant) bool) bool {
@@ -148,11 +169,6 @@ func covers(held []*grant, d destination.Destination) bool {
 // patterns lists where a user has a right. In Sluice that is over queues and topics alike, so a grant is
 // withheld if it would open what an entry for the other kind keeps from this user.
 func (s *security) patterns(user string, right access.Right, has func(*grant) bool) (patterns []string) {
-	add := func(name destination.Name) {
-		if !slices.ContainsFunc(patterns, func(p string) bool { return destination.Name(p).Matches(name) }) {
-			patterns = append(slices.DeleteFunc(patterns, func(p string) bool { return name.Matches(destination.Name(p)) }), string(name))
-		}
-	}
 	held := s.held(has)
 	for _, g := range held {
 		opened := slices.IndexFunc(s.grants, func(other grant) bool {
@@ -165,13 +181,12 @@ func (s *security) patterns(user string, right access.Right, has func(*grant) bo
 		}
 		for _, name := range withStem(g.Name) {
 			if name != "ActiveMQ.Advisory" {
-				add(name)
+				patterns = append(patterns, string(name))
 			}
 		}
 	}
 	if s.temporary == nil || has(s.temporary) {
-		add(destination.Temporary(everything))
+		patterns = append(patterns, string(destination.Temporary(everything)))
 	}
-	slices.Sort(patterns)
-	return patterns
+	return broadest(patterns)
 }
