@@ -13,9 +13,11 @@ import (
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/internal/selector"
 	"github.com/sluicemq/sluice/limits"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -144,6 +146,10 @@ func (w *world) subscribe(owner uint64) fsm.Command {
 	}
 	s.Traits = queue.Traits{Exclusive: w.oneIn(5), Sticky: w.oneIn(2), Selective: w.oneIn(3)}
 	s.Traits.Priority, s.Traits.Prefetch = pick[int8](w, 0, 0, 0, -1, 5, math.MaxInt8), pick(w, 0, 2, 100)
+	if w.oneIn(3) {
+		s.Selector = queue.NewSelector(value(w, among("x = 1", "x = 2"), "x = '"+longestKey+"'"), selector.Strict)
+		s.Selects, s.Virtual = s.Kind == queue.Durable && w.oneIn(2), s.Kind == queue.Durable && w.oneIn(4)
+	}
 	if s.Traits.Selective {
 		w.choosers = append(w.choosers, id)
 	}
@@ -222,14 +228,17 @@ func (w *world) publish(owner uint64) fsm.Command {
 	}
 	// Long runs fill pages: of one lane, or of the rotation.
 	keys, first, dedups := pick(w, 1, 1, 3, 400), pick(w, 0, 1), pick(w, 0, 0, 0, 1, 400)
-	padding := value(w, among(""), longestKey[3:])
+	padding, headers := value(w, among(""), longestKey[3:]), pick(w, 0, 1)
+	m.Unrouted = w.oneIn(20)
 	ttls := pick(w, among(m.TTL), among(m.TTL), among(0, 2*time.Second, time.Minute))
 	for i := range pick(w, 1, 1, 1, 1, 3, 3, 70, 400) {
 		m.TTL, m.Grouping = pick(w, ttls...), pick(w, message.Grouped, message.Grouped, message.Ungrouped, message.EndsGroup)
 		if m.Key = padding + strings.TrimLeft(fmt.Sprint(first+i%keys), "0"); dedups > 0 {
 			m.DedupID = fmt.Sprint(padding, i%dedups)
 		}
+		m.Headers = []message.Header{{Name: "x", Value: fmt.Sprint(i % 3)}}[:headers]
 		p.Messages = append(p.Messages, logged(m))
+		w.view().Trial(&p.Messages[i]).Run(&p.Messages[i], jmsmodel.Fields)
 	}
 	if w.oneIn(4) {
 		id := w.consumer(owner)

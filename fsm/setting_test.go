@@ -23,6 +23,9 @@ var policies = append([]string{
 	`usage: {store: 1MB}`,
 	`{usage: {store: 20000, temp: 5000}, queues: {">": {max_attempts: 2, backoff: 1s}, a: {store_limit: 9000}}}`,
 	`queues: {a: {ordered: true, retry_queue: b}, b: {dead_letter: a, max_attempts: 1}, "t.>": {memory_limit: 1000}}`,
+	`{routes: {one: {from: a, to: [b, "topic://t.x", "topic://t.y.z"], keep: true}, two: {from: "topic://t.*", to: [b, Consumer.c.VirtualTopic.v, "topic://VirtualTopic.v"]}},
+	  topics: {">": {store_limit: 9000, dead_letter: b}}, queues: {b: {priorities: false}}}`,
+	`{routes: {one: {from: "topic://>", to: ["{topic}.dead", "*.c.{topic}"]}, two: {from: b, to: a, where: "x = 1", unmatched: drop}}, queues: {">": {selector_aware: true}}}`,
 }, quotaPolicies...)
 
 // quotaPolicies are those of them that have every one of quotaNames.
@@ -133,7 +136,11 @@ func (w *world) anyChange() fsm.Command {
 		return w.change(pick(w, policy.Change{Unset: among(place)}, policy.Change{DeleteQueues: among(pattern)}, policy.Change{DeleteQuotas: among(quota)}))
 	case 4, 5, 6, 7:
 		return w.change(adorn(w, policy.Queue{}, policy.QueueKeys(), pick(w, 1, 4, 20), func(q policy.Queue) policy.Document {
-			return policy.Document{Queues: map[string]policy.Queue{pattern: q}}
+			entries := map[string]policy.Queue{pattern: q}
+			if pattern == "t.>" {
+				return policy.Document{Topics: entries}
+			}
+			return policy.Document{Queues: entries}
 		}))
 	}
 	return w.change(w.quotaChange(quota))

@@ -42,7 +42,7 @@ func applyCommand() *cobra.Command {
 		Short: "Make the cluster's policy match a file",
 		Long: `Make the cluster's policy match FILE, or standard input for "-", all at once or not at all.
 
-If that would remove queue settings, quotas or schedules that the file leaves out, it lists them.
+If that would remove settings, routes, quotas or schedules that the file leaves out, it lists them.
 At a terminal it then asks; in a script it changes nothing and exits 1, unless --force is given.
 Usage limits that the file leaves out are kept, and so are messages and the keys on plans.
 

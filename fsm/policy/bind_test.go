@@ -18,7 +18,7 @@ queues:
   jobs: {store_limit: 1GiB, memory_limit: 2MiB, cursor: memory, producer_flow_control: false, when_full: fail,
     full_timeout: 3s, prefetch: 4, ack_timeout: 5s, ordered: true, max_attempts: 6, backoff: 7s, max_backoff: 8s,
     retry_queue: again, dead_letter: failed, dedup_window: 9s, publish_quota: in, delivery_quota: out,
-    key_header: shop, key_limit: 3MiB, on_expiry: drop, keep_acked: 15s, delete_after_idle: 16s,
+    key_header: shop, key_limit: 3MiB, on_expiry: drop, keep_acked: 15s, delete_after_idle: 16s, priorities: false, selector_aware: true,
     breaker: {enabled: true, per: key, failure_ratio: 0.1, slow_call: 10s, slow_ratio: 0.2, min_calls: 11,
       window: 12s, open_for: 13s, probes: 14}}
 quotas: {in: {rate: 1/s}, out: {rate: 1/s}}`
@@ -55,6 +55,7 @@ func TestEveryFieldHasARowOfTheSameName(t *testing.T) {
 	wantRows(t, quotaKeys)
 	wantRows(t, overrideKeys)
 	wantRows(t, scheduleKeys)
+	wantRows(t, routeKeys)
 }
 
 func wantRows[T any](t *testing.T, keys table[T]) {

@@ -140,7 +140,17 @@ func (d *Document) checkRoutedSettings() error {
 	if len(d.Routes) == 0 {
 		return nil
 	}
+	sideQueues := map[destination.Destination]Place{}
+	for place, q := range d.QueueEntries() {
+		for _, target := range q.Targets() {
+			sideQueues[destination.Destination{Name: destination.Name(target)}] = place
+		}
+	}
 	for name, r := range sorted(d.Routes) {
+		if entry, is := sideQueues[r.Source()]; is {
+			return Place{Section: RoutesSection, Name: name, Key: "from"}.errorf("it takes the retries or dead letters of %s, "+
+				"and a route forwards only what is published; name another queue there, or remove the route", entry)
+		}
 		targets, _ := r.Targets()
 		var header string
 		for _, to := range append(targets, r.Source()) {

@@ -101,3 +101,21 @@ func TestTheLongestNameHasADeadLetterQueueThatCanBeReadButNoLongerOneCanBeMade(t
 		t.Error("a name that is too long passed")
 	}
 }
+
+func TestAStandInHasTheTopicsThatBothPatternsCover(t *testing.T) {
+	for _, c := range []struct{ target, topics, pattern, want destination.Name }{
+		{"Consumer.*.{topic}", "VirtualTopic.>", "Consumer.a.VirtualTopic.builds.>", "Consumer.a@VirtualTopic.builds.>"},
+		{"Consumer.*.{topic}", "VirtualTopic.>", "Consumer.a.>", "Consumer.a@VirtualTopic.>"},
+		{"Sub.*.{topic}", "a.*.c", "Sub.x.*.b.>", "Sub.x@a.b.c"},
+		{"Sub.*.{topic}", "a.>", "Sub.*.a.>", ""},
+		{"Sub.*.{topic}", "a.>", "Sub.x.b.>", ""},
+		{"Sub.*.{topic}", "a.>", "Sub.x.a.b", ""},
+		{"Sub.*.{topic}", ">", "Sub.>", ""},
+		{"{topic}.Sub.*", ">", "a.*.Sub.x", ""},
+	} {
+		v, _ := destination.ParseVirtual(c.target)
+		if got, _ := v.Subscription(c.pattern, c.topics); got != c.want {
+			t.Errorf("%+v: got %q", c, got)
+		}
+	}
+}

@@ -10,7 +10,7 @@ import (
 
 func runScenarios(t *testing.T, product string, usual, failing listeners, extraSuites ...string) {
 	t.Run("JMS", func(t *testing.T) {
-		args := []string{"Scenario", product, usual.url(), failing.url(), "Messages", "Acks", "Destinations", "Flow", "Spring"}
+		args := []string{"Scenario", product, usual.url(), failing.url(), "Messages", "Acks", "Destinations", "Routed", "Flow", "Spring"}
 		scenarios(t, java(t, append(args, extraSuites...)...))
 	})
 	t.Run("STOMP", func(t *testing.T) {
@@ -27,6 +27,7 @@ func TestTheScenariosDescribeActiveMQ(t *testing.T) {
 func TestTheScenariosPassOnSluice(t *testing.T) {
 	t.Parallel()
 	cluster := proc.Start(t, 3)
+	cluster.Sluice("apply", "testdata/routed.yaml")
 	cluster.Sluice("queue", "set", "block.>", "--memory-limit", "64KiB", "--cursor", "memory")
 	cluster.Sluice("queue", "set", "fail.>", "--memory-limit", "64KiB", "--cursor", "memory", "--when-full", "fail")
 	follower := listenersOf(cluster.Others(cluster.Leader())[0])

@@ -19,7 +19,7 @@ import (
 
 // features is the whole workload. To add to it, write a function like those below, and list it here.
 var features = []func() feature{
-	work, ordered, backlog, limited, transactions, expiry, deadLetters, dedup, topics, purges, policyChanges,
+	work, ordered, backlog, limited, transactions, expiry, deadLetters, dedup, topics, routes, purges, policyChanges,
 	dyingConsumers, longDelay, counters, waits, permits, deliveryQuotas, rations,
 	severalKeys, plans, reservations, calendar, adaptiveLimit, blockedKeys, rationedRetries,
 	moves, pausedKeys, schedules, hoard, wideTopic, farRefill,
@@ -28,9 +28,9 @@ var features = []func() feature{
 // A feature is one part of the workload, on queues, topics and quotas of its own.
 type feature struct {
 	name string
-	// queues and quotas are its entries in the policy. Unless they say otherwise, a message is retried for ever.
-	queues, quotas []string
-	promises       history.Promises
+	// queues, routes and quotas are its entries in the policy. Unless they say otherwise, a message is retried for ever.
+	queues, routes, quotas []string
+	promises               history.Promises
 	// oneSeedIn makes a feature that costs much rare. Its rounds end with the first that succeeds.
 	oneSeedIn int
 
@@ -196,9 +196,14 @@ func durable(name, pattern string) reader {
 
 // subscribe makes a durable subscription, and leaves it.
 func (u *user) subscribe(ctx context.Context, name, pattern string) error {
+	return u.visit(ctx, durable(name, pattern))
+}
+
+// visit makes what a reader reads, and leaves it.
+func (u *user) visit(ctx context.Context, r reader) error {
 	ctx, ready := context.WithCancel(ctx)
 	defer ready()
-	return u.client.Consume(ctx, pattern, func(context.Context, *client.Message) error { return errFlaky }, client.Durable(name), client.OnReady(ready))
+	return u.client.Consume(ctx, r.from, func(context.Context, *client.Message) error { return errFlaky }, append(r.options, client.OnReady(ready))...)
 }
 
 // topics has a durable subscriber that is there, one that is away, and one that is not durable, all by wildcards.
@@ -217,6 +222,34 @@ func topics() feature {
 		},
 		windUp: func(_ context.Context, u *user) error {
 			u.read(durable("away", "news.*"))
+			return nil
+		},
+	}
+}
+
+// routes forward each message by its header, to a queue and on to a virtual topic with its queue and a wildcard.
+func routes() feature {
+	readers := []reader{
+		{from: "ledger", subscription: "ledger"}, {from: "Sub.a.paid.eu", subscription: "a"}, {from: "Sub.b.paid.>", subscription: "b"},
+	}
+	return feature{
+		name: "routes", every: 700 * time.Millisecond, promises: history.Promises{"payments": {Subscriptions: []string{"ledger", "a", "b"}}},
+		routes: []string{
+			`payments: {from: payments, to: [ledger, "topic://paid.eu"], where: "amount > 0"}`,
+			`paid: {from: "topic://paid.>", to: "Sub.*.{topic}"}`,
+		},
+		setUp: func(ctx context.Context, u *user) error {
+			if err := cmp.Or(u.visit(ctx, readers[1]), u.visit(ctx, readers[2])); err != nil {
+				return err
+			}
+			u.read(readers[:2]...)
+			return nil
+		},
+		round: func(ctx context.Context, u *user) error {
+			return u.burst(ctx, "payments", client.Header("amount", "1"))
+		},
+		windUp: func(_ context.Context, u *user) error {
+			u.read(readers[2])
 			return nil
 		},
 	}

@@ -80,10 +80,11 @@ func (l *load) promises() history.Promises {
 
 func (l *load) policy() []byte {
 	queues, quotas := []string{`">": {max_attempts: 0, backoff: 10ms, max_backoff: 50ms}`}, []string{}
+	var routes []string
 	for _, u := range l.users {
-		queues, quotas = append(queues, u.queues...), append(quotas, u.quotas...)
+		queues, routes, quotas = append(queues, u.queues...), append(routes, u.routes...), append(quotas, u.quotas...)
 	}
-	file := fmt.Sprintf("queues: {%s}\nquotas: {%s}", strings.Join(queues, ",\n  "), strings.Join(quotas, ",\n  "))
+	file := fmt.Sprintf("queues: {%s}\nroutes: {%s}\nquotas: {%s}", strings.Join(queues, ",\n  "), strings.Join(routes, ",\n  "), strings.Join(quotas, ",\n  "))
 	return []byte(strings.NewReplacer(l.world.Misstated...).Replace(file))
 }
 

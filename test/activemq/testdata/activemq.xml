@@ -5,6 +5,21 @@
                            http://activemq.apache.org/schema/core http://activemq.apache.org/schema/core/activemq-core.xsd">
   <bean class="org.springframework.beans.factory.config.PropertyPlaceholderConfigurer"/>
   <broker xmlns="http://activemq.apache.org/schema/core" useJmx="false" schedulerSupport="true" dataDirectory="${data}">
+    <destinationInterceptors>
+      <virtualDestinationInterceptor>
+        <virtualDestinations>
+          <compositeQueue name="routed.in">
+            <forwardTo>
+              <queue physicalName="routed.all"/>
+              <topic physicalName="routed.audit.eu"/>
+              <filteredDestination queue="routed.large" selector="amount > 10"/>
+            </forwardTo>
+          </compositeQueue>
+          <virtualTopic name="VirtualTopic.>"/>
+          <virtualTopic name="Paints.>" prefix="Sub.*." selectorAware="true"/>
+        </virtualDestinations>
+      </virtualDestinationInterceptor>
+    </destinationInterceptors>
     <destinationPolicy>
       <policyMap>
         <policyEntries>
