@@ -95,8 +95,8 @@ func settingsByJSONName(prefix string, entry reflect.Value) map[string]reflect.V
 
 func TestSpellShowsDefaultsAndLeavesOutWhatMeansNone(t *testing.T) {
 	const defaults = `"cursor":"disk","producer_flow_control":true,"when_full":"block","prefetch":1000,"ack_timeout":"5m",` +
-		`"ordered":false,"max_attempts":7,"backoff":"1s","max_backoff":"10m","dead_letter":"jobs.dead","dedup_window":"10m",` +
-		`"on_expiry":"dead_letter"`
+		`"ordered":false,"priorities":true,"selector_aware":false,"max_attempts":7,"backoff":"1s","max_backoff":"10m",` +
+		`"dead_letter":"jobs.dead","dedup_window":"10m","on_expiry":"dead_letter"`
 	for settings, expected := range map[string]string{
 		`{publish_quota: [], retry_queue: "", store_limit: 0, key_header: "", keep_acked: 0}`: `{` + defaults + `}`,
 		`{breaker: on}`: `{` + defaults + `,"breaker":{"enabled":true,"per":"queue","failure_ratio":0.5,"slow_ratio":0.5,` +

@@ -24,7 +24,7 @@ func TestEverySettingReachesItsQueue(t *testing.T) {
 	wantEqual(t, "an unmatched queue", d.Resolve("notify"), queue.DefaultPolicy())
 	wantEqual(t, "a matched queue", d.Resolve("notify.sms.eu"), queue.Policy{
 		StoreLimit: 2 << 30, MemoryLimit: 1 << 20, MemoryCursor: true, FlowControl: true, FullTimeout: 3 * time.Second,
-		Prefetch: 1000, AckTimeout: 5 * time.Minute, MaxAttempts: 5, Backoff: 2 * time.Second, MaxBackoff: 20 * time.Minute,
+		Prefetch: 1000, AckTimeout: 5 * time.Minute, Priorities: true, MaxAttempts: 5, Backoff: 2 * time.Second, MaxBackoff: 20 * time.Minute,
 		RetryQueue: "notify.retry", DeadLetter: "notify.dead", DedupWindow: time.Hour,
 		PublishQuotas: []string{"ingest"}, DeliveryQuotas: []string{"merchant", "database"},
 		BreakerPerKey: true, Breaker: &limits.BreakerRule{

@@ -35,17 +35,19 @@ func TestARouteForwardsOneStoredBodyToEachPlaceOnce(t *testing.T) {
 
 func TestAMessageThatNoWhereWantsStaysUnlessItIsToBeDropped(t *testing.T) {
 	for settings, want := range map[string]string{"": "0 none", "keep: true": "5 0 none", "unmatched: drop": "", "keep: true, unmatched: drop": "5"} {
-		testkit.FakeTime(t, func(t *testing.T) {
-			f := clustertest.OneNode(t)
-			f.Set(`routes: {r: {from: q, to: paid, where: "amount > 0", ` + settings + `}}`)
-			f.Publish("5", client.Header("amount", "5"))
-			f.Publish("0", client.Header("amount", "0"))
-			f.Publish("none")
-			f.On("paid").AwaitHolding(holding{Ready: 1})
-			left := len(strings.Fields(want))
-			if f.AwaitHolding(holding{Ready: int64(left)}); left > 0 {
-				testkit.Equal(f, "with "+settings, bodies(f.Take(left)...), want)
-			}
+		t.Run(settings, func(t *testing.T) {
+			testkit.FakeTime(t, func(t *testing.T) {
+				f := clustertest.OneNode(t)
+				f.Set(`routes: {r: {from: q, to: paid, where: "amount > 0", ` + settings + `}}`)
+				f.Publish("5", client.Header("amount", "5"))
+				f.Publish("0", client.Header("amount", "0"))
+				f.Publish("none")
+				f.On("paid").AwaitHolding(holding{Ready: 1})
+				left := len(strings.Fields(want))
+				if f.AwaitHolding(holding{Ready: int64(left)}); left > 0 {
+					testkit.Equal(f, "with "+settings, bodies(f.Take(left)...), want)
+				}
+			})
 		})
 	}
 }
@@ -106,18 +108,20 @@ func TestAVirtualTopicFeedsEveryQueueThatIsNamedForIt(t *testing.T) {
 
 func TestAWildcardOfAVirtualTopicGetsEachMessageOnceThoughItWasAway(t *testing.T) {
 	for prefix, routes := range map[string]string{"Consumer": "{}", "Sub": `{v: {from: "topic://VirtualTopic.>", to: "Sub.*.{topic}"}}`} {
-		testkit.FakeTime(t, func(t *testing.T) {
-			f := clustertest.OneNode(t)
-			f.Set("routes: " + routes)
-			wildcard := f.On(prefix + ".a.VirtualTopic.builds.>")
-			f.On(prefix + ".a.VirtualTopic.builds.old").Consume(clustertest.Ack)()
-			wildcard.Consume(clustertest.Ack)()
-			for _, topic := range []string{"builds.new", "builds.old", "tests.new"} {
-				f.On("VirtualTopic."+topic).Publish(topic, client.Topic())
-			}
-			got := strings.Fields(bodies(wildcard.Take(2)...))
-			testkit.Equal(f, "the messages", strings.Join(slices.Sorted(slices.Values(got)), " "), "builds.new builds.old")
-			awaitUsed(f, 0, 0)
+		t.Run(prefix, func(t *testing.T) {
+			testkit.FakeTime(t, func(t *testing.T) {
+				f := clustertest.OneNode(t)
+				f.Set("routes: " + routes)
+				wildcard := f.On(prefix + ".a.VirtualTopic.builds.>")
+				f.On(prefix + ".a.VirtualTopic.builds.old").Consume(clustertest.Ack)()
+				wildcard.Consume(clustertest.Ack)()
+				for _, topic := range []string{"builds.new", "builds.old", "tests.new"} {
+					f.On("VirtualTopic."+topic).Publish(topic, client.Topic())
+				}
+				got := strings.Fields(bodies(wildcard.Take(2)...))
+				testkit.Equal(f, "the messages", strings.Join(slices.Sorted(slices.Values(got)), " "), "builds.new builds.old")
+				awaitUsed(f, 0, 0)
+			})
 		})
 	}
 }
