@@ -41,14 +41,16 @@ func openMessages(s *store.Store, root *root, chores chores) *messages {
 // shares counts the references to a message that went to several subscriptions: the live ones, and those of histories.
 type shares struct {
 	count, kept int
-	// expiredInto is a hash of the first queue to which a copy went as it expired, or 0.
-	expiredInto uint64
+	// expiredInto has hashes of the last queues to which copies went as they expired, the latest first.
+	expiredInto [4]uint64
 }
 
 func (s *shares) Code(c *codec.Coder) {
 	codec.Int(c, &s.count)
 	codec.Added(c, codec.Stepwise, &s.kept, codec.Int)
-	codec.Added(c, codec.Stepwise, &s.expiredInto, codec.Int)
+	for i := range s.expiredInto {
+		codec.Added(c, codec.Stepwise, &s.expiredInto[i], codec.Int)
+	}
 }
 
 // add stores and charges a message that so many queues are to hold.
@@ -124,16 +126,18 @@ func (ms *messages) reshare(ref *queue.Ref, dropped, added shares) {
 	}
 }
 
-// expireInto remembers one queue for each message. Subscriptions share one, or else each has its own.
+// expireInto remembers only a few queues for each message, as subscriptions share one or else each has its own.
 func (ms *messages) expireInto(ref *queue.Ref, to destination.Name) (repeated bool) {
 	hash := fnv.New64a()
 	hash.Write([]byte(to))
-	s := ms.shares.Edit(ref.ID)
-	if s.expiredInto == 0 {
-		s.expiredInto = hash.Sum64()
-		return false
+	recent := ms.shares.Edit(ref.ID).expiredInto[:]
+	at := slices.Index(recent, hash.Sum64())
+	if repeated = at >= 0; !repeated {
+		at = len(recent) - 1
 	}
-	return s.expiredInto == hash.Sum64()
+	copy(recent[1:], recent[:at])
+	recent[0] = hash.Sum64()
+	return repeated
 }
 
 // meterOf is what a message with these references is charged to.

@@ -47,7 +47,11 @@ func (q *Queue) expire(env *Env, key Key, ref Ref) {
 
 // buriedAlready reports whether another subscription's copy of an expired message has gone where this one would.
 func (q *Queue) buriedAlready(env *Env, ref *Ref, origin destination.Name, policy *Policy) bool {
-	return env.Stepwise() && q.Kind == Durable && ref.Is(Shared) && env.ExpireInto(*ref, deadLetterQueue(env, ref, origin, policy, ""))
+	if !env.Stepwise() || q.Kind != Durable || !ref.Is(Shared) {
+		return false
+	}
+	to := deadLetterQueue(env, ref, origin, policy, "")
+	return to != origin.DeadLetter() && env.ExpireInto(*ref, to)
 }
 
 func deadLetterQueue(env *Env, ref *Ref, origin destination.Name, policy *Policy, fallback destination.Name) destination.Name {
