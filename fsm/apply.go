@@ -65,6 +65,7 @@ func (m *Machine) Apply(entry Entry) (*Effects, error) {
 	m.queues.wakeWaitingFor(m.accounts.Callers.ServeReturned())
 	m.allow(dispatchSteps)
 	m.queues.dispatch(&m.digest)
+	m.accounts.Callers.ServeReturned() // what consumers in arrears gave back; the list must not outlast the entry
 	m.jobs.storeFresh()
 
 	m.caps.forget()

@@ -90,7 +90,7 @@ func (s *Subscribe) check(m *Machine, id queue.ConsumerID) *refusal.Error {
 	return m.ephemerals.check(destination.Destination{Name: destination.Name(s.Queue.PolicyName()), Topic: s.Kind != queue.Plain})
 }
 
-// Settle ends some of a consumer's leases, or none, and sets its credit in the same step.
+// Settle gives a verdict on some of a consumer's leases, or none, and sets its credit in the same step.
 type Settle struct {
 	Consumer uint64
 	Tags     []uint64
@@ -125,15 +125,19 @@ func (s *Settle) apply(m *Machine, from Address) {
 func (s *Settle) end(m *Machine, q *queue.Queue, c *queue.Consumer) (missing int) {
 	const few = 2
 	steps := len(s.Tags) * (1 + len(q.Policy().DeliveryQuotas))
-	if len(s.Tags) <= few || steps <= m.room.settles || !m.env.Stepwise() {
-		spent := m.env.Spent
+	promptly, spent := len(s.Tags) <= few || steps <= m.room.settles || !m.env.Stepwise(), m.env.Spent
+	switch {
+	case s.Ending.Verdict.Keeps():
+		missing = q.Fault(m.env, c, s.Tags, &s.Ending, promptly)
+	case promptly:
 		missing = q.Settle(m.env, c, s.Tags, &s.Ending)
-		m.room.settles -= m.env.Spent - spent
+	default:
+		leases, missing := q.SettleLater(c, s.Tags, &s.Ending)
+		m.queues.handBack(refOf(q), leases)
+		m.jobs.pay(steps)
 		return missing
 	}
-	leases, missing := q.SettleLater(c, s.Tags, &s.Ending)
-	m.queues.handBack(refOf(q), leases)
-	m.jobs.pay(steps)
+	m.room.settles -= m.env.Spent - spent
 	return missing
 }
 

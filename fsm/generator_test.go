@@ -39,6 +39,7 @@ var generators = []generator{
 	{12, (*world).publish},
 	{8, (*world).subscribe},
 	{12, (*world).settle},
+	{5, (*world).fault},
 	{6, (*world).pickSpots},
 	{6, (*world).acquire},
 	{5, (*world).changePolicy},
@@ -159,9 +160,19 @@ func (w *world) subscribe(owner uint64) fsm.Command {
 func (w *world) settle(owner uint64) fsm.Command {
 	id := w.consumer(owner)
 	return &fsm.Settle{Consumer: id.Number, Tags: w.takeTags(id), Credit: w.credit(), Ending: queue.Ending{
-		Verdict: pick(w, queue.Done, queue.Failed, queue.Verdict(w.IntN(int(queue.Returned)+1))), Started: w.oneIn(2),
+		Verdict: pick(w, queue.Done, queue.Failed, queue.Verdict(w.IntN(int(queue.Expired)+1))), Started: w.oneIn(2),
 		Took: w.delay(0, time.Second), Delay: w.delay(0, time.Second, time.Minute),
 		Reason: value(w, among("", "why"), longestKey[:512]), DeadLetter: pick(w, "", "", w.plainQueue()),
+	}}
+}
+
+// fault fails some of a consumer's leases, which it keeps.
+func (w *world) fault(owner uint64) fsm.Command {
+	id := w.consumer(owner)
+	held := w.leased[id]
+	tags := slices.Clone(held[:w.IntN(min(len(held), 10_000)+1)])
+	return &fsm.Settle{Consumer: id.Number, Tags: tags, Credit: w.credit(), Ending: queue.Ending{
+		Verdict: pick(w, queue.Faulted, queue.Repeated), Took: w.delay(0, time.Second),
 	}}
 }
 

@@ -80,6 +80,8 @@ func (h host) Deliver(c *queue.Consumer, lease *queue.Lease) {
 	h.m.effects.Deliveries = append(h.m.effects.Deliveries, Delivery{Consumer: c.ID, Tag: lease.Tag, Key: lease.Key, Ref: lease.Ref})
 }
 
+func (h host) Touch(c *queue.Consumer) { h.m.queues.consumers.Edit(c.ID) }
+
 // Move needs no room: the message is already paid for, and refusing would strand it.
 func (h host) Move(to destination.Name, key queue.Key, ref queue.Ref, at sat.Time) {
 	m := h.m

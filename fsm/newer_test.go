@@ -42,7 +42,7 @@ func TestACommandFromALaterReleaseStopsTheReplica(t *testing.T) {
 	change := func(text string) Command { return &ChangePolicy{Change: []byte(text)} }
 	for what, command := range map[string]Command{
 		"action":         &Manage{Queue: "jobs", Action: Redrive + 1},
-		"verdict":        &Settle{Ending: queue.Ending{Verdict: queue.Returned + 1}},
+		"verdict":        &Settle{Ending: queue.Ending{Verdict: queue.Repeated + 1}},
 		"queue kind":     &Subscribe{Queue: "jobs", Kind: queue.Subscriber + 1},
 		"result":         &Release{Result: limits.Abandoned + 1},
 		"level":          &RaiseLevel{Level: codec.Latest + 1},

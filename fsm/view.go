@@ -77,6 +77,12 @@ func (v View) SubscriptionsOf(subscriber string) []destination.Name {
 // Leased reports whether a consumer still holds a delivery.
 func (v View) Leased(ack Ack) bool { return v.m.queues.lease(ack) != nil }
 
+// Asking reports whether a lease awaits admission for another run.
+func (v View) Asking(ack Ack) bool {
+	lease := v.m.queues.lease(ack)
+	return lease != nil && lease.Asking()
+}
+
 // Locate finds a message's content, for a Reader to read later. An id alone will do, and the Reader then
 // gives the key of a message that is tracked.
 func (v View) Locate(held queue.Held) Located {

@@ -36,11 +36,7 @@ func (t *Ticket) Code(c *codec.Coder) {
 
 // admit charges a delivery from h's lane to its quotas, or arranges to wait for them.
 func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, admission) {
-	own, origin := Terms{q.Name, &q.policy}, q.originTerms(env, ref)
-	if env.Spend(len(q.policy.DeliveryQuotas)); origin != own {
-		env.Spend(len(origin.Policy.DeliveryQuotas))
-	}
-	permits, wait := env.Admit(own, origin, h.key, ref.Size)
+	permits, wait := env.charge(Terms{q.Name, &q.policy}, q.originTerms(env, ref), h.key, ref.Size)
 	q.Waiting = wait
 	if wait == nil {
 		return permits, admitted
@@ -62,6 +58,14 @@ func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, admission) {
 		q.retryAt = sat.Earliest(q.retryAt, wait.Until)
 	}
 	return nil, queueWaits
+}
+
+// charge is Admit, and pays its steps.
+func (e *Env) charge(own, origin Terms, key Key, size sat.Size) ([]Permit, *Wait) {
+	if e.Spend(len(own.Policy.DeliveryQuotas)); origin != own {
+		e.Spend(len(origin.Policy.DeliveryQuotas))
+	}
+	return e.Admit(own, origin, key, size)
 }
 
 // renewTicket ends a dispatch. A queue keeps its old place in line until it has been served.

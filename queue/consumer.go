@@ -48,6 +48,7 @@ type Lease struct {
 	Ref     Ref
 	At      sat.Time
 	Permits []Permit
+	stage   stage
 	ended   bool
 }
 
@@ -58,6 +59,7 @@ func (l *Lease) Code(c *codec.Coder) {
 	l.Ref.Code(c)
 	l.At.Code(c)
 	codec.Records(c, &l.Permits)
+	codec.Added(c, codec.Stepwise, &l.stage, func(c *codec.Coder, s *stage) { codec.Enum(c, s, readmitted) })
 }
 
 // Consumer is one reader of a queue, with its leases.
@@ -90,6 +92,7 @@ type Consumer struct {
 	bytes  sat.Size
 	// leaseWeight is the sum of theirs.
 	leaseWeight int
+	arrears     arrears
 }
 
 // Code lists the stored fields.
@@ -105,6 +108,7 @@ func (c *Consumer) Code(coder *codec.Coder) {
 	codec.Int(coder, &c.lastTag)
 	codec.Int(coder, &c.served)
 	c.codeLeases(coder)
+	c.arrears.code(coder)
 	codec.Added(coder, codec.Stepwise, &c.Client, codec.String)
 	codec.AddedRecords(coder, codec.Stepwise, &c.groups)
 }
@@ -122,6 +126,18 @@ func (c *Consumer) count(lease *Lease) {
 	c.held++
 	c.bytes.Add(lease.Ref.Size)
 	c.leaseWeight += lease.weight()
+	if lease.Asking() {
+		c.arrears.asking++
+	}
+}
+
+func (c *Consumer) uncount(lease *Lease) {
+	c.held--
+	c.bytes.Sub(lease.Ref.Size)
+	c.leaseWeight -= lease.weight()
+	if lease.Asking() {
+		c.arrears.asking--
+	}
 }
 
 // JoinedAfter reports whether it came later than a number from NewID was given out.
@@ -152,7 +168,7 @@ func (c *Consumer) Lease(tag uint64) *Lease {
 }
 
 func (c *Consumer) hasRoom() bool {
-	return (c.held < c.credit.Messages || c.claimsMore()) && c.bytes.Int64() < c.credit.Bytes
+	return (c.held < c.credit.Messages || c.claimsMore()) && c.bytes.Int64() < c.credit.Bytes && !c.arrears.any()
 }
 
 func (c *Consumer) idle() bool { return c.held < c.credit.Workers }
@@ -166,9 +182,7 @@ func (c *Consumer) closeGaps() {
 // drop removes a lease, and returns it.
 func (c *Consumer) drop(lease *Lease) Lease {
 	dropped := *lease
-	c.held--
-	c.leaseWeight -= lease.weight()
-	c.bytes.Sub(lease.Ref.Size)
+	c.uncount(lease)
 	*lease = Lease{Tag: lease.Tag, ended: true}
 	for len(c.leases) > 0 && c.leases[0].ended {
 		c.leases = c.leases[1:]
@@ -188,6 +202,7 @@ func (q *Queue) Attach(c *Consumer) {
 		q.leases.add(lease)
 	}
 	q.roster.add(c)
+	q.attachDebtor(c)
 }
 
 // SetCredit changes how much a consumer may hold from now on.

@@ -17,6 +17,7 @@ func (q *Queue) Dispatch(env *Env) {
 	if q.backlog.ready == 0 {
 		q.Waiting = nil
 	}
+	q.serveDebtors(env)
 	ticket, first, servedSoFar := q.Ticket, q.Counts.Delivered, q.lastServed
 	q.Ticket = Ticket{}
 	if !q.Paused && q.leases.comingBack == 0 {

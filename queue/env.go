@@ -79,6 +79,8 @@ type Host interface {
 	Return([]Permit, limits.Outcome)
 	// Deliver announces a new lease.
 	Deliver(*Consumer, *Lease)
+	// Touch comes before any other change to a consumer that no command has named.
+	Touch(*Consumer)
 	// Move hands a message to another queue, to be ready at the given time.
 	Move(to destination.Name, key Key, ref Ref, at sat.Time)
 	// Free drops a reference for good.

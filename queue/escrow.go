@@ -41,10 +41,11 @@ func (e *Escrow) Weight() int { return RecordWeight + len(e.holder.Client) + e.h
 // is done, and a coordinator that is away must not hold up a quota.
 func (q *Queue) Escrow(env *Env, c *Consumer, tags []uint64) *Escrow {
 	e := &Escrow{number: env.NewID(), holder: Consumer{ID: c.ID, Client: c.Client}}
-	q.takeLeases(c, tags, func(lease Lease) {
+	done := &Ending{Verdict: Done}
+	q.takeLeases(c, tags, done, func(lease Lease) {
 		env.Spend(1)
-		q.freePermits(env, &lease, &Ending{Verdict: Done})
-		lease.Permits = nil
+		q.freePermits(env, &lease, lease.outcome(done))
+		lease.Permits, lease.stage = nil, firstRun
 		e.holder.leases = append(e.holder.leases, lease)
 		e.holder.count(&lease)
 	})

@@ -65,6 +65,7 @@ func (q *Queue) Detach(env *Env, c *Consumer, d Departure) *Handback {
 	if q.roster.remove(env, c); q.awaited == c.ID {
 		q.awaitedUntil = sat.Time{}
 	}
+	q.removeDebtor(c)
 	h := c.Abandon()
 	h.backlog, h.died, h.seen, h.started = q.backlog.id, d.Died, d.Seen, d.Started
 	q.leases.addHandback(h)
@@ -74,7 +75,7 @@ func (q *Queue) Detach(env *Env, c *Consumer, d Departure) *Handback {
 // SettleLater is Settle for more leases than there are steps.
 func (q *Queue) SettleLater(c *Consumer, tags []uint64, ending *Ending) (h *Handback, missing int) {
 	h = &Handback{holder: Consumer{Client: c.Client}, backlog: q.backlog.id, ending: *ending}
-	missing = q.takeLeases(c, tags, func(lease Lease) {
+	missing = q.takeLeases(c, tags, ending, func(lease Lease) {
 		h.holder.leases = append(h.holder.leases, lease)
 		h.holder.count(&lease)
 	})
@@ -114,7 +115,7 @@ func (q *Queue) Finish(env *Env, h *Handback) (done bool) {
 func (h *Handback) Forfeit(env *Env) (done bool) {
 	for h.Len() > 0 && env.Step() {
 		lease := h.pop()
-		lease.returnPermits(env, &h.ending)
+		lease.returnPermits(env, lease.outcome(&h.ending))
 		env.Free(lease.Ref)
 	}
 	return h.Len() == 0

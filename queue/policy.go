@@ -32,6 +32,8 @@ type Policy struct {
 	Backoff     time.Duration
 	MaxBackoff  time.Duration
 	RetryQueue  string
+	// SetsRetries says that one of those four was given. A JMS client's poison ack is then only a failed attempt.
+	SetsRetries bool
 	// DeadLetter is empty when no pattern names one.
 	DeadLetter  string
 	DedupWindow time.Duration

@@ -65,6 +65,8 @@ type Queue struct {
 	policy  Policy
 	roster  roster
 	leases  ledger
+	// debtors are the consumers that have arrears, in their turns.
+	debtors []*Consumer
 	// During a dispatch, unserved holds the selective consumers that had their turn and nothing to take.
 	unserved []*Consumer
 }

@@ -12,11 +12,11 @@ import (
 // fail spends an attempt. A message in a retry queue is judged by the policy of the queue
 // it came from, so the two need not be set up alike.
 func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
-	q.Counts.Failed++
 	ref.Failures = min(ref.Failures, math.MaxInt32-1) + 1
 	origin, policy := q.origin(env, &ref)
 	retryAt := env.Now.Add(backoff(policy, ref.ID, ref.Failures))
-	spent := ending.Verdict == Hopeless || policy.MaxAttempts > 0 && int(ref.Failures) >= policy.MaxAttempts
+	verdict := ending.Verdict.under(env, policy)
+	spent := verdict == Hopeless || policy.MaxAttempts > 0 && int(ref.Failures) >= policy.MaxAttempts
 	retryQueue := destination.Name(policy.RetryQueue)
 	dead := ref.IsDead()
 	if !dead && env.Stepwise() {
@@ -25,7 +25,7 @@ func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 	switch {
 	case spent && !dead: // a dead letter has nowhere further to go
 		q.bury(env, key, ref, ending.why(), ending.DeadLetter)
-	case ending.Verdict == Returned:
+	case verdict == Returned:
 		q.restore(env, key, ref)
 	case !dead && retryQueue != "" && retryQueue != q.Name && q.Kind != Subscriber:
 		ref.Note = newNote(env, origin, &ref, ending.why())

@@ -21,9 +21,36 @@ const (
 	Released
 	Postponed
 	KeyPostponed
-	// Returned is Failed with no backoff and no retry queue.
+	// Returned is Failed with no backoff and no retry queue, unless a policy sets retries.
 	Returned
+	// The rest came with the level Stepwise. Rejected is Failed where a policy sets retries, and else Hopeless.
+	Rejected
+	// Expired is for a message whose time to live ended in its consumer's buffer.
+	Expired
+	// These two leave the lease with its consumer; see repeat.go. Faulted is a failed run, and Repeated one
+	// that another is to follow.
+	Faulted
+	Repeated
 )
+
+// Keeps reports whether the lease goes on.
+func (v Verdict) Keeps() bool { return v >= Faulted }
+
+// Fails reports whether a handler has failed.
+func (v Verdict) Fails() bool {
+	return v == Failed || v == Hopeless || v == Returned || v == Rejected || v.Keeps()
+}
+
+// under is what a verdict comes to by a policy.
+func (v Verdict) under(env *Env, policy *Policy) Verdict {
+	switch {
+	case (v == Rejected || v == Returned) && policy.SetsRetries && env.Stepwise():
+		return Failed
+	case v == Rejected:
+		return Hopeless
+	}
+	return v
+}
 
 // Ending is a verdict with its particulars.
 type Ending struct {
@@ -44,7 +71,9 @@ func (e *Ending) why() why { return why{e.Reason, e.cause} }
 
 // Code lists the stored fields.
 func (e *Ending) Code(c *codec.Coder) {
-	codec.Enum(c, &e.Verdict, Returned)
+	if codec.Enum(c, &e.Verdict, Repeated); e.Verdict > Returned {
+		c.Require(codec.Stepwise)
+	}
 	codec.Bool(c, &e.Started)
 	codec.Int(c, &e.Took)
 	codec.Int(c, &e.Delay)
@@ -54,7 +83,7 @@ func (e *Ending) Code(c *codec.Coder) {
 
 // Settle ends the leases with the given tags, and counts those that had ended already.
 func (q *Queue) Settle(env *Env, c *Consumer, tags []uint64, ending *Ending) (missing int) {
-	missing = q.takeLeases(c, tags, func(lease Lease) {
+	missing = q.takeLeases(c, tags, ending, func(lease Lease) {
 		if c.Selective && ending.Verdict != Done {
 			// If it is going back to its place, later picks must not pass it.
 			c.addPick(Spot{lease.Key, lease.Ref.Priority, lease.Ref.Place})
@@ -66,10 +95,13 @@ func (q *Queue) Settle(env *Env, c *Consumer, tags []uint64, ending *Ending) (mi
 	return missing
 }
 
-func (q *Queue) takeLeases(c *Consumer, tags []uint64, take func(Lease)) (missing int) {
+func (q *Queue) takeLeases(c *Consumer, tags []uint64, ending *Ending, take func(Lease)) (missing int) {
 	q.roster.willing.Delete(c)
 	for _, tag := range tags {
 		if lease := c.Lease(tag); lease != nil {
+			if ending.Verdict == Done {
+				q.countRun(c, lease)
+			}
 			take(c.drop(lease))
 		} else {
 			missing++
@@ -89,8 +121,13 @@ func (q *Queue) end(env *Env, lease *Lease, ending *Ending, client string) {
 	switch ending.Verdict {
 	case Done:
 		q.finish(env, key, ref, client)
-	case Failed, Hopeless, Returned:
+	case Failed, Hopeless, Returned, Rejected:
+		if lease.stage == firstRun { // or else Fault has counted it
+			q.Counts.Failed++
+		}
 		q.fail(env, key, ref, ending)
+	case Expired:
+		q.expire(env, key, ref)
 	case Released:
 		q.restore(env, key, ref)
 	case Postponed:
@@ -104,38 +141,39 @@ func (q *Queue) end(env *Env, lease *Lease, ending *Ending, client string) {
 
 // uncountLease frees the lease's key and its permits.
 func (q *Queue) uncountLease(env *Env, lease *Lease, ending *Ending) {
-	key := lease.Key
 	if q.leases.remove(lease); q.leases.busy != nil {
-		q.backlog.wake(env, key)
+		q.backlog.wake(env, lease.Key)
 	}
-	q.freePermits(env, lease, ending)
+	q.freePermits(env, lease, lease.outcome(ending))
 }
 
-func (q *Queue) freePermits(env *Env, lease *Lease, ending *Ending) {
-	lease.returnPermits(env, ending)
+func (q *Queue) freePermits(env *Env, lease *Lease, outcome limits.Outcome) {
+	lease.returnPermits(env, outcome)
 	if slices.ContainsFunc(lease.Permits, func(p Permit) bool { return p.Key == string(lease.Key) }) {
 		q.backlog.unthrottle(env, lease.Key)
 	}
 }
 
-func (l *Lease) returnPermits(env *Env, ending *Ending) {
+func (l *Lease) returnPermits(env *Env, outcome limits.Outcome) {
 	if len(l.Permits) > 0 {
 		env.Spend(len(l.Permits))
-		env.Return(l.Permits, limits.Outcome{Result: ending.result(), Took: ending.Took, Began: l.At})
+		env.Return(l.Permits, outcome)
 	}
 }
 
-// result is what the ending says of the health of whatever the handler calls. A hopeless
-// message is at fault itself, so it says nothing.
-func (e *Ending) result() limits.Result {
-	switch e.Verdict {
-	case Done:
-		return limits.Succeeded
-	case Failed, Returned:
-		return limits.Failed
-	default:
-		return limits.Abandoned
+// outcome is what an ending says of the health of whatever the handler calls. A hopeless message is at fault
+// itself, so it says nothing. Nor does one that is given up after it was admitted for another run.
+func (l *Lease) outcome(e *Ending) limits.Outcome {
+	outcome := limits.Outcome{Result: limits.Abandoned, Took: e.Took, Began: l.At}
+	switch {
+	case !l.stage.admitted(): // any permits are still those of the run that failed
+		outcome.Result = limits.Failed
+	case e.Verdict == Done:
+		outcome.Result = limits.Succeeded
+	case e.Verdict.Fails() && e.Verdict != Hopeless && l.stage == firstRun:
+		outcome.Result = limits.Failed
 	}
+	return outcome
 }
 
 // putOff makes a message wait. In an ordered queue nothing of its key may pass it meanwhile.

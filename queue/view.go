@@ -82,6 +82,9 @@ func (v View) IsReady(key Key, ref *Ref) bool {
 // Returning counts the leases that have ended, and whose messages are on their way back.
 func (v View) Returning() int64 { return v.q.Returning() }
 
+// Consumers counts them.
+func (v View) Consumers() int { return len(v.q.roster.all) }
+
 // HasConsumer reports whether the consumer reads this queue.
 func (v View) HasConsumer(id ConsumerID) bool { return v.q.roster.all[id] != nil }
 

@@ -82,6 +82,9 @@ func WeighConsumer(_ int, c *Consumer) int {
 	for i := range c.picks {
 		weight += 8 + len(c.picks[i].Key)
 	}
+	for i := range c.arrears.debts {
+		weight += c.arrears.debts[i].weight()
+	}
 	return weight
 }
 

@@ -67,6 +67,7 @@ func (q *Queue) policy(name string) queue.Policy {
 	}
 	q.bind(resolving, &p)
 
+	p.SetsRetries = q.MaxAttempts != nil || q.Backoff != nil || q.MaxBackoff != nil || p.RetryQueue != ""
 	if q.MaxBackoff == nil {
 		p.MaxBackoff = max(p.MaxBackoff, p.Backoff)
 	}

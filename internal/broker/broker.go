@@ -50,6 +50,7 @@ type Broker struct {
 	// holders has the consumers that hold messages, and readers each consumer under each of its queues.
 	holders    rotation[*consumer]
 	readers    *btree.BTreeG[reader]
+	crowds     crowds
 	merges     merges
 	selections selections
 	scans      scans
@@ -67,6 +68,7 @@ func New(config Config, r *replica.Replica, a *auth.Authenticator, recorder Reco
 		sessions:   sessions{all: map[*Session]struct{}{}, byUser: map[string]int{}},
 		memory:     newMemory(config),
 		consumers:  map[uint64]*consumer{},
+		crowds:     crowds{},
 		merges:     merges{sources: map[uint64]*source{}},
 		readers:    btree.NewG(32, reader.before),
 		selections: selections{byNumber: map[uint64]*selection{}, byQueue: map[destination.Name][]*selection{}},

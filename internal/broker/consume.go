@@ -74,7 +74,7 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 			c.subscribe(name, kind, traits)
 		}
 		if refused == nil {
-			s.consumers[id], b.consumers[c.number] = c, c
+			s.consumers[id], b.consumers[c.number], c.crowd = c, c, b.crowds.join(&sub)
 		}
 		return refused
 	})
@@ -167,7 +167,7 @@ func (s *Session) Settle(request Request, st *Settlement) {
 			return nil
 		case c == nil:
 			return fsm.LeasesExpired(max(len(st.Tags), 1))
-		case st.Verdict > Returned:
+		case st.Verdict > Expired:
 			return refusal.New(refusal.BadRequest, "there is no verdict %d", st.Verdict)
 		}
 		if st.DeadLetter != "" {
@@ -189,6 +189,18 @@ func (s *Session) Renew(id ConsumerID) {
 	defer s.broker.replica.Unlock()
 	if c := s.consumers[id]; c != nil {
 		c.renewedAt = s.broker.replica.Now()
+	}
+}
+
+// Hint passes on what a transport has learnt of a consumer that is not paced.
+func (s *Session) Hint(id ConsumerID, hint Hint) {
+	s.broker.replica.Lock()
+	defer s.broker.replica.Unlock()
+	if c := s.consumers[id]; c != nil && !c.paced {
+		c.hinted(hint, c.len() >= c.credit.Messages || c.bytes >= c.credit.Bytes, s.broker.replica.Now())
+		if hint >= Hungry {
+			c.widen()
+		}
 	}
 }
 

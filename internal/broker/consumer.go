@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
@@ -38,6 +39,9 @@ type consumer struct {
 	standby []notice
 	pace
 	work work
+	// crowd is nil unless it names its process.
+	crowd        *crowd
+	readmissions []*readmission
 	// credit is what the log was last told.
 	credit    queue.Credit
 	renewedAt int64
@@ -72,7 +76,7 @@ func (c *consumer) hold(h holding, d *fsm.Delivery) {
 func (c *consumer) sent(tag uint64) {
 	h := c.find(tag)
 	h.since, h.alone = c.session.broker.replica.Now(), c.oldest().tag == tag
-	c.lastSent = tag
+	h.sentAt, c.lastSent = h.since, tag
 	if c.feed != nil && tag == c.lastTag {
 		c.feed.refill()
 	}
@@ -101,7 +105,10 @@ func (c *consumer) settle(request Request, st *Settlement) {
 		command.Ending.Started = command.Ending.Started || h.tag <= c.taken
 		command.Ending.Took = max(command.Ending.Took, time.Duration(b.replica.Now()-h.since))
 	}
-	c.work.record(ended, st.Verdict, command.Ending.Reason, c.credit.Workers, b.replica.Now())
+	if b.replica.State().Level() < codec.Stepwise && st.Verdict > Returned {
+		command.Ending.Verdict = Hopeless
+	}
+	c.recordWork(ended, st.Verdict, command.Ending.Reason)
 	if st.Verdict == Released {
 		slices.Reverse(command.Tags) // newest first, so that each returns to the very head
 		c.released()
@@ -132,6 +139,7 @@ func (c *consumer) settle(request Request, st *Settlement) {
 
 // finished is for the acks of a transaction, which reach the log with it and not through tell.
 func (c *consumer) finished(ended []holding, backlogged bool, now int64, slack time.Duration) {
+	c.recordWork(ended, Done, "")
 	c.pace.finished(ended, backlogged, now, slack)
 	c.recordAttempts(ended, Done)
 }
@@ -214,5 +222,7 @@ func (c *consumer) remove() {
 	delete(c.session.broker.consumers, c.number)
 	c.session.broker.readers.Delete(reader{c.queue, c})
 	c.session.broker.selections.end(c.number)
-	c.holdings, c.standby = holdings{}, nil
+	c.session.broker.crowds.leave(c.crowd)
+	c.holdings, c.standby, c.crowd = holdings{}, nil, nil
+	c.followReadmissions()
 }

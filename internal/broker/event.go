@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"time"
+
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -49,6 +51,9 @@ type Delivery struct {
 	Tag uint64
 	// Queue is the queue or subscription that it was read from.
 	Queue destination.Name
+	// Retried says that it comes again under a policy that sets retries, after this Backoff.
+	Retried bool
+	Backoff time.Duration
 	message.Delivery
 }
 

@@ -34,6 +34,8 @@ type holding struct {
 	size int64
 	// since is when it was started or, until then, when it was sent.
 	since int64
+	// sentAt is when it was sent, or when its consumer was free to run it again.
+	sentAt int64
 	// alone says that it was sent to a consumer that held nothing older.
 	alone bool
 	gap   bool
@@ -42,6 +44,8 @@ type holding struct {
 	leaseTag uint64
 	// behind is how many others were running when it was started.
 	behind int32
+	// faults counts the runs that have failed while the consumer kept it.
+	faults int32
 	// failures, id and key are its message's.
 	failures int32
 	id       uint64

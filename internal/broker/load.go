@@ -32,10 +32,14 @@ type load struct {
 	// event is its index in the batch.
 	event   int
 	missing bool
+	retried bool
+	backoff time.Duration
 }
 
 func (ls *loads) add(state fsm.View, n *notice, event int) {
-	ls.each = append(ls.each, load{consumer: n.consumer, tag: n.tag, queue: n.consumer.queueOf(n.tag), event: event})
+	l := load{consumer: n.consumer, tag: n.tag, queue: n.consumer.queueOf(n.tag), event: event}
+	l.backoff, l.retried = backoffOf(state, n)
+	ls.each = append(ls.each, l)
 	ls.located = append(ls.located, state.Locate(queue.Held{Key: n.key, Ref: n.ref}))
 }
 
@@ -51,7 +55,7 @@ func (ls *loads) fill(r *replica.Replica, events []Event) []Event {
 			return
 		}
 		c := l.consumer
-		*d = Delivery{Consumer: c.id, Tag: l.tag, Queue: l.queue, Delivery: *stored}
+		*d = Delivery{Consumer: c.id, Tag: l.tag, Queue: l.queue, Retried: l.retried, Backoff: l.backoff, Delivery: *stored}
 		if c.filter == nil || c.selective || c.filter(d) {
 			events[l.event] = d
 			filled++

@@ -23,6 +23,25 @@ const (
 	steadyStallAfter = time.Second
 	// burstGap is how close together acks must come to count as one batch.
 	burstGap = time.Millisecond
+	// A consumer is slow if a message takes it slowSlacks times the slack. It gains too little from a buffer.
+	slowSlacks = 10
+	// faultStallAfter is longer than the second that a JMS client waits before it runs a message again.
+	faultStallAfter = 2 * time.Second
+)
+
+// Hint is something that a transport has learnt of a consumer that is not paced.
+type Hint uint8
+
+// The hints.
+const (
+	// Silent takes back Vocal.
+	Silent Hint = iota
+	// Vocal promises a Hungry whenever the consumer has run dry, so its silence means that it is busy.
+	Vocal
+	// Hungry says that the consumer has just found its buffer empty.
+	Hungry
+	// Impatient is Hungry for one that will not wait for a trip through the log. Its buffer is kept full from then on.
+	Impatient
 )
 
 // slack is how long a delivery may wait in a buffer: long enough to cover its replacement's
@@ -61,10 +80,14 @@ type pace struct {
 	perMessage time.Duration
 	// probes counts those since the latest ack, and unprobed is ahead before them.
 	probes, unprobed int
+	// faulty says that its latest word was of a failed run.
+	faulty bool
+	// polls is that of its subscription, and the other two come from hints.
+	polls, vocal, impatient bool
 }
 
 func newPace(sub *Subscription, prefetch int, kind queue.Kind, now int64) pace {
-	p := pace{prefetch: prefetch, paced: sub.Paced, fixed: kind == queue.Subscriber || sub.Browse, progressedAt: now}
+	p := pace{prefetch: prefetch, paced: sub.Paced, polls: sub.Polls, fixed: kind == queue.Subscriber || sub.Browse, progressedAt: now}
 	p.idle, p.reach = min(max(sub.Idle, 0), maxPrefetch), prefetch
 	p.steer(0)
 	return p
@@ -75,7 +98,7 @@ func (p *pace) steer(by int) {
 	switch {
 	case p.fixed && p.paced:
 		floor = subscriberAhead
-	case p.fixed:
+	case p.fixed, p.impatient:
 		floor = p.prefetch
 	case !p.paced:
 		floor = max(1, p.burst, p.lastBurst)
@@ -133,17 +156,16 @@ func (p *pace) finished(ended []holding, backlogged bool, now int64, slack time.
 	}
 	p.burst += len(ended)
 	last := ended[len(ended)-1]
-	took := time.Duration(now - last.since)
+	took := time.Duration(now - last.sentAt)
 	p.perMessage = min(took, time.Duration(now-p.finishedAt)) / time.Duration(len(ended))
-	p.finishedAt = now
-	if p.probes > 0 {
-		p.ahead, p.probes = p.unprobed, 0 // if it was waiting for a batch, burst now says so
-	}
+	p.heard(now, false) // if it was waiting for a batch, burst now says so
 
 	if last.alone || took < p.quickest || p.quickest == 0 {
 		p.quickest = took
 	}
 	switch buffered := took - p.quickest; {
+	case p.polls && p.perMessage > slowSlacks*slack:
+		p.steer(-p.ahead)
 	case buffered < slack/2 && backlogged:
 		p.steer(len(ended))
 	case buffered > slack+p.quickest:
@@ -153,23 +175,62 @@ func (p *pace) finished(ended []holding, backlogged bool, now int64, slack time.
 	}
 }
 
-// probe sends a full and silent consumer twice as much. It may be slow, but it may as well be
-// waiting to ack a batch, and then nothing else would ever get it going. Each probe waits
-// longer than the last, since what a slow one is sent cannot be taken back.
-func (p *pace) probe(activeAt, now int64) bool {
+// heard ends a silence, and takes back what the probes have added.
+func (p *pace) heard(now int64, faulty bool) {
+	if p.finishedAt, p.faulty = now, faulty; p.probes > 0 {
+		p.ahead, p.probes = p.unprobed, 0
+	}
+}
+
+// faulted leaves room for one message beside the one that has failed, as some clients go on meanwhile.
+func (p *pace) faulted(now int64) {
+	if !p.paced {
+		p.heard(now, true)
+		p.steer(max(2-p.ahead, 0))
+	}
+}
+
+// stalled reports whether a full consumer has been silent for long enough to be probed. Each probe
+// waits longer than the last, since what a slow one is sent cannot be taken back.
+func (p *pace) stalled(sentAt, now int64) bool {
 	patience := max(stallAfter, 2*p.quickest, 2*p.perMessage)
-	if p.burst == 1 && p.lastBurst <= 1 {
+	switch {
+	case p.vocal:
+		return false
+	case p.faulty:
+		patience = max(patience, faultStallAfter)
+	case p.burst == 1 && p.lastBurst <= 1:
 		patience = max(patience, steadyStallAfter)
 	}
-	if now-max(activeAt, p.progressedAt) < int64(patience)*int64(p.probes+1) {
-		return false
-	}
+	return now-max(sentAt, p.finishedAt, p.progressedAt) >= int64(patience)*int64(p.probes+1)
+}
+
+// probe sends a consumer twice as much. It may be slow, but it may as well be waiting to ack a batch, and then
+// nothing else would ever get it going. One that polls may be about to empty its buffer and give up. If it is
+// alone, and so expects the whole queue, it gets its whole prefetch unless it has been seen to take time over a message.
+func (p *pace) probe(alone bool, now int64) {
 	if p.probes++; p.probes == 1 {
 		p.unprobed = p.ahead
 	}
 	p.progressedAt = now
+	if p.polls && alone && !p.faulty && (p.finishedAt == 0 || p.burst > 1 && p.perMessage < burstGap) {
+		p.steer(p.reach)
+	}
 	p.steer(p.ahead)
-	return true
+}
+
+func (p *pace) hinted(hint Hint, full bool, now int64) {
+	switch hint {
+	case Silent, Vocal:
+		p.vocal = hint == Vocal
+	case Hungry:
+		if full {
+			p.probe(false, now)
+		}
+	case Impatient:
+		p.impatient = true
+		p.steer(0)
+	}
 }
 
 // recall holds until the consumer next starts or releases something, so it is asked only once.

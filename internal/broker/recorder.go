@@ -35,6 +35,8 @@ type Attempt struct {
 	Failures int
 	RetryIn  time.Duration
 	Last     bool
+	// Told says that this is only the end of a message whose failure has been told already.
+	Told bool
 }
 
 func (c *consumer) browses() bool {
@@ -49,7 +51,7 @@ func (n *notice) recordWait() {
 }
 
 func (c *consumer) recordAttempts(ended []holding, verdict Verdict) {
-	if verdict == Released || c.browses() {
+	if verdict == Released || verdict == Expired || c.browses() {
 		return
 	}
 	b := c.session.broker
@@ -59,9 +61,14 @@ func (c *consumer) recordAttempts(ended []holding, verdict Verdict) {
 		if h.source != nil {
 			a.Queue = h.source.queue
 		}
-		if verdict == Failed || verdict == Hopeless || verdict == Returned {
-			wait, again := b.replica.State().PolicyOf(a.Queue).RetryIn(h.id, h.failures+1)
-			a.Failures, a.RetryIn, a.Last = int(h.failures)+1, wait, !again || verdict == Hopeless
+		switch {
+		case verdict.Keeps():
+			a.Failures = int(h.failures+h.faults) + 1
+		case verdict.Fails():
+			policy := b.replica.State().PolicyOf(a.Queue)
+			wait, again := policy.RetryIn(h.id, h.failures+1)
+			a.Failures, a.RetryIn, a.Told = int(h.failures+max(h.faults, 1)), wait, h.faults > 0
+			a.Last = !again || verdict == Hopeless || verdict == Rejected && !policy.SetsRetries
 		}
 		b.recorder.Attempted(a)
 	}

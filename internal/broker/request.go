@@ -104,6 +104,11 @@ type Subscription struct {
 	Paced bool
 	// Idle is the first Progress.Idle.
 	Idle int
+	// Process names the client's process, if that has a consumer for each of its threads.
+	Process string
+	// Polls says that the client may look into its buffer without a word, and take an empty one for an empty queue.
+	// Such a client works on one message at a time.
+	Polls bool
 
 	// Filter, if not nil, picks the messages that it wants. The others stay for other
 	// consumers, or are dropped if the subscription is its own: one that is not durable, or
@@ -148,7 +153,9 @@ const (
 	Released     = queue.Released     // back to its place at once, no attempt spent
 	Postponed    = queue.Postponed    // back after Delay, no attempt spent
 	KeyPostponed = queue.KeyPostponed // back to its place, and its whole key waits for Delay
-	Returned     = queue.Returned     // spends an attempt, but is back in its place at once
+	Returned     = queue.Returned     // spends an attempt, but is back in its place at once unless a policy sets retries
+	Rejected     = queue.Rejected     // Failed if a policy sets retries, and else Hopeless
+	Expired      = queue.Expired      // its time to live ended before it was started
 )
 
 // Settlement ends deliveries.

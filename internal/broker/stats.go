@@ -41,6 +41,10 @@ type ConsumerStats struct {
 	// Oldest is the id of the first message that it holds, which it has had for HeldFor.
 	Oldest  uint64
 	HeldFor time.Duration
+	// HeldBack says that it waits for a quota or a breaker to admit another run of a message that has failed.
+	HeldBack bool
+	// Crowd is nil unless it names its process, and that has finished some messages.
+	Crowd *CrowdStats
 	WorkStats
 }
 
@@ -58,12 +62,24 @@ func (r reader) before(other reader) bool {
 func (b *Broker) ConsumersOf(name destination.Name, limit int) (found []ConsumerStats) {
 	b.replica.Lock()
 	defer b.replica.Unlock()
+	members, busy := map[*crowd][]int{}, map[*crowd]int{}
 	b.readers.AscendGreaterOrEqual(reader{name, new(consumer)}, func(r reader) bool {
-		if r.queue == name {
-			found = append(found, r.stats(b.replica.Now()))
+		if r.queue != name {
+			return false
 		}
-		return r.queue == name && len(found) < limit
+		if r.crowd != nil {
+			members[r.crowd] = append(members[r.crowd], len(found))
+			busy[r.crowd] += min(r.len(), 1)
+		}
+		found = append(found, r.stats(b.replica.Now()))
+		return len(found) < limit
 	})
+	for crowd, indexes := range members {
+		stats := crowd.stats(busy[crowd], b.replica.Now())
+		for _, i := range indexes {
+			found[i].Crowd = stats
+		}
+	}
 	return found
 }
 
@@ -72,6 +88,7 @@ func (c *consumer) stats(now int64) ConsumerStats {
 		Login: &c.session.identity.Login, Paced: c.paced, Selective: c.selective, Prefetch: c.prefetch,
 		Workers: c.takenCount + c.idle, Running: c.takenCount, WorkStats: c.work.stats(now),
 	}
+	s.HeldBack = len(c.readmissions) > 0
 	if c.session.connection {
 		s.Connection = c.session.connectionID()
 	}

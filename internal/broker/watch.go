@@ -20,6 +20,7 @@ func (c *consumer) keepWatch() {
 // the consumer is to be watched further.
 func (c *consumer) watch() bool {
 	b := c.session.broker
+	c.followReadmissions()
 	if c.watched = c.len() > 0; !c.watched {
 		return false
 	}
@@ -40,13 +41,19 @@ func (c *consumer) watch() bool {
 		c.returnStandby()
 		c.session.send(&Recall{Consumer: c.id})
 		c.updateCredit()
-	case !c.paced && c.full() && c.backlogged() && c.probe(max(c.newest().since, c.finishedAt), b.replica.Now()):
-		if c.bytes >= c.credit.Bytes {
-			c.extraBytes += bufferBytes
-		}
-		c.updateCredit()
+	case !c.paced && c.full() && c.backlogged() && len(c.readmissions) == 0 && c.stalled(c.newest().since, b.replica.Now()):
+		c.probe(q.Consumers() == 1, b.replica.Now())
+		c.widen()
 	}
 	return true
+}
+
+// widen follows a probe.
+func (c *consumer) widen() {
+	if c.bytes >= c.credit.Bytes {
+		c.extraBytes += bufferBytes
+	}
+	c.updateCredit()
 }
 
 func (c *consumer) full() bool {

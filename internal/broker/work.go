@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"math"
 	"time"
 )
@@ -18,6 +19,7 @@ const (
 type work struct {
 	earlier, latest attempts
 	ever            attempts
+	endedAt         int64
 
 	// firstTook sums the times of the attempts that were among the first, and firstPlaces their
 	// places, counted from 1.
@@ -50,13 +52,34 @@ func (w *work) advance(now int64) {
 	}
 }
 
-func (w *work) record(ended []holding, verdict Verdict, reason string, workers int, now int64) {
-	switch {
-	case len(ended) == 0 || verdict == Released:
+// recordWork comes before the pace hears of the same verdict.
+func (c *consumer) recordWork(ended []holding, verdict Verdict, reason string) {
+	if len(ended) == 0 || verdict == Released || verdict == Expired {
 		return
+	}
+	w, last, now := &c.work, &ended[len(ended)-1], c.session.broker.replica.Now()
+	if verdict.Fails() && !verdict.Keeps() && last.faults > 0 { // its failure has been recorded
+		if verdict == Rejected {
+			w.lastFailure = reason
+		}
+		return
+	}
+	// One thread begins each message as it ends the one before, so the wait in its buffer is no part of the work.
+	own := time.Duration(now - max(w.endedAt, ended[0].sentAt))
+	c.crowd.finished(time.Duration(now-cmp.Or(w.endedAt, last.sentAt)), own, now)
+	batch := w.record(ended, verdict, reason, c.credit.Workers, now)
+	if c.polls {
+		batch.took = own.Seconds()
+	}
+	w.ever.add(batch)
+	w.endedAt = now
+}
+
+func (w *work) record(ended []holding, verdict Verdict, reason string, workers int, now int64) attempts {
+	switch {
 	case verdict == Done:
 		w.failures = 0
-	case verdict == Failed || verdict == Hopeless || verdict == Returned:
+	case verdict.Fails():
 		w.failures, w.lastFailure = w.failures+int64(len(ended)), reason
 	}
 	batch, first := attempts{count: int64(len(ended))}, int32(max(workers/firstShare, 1))
@@ -73,7 +96,7 @@ func (w *work) record(ended []holding, verdict Verdict, reason string, workers i
 	}
 	w.advance(now)
 	w.latest.add(batch)
-	w.ever.add(batch)
+	return batch
 }
 
 // WorkStats is how a consumer's attempts have gone.

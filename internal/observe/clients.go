@@ -60,7 +60,15 @@ func (o *Observer) describeConsumer(c *broker.ConsumerStats) explain.Consumer {
 	if c.Connection.Serial != 0 {
 		connection = c.Connection.String()
 	}
+	var crowd *explain.Crowd
+	if s := c.Crowd; s != nil {
+		crowd = &explain.Crowd{
+			Process: s.Process, Busy: s.Busy, Finishes: s.Finishes, Bunched: s.Bunched,
+			Work: in(s.Work), Gap: in(s.Gap), Silence: in(s.Silence), Early: s.Early,
+		}
+	}
 	return explain.Consumer{
+		Crowd: crowd, HeldBack: c.HeldBack,
 		Connection: connection, Oldest: c.Oldest, HeldFor: in(c.HeldFor),
 		Client: o.describeClient(c.Login), Paced: c.Paced, Selective: c.Selective, Prefetch: c.Prefetch, MaxUnacked: c.MaxUnacked,
 		Workers: c.Workers, Running: c.Running, Buffered: c.Buffered, RunningFor: in(c.RunningFor), BufferedFor: in(c.BufferedFor),

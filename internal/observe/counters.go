@@ -86,7 +86,9 @@ func (c *Counters) Delivered(from destination.Name, waited time.Duration) {
 func (c *Counters) Attempted(a broker.Attempt) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.timings.of(a.Queue).Handling.add(a.Took)
+	if !a.Told {
+		c.timings.of(a.Queue).Handling.add(a.Took)
+	}
 	c.failures.add(&a)
 }
 

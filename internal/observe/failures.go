@@ -59,7 +59,7 @@ func (fs failures) add(a *broker.Attempt) {
 		until += int64(min(a.RetryIn, 24*time.Hour))
 	}
 	putBounded(q.messages, a.ID, failedMessage{a.Key, a.Failures, a.Last, until})
-	if run := q.keys[a.Key]; a.Key != "" {
+	if run := q.keys[a.Key]; a.Key != "" && !a.Told {
 		putBounded(q.keys, a.Key, failedKey{run.failures + 1, max(run.until, until)})
 	}
 }

@@ -870,6 +870,19 @@ components:
               turn_seconds: {type: number, description: "The time of an attempt among few, divided by its place among them"}
               failures: {type: integer, format: int64, description: Since its last ack}
               last_failure: *text
+              held_back: {type: boolean, description: Its rollback waits for a delivery quota or a breaker}
+              crowd:
+                type: object
+                description: The consumers that its process has on the queue, if it speaks OpenWire or STOMP
+                properties:
+                  process: *text
+                  busy: {type: integer, description: Those that hold a message}
+                  finishes: {type: integer, description: How many of their latest finishes are counted}
+                  bunched: {type: integer, description: Those that came within a third of the mean gap}
+                  work_seconds: {type: number, description: The mean time that they took}
+                  gap_seconds: {type: number, description: The mean time between them}
+                  silence_seconds: {type: number, description: The time since the last}
+                  early: {type: integer, format: int64, description: How often one finished well before a round of all was over}
         blocked:
           type: array
           description: Producers that wait for room, and the latest to be refused it

@@ -39,6 +39,8 @@ type connection struct {
 	socket    *jms.Socket
 	inflating inflations
 	version   int32
+	// java says that the client is ActiveMQ's own for Java.
+	java bool
 	// loggedOut says that the client has closed its connection. Its other threads may still write.
 	loggedOut bool
 
@@ -112,6 +114,7 @@ func (c *connection) greet() error {
 	c.version = min(theirs.version, newestVersion)
 	var inactivity time.Duration
 	for _, option := range theirs.options {
+		c.java = c.java || option.Name == "ProviderName" && option.String() == "ActiveMQ"
 		if option.Name == "MaxInactivityDuration" && option.Bits > 0 {
 			inactivity = time.Duration(min(option.Bits, maxInactivity.Milliseconds())) * time.Millisecond
 		}

@@ -1,6 +1,8 @@
 package openwire
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/jmsmodel"
@@ -36,10 +38,28 @@ func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 			c.queue(d)
 		},
 	}
+	s.Process, s.Polls = processOf(consumer.connection), !info.acksLate
+	if c.java && s.Polls && consumer.session >= 0 { // a connection consumer has no session, and never receives
+		s.Prompt = func(on bool) {
+			control := &consumerControl{consumer: consumer, prefetch: info.prefetch}
+			if on {
+				control.prefetch = 0
+			}
+			c.queue(control)
+		}
+	}
 	if info.noLocal {
 		s.NotFrom = consumer.connection
 	}
 	c.link.Consumers.Subscribe(consumer.String(), s, done)
+}
+
+// processOf is the part of a connection id, such as ID:host-4711-1700000000000-1:2, that all of one process share.
+func processOf(connection string) string {
+	if at := strings.LastIndexByte(connection, '-'); at > 0 {
+		return connection[:at]
+	}
+	return connection
 }
 
 // advise tells the client of temporary destinations. It refuses to send to any other.
@@ -63,6 +83,15 @@ func (p *pull) wait() time.Duration {
 	return time.Duration(min(max(p.timeout, 0), longestPull.Milliseconds())) * time.Millisecond
 }
 
+// readPoison finds in the words of ActiveMQ's clients why they gave up on a message, and after how many deliveries.
+func readPoison(cause string) (_ jms.AckKind, deliveries int) {
+	if strings.HasPrefix(cause, "Suppressing duplicate delivery") || strings.HasPrefix(cause, "Duplicate delivery") {
+		return jms.Duplicate, 0
+	}
+	_, _ = fmt.Sscanf(cause, "Delivery[%d]", &deliveries) // other causes give no count
+	return jms.Rejected, deliveries
+}
+
 func (c *connection) ack(a *ack, done request.Done) {
 	translated := jms.Ack{
 		Consumer: a.consumer.String(), Transaction: a.transaction.String(),
@@ -70,14 +99,18 @@ func (c *connection) ack(a *ack, done request.Done) {
 	}
 	switch a.meaning {
 	case ackStandard, ackUnmatched:
+		translated.Final = a.transaction.kind == kindLocalTransaction
 	case ackIndividual:
 		translated.Count = 1
-	case ackDelivered, ackRedelivered:
+	case ackDelivered:
 		translated.Kind = jms.Started
+	case ackRedelivered:
+		translated.Kind = jms.Failed
 	case ackPoison:
-		translated.Kind, translated.Reason = jms.Rejected, a.cause.class+": "+a.cause.message
+		translated.Kind, translated.Deliveries = readPoison(a.cause.message)
+		translated.Reason = a.cause.class + ": " + a.cause.message
 	case ackExpired:
-		translated.Kind, translated.Reason = jms.Rejected, "expired"
+		translated.Kind, translated.Reason = jms.Expired, "expired"
 	default:
 		done(refusal.New(refusal.BadRequest, "acks of type %d are not supported", a.meaning))
 		return

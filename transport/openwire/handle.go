@@ -125,8 +125,8 @@ func (c *connection) transact(info *transactionInfo, done request.Done) {
 	case info.step == commit:
 		c.link.Transactions.Commit(name, c.answer(info, rollbackException))
 	case info.step == rollback:
-		_ = c.link.Transactions.Rollback(name) // after a failover it rolls back what this node never saw
-		done(nil)
+		// After a failover it rolls back what this node never saw, so there is no refusal.
+		c.link.Transactions.Rollback(name, func(*refusal.Error) { done(nil) })
 	default:
 		done(refusal.New(refusal.BadRequest, "a local transaction has no step %d; use an XA transaction", info.step))
 	}

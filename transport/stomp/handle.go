@@ -61,7 +61,7 @@ func (c *connection) transact(f *frame, done request.Done) *refusal.Error {
 		done(nil)
 	case f.command == "ABORT":
 		delete(c.transactions, name)
-		done(c.link.Transactions.Rollback(name))
+		c.link.Transactions.Rollback(name, done)
 	default:
 		delete(c.transactions, name)
 		c.link.Transactions.Commit(name, c.commits.track(done))

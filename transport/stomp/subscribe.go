@@ -3,6 +3,7 @@ package stomp
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
@@ -85,6 +86,7 @@ func (c *connection) toSubscription(f *frame) (s jms.Subscription, err *refusal.
 		s.Selector = selector.ConvertStrings + text
 	}
 	s.Browse = isTrue(f.get("browser"))
+	s.Process, _, _ = net.SplitHostPort(c.socket.RemoteAddr().String()) // the host is all that STOMP shows of it
 	// Of two headers with one name the first counts, so it is applied last.
 	for _, h := range slices.Backward(f.headers) {
 		if err := c.applyOption(&s, h); err != nil {

@@ -55,7 +55,7 @@ func unexplained(e *Evidence) *Finding {
 	case workers == 0:
 		f.Evidence += " No consumer is asking for messages."
 		f.Advice = "Check that the consumers call receive, and that a JMS connection has been started."
-		f.Remedy, f.MessageID = "sluice connection list", 0
+		f.Remedy, f.MessageID = listConnections, 0
 	case idle > 0 && len(e.Keys) > 0 && e.Keys[0].PutOff > 0:
 		f.blameWait(e.Queue, e.Keys[0])
 	case flow.PutBack > flow.Acked:
@@ -66,7 +66,9 @@ func unexplained(e *Evidence) *Finding {
 	case !e.Exclusive && e.Ready > 0:
 		f.Evidence += fmt.Sprintf(" Every worker (%d) is busy.", workers)
 		f.Advice = "Add a consumer, unless the wait is acceptable."
-		f.Remedy, f.MessageID = ConsumeCommand(e.Queue), 0
+		if f.Remedy, f.MessageID = ConsumeCommand(e.Queue), 0; e.onlyListeners() {
+			f.Remedy = listConnections
+		}
 	}
 	return f
 }

@@ -128,7 +128,7 @@ func keysPaused(e *Evidence) *Finding {
 
 func breakerOpen(e *Evidence) *Finding {
 	b := e.Breaker
-	if b == nil || e.Ready+e.Delayed == 0 {
+	if b == nil || e.Ready+e.Delayed == 0 && e.heldBack() == 0 {
 		return nil
 	}
 	f := &Finding{
@@ -153,7 +153,7 @@ func breakerOpen(e *Evidence) *Finding {
 		}
 	}
 	f.Evidence = fmt.Sprintf("%s is %s, as too many attempts failed or were slow, with %s.%s%s%s",
-		subject, b.State, e.backlog(), b.Origin.words(), tally, e.lastFailure())
+		subject, b.State, e.backlog(), b.Origin.words(), tally+e.heldBackWords(), e.lastFailure())
 	return f
 }
 

@@ -73,6 +73,10 @@ func tooFewConsumers(e *Evidence) *Finding {
 			Number(needed), catchUp, count(more, "more worker")),
 		Remedy: ConsumeCommand(e.Queue, "--concurrency", strconv.Itoa(more)),
 	}
+	if e.onlyListeners() {
+		f.Advice += " Raise the concurrency of the application's listeners, or start more instances of it."
+		f.Remedy = listConnections
+	}
 	if e.Exclusive {
 		f.Advice = "One consumer is exclusive, so the others get nothing. Make that one faster, or let it share the queue. " + f.Advice
 	}

@@ -84,7 +84,9 @@ func stuckConsumer(e *Evidence) *Finding {
 			limit, usually = max(stuckAfter, stuckFactor*slowest), "where an attempt usually takes "+max(slowest, measurable/100).String()
 		}
 	}
-	stuck := filter(e.Consumers, func(c Consumer) bool { return c.stuckFor() > limit && !c.takesTurns() })
+	stuck := filter(e.Consumers, func(c Consumer) bool {
+		return c.stuckFor() > limit && !c.takesTurns() && !c.Crowd.takesTurns() && !c.HeldBack
+	})
 	if len(stuck) == 0 {
 		return nil
 	}
@@ -102,6 +104,9 @@ func stuckConsumer(e *Evidence) *Finding {
 			"all that it holds, with no attempt spent. Then give the handler a deadline.", showMessage(e.Queue, worst.Oldest))
 		f.Remedy = Command("connection close", worst.Connection)
 	}
+	if worst.listens() {
+		f.blameListener(e.Queue, worst)
+	}
 	return f
 }
 
@@ -118,7 +123,10 @@ func (c Consumer) stuckFor() Seconds {
 }
 
 func prefetchHoarding(e *Evidence) *Finding {
-	hoarders := filter(e.Consumers, func(c Consumer) bool { return c.Buffered > 1 && c.BufferedFor >= noticeable })
+	hoarders := filter(e.Consumers, func(c Consumer) bool {
+		// The buffer of one that fails, or that waits for a lock, is not the cause.
+		return c.Buffered > 1 && c.BufferedFor >= noticeable && (c.Paced || c.Failures == 0) && !c.Crowd.takesTurns()
+	})
 	if len(hoarders) == 0 || e.Ready > 0 || e.Exclusive {
 		return nil
 	}
@@ -150,7 +158,7 @@ func (c Consumer) takesTurns() bool {
 func serializedHandler(e *Evidence) *Finding {
 	serialized := filter(e.Consumers, Consumer.takesTurns)
 	if len(serialized) == 0 || e.Oldest < noticeable {
-		return nil
+		return serializedListeners(e)
 	}
 	worst := slices.MaxFunc(serialized, func(a, b Consumer) int { return cmp.Compare(a.Running, b.Running) })
 	return &Finding{

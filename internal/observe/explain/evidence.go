@@ -133,6 +133,26 @@ type Consumer struct {
 	// Failures counts the attempts that have failed since its last ack.
 	Failures    int64  `json:"failures"`
 	LastFailure string `json:"last_failure,omitempty"`
+	// HeldBack says that it waits for a quota or a breaker to admit another run of a message that has failed.
+	HeldBack bool `json:"held_back,omitempty"`
+
+	Crowd *Crowd `json:"crowd,omitempty"`
+}
+
+// Crowd is the consumers that one process of a JMS or STOMP client has on the queue, through one node.
+type Crowd struct {
+	Process string `json:"process"`
+	// Busy counts those that hold a message.
+	Busy int `json:"busy"`
+	// Their latest Finishes took Work and came Gap apart on average, and the last was Silence ago. Bunched counts
+	// those that came within a third of Gap.
+	Finishes int     `json:"finishes"`
+	Bunched  int     `json:"bunched"`
+	Work     Seconds `json:"work_seconds"`
+	Gap      Seconds `json:"gap_seconds"`
+	Silence  Seconds `json:"silence_seconds"`
+	// Early counts the times that one of them ever got through a message well before a round of all would be over.
+	Early int64 `json:"early"`
 }
 
 // PerSecond is how many attempts it has lately finished in a second.

@@ -9,7 +9,7 @@ import (
 
 func deliveryQuota(e *Evidence) *Finding {
 	q := e.Quota
-	if q == nil || e.Paused || e.ConsumerCount == 0 || q.Origin.Aside == 0 && (e.Ready == 0 || e.OldestReady < noticeable) {
+	if q == nil || e.Paused || e.ConsumerCount == 0 || q.Origin.Aside == 0 && e.heldBack() == 0 && (e.Ready == 0 || e.OldestReady < noticeable) {
 		return nil
 	}
 	spent := " and is used up"
@@ -20,7 +20,7 @@ func deliveryQuota(e *Evidence) *Finding {
 	f := &Finding{
 		Cause: DeliveryQuota, Limit: q.Name, Origin: q.Origin.Queue,
 		Evidence: fmt.Sprintf("Quota %s allows %s%s, with %s and %d of %s idle.%s%s",
-			quote(q.Name), q.allowance(), spent, e.backlog(), idle, count(all, "worker"), q.terms(), q.Origin.words()),
+			quote(q.Name), q.allowance(), spent, e.backlog(), idle, count(all, "worker"), q.terms(), q.Origin.words()+e.heldBackWords()),
 		Advice: "More consumers will not help. " + cmp.Or(q.advice(), "Raise the quota if what it protects can take more."),
 		Remedy: raiseQuota(q),
 	}

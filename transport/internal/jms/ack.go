@@ -15,9 +15,12 @@ type AckKind uint8
 
 // The kinds of ack.
 const (
-	Consumed AckKind = iota
-	Started          // the application has them, so they no longer count against the prefetch
-	Rejected         // to be dead-lettered
+	Consumed  AckKind = iota
+	Started           // the application has them, so they no longer count against the prefetch
+	Rejected          // given up on: a failed attempt where a policy sets retries, and else a dead letter
+	Failed            // the client keeps them, and will run them again
+	Expired           // their time to live ended in its buffer
+	Duplicate         // the client thinks that it has had them, and would refuse them again
 )
 
 // Ack names a run of one consumer's messages, in the order that they were sent to it.
@@ -30,6 +33,10 @@ type Ack struct {
 	Count       int
 	Reason      string
 	Transaction string
+	// Deliveries, if it is above 0, is how often the client says that a rejected message was tried, here and before.
+	Deliveries int
+	// Final says that the end of the transaction follows at once, so the consumer has no use for more until then.
+	Final bool
 }
 
 // Holder names a consumer that holds the message, if any does.
@@ -55,6 +62,10 @@ func (cs *Consumers) Ack(ack *Ack, done request.Done) *refusal.Error {
 	if c != nil {
 		first, run = c.findRun(ack)
 	}
+	if len(run) > 0 && ack.Kind == Consumed {
+		c.ran(run)
+		c.acked()
+	}
 	switch {
 	case len(run) == 0:
 		return refusal.New(refusal.LeaseExpired, "the message %.80q is not held by this consumer; "+
@@ -64,9 +75,13 @@ func (cs *Consumers) Ack(ack *Ack, done request.Done) *refusal.Error {
 	case c.Browse: // nothing is leased, and the browse may have ended: this only asks for more
 		c.settle(run, &Ack{Kind: Consumed}, nil)
 		c.drop(first, len(run))
-		if done != nil {
-			done(nil)
-		}
+		confirm(done)
+	case ack.Kind == Failed:
+		c.redelivering(run)
+		confirm(done)
+	case ack.Transaction == "" && ack.Kind == Rejected:
+		c.reject(run, ack, done)
+		c.drop(first, len(run))
 	case ack.Transaction == "":
 		c.settle(run, ack, done)
 		c.drop(first, len(run))
@@ -81,9 +96,19 @@ func (cs *Consumers) Ack(ack *Ack, done request.Done) *refusal.Error {
 				tx.State.acks[h] = ack.Kind
 			}
 		}
-		c.started(run, done)
+		if ack.Final {
+			confirm(done)
+		} else {
+			c.started(run, done)
+		}
 	}
 	return nil
+}
+
+func confirm(done request.Done) {
+	if done != nil {
+		done(nil)
+	}
 }
 
 // ackWritten acks the deliveries of a batch whose consumers never ack.
@@ -111,14 +136,14 @@ func (cs *Consumers) consumed(acks map[*held]AckKind) (consumed []broker.Ack) {
 	return consumed
 }
 
-// committed forgets what a transaction has acked, and only now dead-letters what it rejected.
+// committed forgets what a transaction has acked, and only now gives back what it rejected.
 func (cs *Consumers) committed(acks map[*held]AckKind) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	consumers := map[*consumer]bool{}
 	for h, kind := range acks {
 		if kind == Rejected && !h.settled {
-			h.consumer.settle([]*held{h}, &Ack{Kind: Rejected, Reason: "rejected in a transaction"}, nil)
+			h.consumer.reject([]*held{h}, &Ack{Kind: Rejected, Reason: "rejected in a transaction"}, nil)
 		}
 		h.settled, consumers[h.consumer] = true, true
 	}

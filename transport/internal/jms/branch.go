@@ -175,7 +175,7 @@ func (bs *Branches) Complete(xid fsm.Xid, decision fsm.Decision, outcome Outcome
 		if tx.State.enlisted { // which frees its Xid, and nothing waits for that
 			bs.enlist(tx.State.branch, fsm.Failing, func(fsm.BranchState, *refusal.Error) {})
 		}
-		outcome(fsm.RolledBack, bs.local.Rollback(string(xid)))
+		bs.local.Rollback(string(xid), func(err *refusal.Error) { outcome(fsm.RolledBack, err) })
 	}
 }
 
@@ -189,10 +189,12 @@ func (bs *Branches) completePrepared(xid fsm.Xid, decision fsm.Decision, outcome
 		link = bs.linkID
 	}
 	bs.session.Complete(bs.session.requests.Add(request.Handler{Replied: func(r *broker.Reply) {
-		if r.Reclaimed {
-			bs.local.consumers.reclaim(work.acks)
+		if !r.Reclaimed {
+			outcome(r.Branch, r.Err)
+			return
 		}
-		outcome(r.Branch, r.Err)
+		bs.local.consumers.reclaim(work.acks)
+		bs.local.consumers.rolledBack(work.acks, func() { outcome(r.Branch, r.Err) })
 	}}), xid, decision, link)
 }
 

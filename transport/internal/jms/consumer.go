@@ -23,6 +23,7 @@ type consumer struct {
 	taken  uint64
 	pull   *pull
 	groups groups
+	appetite
 }
 
 // held is a message that a client has been sent and has not acked.
@@ -35,6 +36,10 @@ type held struct {
 	tag      uint64
 	serial   int64
 	settled  bool
+	// redeliveries is its count as it was sent, and faults counts the runs that have failed since.
+	redeliveries, faults int
+	// rolledBack says that its latest run has ended in a rollback.
+	rolledBack bool
 }
 
 func (c *consumer) find(id string) int {
@@ -76,10 +81,12 @@ func (c *consumer) started(run []*held, done request.Done) {
 	c.session.Settle(c.session.requests.Ask(done), settlement)
 }
 
+var verdicts = [...]broker.Verdict{Consumed: broker.Done, Rejected: broker.Rejected, Expired: broker.Expired, Duplicate: broker.Hopeless}
+
 func (c *consumer) settle(run []*held, ack *Ack, done request.Done) {
-	settlement := &broker.Settlement{Consumer: c.id, Verdict: broker.Done, Tags: tags(run)}
-	if ack.Kind == Rejected {
-		settlement.Verdict, settlement.DeadLetter, settlement.Reason = broker.Hopeless, jmsmodel.DeadLetterQueue, ack.Reason
+	settlement := &broker.Settlement{Consumer: c.id, Verdict: verdicts[ack.Kind], Tags: tags(run)}
+	if ack.Kind != Consumed {
+		settlement.DeadLetter, settlement.Reason = jmsmodel.DeadLetterQueue, ack.Reason
 	}
 	for _, h := range run {
 		h.settled = true
@@ -94,19 +101,23 @@ func (c *consumer) autoAck() {
 	}
 }
 
-// giveBack returns all that is held. What is up to the serial seen counts as delivered.
+// giveBack returns all that is held. What is up to the serial seen, or has failed, spends an attempt.
 func (c *consumer) giveBack(seen int64) {
+	run := slices.DeleteFunc(c.held, func(h *held) bool { return h.serial > seen && h.faults == 0 })
+	if c.held = nil; c.Browse || seen == sentAway {
+		return
+	}
+	if len(run) > 0 {
+		c.gaveUp(run)
+		c.session.Settle(0, &broker.Settlement{
+			Consumer: c.id, Verdict: broker.Returned, Tags: tags(run),
+			Reason: "its consumer closed without acking it", DeadLetter: jmsmodel.DeadLetterQueue,
+		})
+	}
 	// Left to itself, the broker marks all that it sent as redelivered and charges no attempt.
-	if seen != UnknownSerial && !c.Browse {
-		if run := slices.DeleteFunc(c.held, func(h *held) bool { return h.serial > seen }); len(run) > 0 {
-			c.session.Settle(0, &broker.Settlement{
-				Consumer: c.id, Verdict: broker.Returned, Tags: tags(run),
-				Reason: "its consumer closed without acking it", DeadLetter: jmsmodel.DeadLetterQueue,
-			})
-		}
+	if seen != UnknownSerial {
 		c.session.Settle(0, &broker.Settlement{Consumer: c.id, Verdict: broker.Released, UpTo: math.MaxUint64})
 	}
-	c.held = nil
 }
 
 func tags(run []*held) []uint64 {

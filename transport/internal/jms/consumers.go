@@ -14,13 +14,18 @@ import (
 // renewEvery keeps a connected client's messages from timing out: JMS has no ack timeout.
 const renewEvery = 250 * time.Millisecond
 
-// UnknownSerial stands for the last message seen when a client does not say.
-const UnknownSerial = -2
+// These stand for the last message seen: UnknownSerial when a client does not say, and sentAway when it is the
+// node that ends the consumer, so that no message is to blame.
+const (
+	UnknownSerial = -2
+	sentAway      = -3
+)
 
 // Consumers is a link's consumers, each under a name that the protocol chooses.
 type Consumers struct {
 	session      *session
 	transactions *transaction.Table[uncommitted]
+	opened       time.Time
 
 	// mu is held across calls of the session, so that the broker hears of changes in their order.
 	// None of those calls reads the disk or waits.
@@ -31,12 +36,14 @@ type Consumers struct {
 	lastSerial int64
 	// renewal is nil once it has found that no consumer holds anything.
 	renewal *time.Timer
+	holds   map[*hold]struct{}
 	closing bool
 }
 
 func newConsumers(s *session, transactions *transaction.Table[uncommitted]) *Consumers {
 	return &Consumers{
 		session: s, transactions: transactions, byID: map[broker.ConsumerID]*consumer{}, byName: map[string]*consumer{},
+		opened: time.Now(), holds: map[*hold]struct{}{},
 		// Serials from before a failover are lower than any given after it.
 		lastSerial: time.Now().UnixMicro(),
 	}
@@ -68,22 +75,26 @@ func (cs *Consumers) start(c *consumer, done request.Done) {
 	c.id, c.session = cs.lastID, cs.session
 	// Whatever a policy says, a consumer that does not pull needs one message at a time.
 	c.terms.Prefetch, c.terms.Paced, c.terms.Idle = c.Prefetch, c.pulls(), min(c.Prefetch, 1)
+	c.terms.Process, c.terms.Polls = c.Process, c.Polls
 	if c.ByPolicy && !c.terms.Topic && !c.Browse {
 		c.terms.Prefetch = broker.PrefetchByPolicy
 	}
 	cs.byID[c.id], cs.byName[c.name] = c, c
 	cs.session.Consume(cs.session.requests.Ask(func(err *refusal.Error) {
+		cs.mu.Lock()
 		if err != nil {
-			cs.mu.Lock()
 			cs.forget(c)
-			cs.mu.Unlock()
+		} else {
+			cs.awaitFirstCall(c)
 		}
+		cs.mu.Unlock()
 		done(err)
 	}), c.id, c.terms)
 }
 
 func (cs *Consumers) forget(c *consumer) {
 	c.endPull()
+	c.takeEarly()
 	delete(cs.byID, c.id)
 	if cs.byName[c.name] == c {
 		delete(cs.byName, c.name)
@@ -93,14 +104,24 @@ func (cs *Consumers) forget(c *consumer) {
 func (cs *Consumers) deliver(d *broker.Delivery) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	c := cs.byID[d.Consumer]
-	if c == nil || cs.closing || c.pulls() && !c.pulled(d.Tag) {
-		return
+	switch c := cs.byID[d.Consumer]; {
+	case c == nil || cs.closing || c.pulls() && !c.pulled(d.Tag):
+	case c.firstCall != nil:
+		c.early = append(c.early, d)
+	default:
+		cs.send(c, d)
 	}
+}
+
+func (cs *Consumers) send(c *consumer, d *broker.Delivery) {
 	m := jmsmodel.FromBroker(&d.Delivery, d.Queue)
 	m.BrokerOut, m.FirstOfGroup = max(time.Now().UnixMilli(), m.BrokerIn), c.terms.Sticky && c.groups.begins(m)
+	if d.Retried {
+		markRetried(m, d.Backoff)
+	}
+	c.beforeSending(m)
 	cs.lastSerial++
-	c.held = append(c.held, &held{consumer: c, id: m.ID.String(), tag: d.Tag, serial: cs.lastSerial})
+	c.held = append(c.held, &held{consumer: c, id: m.ID.String(), tag: d.Tag, serial: cs.lastSerial, redeliveries: m.Redeliveries})
 	c.Deliver(m, cs.lastSerial)
 	cs.keepRenewing()
 }
@@ -184,11 +205,14 @@ func (cs *Consumers) stop(c *consumer, seen int64, done request.Done) {
 	}), c.id)
 }
 
-// stopDelivering drops all later deliveries, which go back when the session ends.
+// stopDelivering drops all later deliveries, which go back when the session ends. No rollback is held any longer.
 func (cs *Consumers) stopDelivering() {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	cs.closing = true
+	for hd := range cs.holds {
+		cs.release(hd, true)
+	}
 }
 
 // close forgets the consumers without a word to the broker, which ends the renewals.
@@ -198,4 +222,5 @@ func (cs *Consumers) close() {
 	for _, c := range cs.byID {
 		cs.forget(c)
 	}
+	clear(cs.holds)
 }

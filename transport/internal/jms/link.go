@@ -62,6 +62,7 @@ type session struct {
 	requests *request.Table
 	socket   *socket.Conn
 	client   Client
+	habits   *habits
 }
 
 // fail ends the connection, and tells the client why.
@@ -86,7 +87,7 @@ func (s *Socket) Open(client Client) (*Link, *refusal.Error) {
 		return nil, refused(err)
 	}
 	s.LoggedIn()
-	l := newLink(s.server, &session{Session: connected, requests: request.NewTable(), socket: s.Conn, client: client})
+	l := newLink(s.server, &session{Session: connected, requests: request.NewTable(), socket: s.Conn, client: client, habits: &s.server.habits})
 	if err := l.claim(); err != nil {
 		_ = l.Close() // nothing was sent
 		return nil, err
@@ -192,6 +193,6 @@ func (l *Link) leave() {
 	if l.closing.Load() {
 		return
 	}
-	l.Consumers.StopAll(UnknownSerial)
+	l.Consumers.StopAll(sentAway)
 	l.session.fail(refusal.New(refusal.Unavailable, "this node is stopping; connect to another"))
 }

@@ -14,12 +14,16 @@ const Forever time.Duration = -1
 // pull is a request for one message by a consumer with no prefetch.
 type pull struct{ timer *time.Timer }
 
-// Pull delivers one message, or nil if there is none within wait.
+// Pull delivers one message, or nil if there is none within wait. For a consumer with a prefetch it is only a hint.
 func (cs *Consumers) Pull(name string, wait time.Duration) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c := cs.byName[name]
-	if c == nil || !c.pulls() {
+	if c == nil {
+		return
+	}
+	if !c.pulls() {
+		cs.ranDry(c, wait)
 		return
 	}
 	c.endPull()

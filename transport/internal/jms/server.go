@@ -31,11 +31,13 @@ type Server struct {
 	handle  func(*Socket) error
 	sockets *socket.Server
 	pool    *send.Pool
+	habits  habits
 }
 
 // NewServer makes a server that calls handle for each connection, and then closes it.
 func NewServer(b *broker.Broker, logger *slog.Logger, handle func(*Socket) error) *Server {
 	s := &Server{Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle, pool: send.NewPool()}
+	s.habits.limits = map[habit]int{}
 	s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Frames: b.Frames(), Logger: logger})
 	return s
 }

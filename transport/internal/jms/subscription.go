@@ -36,6 +36,11 @@ type Subscription struct {
 	AutoAck bool
 	// AcksSingly makes every ack name just its last message.
 	AcksSingly bool
+	// Process and Polls are those of a broker.Subscription.
+	Process string
+	Polls   bool
+	// Prompt, if the client can be told so, has it pull whenever it finds its buffer empty, or stop doing that.
+	Prompt func(on bool)
 	// Deliver sends a message. The serial grows with each one that the link delivers.
 	// A nil message ends a browse, or a pull that found nothing.
 	Deliver func(m *jmsmodel.Message, serial int64)

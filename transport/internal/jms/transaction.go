@@ -60,10 +60,14 @@ func (ts *Transactions) Doom(name string, cause *refusal.Error) {
 }
 
 // Rollback forgets a transaction. What it acked stays with its consumers, as these clients
-// redeliver by themselves.
-func (ts *Transactions) Rollback(name string) *refusal.Error {
-	_, err := ts.open.End(name)
-	return err
+// redeliver by themselves, and done hears when the quotas and breakers let them.
+func (ts *Transactions) Rollback(name string, done request.Done) {
+	tx, err := ts.open.End(name)
+	if err != nil {
+		done(err)
+		return
+	}
+	ts.consumers.rolledBack(tx.State.acks, func() { done(nil) })
 }
 
 // Commit makes a transaction's sends and acks take effect together, or else rolls it back.
