@@ -178,6 +178,9 @@ func (m *Message) weight(width int, newKey bool) sat.Size {
 	if width > 1 {
 		weight += queue.RefWeight
 	}
+	if d := m.Death; d != nil {
+		weight += len(d.Origin) + len(d.Reason)
+	}
 	if newKey {
 		weight += queue.KeyWeight(key)
 	}

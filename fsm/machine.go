@@ -39,6 +39,8 @@ type Machine struct {
 	branches   *branches
 	env        *queue.Env
 
+	checkpoints checkpoints
+
 	// The rest lasts for one entry.
 	coder    codec.Coder
 	frequent frequent
@@ -76,6 +78,7 @@ func Open(disk *store.Disk) (*Machine, error) {
 	m.producers = openProducers(s, m.root, m.chores, m.accounts.Meters)
 	m.ephemerals = openEphemerals(s, m.queues, &m.effects)
 	m.users = openUsers(s)
+	m.checkpoints = openCheckpoints(m)
 	m.audit = openAuditLog(m)
 	m.schedules = openSchedules(m)
 	m.revisions.reviews = map[string]*job{}

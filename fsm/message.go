@@ -20,6 +20,8 @@ type Message struct {
 	// Size is what it is charged to store or temp: its own bytes and account.StoredOverhead.
 	Size     sat.Size
 	Verdicts queue.Verdicts
+	// Death is set for a dead letter that is migrated from another broker.
+	Death *queue.Death
 
 	// head and tail together are the content, at its own level. After decoding it is all in tail.
 	head, tail []byte
@@ -54,6 +56,7 @@ func (m *Message) Code(c *codec.Coder) {
 	codec.Added(c, codec.Stepwise, &m.Unrouted, codec.Bool)
 	codec.AddedRecord(c, codec.Stepwise, &m.Verdicts)
 	codec.Added(c, codec.Stepwise, &m.Grouping, codec.Int)
+	codec.Added(c, codec.Stepwise, &m.Death, codec.Optional)
 }
 
 // due is when its producer wants it delivered, if it is stored now.

@@ -65,6 +65,7 @@ func (ms *messages) add(msg *Message, holders int) queue.Ref {
 	}
 	if stepwise {
 		ref.Surplus, ref.Grouping = msg.surplus(), msg.Grouping
+		ref.Note = msg.Death.Note()
 	}
 	if stepwise && msg.DedupID != "" && !msg.Topic && holders == 1 {
 		ref.Flags |= queue.Deduplicated

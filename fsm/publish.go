@@ -23,6 +23,8 @@ type Publish struct {
 	// Branch is set for an XA transaction. It is committed in one phase, unless Prepare leaves that to a Complete.
 	Branch  Branch
 	Prepare bool
+	// Checkpoint is set for messages that are migrated from another broker.
+	Checkpoint *Checkpoint
 }
 
 // Ack names one lease.
@@ -42,6 +44,7 @@ func (p *Publish) Code(c *codec.Coder) {
 	codec.Records(c, &p.Acks)
 	codec.AddedRecord(c, codec.Stepwise, &p.Branch)
 	codec.Added(c, codec.Stepwise, &p.Prepare, codec.Bool)
+	codec.Added(c, codec.Stepwise, &p.Checkpoint, codec.Optional)
 }
 
 // Code lists the logged fields.
@@ -84,6 +87,7 @@ func (p *Publish) decide(m *Machine, owner uint64) Answer {
 		}
 		return Answer{Outcome: Outcome{Refusal: m.accounts.Meters.Refusal(shortage)}}
 	}
+	m.checkpoints.advance(p.Checkpoint)
 	m.room.feeds -= pushes
 	m.effects.Work.items += pushes / 4
 	delay := m.accounts.Quotas.ChargePublish(m.claims)
@@ -128,6 +132,9 @@ func (p *Publish) extraPushes(m *Machine) (pushes int) {
 const maxMessageSize = 1 << 32
 
 func (p *Publish) check(m *Machine) *refusal.Error {
+	if refused := p.checkMigration(m); refused != nil {
+		return refused
+	}
 	for _, ack := range p.Acks {
 		if m.queues.lease(ack) == nil {
 			return refusal.New(refusal.LeaseExpired, "the transaction acks a delivery that its consumer no longer holds, "+

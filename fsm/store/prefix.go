@@ -40,6 +40,7 @@ const (
 	BranchMemos
 	PreparedBranches
 	StagedMessages
+	Checkpoint
 
 	// bodyPrefix sorts after every other; see splitFiles.
 	bodyPrefix Prefix = 0xF0

@@ -166,7 +166,10 @@ func FromBroker(d *message.Delivery, from destination.Name) *Message {
 	}
 	if d.Origin != "" {
 		m.Origin = DestinationOf(d.Origin, false)
-		m.setProperty("dlqDeliveryFailureCause", javaio.Text(d.Reason))
+		const cause = "dlqDeliveryFailureCause"
+		if whole := m.property(cause).Text; whole == "" || !strings.HasPrefix(whole, d.Reason) { // a migrated one may be longer than a reason
+			m.setProperty(cause, javaio.Text(d.Reason))
+		}
 	}
 	if m.Expiration != 0 && d.Expires.IsZero() {
 		// A dead letter no longer expires, and the client must not think that it has.

@@ -21,6 +21,10 @@ func (p listeners) url() string { return "tcp://" + p.openwire }
 // startActiveMQ runs Debian's broker. sendFailIfNoSpace holds for a whole broker, so the
 // scenarios that block and those that fail need one each.
 func startActiveMQ(t testing.TB, failing bool, jvm ...string) listeners {
+	return startActiveMQWith(t, "testdata/activemq.xml", append(jvm, fmt.Sprint("-Dfailing=", failing))...)
+}
+
+func startActiveMQWith(t testing.TB, config string, jvm ...string) listeners {
 	p, dir := listeners{ports.ForTest(t).String(), ports.ForTest(t).String()}, t.TempDir()
 	log, err := os.Create(filepath.Join(dir, "log"))
 	if err != nil {
@@ -29,8 +33,8 @@ func startActiveMQ(t testing.TB, failing bool, jvm ...string) listeners {
 	defer log.Close()
 	broker := command(t, "java", append(jvm,
 		"-Dactivemq.home=/usr/share/activemq", "-Dactivemq.base="+dir, "-Ddata="+dir,
-		"-Dopenwire="+p.openwire, "-Dstomp="+p.stomp, fmt.Sprint("-Dfailing=", failing),
-		"-jar", "/usr/share/activemq/bin/activemq.jar", "start", "xbean:file:testdata/activemq.xml?validate=false")...)
+		"-Dopenwire="+p.openwire, "-Dstomp="+p.stomp,
+		"-jar", "/usr/share/activemq/bin/activemq.jar", "start", "xbean:file:"+config+"?validate=false")...)
 	broker.Stdout, broker.Stderr = log, log
 	if err := broker.Start(); err != nil {
 		t.Fatal(err)

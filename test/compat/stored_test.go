@@ -122,6 +122,7 @@ func TestStoredDataIsAsItWasLeft(t *testing.T) {
 		s.checkSubscriptions()
 		if s.checkQuotas(); release != "v0.1.0" {
 			s.checkBilling()
+			s.checkMigration()
 		}
 		s.checkUsers()
 		s.checkJMS()

@@ -29,6 +29,7 @@ func tell(s telling) {
 	st.subscribe()
 	st.spendQuotas()
 	st.billKeys()
+	st.migrate()
 	st.speakJMS()
 	st.leaveWorkInHand()
 }

@@ -549,6 +549,36 @@ paths:
       summary: Take a key off its plan
       responses: *assigned
 
+  /v1/migration:
+    get:
+      operationId: showCheckpoint
+      summary: The checkpoint from which sluice migrate resumes
+      responses:
+        "200":
+          description: The checkpoint
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [version, state, max_message]
+                properties:
+                  version: {type: integer, description: 0 before the first migration}
+                  state: {type: string}
+                  max_message: {type: integer, description: The largest body that this node takes}
+        default: *refused
+    post:
+      operationId: storeBatch
+      summary: Store a batch of sluice migrate, and the next checkpoint with it
+      description: The body is for sluice migrate of the same release. Unless it has the next version, it is refused with in_use.
+      requestBody:
+        required: true
+        content: {application/msgpack: {schema: {type: string, format: binary}}}
+      responses:
+        "200":
+          description: It is stored
+          content: {application/json: {schema: {type: object, properties: {queue: {type: string}}}}}
+        default: *refused
+
   /v1/policy:
     get:
       operationId: showPolicy

@@ -41,6 +41,8 @@ var routes = []route{
 	{method: http.MethodGet, path: "/v1/connections", query: connectionQuery, serve: listConnections},
 	{method: http.MethodDelete, path: "/v1/connections/{id}", serve: closeConnection},
 	{method: http.MethodGet, path: "/v1/audit", query: []string{"since", "before", "limit"}, serve: listAudit},
+	{method: http.MethodGet, path: "/v1/migration", serve: showCheckpoint},
+	{method: http.MethodPost, path: "/v1/migration", serve: storeBatch},
 
 	{method: http.MethodGet, path: "/v1/users", serve: listUsers},
 	{method: http.MethodPut, path: "/v1/users/{name}", serve: setUser},

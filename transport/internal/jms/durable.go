@@ -1,24 +1,17 @@
 package jms
 
 import (
-	"net/url"
-	"strings"
-
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
 // Word makes any text fit to be one word of a name.
-func Word(text string) string { return strings.ReplaceAll(url.QueryEscape(text), ".", "%2E") }
+func Word(text string) string { return jmsmodel.Word(text) }
 
 // durableName is the broker's name for one of this client's durable subscriptions.
-func (c *Client) durableName(name string) string {
-	if c.ID == "" {
-		return Word(name)
-	}
-	return Word(c.ID) + "." + Word(name)
-}
+func (c *Client) durableName(name string) string { return jmsmodel.DurableName(c.ID, name) }
 
 // Unsubscribe deletes a durable subscription and its messages.
 func (cs *Consumers) Unsubscribe(name string) *refusal.Error {
