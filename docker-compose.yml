@@ -1,9 +1,13 @@
 # Three nodes, reachable from this machine only.
 #
-#        client  HTTP
-#   n1   7400    7401
-#   n2   7410    7411
-#   n3   7420    7421
+#        client  HTTP  OpenWire  STOMP
+#   n1   7400    7401  61616     61613
+#   n2   7410    7411  61617     61614
+#   n3   7420    7421  61618     61615
+#
+# A JMS client on this machine connects to
+#
+#   failover:(tcp://127.0.0.1:61616,tcp://127.0.0.1:61617,tcp://127.0.0.1:61618)
 #
 # The first node to start writes the cluster's secret into the volume that they share.
 
@@ -28,6 +32,8 @@ services:
     ports:
       - "127.0.0.1:${N1_CLIENT_PORT:-7400}:7400"
       - "127.0.0.1:${N1_HTTP_PORT:-7401}:7401"
+      - "127.0.0.1:${N1_OPENWIRE_PORT:-61616}:61616"
+      - "127.0.0.1:${N1_STOMP_PORT:-61613}:61613"
     volumes: ["n1:/data", "secret:/secret"]
   n2:
     <<: *node
@@ -35,6 +41,8 @@ services:
     ports:
       - "127.0.0.1:${N2_CLIENT_PORT:-7410}:7400"
       - "127.0.0.1:${N2_HTTP_PORT:-7411}:7401"
+      - "127.0.0.1:${N2_OPENWIRE_PORT:-61617}:61616"
+      - "127.0.0.1:${N2_STOMP_PORT:-61614}:61613"
     volumes: ["n2:/data", "secret:/secret"]
   n3:
     <<: *node
@@ -42,6 +50,8 @@ services:
     ports:
       - "127.0.0.1:${N3_CLIENT_PORT:-7420}:7400"
       - "127.0.0.1:${N3_HTTP_PORT:-7421}:7401"
+      - "127.0.0.1:${N3_OPENWIRE_PORT:-61618}:61616"
+      - "127.0.0.1:${N3_STOMP_PORT:-61615}:61613"
     volumes: ["n3:/data", "secret:/secret"]
 
 volumes:

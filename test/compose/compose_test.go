@@ -44,8 +44,10 @@ func checkClusterLosesNothing(t *testing.T, p *project) {
 	servers := []string{p.addrs[status.Leader], p.addrs["n1"], p.addrs["n2"], p.addrs["n3"]}
 	producer := dial(t, strings.Join(servers, ","))
 	publish(t, producer, 0, batch)
+	checkJMSPorts(t, p, "")
 	p.compose("kill", status.Leader)
 	publish(t, producer, batch, 2*batch)
+	checkJMSPorts(t, p, status.Leader)
 	producer.Close()
 
 	// Only the volumes survive this. The network goes too, and the containers' addresses with it.

@@ -25,8 +25,8 @@ type project struct {
 	t    *testing.T
 	tool []string
 	env  []string
-	// addrs has each service's client address on the host.
-	addrs map[string]string
+	// addrs, openwire and stomp have each service's addresses on the host.
+	addrs, openwire, stomp map[string]string
 }
 
 func uniqueName() string {
@@ -40,7 +40,7 @@ func newProject(t *testing.T, tool []string, builder string) *project {
 		tool: slices.Concat(tool, []string{"--project-name", name, "--file", "docker-compose.yml"}),
 		// BuildKit has a cache of its own. With one builder, every Compose reuses the first's compilation.
 		env:   []string{"GO_IMAGE=" + builder, "DOCKER_BUILDKIT=0"},
-		addrs: map[string]string{},
+		addrs: map[string]string{}, openwire: map[string]string{}, stomp: map[string]string{},
 	}
 	t.Cleanup(func() {
 		p.compose("down", "--volumes", "--timeout", "1")
@@ -59,12 +59,10 @@ func newProject(t *testing.T, tool []string, builder string) *project {
 	})
 
 	for _, service := range services {
-		for _, kind := range []string{"HTTP", "CLIENT"} {
+		for kind, addrs := range map[string]map[string]string{"HTTP": {}, "CLIENT": p.addrs, "OPENWIRE": p.openwire, "STOMP": p.stomp} {
 			addr := ports.ForTest(t)
 			p.env = append(p.env, fmt.Sprintf("%s_%s_PORT=%d", strings.ToUpper(service), kind, addr.Port()))
-			if kind == "CLIENT" {
-				p.addrs[service] = addr.String()
-			}
+			addrs[service] = addr.String()
 		}
 	}
 	return p
