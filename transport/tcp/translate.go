@@ -65,10 +65,14 @@ func perform[F wire.Frame](c *conn, frame F, call func(*broker.Session, F) error
 	return call(c.session, frame)
 }
 
+func sequenceOf(s wire.Sequence) broker.Sequence {
+	return broker.Sequence{Producer: s.Producer, Seq: s.Seq, Seen: s.Seen, Resent: s.Resent, Age: s.Age}
+}
+
 func publish(s *broker.Session, f *wire.Publish) error {
 	patience, err := patienceOf(f.Patience)
 	if err == nil {
-		s.Publish(broker.Request(f.ID), &broker.Publish{Sequence: broker.Sequence(f.Sequence), Message: f.Message, Patience: patience, Mixed: f.Mixed})
+		s.Publish(broker.Request(f.ID), &broker.Publish{Sequence: sequenceOf(f.Sequence), Message: f.Message, Patience: patience, Mixed: f.Mixed})
 	}
 	return err
 }
@@ -78,7 +82,7 @@ func commit(s *broker.Session, f *wire.Commit) error {
 	if err != nil {
 		return err
 	}
-	tx := &broker.Transaction{Sequence: broker.Sequence(f.Sequence), Messages: f.Messages, Acks: make([]broker.Ack, len(f.Acks)), Patience: patience}
+	tx := &broker.Transaction{Sequence: sequenceOf(f.Sequence), Messages: f.Messages, Acks: make([]broker.Ack, len(f.Acks)), Patience: patience}
 	for i, ack := range f.Acks {
 		tx.Acks[i] = broker.Ack{Consumer: broker.ConsumerID(ack.Consumer), Tag: ack.Tag}
 	}
