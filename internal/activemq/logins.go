@@ -121,9 +121,13 @@ func (in *importer) readUserFiles(plugin *element, options map[string]string) {
 		return content
 	}
 	passwords, groups := read(usersOption, "user"), map[string][]string{}
-	for group, members := range read(groupsOption, "group") {
+	members := read(groupsOption, "group")
+	for _, group := range slices.Sorted(maps.Keys(members)) {
 		// ActiveMQ does not trim these, so a name with a space before it is in no group.
-		for member := range strings.SplitSeq(members, ",") {
+		for member := range strings.SplitSeq(members[group], ",") {
+			if _, isUser := passwords[member]; !isUser && member != "" && passwords != nil {
+				plugin.note(fmt.Sprintf("the group %.60q has %.60q, which is not exactly the name of a user", group, member))
+			}
 			groups[member] = append(groups[member], group)
 		}
 	}
@@ -142,7 +146,7 @@ type loginModule struct {
 	options map[string]string
 }
 
-var loginToken = regexp.MustCompile(`(?s)/\*.*?\*/|//[^\n]*|"(?:[^"\\]|\\.)*"|[{};]|[^\s{};="]+`)
+var loginToken = regexp.MustCompile(`(?s)/\*.*?\*/|//[^\r\n]*|"(?:[^"\\]|\\.)*"|[{};]|[^\s{};="]+`)
 
 // loginModules reads `realm { class flag option=value...; ... };`.
 func loginModules(config, realm string) (modules []loginModule) {

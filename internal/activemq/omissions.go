@@ -36,6 +36,7 @@ var harmless = map[string]string{
 	"persistent":                       ownStore,
 	"persistencefactory":               ownStore,
 	"sslcontext":                       "give --tls-cert and --tls-key the certificate and key as PEM files",
+	"populatejmsxuserid":               "messages get no JMSXUserID; have producers set a property",
 	"usejmx":                           ownFigures,
 	"managementcontext":                ownFigures,
 	"percentofjvmheap":                 "there is no JVM heap; give --memory-limit a size",

@@ -38,6 +38,11 @@ func (in *importer) routes() (document *policy.Document, settings map[string]pol
 		}
 	}
 	virtuals := virtualTopicsOf(document)
+	for _, composite := range in.forwarded {
+		if slices.ContainsFunc(composite.sources, func(d destination.Destination) bool { return !d.Topic && len(virtuals.feeding(d.Name)) > 0 }) {
+			composite.warn("what a virtual topic gives this queue is forwarded no further; add a route from the topic itself")
+		}
+	}
 	for _, e := range in.precreated {
 		add(e, in.readPrecreated(e, virtuals))
 	}

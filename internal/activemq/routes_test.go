@@ -50,6 +50,7 @@ func TestARouteThatIsLeftOutIsALoss(t *testing.T) {
 		composite(`name="a"`, `<queue physicalName="b.*"/>`):                            "is a pattern",
 		composite(`name="ActiveMQ.DLQ"`, toB):                                           "dead letters will stay",
 		composite(`name="a"`, toB) + composite(`name="b"`, `<queue physicalName="a"/>`): "cycle",
+		composite(`name="Consumer.a.VirtualTopic.x"`, toB):                              "no further",
 		`<virtualTopic prefix="VT_"/>`:                                                  "whole words",
 	})
 }

@@ -54,6 +54,21 @@ func TestAUserGetsTheRightsOfItsGroupsAndNoMore(t *testing.T) {
 	}
 }
 
+func TestAGroupsMemberWhoIsNoUserIsReported(t *testing.T) {
+	result := importedFrom(t, map[string]string{
+		"activemq.xml": `<jaasAuthenticationPlugin configuration="shop"/>` + authorizing(`<authorizationEntry queue="a" write="g"/>`, ""),
+		"login.config": "shop { // ours\r" + propertiesModule + " required;\r};",
+		"user":         "ann=example\nbob=example",
+		"group":        "g=ann, bob",
+	}, nil)
+	if len(result.Users) != 2 || !result.Users[0].Rights.Allows(access.Publish, "a") || result.Users[1].Rights.Allows(access.Publish, "a") {
+		t.Errorf("the users are %+v; want only ann in the group, as in ActiveMQ", result.Users)
+	}
+	if got := fmt.Sprint(result.Omitted); !strings.Contains(got, `has " bob"`) {
+		t.Errorf("omitted %s; want the member", got)
+	}
+}
+
 func TestPasswordsAreKeptExactly(t *testing.T) {
 	const jaas = `<jaasAuthenticationPlugin configuration="activemq"/>`
 	for want, files := range map[string]map[string]string{

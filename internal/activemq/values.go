@@ -72,8 +72,11 @@ func read[V any](v *values, e *element, name, expected string, parse func(string
 	}
 	value, ok := parse(strings.ToLower(*text))
 	if !ok {
-		// What a placeholder stands for may be a password, so the error has the placeholder.
-		v.refuse(e, "%s of <%s> is %.40q; write %s", name, e.name, e.literal(name), expected)
+		remedy := "write"
+		if e.literal(name) != *text { // what a placeholder stands for may be a password, so it is not quoted
+			remedy = "that stands for something else, so make it"
+		}
+		v.refuse(e, "%s of <%s> is %.40q; %s %s", name, e.name, e.literal(name), remedy, expected)
 		return nil
 	}
 	return &value
