@@ -25,7 +25,7 @@ func TestEverySettingReachesItsQueue(t *testing.T) {
 	wantEqual(t, "a matched queue", d.Resolve("notify.sms.eu"), queue.Policy{
 		StoreLimit: 2 << 30, MemoryLimit: 1 << 20, MemoryCursor: true, FlowControl: true, FullTimeout: 3 * time.Second,
 		Prefetch: 1000, AckTimeout: 5 * time.Minute, Priorities: true, MaxAttempts: 5, Backoff: 2 * time.Second, MaxBackoff: 20 * time.Minute,
-		RetryQueue: "notify.retry", DeadLetter: "notify.dead", DedupWindow: time.Hour,
+		RetryQueue: "notify.retry", SetsRetries: true, DeadLetter: "notify.dead", DedupWindow: time.Hour,
 		PublishQuotas: []string{"ingest"}, DeliveryQuotas: []string{"merchant", "database"},
 		BreakerPerKey: true, Breaker: &limits.BreakerRule{
 			FailureRatio: 250_000, SlowRatio: 500_000, MinCalls: 10, Probes: 1, OpenFor: 45 * time.Second, Window: 30 * time.Second,

@@ -3,8 +3,10 @@
 package activemq
 
 import (
+	"path/filepath"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -12,7 +14,9 @@ import (
 func TestPoliciesAndExplainWorkForUnchangedListeners(t *testing.T) {
 	t.Parallel()
 	cluster := proc.Start(t, 1)
-	cluster.Sluice("apply", "testdata/retries.yaml")
+	policy, err := filepath.Abs("testdata/retries.yaml")
+	testkit.Must(t, err)
+	cluster.Sluice("apply", policy)
 	node := cluster.Leader()
 	url := listenersOf(node).url()
 	for _, suite := range []string{"Retries", "Pacing"} {

@@ -262,6 +262,7 @@ func (i *consumerControl) code(c *coder) {
 	c.skipFlags(1) // close
 	c.id(&i.consumer)
 	c.Int(&i.prefetch)
+	c.skipFlags(3) // flush, start, stop
 }
 
 type pull struct {
