@@ -31,6 +31,8 @@ type Subscribe struct {
 	Selects  bool
 	// Virtual is as for a queue.Interest.
 	Virtual bool
+	// Retroactive has a new subscription begin with what its topics keep.
+	Retroactive bool
 }
 
 func (*Subscribe) kind() kind { return kindSubscribe }
@@ -47,12 +49,16 @@ func (s *Subscribe) Code(c *codec.Coder) {
 	codec.AddedRecord(c, codec.Stepwise, &s.Selector)
 	codec.Added(c, codec.Stepwise, &s.Selects, codec.Bool)
 	codec.Added(c, codec.Stepwise, &s.Virtual, codec.Bool)
+	codec.Added(c, codec.Stepwise, &s.Retroactive, codec.Bool)
 }
 
 func (s *Subscribe) apply(m *Machine, from Address) {
 	if refused := s.check(m, from.consumer(s.Consumer)); refused != nil {
 		m.effects.reply(from, refused)
 		return
+	}
+	if s.Retroactive && m.env.Stepwise() && s.Queue.IsSubscription() && m.queues.peek(s.Queue) == nil {
+		m.startRecovery(m.queues.need(s.Queue, s.Kind))
 	}
 	if m.env.Stepwise() && s.Kind != queue.Subscriber {
 		s.declareInterest(m, m.queues.need(s.Queue, s.Kind))

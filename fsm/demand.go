@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluicemq/sluice/fsm/account"
@@ -85,7 +86,7 @@ func (m *Message) demand(machine *Machine, user string, claims []account.Claim, 
 		claims = append(claims, machine.accounts.Meters.FanOutClaim(m.To, sat.Size{}, len(ends)-freeQueues))
 	}
 	for _, name := range quotas {
-		claims = append(claims, machine.accounts.Quotas.Claim(name, m.Key, user, m.Size))
+		claims = append(claims, machine.accounts.Quotas.Claim(name, cmp.Or(m.Account, m.Key), user, m.Size))
 	}
 	return claims
 }
@@ -174,7 +175,7 @@ func (p *Publish) weigh(m *Machine, look bool) (queues, dedups sat.Size) {
 
 // weight is the metadata that a message adds to each of so many queues.
 func (m *Message) weight(width int, newKey bool) sat.Size {
-	weight, key := int(m.surplus()), queue.Key(m.Key)
+	weight, key := int(m.surplus())+len(m.Account), queue.Key(m.Key)
 	if width > 1 {
 		weight += queue.RefWeight
 	}

@@ -74,7 +74,7 @@ func weighParcels(_ int, ps *parcels) int {
 	weight := queue.RecordWeight
 	for i := range *ps {
 		p := &(*ps)[i]
-		weight += queue.RefWeight + len(p.key) + len(p.topic) + len(p.verdicts.Matched)
+		weight += queue.RefWeight + len(p.key) + len(p.ref.Account) + len(p.topic) + len(p.verdicts.Matched)
 	}
 	return weight
 }

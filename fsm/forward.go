@@ -58,6 +58,8 @@ type holders struct {
 	queues    []destination.Name
 	audiences []hearing
 	count     int
+	// archived is the topics that keep it. They are not in the count.
+	archived []destination.Name
 }
 
 // hearing is an audience, with the topic by which it gets a message.
@@ -75,7 +77,11 @@ func (m *Machine) holdersOf(msg *Message) holders {
 			continue
 		}
 		topics++
-		for _, a := range m.routes.To(end).Audiences {
+		r := m.routes.To(end)
+		if m.archives(end.Name, r.Policy) {
+			h.archived = append(h.archived, end.Name)
+		}
+		for _, a := range r.Audiences {
 			h.audiences = append(h.audiences, hearing{a, end.Name})
 		}
 	}

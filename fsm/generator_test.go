@@ -49,7 +49,7 @@ var generators = []generator{
 	{3, func(w *world, _ uint64) fsm.Command {
 		return &fsm.Manage{
 			Queue: w.queue(), Action: pick(w, fsm.Pause, fsm.Resume, fsm.Purge, fsm.Delete, fsm.Redrive),
-			Limit: value[int64](w, among[int64](50), 1, math.MaxInt64), Key: pick[queue.Key](w, "", "", "1", "2"),
+			Limit: value[int64](w, among[int64](50), 1, math.MaxInt64), Key: pick[queue.Key](w, "", "", "1", "2"), IfUnused: w.oneIn(5),
 		}
 	}},
 	{2, (*world).changeSchedule},
@@ -147,6 +147,7 @@ func (w *world) subscribe(owner uint64) fsm.Command {
 		s.Kind = queue.Durable
 	}
 	s.Traits = queue.Traits{Exclusive: w.oneIn(5), Sticky: w.oneIn(2), Selective: w.oneIn(3)}
+	s.Retroactive = w.oneIn(2)
 	s.Traits.Priority, s.Traits.Prefetch = pick[int8](w, 0, 0, 0, -1, 5, math.MaxInt8), pick(w, 0, 2, 100)
 	if w.oneIn(3) {
 		s.Selector = queue.NewSelector(value(w, among("x = 1", "x = 2"), "x = '"+longestKey+"'"), selector.Strict)
@@ -244,13 +245,16 @@ func (w *world) publish(owner uint64) fsm.Command {
 	m.Unrouted = w.oneIn(20)
 	ttls := pick(w, among(m.TTL), among(m.TTL), among(0, 2*time.Second, time.Minute))
 	for i := range pick(w, 1, 1, 1, 1, 3, 3, 70, 400) {
-		m.TTL, m.Grouping = pick(w, ttls...), pick(w, message.Grouped, message.Grouped, message.Ungrouped, message.EndsGroup)
+		m.TTL, m.Grouping = pick(w, ttls...), pick(w, message.Keyed, message.Grouped, message.Ungrouped, message.EndsGroup)
 		if m.Key = padding + strings.TrimLeft(fmt.Sprint(first+i%keys), "0"); dedups > 0 {
 			m.DedupID = fmt.Sprint(padding, i%dedups)
 		}
 		m.Headers = []message.Header{{Name: "x", Value: fmt.Sprint(i % 3)}}[:headers]
 		p.Messages = append(p.Messages, logged(m))
 		w.view().Trial(&p.Messages[i]).Run(&p.Messages[i], jmsmodel.Fields)
+		if m.Grouping >= message.Grouped {
+			p.Messages[i].Account = pick(w, "", "1", "acme")
+		}
 	}
 	if w.oneIn(4) {
 		id := w.consumer(owner)

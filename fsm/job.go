@@ -41,12 +41,14 @@ const (
 	kindSessionEnd
 	kindReviewAll
 	kindReplan
+	kindRecovery
 )
 
 var tasks = [...]func() task{
 	kindHandback: blankTask[handback], kindFeed: blankTask[feed], kindDiscard: blankTask[discard], kindEviction: blankTask[eviction],
 	kindCatchUp: blankTask[catchUp], kindRevisit: blankTask[revisit], kindWakeLanes: blankTask[wakeLanes], kindReview: blankTask[review],
 	kindNodeEnd: blankTask[nodeEnd], kindSessionEnd: blankTask[sessionEnd], kindReviewAll: blankTask[reviewAll], kindReplan: blankTask[replan],
+	kindRecovery: blankTask[recovery],
 }
 
 func blankTask[T any, P interface {

@@ -1,6 +1,9 @@
 package fsm
 
 import (
+	"slices"
+
+	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -28,6 +31,8 @@ type Manage struct {
 	Limit  int64
 	// Key narrows Pause or Resume to one key.
 	Key queue.Key
+	// IfUnused refuses it while the queue has a consumer or, for an archive, its topic a subscription. The queue need not exist.
+	IfUnused bool
 }
 
 func (*Manage) kind() kind { return kindManage }
@@ -38,11 +43,19 @@ func (cmd *Manage) Code(c *codec.Coder) {
 	codec.Enum(c, &cmd.Action, Redrive)
 	codec.Int(c, &cmd.Limit)
 	codec.Added(c, codec.Stepwise, &cmd.Key, codec.String)
+	codec.Added(c, codec.Stepwise, &cmd.IfUnused, codec.Bool)
 }
 
 func (cmd *Manage) apply(m *Machine, from Address) {
 	q := m.queues.edit(cmd.Queue)
-	if q == nil {
+	switch {
+	case cmd.IfUnused && m.inUse(cmd.Queue):
+		m.effects.reply(from, refusal.New(refusal.InUse, "%q has consumers or subscriptions; close or unsubscribe them first", cmd.Queue.Source()))
+		return
+	case q == nil && cmd.IfUnused:
+		m.effects.reply(from, nil)
+		return
+	case q == nil:
 		m.effects.reply(from, NoQueue(cmd.Queue))
 		return
 	}
@@ -68,6 +81,15 @@ func (cmd *Manage) apply(m *Machine, from Address) {
 		m.room.settles -= m.env.Spent - spent
 	}
 	m.effects.answer(answer)
+}
+
+func (m *Machine) inUse(name destination.Name) bool {
+	if topic := name.Source(); name.IsArchive() {
+		audiences := m.routes.To(destination.Destination{Name: topic, Topic: true}).Audiences
+		return slices.ContainsFunc(audiences, func(a *route.Audience) bool { return a.Source != topic.VirtualSource() })
+	}
+	q := m.queues.peek(name)
+	return q != nil && q.View(m.env).Stats().Consumers > 0
 }
 
 func (cmd *Manage) pause(m *Machine, q *queue.Queue) *refusal.Error {

@@ -22,6 +22,8 @@ type Message struct {
 	Verdicts queue.Verdicts
 	// Death is set for a dead letter that is migrated from another broker.
 	Death *queue.Death
+	// Account is that of a queue.Ref.
+	Account string
 
 	// head and tail together are the content, at its own level. After decoding it is all in tail.
 	head, tail []byte
@@ -57,6 +59,7 @@ func (m *Message) Code(c *codec.Coder) {
 	codec.AddedRecord(c, codec.Stepwise, &m.Verdicts)
 	codec.Added(c, codec.Stepwise, &m.Grouping, codec.Int)
 	codec.Added(c, codec.Stepwise, &m.Death, codec.Optional)
+	codec.Added(c, codec.Stepwise, &m.Account, codec.String)
 }
 
 // due is when its producer wants it delivered, if it is stored now.
@@ -68,16 +71,23 @@ func (m *Message) due(now sat.Time) sat.Time {
 	return sat.At(min(max(m.At, 0), math.MaxInt64/perMilli) * perMilli)
 }
 
-// KeyBy gives a message that has no key the value of one of its headers, if it has that. It is for a message
-// that Set has readied.
+// KeyBy gives a message the value of one of its headers, if it has that: as its key if it has none, or as its account if
+// its key is only a group. It is for a message that Set has readied.
 func (m *Message) KeyBy(header string) {
 	var c content
-	if m.Key != "" || header == "" || new(codec.Coder).Decode(m.level, m.head, &c) != nil {
+	grouped := m.Grouping >= message.Grouped && m.Account == ""
+	if m.Key != "" && !grouped || header == "" || new(codec.Coder).Decode(m.level, m.head, &c) != nil {
 		return
 	}
-	if at := slices.IndexFunc(c.Headers, func(h message.Header) bool { return h.Name == header }); at >= 0 {
-		m.Key, m.Grouping = c.Headers[at].Value, message.Ungrouped
-		m.Size.Add(sat.SizeOf(len(m.Key)))
+	at := slices.IndexFunc(c.Headers, func(h message.Header) bool { return h.Name == header })
+	if at < 0 || c.Headers[at].Value == m.Key {
+		return
+	}
+	value := c.Headers[at].Value
+	if m.Size.Add(sat.SizeOf(len(value))); m.Key == "" {
+		m.Key, m.Grouping = value, message.Ungrouped
+	} else {
+		m.Account = value
 	}
 }
 

@@ -64,7 +64,7 @@ func (ms *messages) add(msg *Message, holders int) queue.Ref {
 		ref.Expires = now.Add(msg.TTL)
 	}
 	if stepwise {
-		ref.Surplus, ref.Grouping = msg.surplus(), msg.Grouping
+		ref.Surplus, ref.Grouping, ref.Account = msg.surplus(), msg.Grouping, queue.Key(msg.Account)
 		ref.Note = msg.Death.Note()
 	}
 	if stepwise && msg.DedupID != "" && !msg.Topic && holders == 1 {

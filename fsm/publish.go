@@ -121,7 +121,7 @@ func (p *Publish) extraPushes(m *Machine) (pushes int) {
 	for i := 0; i < len(p.Messages) && pushes <= maxPushes && m.env.Stepwise(); i++ {
 		if msg := &p.Messages[i]; msg.Topic || m.forwards(msg) {
 			h := m.holdersOf(msg)
-			pushes += max(len(h.audiences)-freePushes, 0) + max(len(h.queues)-freeQueues, 0)
+			pushes += max(len(h.audiences)-freePushes, 0) + max(len(h.queues)+len(h.archived)-freeQueues, 0)
 		}
 	}
 	return pushes
@@ -164,11 +164,12 @@ func (m *Machine) enqueue(msg *Message, delay time.Duration, lanes lanes) (earli
 	}
 	m.messages.remember(msg, m.queues.route(msg.Destination()).Policy.DedupWindow)
 	h := m.holdersOf(msg)
-	if h.count == 0 {
+	if h.count+len(h.archived) == 0 {
 		m.messages.skip()
 		return 0
 	}
-	key, ref, at := queue.Key(msg.Key), m.messages.add(msg, h.count), sat.Latest(msg.due(m.env.Now), m.env.Now.Add(delay))
+	key, at := queue.Key(msg.Key), sat.Latest(msg.due(m.env.Now), m.env.Now.Add(delay))
+	ref := m.storeFor(&h, msg, at)
 	if len(h.audiences) > 0 { // first, as a queue that is made below may join one
 		m.fanOut(h.audiences, parcel{key: key, ref: ref, at: at, weight: msg.weight(h.count, lanes.add(msg)), verdicts: m.verdictsOf(msg)})
 	}

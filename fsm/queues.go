@@ -148,7 +148,7 @@ func (qs *queues) need(name destination.Name, kind queue.Kind) *queue.Queue {
 	qs.table.Put(name, q)
 	qs.routes.AddQueue(name)
 	qs.caps.joined(q)
-	if kind == queue.Plain {
+	if kind == queue.Plain && !name.IsArchive() {
 		qs.effects.Created = append(qs.effects.Created, name)
 	}
 	return qs.edit(name)

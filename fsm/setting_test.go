@@ -32,7 +32,7 @@ var policies = append([]string{
 var quotaPolicies = []string{
 	`{queues: {a: {publish_quota: [rate], delivery_quota: [keyed]}, b: {delivery_quota: [slots], ordered: true}},
 	  quotas: {rate: {rate: 200/s}, keyed: {algorithm: sliding-window, rate: 3/s, per: key}, slots: {algorithm: concurrency, limit: 2}}}`,
-	`{queues: {">": {breaker: {failure_ratio: 0.5, min_calls: 2, open_for: 2s, per: key}, dedup_window: 3s}, b: {publish_quota: [rate]}},
+	`{queues: {">": {breaker: {failure_ratio: 0.5, min_calls: 2, open_for: 2s, per: key}, dedup_window: 3s}, "t.>": {keep_acked: 1m}, b: {publish_quota: [rate]}},
 	  quotas: {rate: {algorithm: leaky-bucket, rate: 50/s}, keyed: {rate: 1/s, per: key}, slots: {algorithm: concurrency, limit: 1, per: key}}}`,
 	`{queues: {">": {delivery_quota: [keyed]}, b: {delivery_quota: [rate]}},
 	  quotas: {rate: {rate: 1/3650d, burst: 100, cost: bytes}, keyed: {rate: 1/3650d, burst: 3000, cost: bytes, per: key}, slots: {algorithm: breaker, min_calls: 1}}}`,

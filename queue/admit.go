@@ -36,7 +36,7 @@ func (t *Ticket) Code(c *codec.Coder) {
 
 // admit charges a delivery from h's lane to its quotas, or arranges to wait for them.
 func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, admission) {
-	permits, wait := env.charge(Terms{q.Name, &q.policy}, q.originTerms(env, ref), h.key, ref.Size)
+	permits, wait := env.charge(Terms{q.Name, &q.policy}, q.originTerms(env, ref), ref.ChargedTo(h.key), ref.Size)
 	q.Waiting = wait
 	if wait == nil {
 		return permits, admitted
@@ -48,6 +48,9 @@ func (q *Queue) admit(env *Env, h head, ref *Ref) ([]Permit, admission) {
 		return nil, steppedAside
 	case inLine && !wait.PerKey:
 		q.Ticket = Ticket{Quota: wait.Quota, Until: wait.Until}
+	case wait.PerKey && ref.Account != "":
+		q.holdUp(env, h, ref.Account, wait.Until)
+		return nil, keyWaits
 	case inLine && len(q.roster.selective) == 0 && q.backlog.onlyOffers(h.key):
 		// Many queues may wait for the same key, as the subscriptions of one topic do.
 		q.Ticket = Ticket{Quota: wait.Quota, Key: h.key, Until: wait.Until}
@@ -91,5 +94,5 @@ func (b *Backlog) onlyOffers(key Key) bool {
 			return false
 		}
 	}
-	return len(b.parkings) == 0
+	return len(b.parkings)+len(b.holdups) == 0
 }

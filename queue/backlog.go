@@ -17,6 +17,7 @@ type Backlog struct {
 	// priorities has a bit for each that was ever used.
 	priorities uint16
 	parkings   []parking
+	holdups    []holdup
 	timers     Schedule[Timer]
 	// throttles are apart from the other timers, so that a change of policy can make them
 	// all due at once by moving them to overdue.
@@ -47,6 +48,7 @@ func (b *Backlog) Code(c *codec.Coder) {
 	codec.AddedRecord(c, codec.Stepwise, &b.unwoken)
 	codec.Added(c, codec.Stepwise, &b.located, codec.Int)
 	codec.Added(c, codec.Stepwise, &b.expiring, codec.Bool)
+	codec.AddedRecords(c, codec.Stepwise, &b.holdups)
 }
 
 // lane returns a key's lane for changing. The caller ends with settleLane.

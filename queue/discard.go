@@ -8,6 +8,7 @@ func (b *Backlog) ID() uint64 { return b.id }
 // Discard frees a purged backlog's messages for as long as there are steps, and reports
 // whether nothing is left of it.
 func (b *Backlog) Discard(env *Env) (done bool) {
+	b.endHoldups(sat.Never)
 	for {
 		if schedule := b.dueSchedule(sat.Never); schedule != nil {
 			if !env.Step() {
@@ -22,6 +23,7 @@ func (b *Backlog) Discard(env *Env) (done bool) {
 			env.Free(b.take(env, h))
 		case len(b.parkings) > 0 && env.Step():
 			b.unpark(env, b.parkings[0].owner, false)
+		case b.letOut(env):
 		case env.Steps < 0 || b.dueSchedule(sat.Never) != nil:
 			return false
 		case b.ready == 0 || !env.Stepwise():

@@ -45,9 +45,10 @@ func (q *Queue) Dispatch(env *Env) {
 
 // dispatchOne reports whether it is worth calling again.
 func (q *Queue) dispatchOne(env *Env) bool {
+	letOut := q.backlog.letOut(env)
 	h, ok := q.backlog.next(env, q.bars)
 	if !ok {
-		return false
+		return letOut
 	}
 	if h.ref().expired(env.Now) {
 		q.expire(env, h.key, q.backlog.take(env, h))

@@ -25,6 +25,8 @@ type Lane struct {
 	throttled alarm
 	// parkedWith is the key's owner, while the lane waits for that consumer to have room.
 	parkedWith *ConsumerID
+	// heldUp says that its key is in a holdup.
+	heldUp bool
 	// expiry is when a timer will next look for expired messages at the heads.
 	expiry alarm
 	// delayed counts the key's delayed messages, and bytes is the size of those and the ready ones. Both
@@ -59,6 +61,7 @@ func (l *Lane) Code(c *codec.Coder) {
 	codec.Added(c, codec.Stepwise, &l.delayed, codec.Int)
 	codec.AddedRecord(c, codec.Stepwise, &l.bytes)
 	codec.Added(c, codec.Stepwise, &l.pausedFor, codec.Int)
+	codec.Added(c, codec.Stepwise, &l.heldUp, codec.Bool)
 }
 
 func (f *fifo) Code(c *codec.Coder) {
@@ -87,7 +90,7 @@ func (l *Lane) existingFIFO(priority uint8) *fifo {
 }
 
 func (l *Lane) waits() bool {
-	return l.paused.isSet() || l.throttled.isSet() || l.parkedWith != nil
+	return l.paused.isSet() || l.throttled.isSet() || l.parkedWith != nil || l.heldUp
 }
 
 // prune drops the FIFOs that are of no more use, and reports whether the lane is too.

@@ -27,6 +27,8 @@ type Ref struct {
 	Due sat.Time
 	// Note is set after a failure, and in a retry or dead-letter queue. It is replaced, never changed.
 	Note *Note
+	// Account, if set, is what quotas and breakers charge in place of its key; see holdup.go.
+	Account Key
 	// Failures counts the attempts that failed.
 	Failures int32
 	// Priority is the one that it waits at. Where that is not its own, unranked is its own plus 1.
@@ -117,4 +119,5 @@ func (r *Ref) Code(c *codec.Coder) {
 	codec.Added(c, codec.Stepwise, &r.alarm, codec.Int)
 	codec.Added(c, codec.Stepwise, &r.unranked, codec.Int)
 	codec.Added(c, codec.Stepwise, &r.Grouping, codec.Int)
+	codec.AddedRecord(c, codec.Stepwise, &r.Account)
 }

@@ -200,5 +200,5 @@ func (q *Queue) NextDue() sat.Time {
 	if q.Lagging {
 		return q.retryAt
 	}
-	return sat.Earliest(q.retryAt, sat.Earliest(q.backlog.timers.due, q.backlog.throttles.due))
+	return sat.Earliest(sat.Earliest(q.retryAt, q.backlog.heldUpUntil()), sat.Earliest(q.backlog.timers.due, q.backlog.throttles.due))
 }

@@ -65,6 +65,7 @@ func (q *Queue) Reconsider() (stranded bool) {
 }
 
 func (b *Backlog) endThrottles() {
+	b.endHoldups(sat.Never)
 	if !b.throttles.due.IsZero() {
 		b.overdue, b.throttles = append(b.overdue, b.throttles), Schedule[Timer]{}
 	}

@@ -105,7 +105,7 @@ func (q *Queue) countRun(c *Consumer, lease *Lease) {
 		q.Counts.Delivered++
 	}
 	if a := &c.arrears; !lease.stage.admitted() && len(a.debts) < maxDebts {
-		a.debts = append(a.debts, debt{lease.Key, lease.Ref.Size, lease.Ref.RetryOrigin()})
+		a.debts = append(a.debts, debt{lease.Ref.ChargedTo(lease.Key), lease.Ref.Size, lease.Ref.RetryOrigin()})
 		q.addDebtor(c)
 	}
 }
@@ -118,7 +118,7 @@ func (q *Queue) reportFailure(env *Env, c *Consumer, lease *Lease, took time.Dur
 		return
 	}
 	own, origin := Terms{q.Name, &q.policy}, q.originTerms(env, &lease.Ref)
-	if permits, _ := env.Admit(own.withoutQuotas(), origin.withoutQuotas(), lease.Key, lease.Ref.Size); len(permits) > 0 {
+	if permits, _ := env.Admit(own.withoutQuotas(), origin.withoutQuotas(), lease.Ref.ChargedTo(lease.Key), lease.Ref.Size); len(permits) > 0 {
 		env.Return(permits, limits.Outcome{Result: limits.Failed, Took: took, Began: env.Now})
 	}
 }
@@ -239,7 +239,7 @@ func (q *Queue) readmit(env *Env, c *Consumer) *Wait {
 	env.Spend(at / leasesPerStep)
 	lease := &c.leases[at]
 	q.surrender(env, c, lease, env.Now.Sub(lease.At))
-	permits, wait := env.charge(Terms{q.Name, &q.policy}, q.originTerms(env, &lease.Ref), lease.Key, lease.Ref.Size)
+	permits, wait := env.charge(Terms{q.Name, &q.policy}, q.originTerms(env, &lease.Ref), lease.Ref.ChargedTo(lease.Key), lease.Ref.Size)
 	if wait == nil {
 		c.revise(lease, func() { lease.stage, lease.Permits, lease.At = readmitted, permits, env.Now })
 	}

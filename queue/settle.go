@@ -149,7 +149,8 @@ func (q *Queue) uncountLease(env *Env, lease *Lease, ending *Ending) {
 
 func (q *Queue) freePermits(env *Env, lease *Lease, outcome limits.Outcome) {
 	lease.returnPermits(env, outcome)
-	if slices.ContainsFunc(lease.Permits, func(p Permit) bool { return p.Key == string(lease.Key) }) {
+	if charged := lease.Ref.ChargedTo(lease.Key); slices.ContainsFunc(lease.Permits, func(p Permit) bool { return p.Key == string(charged) }) {
+		q.backlog.relieve(charged)
 		q.backlog.unthrottle(env, lease.Key)
 	}
 }

@@ -122,6 +122,7 @@ func (b *Backlog) dueSchedule(now sat.Time) *Schedule[Timer] {
 // Advance does what has fallen due for as long as there are steps, and reports whether that was all.
 func (q *Queue) Advance(env *Env) (done bool) {
 	b := q.backlog
+	b.endHoldups(env.Now)
 	for s := b.dueSchedule(env.Now); s != nil; s = b.dueSchedule(env.Now) {
 		if !env.Step() {
 			return false

@@ -164,7 +164,7 @@ func (v View) Lane(key Key) LaneStats {
 	stats, lane := LaneStats{Key: key, Paused: v.q.pausedKeys.has(key), Busy: v.q.leases.busy[key] > 0}, v.lane(key)
 	if lane != nil {
 		stats.Delayed, stats.Bytes = lane.delayed, lane.bytes
-		stats.PutOffUntil, stats.ThrottledUntil, stats.Parked = lane.paused.due, lane.throttled.due, lane.parkedWith != nil
+		stats.PutOffUntil, stats.ThrottledUntil, stats.Parked = lane.paused.due, sat.Latest(lane.throttled.due, v.heldUpUntil(lane)), lane.parkedWith != nil
 		if lane.paused.isSet() {
 			stats.PutOffFor = lane.pausedFor
 		}

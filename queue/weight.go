@@ -13,7 +13,7 @@ const (
 
 // Weight is what a reference adds to the record that holds it.
 func (r *Ref) Weight() int {
-	weight := int(r.Surplus)
+	weight := int(r.Surplus) + len(r.Account)
 	if r.Is(Shared) {
 		weight += RefWeight
 	}
@@ -39,7 +39,7 @@ func TimerWeight(key Key) int { return 2*RecordWeight + len(key) }
 // WeighLane counts the lane's key in the rotations and parkings too.
 func WeighLane(keyBytes int, l *Lane) int {
 	weight := RecordWeight + keyBytes
-	if l.parkedWith != nil {
+	if l.parkedWith != nil || l.heldUp {
 		weight += keyBytes
 	}
 	for i := range l.fifos {

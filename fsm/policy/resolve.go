@@ -1,6 +1,9 @@
 package policy
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/queue"
@@ -22,6 +25,9 @@ func (d *Document) ResolveAt(level codec.Level, of destination.Destination) queu
 		p.RetryQueue, p.DeadLetter = Target(p.RetryQueue).expand(name), Target(p.DeadLetter).expand(name)
 		if p.Ordered { // a message that left to be retried would be overtaken
 			p.RetryQueue = ""
+		}
+		if name.IsArchive() { // it goes with its last message
+			p.StoreLimit, p.DeleteAfterIdle = min(cmp.Or(p.StoreLimit, maxArchive), maxArchive), time.Second
 		}
 	}
 	return p
@@ -83,3 +89,6 @@ func (q *Queue) policy(name string) queue.Policy {
 	}
 	return p
 }
+
+// maxArchive is the most that a topic keeps, which is what a subscriber may hold unless a policy says.
+const maxArchive = 32 << 20

@@ -166,6 +166,8 @@ func checkStart(state fsm.View, p *auth.Permissions, start *fsm.StartOperation) 
 	case start.Verb == fsm.ReplayEach && q.Policy().KeepAcked == 0:
 		return refusal.New(refusal.BadRequest, "queue %q keeps no acked messages, so there is nothing to replay; "+
 			"for the next time, set its keep_acked with `sluice queue set`", start.Queue)
+	case start.Verb == fsm.ReplayEach && start.Queue.IsArchive(), start.To.IsArchive():
+		return refusal.New(refusal.BadRequest, "what a topic keeps is only for retroactive consumers; name a queue or a subscription")
 	case start.Verb != fsm.MoveEach && start.To == "":
 		return nil
 	case start.Verb != fsm.MoveEach || start.To == "":

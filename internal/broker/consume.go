@@ -69,9 +69,9 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 		case !sub.Topic && (len(patterns) > 1 || sub.Source.IsPattern()):
 			refused = c.merge(patterns, slices.Collect(named.Members()), traits)
 		case !sub.Topic:
-			c.subscribe(patterns[0], kind, traits)
+			c.subscribe(patterns[0], kind, traits, false)
 		default:
-			c.subscribe(name, kind, traits)
+			c.subscribe(name, kind, traits, sub.Retroactive && b.replica.State().Level() >= codec.Stepwise)
 		}
 		if refused == nil {
 			s.consumers[id], b.consumers[c.number], c.crowd = c, c, b.crowds.join(&sub)
@@ -80,12 +80,12 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 	})
 }
 
-func (c *consumer) subscribe(name destination.Name, kind queue.Kind, traits queue.Traits) {
+func (c *consumer) subscribe(name destination.Name, kind queue.Kind, traits queue.Traits, retroactive bool) {
 	b := c.session.broker
 	c.queue = name
 	c.allowStandby()
 	b.readers.ReplaceOrInsert(reader{name, c})
-	command := &fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits, Client: c.session.client()}
+	command := &fsm.Subscribe{Consumer: c.number, Queue: name, Kind: kind, Credit: c.credit, Traits: traits, Client: c.session.client(), Retroactive: retroactive}
 	c.declareInterest(command)
 	b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
 		switch {

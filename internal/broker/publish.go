@@ -51,7 +51,7 @@ func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, ack
 		if b.replica.State().Level() < codec.Stepwise { // the log cannot hold these yet; for a time, the delay stands in
 			pub.command.Unordered = false
 			for i := range pub.command.Messages {
-				pub.command.Messages[i].At, pub.command.Messages[i].Grouping = 0, message.Grouped
+				pub.command.Messages[i].At, pub.command.Messages[i].Grouping = 0, message.Keyed
 			}
 		}
 		if mayBlock, limit := patience.resolve(b.replica.State(), pub.command.Messages); mayBlock && seq.Producer != "" {
@@ -69,11 +69,11 @@ func (s *Session) submit(pub *publication, seq *Sequence, patience Patience, ack
 func (pub *publication) takeKeys(state fsm.View) *refusal.Error {
 	for i := range pub.command.Messages {
 		m := &pub.command.Messages[i]
-		if m.Key != "" {
+		if m.Key != "" && m.Grouping == message.Keyed {
 			continue
 		}
 		header := state.KeyHeader(m)
-		if m.KeyBy(header); len(m.Key) > message.MaxKey {
+		if m.KeyBy(header); max(len(m.Key), len(m.Account)) > message.MaxKey {
 			return refusal.New(refusal.TooLarge, "header %q is the key_header of %q, and is longer than the %d bytes of a key; use a hash of it", header, m.To, message.MaxKey)
 		}
 	}

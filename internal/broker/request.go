@@ -92,6 +92,8 @@ type Subscription struct {
 	// either with commas between.
 	Source destination.Name
 	Topic  bool
+	// Retroactive has a new subscription begin with the messages that its topics keep.
+	Retroactive bool
 	// Stems has a pattern such as a.> cover a too, if the user may read that.
 	Stems bool
 	// Durable names a topic subscription that outlives its consumers, who share it.

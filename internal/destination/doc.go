@@ -4,6 +4,7 @@
 //	orders.eu                        a queue or a topic
 //	orders.*,audit.>                 a list of patterns
 //	billing@orders.*                 the queue behind a subscription
+//	*kept@orders.eu                  the recent messages of a topic
 //	to%20do                          what a JMS or STOMP client calls "to do"
 //	$temp.reply                      a temporary queue or topic
 //	Consumer.a.VirtualTopic.orders   a queue that a virtual topic feeds

@@ -38,6 +38,15 @@ func Subscription(subscriber string, topics Name) Name { return Name(subscriber)
 // IsSubscription reports whether Subscription made the name.
 func (n Name) IsSubscription() bool { return strings.Contains(string(n), "@") }
 
+// archivist cannot be a subscriber's name.
+const archivist = "*kept"
+
+// Archive names the queue that keeps a topic's recent messages. It goes by the topic's policy and rights, as a subscription does.
+func Archive(topic Name) Name { return Subscription(archivist, topic) }
+
+// IsArchive reports whether Archive made the name.
+func (n Name) IsArchive() bool { return strings.HasPrefix(string(n), archivist+"@") }
+
 // FanOutOf names all of a topic's subscriptions together, as the limit in a refusal.
 func FanOutOf(topic Name) Name { return Subscription("", topic) }
 
@@ -125,6 +134,9 @@ func (n Name) virtualTopic() Name {
 // FedFrom names the topics that feed a queue, if any do: a subscription's list, or the
 // [Name.VirtualSource] of a virtual topic.
 func (n Name) FedFrom() (source Name, fed bool) {
+	if n.IsArchive() {
+		return "", false
+	}
 	if n.IsSubscription() {
 		return n.Source(), true
 	}

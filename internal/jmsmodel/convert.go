@@ -49,6 +49,8 @@ func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
 	}
 	if m.EndsGroup() {
 		out.Grouping = message.EndsGroup
+	} else if m.Group != "" {
+		out.Grouping = message.Grouped
 	}
 	if strings.Contains(m.Destination.Name, ",") {
 		m.Origin = m.Destination

@@ -28,10 +28,12 @@ type Grouping uint8
 
 // The parts.
 const (
-	// Grouped has its key for a group, if it has a key.
-	Grouped Grouping = iota
+	// Keyed has its key for a group, if it has a key.
+	Keyed Grouping = iota
 	// Ungrouped took its key from a key_header, and may go to any consumer.
 	Ungrouped
+	// Grouped has a group for its key, so a key_header still says whom to charge. So has the next.
+	Grouped
 	// EndsGroup frees its group for another consumer.
 	EndsGroup
 )

@@ -89,7 +89,7 @@ func TestEachSubscriptionKeepsAndReplaysItsOwnCopy(t *testing.T) {
 		}
 		n := news.Publish("hello", client.Topic())
 		news.Take(1, client.Durable("a"))
-		testkit.Equal(f, "the copies", f.where(n), "a@news acked b@news ready no_consumers")
+		testkit.Equal(f, "the copies", f.where(n), "*kept@news acked a@news acked b@news ready no_consumers")
 		b.change(counts{done: 1}, "purge", "id", id(n))
 		testkit.Equal(f, "the store", f.Usage().Store.Used, 0)
 		a.change(counts{done: 1}, "replay")

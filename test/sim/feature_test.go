@@ -211,6 +211,7 @@ func (u *user) visit(ctx context.Context, r reader) error {
 func topics() feature {
 	return feature{
 		name: "topics", every: 700 * time.Millisecond, promises: history.Promises{"news": {Subscriptions: []string{"present", "away"}}},
+		queues: []string{"news.eu: {keep_acked: 2s}"},
 		setUp: func(ctx context.Context, u *user) error {
 			if err := cmp.Or(u.subscribe(ctx, "present", "news.>"), u.subscribe(ctx, "away", "news.*")); err != nil {
 				return err

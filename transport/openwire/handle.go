@@ -139,7 +139,7 @@ func (c *connection) changeDestination(info *destinationInfo) *refusal.Error {
 	case info.destination.IsTemporary():
 		return c.link.Temporaries.Create(info.destination)
 	case info.remove:
-		return refusal.New(refusal.BadRequest, "destroyDestination is not supported; use sluice queue delete")
+		return c.link.Destroy(info.destination)
 	}
 	return nil // a queue exists from its first use
 }

@@ -77,6 +77,7 @@ func (s *Subscription) translate(client *Client) (terms broker.Subscription, err
 	// A durable subscription has one consumer in JMS, so what its selector skips can be dropped.
 	terms.Exclusive = s.Exclusive && terms.Sticky || s.Durable != ""
 	terms.Selector, terms.Selects = queue.NewSelector(s.Selector, s.Typing), s.Durable != ""
+	terms.Retroactive = s.Retroactive
 	terms.Filter, err = s.filter()
 	return terms, err
 }

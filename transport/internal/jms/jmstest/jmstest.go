@@ -14,10 +14,12 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 
 	"github.com/sluicemq/sluice/cluster"
+	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/policy"
 	"github.com/sluicemq/sluice/internal/admin"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/network"
 	"github.com/sluicemq/sluice/internal/network/memnet"
@@ -64,6 +66,7 @@ type Node struct {
 	Broker *broker.Broker
 
 	t       *testing.T
+	parts   *core.Core
 	caller  *admin.Caller
 	network network.Network
 	addr    string
@@ -75,7 +78,7 @@ func (s Setup) start(t *testing.T, config cluster.Config) *Node {
 	parts, err := core.Open(core.Config{Broker: broker.Config{MaxMessage: MaxMessage, MemoryLimit: 16 << 20}, Cluster: config})
 	testkit.Must(t, err)
 	t.Cleanup(parts.Kill)
-	n := &Node{Broker: parts.Broker, t: t, network: config.Network}
+	n := &Node{Broker: parts.Broker, t: t, parts: parts, network: config.Network}
 	testkit.Until(t, "the broker is ready", func() bool { return n.Broker.Ready() == nil })
 
 	n.caller, err = parts.Admin.As(t.Context(), auth.Login{})
@@ -107,6 +110,28 @@ func (n *Node) Dial() net.Conn {
 // Publish sends a message as a native client would.
 func (n *Node) Publish(m message.Message) {
 	_, err := n.caller.Publish(n.t.Context(), m)
+	testkit.Must(n.t, err)
+}
+
+// Password is that of every user.
+const Password = "a password for tests"
+
+// Restrict has the node ask for logins from now on, and gives it a user with these rights.
+func (n *Node) Restrict(user string, rights access.Rights) {
+	testkit.Must(n.t, n.caller.Users().Set(n.t.Context(), admin.UserInfo{Name: "root", Rights: access.All()}, Password))
+	var err error
+	n.caller, err = n.parts.Admin.As(n.t.Context(), auth.Login{User: "root", Password: Password})
+	testkit.Must(n.t, err)
+	testkit.Must(n.t, n.caller.Users().Set(n.t.Context(), admin.UserInfo{Name: user, Rights: rights}, Password))
+}
+
+// Subscribe makes a durable subscription as a native client would, and leaves it.
+func (n *Node) Subscribe(durable string, topics destination.Name) {
+	s, err := n.Broker.Connect(n.t.Context(), auth.Login{})
+	testkit.Must(n.t, err)
+	defer s.Close()
+	s.Consume(1, 1, broker.Subscription{Source: topics, Topic: true, Durable: durable})
+	_, err = s.Events(n.t.Context(), nil)
 	testkit.Must(n.t, err)
 }
 
