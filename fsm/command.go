@@ -53,6 +53,7 @@ const (
 	kindAssign
 	kindEnlist
 	kindComplete
+	kindFire
 )
 
 const hasLevel = 0x80
@@ -66,6 +67,7 @@ var commands = [...]func() Command{
 	kindStartOperation: blank[StartOperation], kindAdvanceOperation: blank[AdvanceOperation], kindAudited: blank[Audited], kindOccur: blank[Occur],
 	kindResetQuota: blank[ResetQuota], kindAssign: blank[Assign],
 	kindEnlist: blank[Enlist], kindComplete: blank[Complete],
+	kindFire: blank[Fire],
 }
 
 func blank[T any, P interface {

@@ -87,6 +87,8 @@ func (s *Summary) Add(command Command) {
 		s.count(1, "step", "steps", " of an operation on chosen messages")
 	case *Complete:
 		s.count(1, "end", "ends", " of an XA transaction")
+	case *Fire:
+		s.count(len(c.Firings), "scheduled message", "scheduled messages", " sent or cancelled")
 	case *SetUser:
 		s.count(1, "change", "changes", fmt.Sprintf(" to user %q", c.Name))
 	case *RemoveUser:

@@ -29,6 +29,11 @@ type Effects struct {
 	Evictions                   []SessionID
 	UsersChanged, PolicyChanged bool
 	Work                        Work
+	// Rescheduled has the numbers of the scheduler's jobs that a Fire has made due again, or has started.
+	Rescheduled []uint64
+	// Incidents has those of the kinds that are witnessed.
+	Incidents []Incident
+	witnessed IncidentKind
 }
 
 // Answer is the result of a command.
@@ -66,7 +71,7 @@ type Stop struct {
 func (e *Effects) reset() {
 	*e = Effects{
 		Answers: e.Answers[:0], Deliveries: e.Deliveries[:0], Stops: e.Stops[:0], Charges: e.Charges[:0],
-		Arrivals: e.Arrivals[:0], Prompts: e.Prompts[:0],
+		Arrivals: e.Arrivals[:0], Prompts: e.Prompts[:0], witnessed: e.witnessed,
 	}
 }
 

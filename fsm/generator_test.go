@@ -54,6 +54,7 @@ var generators = []generator{
 	}},
 	{2, (*world).changeSchedule},
 	{3, (*world).occur},
+	{3, (*world).fire},
 	{4, (*world).auditedAct},
 	{2, (*world).startOperation},
 	{5, (*world).advanceOperation},

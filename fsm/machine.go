@@ -65,6 +65,7 @@ func Open(disk *store.Disk) (*Machine, error) {
 		return nil, fmt.Errorf("reading the stored policy: %w", err)
 	}
 	m.env = openEnv(s, m.root, host{m})
+	m.env.Mourn = host{m}.Mourn
 	m.accounts = account.Open(s, &m.root.usage, host{m})
 	m.usePolicy(doc)
 	m.chores = openChores(s, m.root, host{m})

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -25,6 +26,9 @@ type Publish struct {
 	Prepare bool
 	// Checkpoint is set for messages that are migrated from another broker.
 	Checkpoint *Checkpoint
+
+	// frees is the room that a Fire gives back for it.
+	frees []account.Claim
 }
 
 // Ack names one lease.
@@ -80,7 +84,7 @@ func (p *Publish) decide(m *Machine, owner uint64) Answer {
 	case pushes > 0 && m.room.feeds <= 0:
 		return Answer{Blocked: true}
 	}
-	m.claims = p.demand(m, m.claims[:0])
+	m.claims = p.netDemand(m, m.claims[:0])
 	if shortage, short := m.accounts.Meters.Shortage(m.claims, nil, m.env.Now, owner); short {
 		if p.MayBlock && !shortage.Final {
 			return Answer{Blocked: true}
@@ -162,6 +166,7 @@ func (m *Machine) enqueue(msg *Message, delay time.Duration, lanes lanes) (earli
 		m.messages.skip()
 		return earlier
 	}
+	m.reportPublish(msg)
 	m.messages.remember(msg, m.queues.route(msg.Destination()).Policy.DedupWindow)
 	h := m.holdersOf(msg)
 	if h.count+len(h.archived) == 0 {

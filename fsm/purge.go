@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
@@ -36,6 +37,7 @@ func (qs *queues) delete(q *queue.Queue, erase bool) {
 	qs.heldBack.Delete(q.Name)
 	qs.routes.RemoveQueue(q.Name)
 	qs.caps.left(q.Name)
+	qs.effects.report(QueueGone, destination.Destination{Name: q.Name})
 }
 
 // discard frees the messages of a purged backlog, and the history that its queue had.

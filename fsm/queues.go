@@ -148,6 +148,7 @@ func (qs *queues) need(name destination.Name, kind queue.Kind) *queue.Queue {
 	qs.table.Put(name, q)
 	qs.routes.AddQueue(name)
 	qs.caps.joined(q)
+	qs.effects.report(QueueMade, destination.Destination{Name: name})
 	if kind == queue.Plain && !name.IsArchive() {
 		qs.effects.Created = append(qs.effects.Created, name)
 	}

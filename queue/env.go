@@ -36,6 +36,8 @@ type Env struct {
 	Missed   func() bool
 
 	Host
+	// Mourn, if it is set, hears the fate of a message of the queue origin. It must change nothing.
+	Mourn func(origin destination.Name, key Key, ref *Ref, fate Fate)
 
 	returning returning
 }

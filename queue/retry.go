@@ -37,6 +37,7 @@ func (q *Queue) fail(env *Env, key Key, ref Ref, ending *Ending) {
 
 func (q *Queue) expire(env *Env, key Key, ref Ref) {
 	q.Counts.Expired++
+	q.mourn(env, key, &ref, Lapsed)
 	if origin, policy := q.origin(env, &ref); policy.DropExpired || q.buriedAlready(env, &ref, origin, policy) {
 		q.Counts.Dropped++
 		env.Free(ref)
@@ -66,6 +67,7 @@ func (q *Queue) bury(env *Env, key Key, ref Ref, w why, fallback destination.Nam
 		return
 	}
 	q.Counts.Dead++
+	q.mourn(env, key, &ref, Buried)
 	origin, policy := q.origin(env, &ref)
 	ref.Note = newNote(env, origin, &ref, w)
 	ref.Note.Dead = true

@@ -102,6 +102,9 @@ func (r *Rights) Equal(other *Rights) bool {
 // A subscription goes by its topics.
 func (r *Rights) Allows(right Right, name destination.Name) bool {
 	for each := range name.Source().Members() {
+		if each == destination.Jobs {
+			each = Everything
+		}
 		covers := func(pattern string) bool { return destination.Name(pattern).Matches(each) }
 		if !r.anyPattern(right, covers) {
 			return false

@@ -20,6 +20,9 @@ func (d *Document) Resolve(name string) queue.Policy {
 // the retries of an ordered queue leave it.
 func (d *Document) ResolveAt(level codec.Level, of destination.Destination) queue.Policy {
 	name := of.Name
+	if name == destination.Jobs && level >= codec.Stepwise {
+		return d.jobsPolicy()
+	}
 	p := d.merge(name.PolicyName(), of.Topic || name.IsSubscription())
 	if level >= codec.Stepwise {
 		p.RetryQueue, p.DeadLetter = Target(p.RetryQueue).expand(name), Target(p.DeadLetter).expand(name)
@@ -30,6 +33,14 @@ func (d *Document) ResolveAt(level codec.Level, of destination.Destination) queu
 			p.StoreLimit, p.DeleteAfterIdle = min(cmp.Or(p.StoreLimit, maxArchive), maxArchive), time.Second
 		}
 	}
+	return p
+}
+
+// jobsPolicy leaves out the patterns, whose limits and quotas a job meets when it fires. Jobs fire in the order of their times.
+func (d *Document) jobsPolicy() queue.Policy {
+	own := d.Queues[string(destination.Jobs)]
+	p := own.policy(string(destination.Jobs))
+	p.Priorities = false
 	return p
 }
 

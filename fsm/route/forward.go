@@ -47,7 +47,7 @@ func newRules(doc *policy.Document) rules {
 }
 
 func (rs *rules) from(d destination.Destination) (found []*rule) {
-	if len(rs.byName) == 0 {
+	if len(rs.byName) == 0 || d.Name == destination.Jobs {
 		return nil
 	}
 	for _, name := range rs.index.From(d) {

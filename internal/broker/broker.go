@@ -11,6 +11,7 @@ import (
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/periodic"
+	"github.com/sluicemq/sluice/internal/presence"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
 )
@@ -38,6 +39,7 @@ type Broker struct {
 	proposals *replica.Proposals
 	auth      *auth.Authenticator
 	recorder  Recorder
+	parties   *presence.Registry
 	draining  atomic.Bool
 	// selective is fsm.View.Selective as of the last entry, for those who would take the lock only to ask.
 	selective atomic.Bool
@@ -65,6 +67,7 @@ func New(config Config, r *replica.Replica, a *auth.Authenticator, recorder Reco
 		proposals:  r.Proposals(),
 		auth:       a,
 		recorder:   recorder,
+		parties:    presence.NewRegistry(),
 		sessions:   sessions{all: map[*Session]struct{}{}, byUser: map[string]int{}},
 		memory:     newMemory(config),
 		consumers:  map[uint64]*consumer{},

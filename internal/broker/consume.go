@@ -56,6 +56,7 @@ func (s *Session) Consume(request Request, id ConsumerID, sub Subscription) {
 		c.pace = newPace(&sub, Prefetch(sub.Prefetch, b.replica.State().PolicyOf(name), kind), kind, b.replica.Now())
 		c.work = newWork(b.replica.Now())
 		c.unconfirmed.Prefetch = c.prefetch
+		c.describe(&sub)
 		c.credit = c.wantedCredit()
 		own := kind == queue.Subscriber || kind == queue.Durable && sub.Exclusive
 		c.selective = sub.Filter != nil && !own
@@ -106,6 +107,8 @@ func (s *Session) checkNewConsumer(id ConsumerID, sub *Subscription) *refusal.Er
 		return refusal.New(refusal.TooLarge, "this connection has its limit of %d consumers; open another", maxConsumers)
 	case sub.Prefetch < PrefetchByPolicy:
 		return refusal.New(refusal.BadRequest, "a prefetch of %d makes no sense; use 0 to pull, or up to %d", sub.Prefetch, maxPrefetch)
+	case !sub.Browse && slices.Contains(slices.Collect(sub.Source.Members()), destination.Jobs):
+		return refusal.New(refusal.BadRequest, "%q is the scheduler's own; look at its jobs with `sluice queue peek`", destination.Jobs)
 	case sub.Browse && sub.Topic:
 		return refusal.New(refusal.BadRequest, "a topic holds no messages to browse; name a queue")
 	case sub.Durable != "" && !sub.Topic:

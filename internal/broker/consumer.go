@@ -8,6 +8,7 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/presence"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/queue"
@@ -49,11 +50,16 @@ type consumer struct {
 	interruptions uint64
 	// watched says that it is among the broker's holders.
 	watched bool
+	// party describes it to advisories, if its session has one. Sends counts its deliveries.
+	party *presence.Party
+	sends int64
 }
 
 func (c *consumer) confirm(refused *refusal.Error) {
 	if reply := c.unconfirmed; reply != nil {
-		c.unconfirmed, reply.Err = nil, refused
+		if c.unconfirmed, reply.Err = nil, refused; refused == nil {
+			c.list()
+		}
 		c.session.reply(reply)
 	}
 }
@@ -77,6 +83,7 @@ func (c *consumer) sent(tag uint64) {
 	h := c.find(tag)
 	h.since, h.alone = c.session.broker.replica.Now(), c.oldest().tag == tag
 	h.sentAt, c.lastSent = h.since, tag
+	c.sends++
 	if c.feed != nil && tag == c.lastTag {
 		c.feed.refill()
 	}
@@ -216,6 +223,7 @@ func (c *consumer) stopped(cause *refusal.Error) {
 }
 
 func (c *consumer) remove() {
+	c.unlist()
 	if c.session.consumers[c.id] == c {
 		delete(c.session.consumers, c.id)
 	}

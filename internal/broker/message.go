@@ -24,7 +24,7 @@ const (
 
 func (s *Session) checkMessage(m *message.Message) *refusal.Error {
 	maxBody := s.broker.config.MaxMessage
-	if err := m.To.Check(); err != nil {
+	if err := m.CheckTargets(); err != nil {
 		return refusal.Invalid(err)
 	}
 	if m.DeadLetter != "" {
@@ -52,7 +52,7 @@ func (s *Session) checkMessage(m *message.Message) *refusal.Error {
 			return refused
 		}
 	}
-	return cmp.Or(checkDurations(m.Delay, m.TTL), s.may.Need(access.Publish, m.To))
+	return cmp.Or(checkDurations(m.Delay, m.TTL), s.mayPublish(m))
 }
 
 func checkDurations(durations ...time.Duration) *refusal.Error {

@@ -6,6 +6,7 @@ import (
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/destination"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/queue"
 )
@@ -130,6 +131,8 @@ type Subscription struct {
 	// Browse shows the unacked and the ready messages and leases none; settling them only makes room for
 	// more. A Stopped with no Cause follows the last.
 	Browse bool
+	// Described, if not nil, is what its protocol says of it, for advisories. The broker fills in the rest, and keeps it.
+	Described *jmsmodel.Consumer
 }
 
 // PrefetchByPolicy is the prefetch of a consumer that names none.

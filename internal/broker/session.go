@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/auth"
+	"github.com/sluicemq/sluice/internal/presence"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/internal/replica"
 )
@@ -61,6 +62,8 @@ type Session struct {
 	// number names it in the log, once it has asked for a client id or a temporary.
 	number   uint64
 	clientID string
+	// party is set once it has been introduced.
+	party *presence.Party
 }
 
 // do runs one request under the lock, and replies for it if it is refused on the spot.
@@ -145,6 +148,7 @@ func (s *Session) end(cause *refusal.Error, blame bool) {
 		s.abandonPermit(permit)
 	}
 	s.unregister()
+	b.parties.Remove(s.party)
 	b.sessions.remove(s)
 	delete(b.memory.starved, s)
 	s.signal()

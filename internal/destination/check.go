@@ -18,7 +18,12 @@ const (
 //
 // It reads Unicode tables, which differ between builds. So names are checked before they reach the
 // log, and never in Apply.
-func (n Name) Check() error { return checkWords(string(n), false) }
+func (n Name) Check() error {
+	if n == Jobs {
+		return fmt.Errorf("the name %q is the scheduler's own; use another", n)
+	}
+	return checkWords(string(n), false)
+}
 
 // CheckPattern is Check for what is read, or is given settings or rights. That may have wildcards, and
 // may be the dead-letter queue of a name that is itself as long as can be.

@@ -31,7 +31,7 @@ func (n Name) Matches(other Name) bool {
 // subscriptions and temporary queues, which are somebody's own. They pass over dead letters too
 // unless they ask for them, or a consumer would be fed for ever what it has given up on.
 func (n Name) Reads(queue Name) bool {
-	return n == queue || !queue.IsSubscription() && !queue.IsTemporary() && n.Matches(queue) && (!queue.IsDeadLetter() || n.AsksForDeadLetters())
+	return n == queue || !queue.IsSubscription() && !queue.IsTemporary() && queue != Jobs && n.Matches(queue) && (!queue.IsDeadLetter() || n.AsksForDeadLetters())
 }
 
 // AsksForDeadLetters reports whether a pattern has the word dead or DLQ, in any case.

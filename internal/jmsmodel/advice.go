@@ -3,6 +3,9 @@ package jmsmodel
 // AdvisoryType is the JMSType of an advisory, and of the replies that the broker itself sends.
 const AdvisoryType = "Advisory"
 
+// BrokerName is the name and the id of the broker, which is the whole cluster.
+const BrokerName = "sluice"
+
 // Advice is the data structure of an advisory: a *Client, *Consumer, *Producer, *Departure or *DestinationChange,
 // or the *Message that died or expired, without its body.
 type Advice interface{ advice() }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -23,7 +22,6 @@ const (
 	typeHeader        = "JMSType"
 	// FormHeader is "text" or "bytes", for a sender whose protocol has no other way to say.
 	FormHeader   = "amq-msg-type"
-	delayHeader  = "AMQ_SCHEDULED_DELAY"
 	retainHeader = "ActiveMQ.Retain"
 )
 
@@ -33,13 +31,17 @@ const nativeConnection = "ID:sluice"
 // longestMillis stands in for any longer delay or lifetime, such as Long.MAX_VALUE.
 const longestMillis = int64(limits.MaxDuration / time.Millisecond)
 
-// ToBroker makes a message for each member of m's destination.
+// ToBroker makes a message for each member of m's destination. If m is scheduled, each waits there; see ToJob for what cannot.
 func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
-	members, err := m.Destination.Members()
+	m, delay, err := m.delayed()
 	if err != nil {
 		return nil, err
 	}
-	delay, err := m.delay()
+	return m.toBroker(now, delay)
+}
+
+func (m *Message) toBroker(now time.Time, delay int64) ([]message.Message, *refusal.Error) {
+	members, err := m.Destination.Members()
 	if err != nil {
 		return nil, err
 	}
@@ -66,13 +68,15 @@ func (m *Message) ToBroker(now time.Time) ([]message.Message, *refusal.Error) {
 		if out.TTL = millis(max(m.Expiration-sent, 1)); m.Expiration <= sent {
 			out.Delay = max(out.Delay, out.TTL) // it has expired, so no waiting consumer may get it
 		}
+		if m.Timestamp > 0 {
+			m.Timestamp += min(delay, math.MaxInt64-m.Timestamp)
+		}
 	}
 	a := attachment{Message: m, nullBody: m.Body == nil}
 	for _, p := range m.Properties {
-		if p.Name == delayHeader {
-			continue
+		if !isPendingJobID(p) {
+			out.Headers = append(out.Headers, message.Header{Name: p.Name, Value: p.String()})
 		}
-		out.Headers = append(out.Headers, message.Header{Name: p.Name, Value: p.String()})
 		if p.Type != javaio.String {
 			a.typed = append(a.typed, p)
 		}
@@ -107,23 +111,6 @@ func (m *Message) appendJMSHeaders(headers []message.Header) []message.Header {
 }
 
 func millis(n int64) time.Duration { return time.Duration(min(n, longestMillis)) * time.Millisecond }
-
-func (m *Message) delay() (int64, *refusal.Error) {
-	for _, name := range []string{"AMQ_SCHEDULED_CRON", "AMQ_SCHEDULED_REPEAT"} {
-		if v := m.property(name).String(); v != "" && v != "0" {
-			return 0, refusal.New(refusal.BadRequest, "%s is not supported; send each occurrence with %s", name, delayHeader)
-		}
-	}
-	v := m.property(delayHeader)
-	if v.Type == javaio.Null {
-		return 0, nil
-	}
-	delay, err := strconv.ParseInt(v.String(), 10, 64)
-	if err != nil || delay < 0 {
-		return 0, refusal.New(refusal.BadRequest, "%s is %.40q; give a whole number of milliseconds", delayHeader, v)
-	}
-	return min(delay, longestMillis), nil
-}
 
 // FromBroker is a delivery, sent over any protocol and read from a queue, as JMS sees it.
 func FromBroker(d *message.Delivery, from destination.Name) *Message {
@@ -163,6 +150,7 @@ func FromBroker(d *message.Delivery, from destination.Name) *Message {
 	for _, p := range a.typed {
 		m.setProperty(p.Name, p.Value)
 	}
+	m.nameJob(d.ID)
 	if published := cmp.Or(d.ForwardedFrom, d.Destination()); m.Origin == (Destination{}) && DestinationOf(published.Name, published.Topic) != m.Destination {
 		m.Origin = DestinationOf(published.Name, published.Topic)
 	}

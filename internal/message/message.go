@@ -64,6 +64,8 @@ type Message struct {
 	At int64
 	// DeadLetter is where it goes when it expires or has no attempt left, if no policy says.
 	DeadLetter destination.Name
+	// For is where a message to destination.Jobs will be sent. It is for the node's checks, and is neither on the wire nor in the log.
+	For []destination.Destination
 	// Unrouted stores it where it is addressed, whatever routes there are. It needs the right to administer that.
 	Unrouted bool
 }
@@ -71,6 +73,19 @@ type Message struct {
 // Destination is where the message is published to.
 func (m *Message) Destination() destination.Destination {
 	return destination.Destination{Name: m.To, Topic: m.Topic}
+}
+
+// CheckTargets checks the name that the message is published to, or those that a job is for.
+func (m *Message) CheckTargets() error {
+	if len(m.For) == 0 {
+		return m.To.Check()
+	}
+	for _, target := range m.For {
+		if err := target.Name.Check(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Bytes is the size of what the producer put in.

@@ -47,10 +47,10 @@ var protocols = []Protocol{
 		return envoy.NewServer(n.core.Admin)
 	}},
 	{Name: "stomp", Help: "STOMP", DefaultPort: 61613, Optional: true, newServer: func(n *Node) server {
-		return stomp.NewServer(n.core.Broker, n.logger)
+		return stomp.NewServer(n.core.Broker, n.core.Special, n.logger)
 	}},
 	{Name: "openwire", Help: "OpenWire (JMS)", DefaultPort: 61616, Optional: true, newServer: func(n *Node) server {
-		return openwire.NewServer(n.core.Broker, n.logger)
+		return openwire.NewServer(n.core.Broker, n.core.Special, n.logger)
 	}},
 }
 

@@ -57,6 +57,7 @@ func (m stateMachine) apply(entry fsm.Entry) (digest uint32, full bool, err erro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	began := time.Now()
+	r.machine.Witness(r.witnessed)
 	effects, err := applyOrCatch(r.machine, entry)
 	if err != nil {
 		r.closed = true // so that half an entry is never written back

@@ -55,6 +55,7 @@ type Replica struct {
 	proposals Proposals
 	space     space
 	hooks     []Hooks
+	witnessed fsm.IncidentKind
 
 	stop       context.CancelFunc
 	background sync.WaitGroup

@@ -23,7 +23,7 @@ var features = []func() feature{
 	dyingConsumers, longDelay, counters, waits, permits, deliveryQuotas, rations,
 	severalKeys, plans, reservations, calendar, adaptiveLimit, blockedKeys, rationedRetries,
 	migration,
-	moves, pausedKeys, schedules, hoard, wideTopic, farRefill,
+	moves, pausedKeys, schedules, scheduler, hoard, wideTopic, farRefill,
 }
 
 // A feature is one part of the workload, on queues, topics and quotas of its own.

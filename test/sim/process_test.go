@@ -64,7 +64,7 @@ func (m *machine) newProcess() *process {
 	dice := w.dice("syncs", m.name, m.boots)
 	m.disk.Before = func(op memdisk.Op, path string) { p.useDisk(op, path, dice) }
 	p.config = node.Config{
-		Ports: map[string]int{node.Client: clientPort, node.HTTP: httpPort},
+		Ports: map[string]int{node.Client: clientPort, node.HTTP: httpPort, "stomp": stompPort},
 		Halt:  p.halt, Hooks: replica.Hooks{AfterAnswers: p.applied},
 		Cluster: cluster.Config{
 			Name: m.name, Dir: dataDir, Files: m.disk, Damage: m.damage,

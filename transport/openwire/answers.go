@@ -105,6 +105,8 @@ func exceptionFor(err *refusal.Error, usual string) exception {
 		class = "JMSSecurityException"
 	case code == refusal.NotFound, code == jmsmodel.BadDestination:
 		class = "InvalidDestinationException"
+	case code == jmsmodel.BadFormat:
+		class = "MessageFormatException"
 	case code == jms.BadSelector:
 		class = "InvalidSelectorException"
 	case code == jms.BadClientID:

@@ -135,6 +135,7 @@ type consumerInfo struct {
 	from                       jmsmodel.Destination
 	prefetch                   int32
 	selector, durable          string
+	clientID                   string
 	browse, noLocal, exclusive bool
 	retroactive                bool
 	priority                   byte
@@ -153,7 +154,7 @@ func (i *consumerInfo) code(c *coder) {
 	c.skipFlags(1) // dispatch async
 	c.text(&i.selector)
 	if c.version >= 10 {
-		c.skipText() // client id
+		c.text(&i.clientID)
 	}
 	c.text(&i.durable)
 	c.Bool(&i.noLocal)
@@ -169,6 +170,7 @@ func (i *consumerInfo) code(c *coder) {
 type producerInfo struct {
 	header
 	producer id
+	to       jmsmodel.Destination
 	window   int32
 }
 
@@ -176,7 +178,7 @@ func (*producerInfo) kind() kind { return kindProducerInfo }
 func (i *producerInfo) code(c *coder) {
 	i.header.code(c)
 	c.id(&i.producer)
-	c.destination(new(jmsmodel.Destination))
+	c.destination(&i.to)
 	c.skipIDs()    // broker path
 	c.skipFlags(1) // dispatch async
 	c.Int(&i.window)

@@ -12,6 +12,7 @@ import (
 	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/special"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/socket"
@@ -27,9 +28,9 @@ const (
 )
 
 // NewServer makes a server for OpenWire clients.
-func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
+func NewServer(b *broker.Broker, ds *special.Destinations, logger *slog.Logger) *jms.Server {
 	inflating := make(inflations, maxInflations)
-	return jms.NewServer(b, logger, func(s *jms.Socket) error {
+	return jms.NewServer(b, ds, logger, func(s *jms.Socket) error {
 		c := connection{socket: s, inflating: inflating, version: newestVersion}
 		return c.serve()
 	})

@@ -14,19 +14,21 @@ import (
 const (
 	// temporaryAdvice is the topic on which every connection learns of temporary destinations.
 	temporaryAdvice = "ActiveMQ.Advisory.TempQueue,ActiveMQ.Advisory.TempTopic"
+	// ownSession is that of the consumer by which it does so. No program can make one there.
+	ownSession = -1
 	// longestPull keeps a client's number from overflowing a Duration.
 	longestPull = 365 * 24 * time.Hour
 )
 
 func (c *connection) subscribe(info *consumerInfo, done request.Done) {
 	consumer := info.consumer
-	if info.from == (jmsmodel.Destination{Kind: jmsmodel.Topic, Name: temporaryAdvice}) {
+	if consumer.session == ownSession && info.from == (jmsmodel.Destination{Kind: jmsmodel.Topic, Name: temporaryAdvice}) {
 		c.adviser = consumer
 		c.advise(consumer, done)
 		return
 	}
 	s := jms.Subscription{
-		From: info.from, Durable: info.durable, Selector: info.selector,
+		ID: consumer.member(), From: info.from, Durable: info.durable, Selector: info.selector,
 		Prefetch: int(info.prefetch), Exclusive: info.exclusive, Browse: info.browse,
 		Priority: int(int8(info.priority)), Retroactive: info.retroactive,
 		ByPolicy: info.prefetch == jms.QueuePrefetch && !info.acksLate,

@@ -97,7 +97,7 @@ func (c *connection) login(info *connectionInfo) error {
 	c.id, c.loggedOut = info.connection, false
 	link, err := c.socket.Open(jms.Client{
 		Login: auth.Login{User: info.user, Password: info.password, Protocol: "openwire"},
-		ID:    info.clientID, Resends: info.failsOver, Reconnected: info.reconnected,
+		ID:    info.clientID, Connection: info.connection.connection, Resends: info.failsOver, Reconnected: info.reconnected,
 		Failed: func(err *refusal.Error) {
 			// A failover client just moves on from a node's troubles, but it should hear of an operator's act.
 			if !info.failsOver || err.Code == refusal.Canceled {
@@ -154,7 +154,9 @@ func (c *connection) remove(r *remove, done request.Done) {
 		stopping = c.link.Consumers.Stop(func(consumer string) bool { return consumer == name }, r.lastSeen, done)
 	case kindProducerID:
 		delete(c.windowed, r.object)
+		c.link.Producers.Remove(r.object.member())
 	case kindSessionID:
+		c.link.Producers.RemoveSession(r.object.session)
 		maps.DeleteFunc(c.windowed, func(producer id, _ bool) bool { return producer.session == r.object.session })
 		stopping = c.link.Consumers.Stop(func(consumer string) bool { return strings.HasPrefix(consumer, name) }, r.lastSeen, done)
 	case kindConnectionID:

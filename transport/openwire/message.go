@@ -76,6 +76,10 @@ func (m *message) code(c *coder) {
 }
 
 func (m *message) codeAdvice(c *coder) {
+	if m.Advice != nil {
+		c.advice(m.Advice)
+		return
+	}
 	var k kind
 	if m.advice != nil {
 		k = kindDestinationInfo

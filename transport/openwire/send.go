@@ -2,12 +2,13 @@ package openwire
 
 import (
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 )
 
 func (c *connection) addProducer(info *producerInfo) *refusal.Error {
-	if info.window <= 0 {
+	if c.link.Producers.Add(jmsmodel.Producer{ID: info.producer.member(), To: info.to}); info.window <= 0 {
 		return nil
 	}
 	if len(c.windowed) >= broker.MaxProducers || len(info.producer.connection) > jms.MaxName {

@@ -14,6 +14,7 @@ import (
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/special"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/socket"
@@ -27,8 +28,8 @@ const (
 )
 
 // NewServer makes a server for STOMP clients.
-func NewServer(b *broker.Broker, logger *slog.Logger) *jms.Server {
-	return jms.NewServer(b, logger, func(s *jms.Socket) error {
+func NewServer(b *broker.Broker, ds *special.Destinations, logger *slog.Logger) *jms.Server {
+	return jms.NewServer(b, ds, logger, func(s *jms.Socket) error {
 		c := connection{
 			socket: s,
 			// CONNECT and CONNECTED are in the first version's form, whichever they agree on.

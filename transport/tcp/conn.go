@@ -92,6 +92,7 @@ func (c *conn) greet() error {
 	if err != nil {
 		return err
 	}
+	session.Introduce("")
 	heartbeat := defaultHeartbeat
 	if hello.Heartbeat > 0 {
 		heartbeat = min(max(hello.Heartbeat, minHeartbeat), maxHeartbeat)

@@ -112,6 +112,10 @@ func (e Entry) schedule(now time.Time) (Translated, *refusal.Error) {
 	if e.Due != 0 {
 		e.Set(Delay, javaio.Value{Type: javaio.Long, Bits: max(e.Due-now.UnixMilli(), 1)})
 	}
+	if timing, err := e.Timing(); err == nil && timing.NeedsJob(e.Destination) {
+		job, err := e.ToJob("", now)
+		return Translated{Messages: []message.Message{job}}, err
+	}
 	messages, err := e.ToBroker(now)
 	return Translated{Messages: messages}, err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/sluicemq/sluice/internal/observe"
 	"github.com/sluicemq/sluice/internal/replica"
 	"github.com/sluicemq/sluice/internal/schedule"
+	"github.com/sluicemq/sluice/internal/special"
 )
 
 // Config is a node's own settings.
@@ -37,6 +38,7 @@ type Core struct {
 	Broker   *broker.Broker
 	Observer *observe.Observer
 	Admin    *admin.Service
+	Special  *special.Destinations
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -66,6 +68,7 @@ func Open(config Config) (*Core, error) {
 	c.Broker = broker.New(config.Broker, r, c.Auth, counters)
 	c.Observer = observe.New(r, c.Broker, counters)
 	c.Admin = admin.New(r, c.Auth, c.Broker, c.Observer, logger)
+	c.Special = special.New(r, c.Broker, logger)
 	r.Watch(config.Hooks)
 	if err := r.Start(); err != nil {
 		return nil, err
@@ -76,6 +79,7 @@ func Open(config Config) (*Core, error) {
 	c.background.Go(func() { c.Broker.Run(ctx) })
 	c.background.Go(func() { c.Observer.Run(ctx) })
 	c.background.Go(func() { schedule.Run(ctx, r, logger) })
+	c.background.Go(func() { c.Special.Run(ctx) })
 	return c, nil
 }
 

@@ -21,15 +21,8 @@ public class Refusals extends Scenario {
         connection.close();
     }
 
-    public void repeatingSchedulesAreRefused() throws Exception {
-        Session session = session();
-        Message message = session.createMessage();
-        message.setStringProperty(ScheduledMessage.AMQ_SCHEDULED_CRON, "0 * * * *");
-        says("AMQ_SCHEDULED_CRON", refused(JMSException.class, () -> session.createProducer(queue()).send(message)));
-    }
-
-    public void advisoryTopicsAreRefused() throws Exception {
-        says("advisory", refused(JMSException.class, () -> session().createConsumer(topic("ActiveMQ.Advisory.Connection"))));
+    public void rareAdvisoryTopicsAreRefused() throws Exception {
+        says("advisory", refused(JMSException.class, () -> session().createConsumer(topic("ActiveMQ.Advisory.FULL.Queue.q"))));
     }
 
     public void aNameWithASpaceIsRefused() throws Exception {

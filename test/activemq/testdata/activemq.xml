@@ -24,6 +24,7 @@
       <policyMap>
         <policyEntries>
           <policyEntry queue="priority.>" prioritizedMessages="true"/>
+          <policyEntry topic="unheard.>" sendAdvisoryIfNoConsumers="true"/>
           <policyEntry queue="block.>" memoryLimit="64kb">
             <pendingQueuePolicy><vmQueueCursor/></pendingQueuePolicy>
           </policyEntry>
@@ -33,6 +34,7 @@
         </policyEntries>
       </policyMap>
     </destinationPolicy>
+    <plugins><statisticsBrokerPlugin/></plugins>
     <systemUsage><systemUsage sendFailIfNoSpace="${failing}"/></systemUsage>
     <transportConnectors>
       <transportConnector name="openwire" uri="tcp://${openwire}"/>

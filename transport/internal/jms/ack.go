@@ -48,12 +48,15 @@ func (cs *Consumers) Holder(id string) string {
 			return name
 		}
 	}
-	return ""
+	return cs.advisees.holder(id)
 }
 
 // Ack applies an ack. Unless it is refused at once, done hears when it has taken effect;
 // done may be nil.
 func (cs *Consumers) Ack(ack *Ack, done request.Done) *refusal.Error {
+	if cs.advisees.ack(ack, done) {
+		return nil
+	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c := cs.byName[ack.Consumer]

@@ -26,6 +26,7 @@ type Consumers struct {
 	session      *session
 	transactions *transaction.Table[uncommitted]
 	opened       time.Time
+	advisees     *advisees
 
 	// mu is held across calls of the session, so that the broker hears of changes in their order.
 	// None of those calls reads the disk or waits.
@@ -44,6 +45,7 @@ func newConsumers(s *session, transactions *transaction.Table[uncommitted]) *Con
 	return &Consumers{
 		session: s, transactions: transactions, byID: map[broker.ConsumerID]*consumer{}, byName: map[string]*consumer{},
 		opened: time.Now(), holds: map[*hold]struct{}{},
+		advisees: &advisees{session: s, byName: map[string]*advisee{}},
 		// Serials from before a failover are lower than any given after it.
 		lastSerial: time.Now().UnixMicro(),
 	}
@@ -51,6 +53,9 @@ func newConsumers(s *session, transactions *transaction.Table[uncommitted]) *Con
 
 // Subscribe starts a consumer under a name that is unique in the link.
 func (cs *Consumers) Subscribe(name string, s Subscription, done request.Done) {
+	if cs.subscribeSpecial(name, &s, done) {
+		return
+	}
 	terms, err := s.translate(&cs.session.client)
 	if err == nil && s.Durable != "" {
 		// JMS has it replace a subscription of the same name to another topic.
@@ -64,7 +69,7 @@ func (cs *Consumers) Subscribe(name string, s Subscription, done request.Done) {
 	case len(name) > MaxName:
 		done(nameTooLong(name))
 	case cs.byName[name] != nil:
-		done(refusal.New(refusal.BadRequest, "the subscription %.80q exists already; use another id", name))
+		done(nameInUse(name))
 	default:
 		cs.start(&consumer{Subscription: s, name: name, terms: terms}, done)
 	}
@@ -79,6 +84,7 @@ func (cs *Consumers) start(c *consumer, done request.Done) {
 	if c.ByPolicy && !c.terms.Topic && !c.Browse {
 		c.terms.Prefetch = broker.PrefetchByPolicy
 	}
+	c.terms.Described = c.described()
 	cs.byID[c.id], cs.byName[c.name] = c, c
 	cs.session.Consume(cs.session.requests.Ask(func(err *refusal.Error) {
 		cs.mu.Lock()
@@ -172,6 +178,7 @@ func (cs *Consumers) stopped(e *broker.Stopped) {
 // Stop ends the consumers whose names match, and reports whether there were any. Their
 // messages go back at once, and those up to the serial seen count as delivered.
 func (cs *Consumers) Stop(match func(name string) bool, seen int64, done request.Done) bool {
+	advised := cs.advisees.stop(match)
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	var stopping []*consumer
@@ -187,7 +194,10 @@ func (cs *Consumers) Stop(match func(name string) bool, seen int64, done request
 			cs.stop(c, seen, done)
 		}
 	}
-	return len(stopping) > 0
+	if advised && len(stopping) == 0 && done != nil {
+		done(nil)
+	}
+	return advised || len(stopping) > 0
 }
 
 // StopAll is Stop for a client that leaves in good order.
@@ -217,6 +227,7 @@ func (cs *Consumers) stopDelivering() {
 
 // close forgets the consumers without a word to the broker, which ends the renewals.
 func (cs *Consumers) close() {
+	cs.advisees.stop(func(string) bool { return true })
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, c := range cs.byID {

@@ -1,6 +1,7 @@
 package jms
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"sync/atomic"
@@ -8,7 +9,10 @@ import (
 
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/presence"
 	"github.com/sluicemq/sluice/internal/refusal"
+	"github.com/sluicemq/sluice/internal/special"
 	"github.com/sluicemq/sluice/transport/internal/request"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 	"github.com/sluicemq/sluice/transport/internal/transaction"
@@ -26,6 +30,8 @@ type Client struct {
 	Login auth.Login
 	// ID is unique in the cluster, and owns durable subscriptions. It may be empty.
 	ID string
+	// Connection is the id that the client has given its connection, if its protocol has that.
+	Connection string
 	// Resends says that after losing its connection it repeats the unanswered sends, and
 	// Reconnected that this has just happened.
 	Resends, Reconnected bool
@@ -44,6 +50,7 @@ type Link struct {
 	ID string
 
 	Producer     *Producer
+	Producers    *Producers
 	Consumers    *Consumers
 	Transactions *Transactions
 	Branches     *Branches
@@ -63,6 +70,7 @@ type session struct {
 	socket   *socket.Conn
 	client   Client
 	habits   *habits
+	special  *special.Destinations
 }
 
 // fail ends the connection, and tells the client why.
@@ -87,11 +95,12 @@ func (s *Socket) Open(client Client) (*Link, *refusal.Error) {
 		return nil, refused(err)
 	}
 	s.LoggedIn()
-	l := newLink(s.server, &session{Session: connected, requests: request.NewTable(), socket: s.Conn, client: client, habits: &s.server.habits})
+	l := newLink(s.server, &session{Session: connected, requests: request.NewTable(), socket: s.Conn, client: client, special: s.server.special, habits: &s.server.habits})
 	if err := l.claim(); err != nil {
 		_ = l.Close() // nothing was sent
 		return nil, err
 	}
+	connected.Introduce(cmp.Or(client.Connection, l.ID))
 	return l, nil
 }
 
@@ -101,6 +110,7 @@ func newLink(server *Server, s *session) *Link {
 	open := transaction.NewTable[uncommitted](budget, server.broker.MaxTransaction())
 	l.Producer, l.Consumers = newProducer(s, l.ID, budget), newConsumers(s, open)
 	l.Transactions = &Transactions{open: open, producer: l.Producer, consumers: l.Consumers}
+	l.Producers = &Producers{user: s.User(), parties: server.broker.Parties(), byID: map[jmsmodel.MemberID]*presence.Party{}}
 	l.Branches = newBranches(s, l.ID, l.Transactions)
 
 	// The pump outlives a hangup, for the replies to what the client sent before it.
@@ -146,6 +156,7 @@ func (l *Link) Close() (err *refusal.Error) {
 	patience.Stop()
 
 	l.Consumers.close()
+	l.Producers.close()
 	l.session.Close()
 	l.stop()
 	<-l.pumping.Done()

@@ -9,7 +9,7 @@ func (cs *Consumers) Subscription(name string) *Subscription {
 	if c := cs.byName[name]; c != nil {
 		return new(c.Subscription)
 	}
-	return nil
+	return cs.advisees.subscription(name)
 }
 
 // Reader names the oldest consumer of a destination, if there is any.
@@ -23,7 +23,7 @@ func (cs *Consumers) Reader(from jmsmodel.Destination) string {
 		}
 	}
 	if oldest == nil {
-		return ""
+		return cs.advisees.find(func(a *advisee) bool { return a.From == from })
 	}
 	return oldest.name
 }

@@ -3,7 +3,6 @@ package jms
 import (
 	"crypto/sha256"
 	"fmt"
-	"time"
 
 	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/transport/internal/request"
@@ -31,8 +30,8 @@ func newProducer(s *session, linkID string, budget *send.Budget) *Producer {
 // Send publishes m, to all members of a composite or to none. It waits while m's stream
 // is ahead of its window, unless that stream is blocked and there is room to buffer m.
 func (p *Producer) Send(m *jmsmodel.Message, done request.Done) {
-	messages, err := m.ToBroker(time.Now())
-	if err != nil {
+	messages, err := p.session.accept(m)
+	if len(messages) == 0 {
 		done(err)
 		return
 	}

@@ -16,6 +16,9 @@ type pull struct{ timer *time.Timer }
 
 // Pull delivers one message, or nil if there is none within wait. For a consumer with a prefetch it is only a hint.
 func (cs *Consumers) Pull(name string, wait time.Duration) {
+	if cs.advisees.pull(name, wait) {
+		return
+	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	c := cs.byName[name]
@@ -77,6 +80,9 @@ func (c *consumer) pulled(tag uint64) bool {
 // Resume gives a prefetch to a consumer that had none, which is how a client that has
 // failed over restarts a busy one.
 func (cs *Consumers) Resume(name string, prefetch int) {
+	if cs.advisees.resume(name, prefetch) {
+		return
+	}
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	old := cs.byName[name]

@@ -19,6 +19,10 @@ func nameTooLong(name string) *refusal.Error {
 	return refusal.New(refusal.TooLarge, "the name %.40q... has %d bytes; use at most %d", name, len(name), MaxName)
 }
 
+func nameInUse(name string) *refusal.Error {
+	return refusal.New(refusal.BadRequest, "the subscription %.80q exists already; use another id", name)
+}
+
 // Describe is a refusal for a protocol that has no field for its code.
 func Describe(err *refusal.Error) string { return string(err.Code) + ": " + err.Message }
 

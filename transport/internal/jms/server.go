@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/broker"
+	"github.com/sluicemq/sluice/internal/special"
 	"github.com/sluicemq/sluice/transport/internal/send"
 	"github.com/sluicemq/sluice/transport/internal/socket"
 )
@@ -27,6 +28,7 @@ type Server struct {
 	Timeout time.Duration
 
 	broker  *broker.Broker
+	special *special.Destinations
 	logger  *slog.Logger
 	handle  func(*Socket) error
 	sockets *socket.Server
@@ -35,8 +37,8 @@ type Server struct {
 }
 
 // NewServer makes a server that calls handle for each connection, and then closes it.
-func NewServer(b *broker.Broker, logger *slog.Logger, handle func(*Socket) error) *Server {
-	s := &Server{Timeout: DefaultTimeout, broker: b, logger: logger, handle: handle, pool: send.NewPool()}
+func NewServer(b *broker.Broker, ds *special.Destinations, logger *slog.Logger, handle func(*Socket) error) *Server {
+	s := &Server{Timeout: DefaultTimeout, broker: b, special: ds, logger: logger, handle: handle, pool: send.NewPool()}
 	s.habits.limits = map[habit]int{}
 	s.sockets = socket.NewServer(socket.Config{Handle: s.serve, MaxStrangers: maxStrangers, Frames: b.Frames(), Logger: logger})
 	return s

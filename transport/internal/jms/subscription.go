@@ -2,7 +2,6 @@ package jms
 
 import (
 	"math"
-	"strings"
 
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/destination"
@@ -17,6 +16,8 @@ const QueuePrefetch = 1000
 
 // Subscription is what a consumer wants to read, and how.
 type Subscription struct {
+	// ID is the consumer's, if its protocol gives it one.
+	ID       jmsmodel.MemberID
 	From     jmsmodel.Destination
 	Durable  string
 	Selector string
@@ -58,9 +59,6 @@ func (s *Subscription) translate(client *Client) (terms broker.Subscription, err
 		switch names[i] = member.BrokerName(); {
 		case member.IsTopic() != terms.Topic:
 			return terms, refusal.New(jmsmodel.BadDestination, "%.80q has both queues and topics; use a consumer for each kind", s.From)
-		case terms.Topic && strings.HasPrefix(member.Name, "ActiveMQ.Advisory."):
-			return terms, refusal.New(jmsmodel.BadDestination, "there are no advisory topics such as %q; use /metrics or the HTTP API",
-				member.Name)
 		}
 	}
 	if s.Durable != "" {

@@ -1,8 +1,6 @@
 package jms
 
 import (
-	"time"
-
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/internal/jmsmodel"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -42,7 +40,7 @@ func (ts *Transactions) Send(name string, m *jmsmodel.Message) *refusal.Error {
 	if err != nil {
 		return err
 	}
-	messages, err := m.ToBroker(time.Now())
+	messages, err := ts.producer.session.accept(m)
 	if err != nil {
 		tx.Doom(err)
 	}

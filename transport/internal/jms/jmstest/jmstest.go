@@ -25,6 +25,7 @@ import (
 	"github.com/sluicemq/sluice/internal/network/memnet"
 	"github.com/sluicemq/sluice/internal/node/core"
 	"github.com/sluicemq/sluice/internal/observe/explain"
+	"github.com/sluicemq/sluice/internal/special"
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/transport/internal/jms"
 )
@@ -40,7 +41,7 @@ const MaxMessage = 256 << 10
 
 // Setup is how a test's node is served.
 type Setup struct {
-	NewServer func(*broker.Broker, *slog.Logger) *jms.Server
+	NewServer func(*broker.Broker, *special.Destinations, *slog.Logger) *jms.Server
 	// Policy is in YAML.
 	Policy string
 	// Timeout, unless 0, replaces the server's.
@@ -87,7 +88,7 @@ func (s Setup) start(t *testing.T, config cluster.Config) *Node {
 
 	listener, err := n.network.Listen(netip.AddrPortFrom(loopback, 0))
 	testkit.Must(t, err)
-	server := s.NewServer(n.Broker, config.Logger)
+	server := s.NewServer(n.Broker, parts.Special, config.Logger)
 	n.addr, server.Timeout = listener.Addr().String(), cmp.Or(s.Timeout, server.Timeout)
 	served := make(chan error)
 	go func() { served <- server.Serve(listener) }()
