@@ -18,13 +18,16 @@ func (cs *Consumers) SpareNacked(ack *Ack) {
 	if c == nil || c.AcksSingly {
 		return
 	}
+	last := c.find(ack.Last)
+	if last < 0 {
+		return
+	}
+	c.held[last].nacked = false
 	var nacked []*held
-	for _, h := range c.held[:max(c.find(ack.Last), 0)] {
-		switch {
-		case h.tag <= c.taken: // a transaction has spoken for it
-		case ack.Kind == Rejected:
-			h.nacked = true
-		case h.nacked:
+	for _, h := range c.held[:last] {
+		if ack.Kind == Rejected {
+			h.nacked = h.nacked || h.tag > c.taken // a transaction has spoken for the others
+		} else if h.nacked {
 			h.settled, nacked = true, append(nacked, h)
 		}
 	}
