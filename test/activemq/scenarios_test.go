@@ -16,6 +16,9 @@ func runScenarios(t *testing.T, product string, usual, failing listeners, extraS
 	t.Run("STOMP", func(t *testing.T) {
 		scenarios(t, command(t, python, "testdata/stomp_scenarios.py", usual.stomp, failing.stomp))
 	})
+	t.Run("PHP", func(t *testing.T) {
+		scenarios(t, command(t, "php", "testdata/stomp_scenarios.php", usual.stomp))
+	})
 }
 
 func TestTheScenariosDescribeActiveMQ(t *testing.T) {

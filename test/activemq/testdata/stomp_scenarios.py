@@ -1,6 +1,8 @@
 """STOMP scenarios. Arguments: HOST:PORT twice, the second for queues that refuse when full."""
 
+import json
 import queue
+import socket
 import sys
 import time
 import traceback
@@ -285,6 +287,100 @@ def mistakes_are_answered_with_errors(name):
         ("SUBSCRIBE", {"destination": f"/queue/{name}", "id": "s", "selector": "a = = 1"}),
     ]:
         assert client.answer(command, headers).cmd == "ERROR", (command, headers)
+
+
+@scenario
+def a_careless_client_is_understood(name):
+    host, port = sys.argv[1].rsplit(":", 1)
+    with socket.create_connection((host, int(port)), PATIENCE) as raw:
+        def exchange(frames):
+            raw.sendall(frames.encode())
+            answer = b""
+            while not answer.endswith(b"\0\n"):
+                answer += raw.recv(1) or b"closed\0\n"
+            return answer.decode().split("\n")
+
+        assert "response-id:7" in exchange("CONNECT\naccept-version:1.1\nrequest-id:7\n\n\0")
+        assert "RECEIPT" in exchange(f"\0\0\nSEND\ndestination:/queue/{name}?a=b\nno colon\nreceipt:1\n\nbody\0")
+        assert "no colon:" in exchange(f"SUB\ndestination:/queue/{name}\nid:s\nack: client\n\n\0")
+
+
+@scenario
+def a_message_that_has_expired_is_a_dead_letter(name):
+    client = Client().subscribe(f"/queue/{name}")
+    client.send(f"/queue/{name}", "late", expires=int(time.time() - 1) * 1000, persistent="true", case=name)
+    Client().subscribe("/queue/ActiveMQ.DLQ", selector=f"case = '{name}'").expect("late")
+    client.expect_nothing()
+
+
+@scenario
+def jms_names_set_the_same_headers(name):
+    client = Client().subscribe(f"/queue/{name}")
+    client.send(f"/queue/{name}", "a", JMSType="t", JMSPriority="7", JMSDeliveryMode="PERSISTENT", timestamp="1234",
+                **{"correlation-id": ""})
+    got = client.expect("a")[0]
+    want = {"type": "t", "priority": "7", "persistent": "true", "timestamp": "1234", "correlation-id": ""}
+    assert {key: got.get(key) for key in want} == want, got
+
+
+@scenario
+def a_durable_subscription_in_use_stays(name):
+    durable = {"activemq.subscriptionName": "audit"}
+    client = Client(headers={"client-id": name}).subscribe(f"/topic/{name}", **durable)
+    assert client.answer("UNSUBSCRIBE", {"id": "s", **durable}).cmd == "ERROR"
+    client.send(f"/topic/{name}", "still here")
+    client.expect("still here")
+
+
+@scenario
+def a_consumer_of_higher_priority_is_served_first(name):
+    low = Client().subscribe(f"/queue/{name}", ack="client")
+    high = Client().subscribe(f"/queue/{name}", ack="client", **{"activemq.priority": 5})
+    for body in "a", "b", "c":
+        low.send(f"/queue/{name}", body)
+        high.do("ACK", {"id": high.expect(body)[0]["ack"]})
+
+
+@scenario
+def selectors_have_the_same_results(name):
+    matching = [
+        "region + '-' + count = 'eu-12'", "count + 1 = 121", "/* why */ rush = TRUE", "region = FALSE", "NOT rush",
+        "'eu' <> missing", "missing = absent", "count > 1 = TRUE", "region + 2.0 = 'eu2.0'", "JMSPriority / 0 > 1",
+        "REGEX('^e', region)", "REPLACE(region, '(e)u', '$1$1') = 'ee'", "INLIST(SPLIT('us,eu', ','), region)",
+        "'a!b' LIKE 'a!b' ESCAPE '!'",
+    ]
+    others = [
+        "rush", "missing <> 'eu'", "region NOT BETWEEN 1 AND 2", "JMSPriority NOT IN ('1')",
+        "INLIST(MAKELIST(12), count)", "INLIST(SPLIT('a,,', ','), '')",
+    ]
+    client = Client()
+    for selector in matching + others:
+        client.subscribe(f"/topic/{name}", id=selector, selector=selector)
+    client.send(f"/topic/{name}", "a", region="eu", count="12", rush="True")
+    assert {headers["subscription"] for headers in client.expect(*["a"] * len(matching))} == set(matching)
+    client.expect_nothing()
+    for selector in "a = NULL", "a + 1", "UPPER(a) = 'A'", "hyphenated_properties:a-b = 1":
+        headers = {"destination": f"/topic/{name}", "id": selector, "selector": selector}
+        assert client.answer("SUBSCRIBE", headers).cmd == "ERROR", selector
+
+
+@scenario
+def a_map_keeps_its_types_in_json(name):
+    entries = [{"string": ["text", "é"]}, {"string": ["digits", 12]}, {"string": "long", "long": 2**62},
+               {"string": "double", "double": 1.5}, {"string": "bytes", "byte-array": "AQID"}]
+    client = Client().subscribe(f"/queue/{name}", transformation="jms-json")
+    client.send(f"/queue/{name}", json.dumps({"map": {"entry": entries}}), transformation="jms-map-json")
+    frame = client.next()
+    assert frame.headers["transformation"] == "jms-map-json", frame
+    assert sorted(json.loads(frame.body)["map"]["entry"], key=str) == sorted(entries, key=str), frame
+
+
+@scenario
+def a_failed_transformation_leaves_text_and_the_reason(name):
+    client = Client().subscribe(f"/queue/{name}")
+    for transformation in "jms-map-json", "jms-object-json", "jms-json":
+        client.send(f"/queue/{name}", '{"order":1}', transformation=transformation)
+        assert client.expect('{"order":1}')[0]["transformation-error"]
 
 
 def outcome(function):
