@@ -132,7 +132,7 @@ func (c *connection) fromMessage(f *frame, m *jmsmodel.Message, t transformation
 		f.add("content-length", strconv.Itoa(len(f.body)))
 	}
 	f.add("destination", c.path(m.Destination))
-	f.add("message-id", m.ID.String())
+	f.add("message-id", m.JMSMessageID())
 	f.add("timestamp", strconv.FormatInt(m.Timestamp, 10))
 	f.add("expires", strconv.FormatInt(m.Expiration, 10))
 	f.add("priority", strconv.Itoa(m.Priority))

@@ -51,7 +51,7 @@ func (c *connection) subscribe(f *frame, done request.Done) *refusal.Error {
 	if name == "" {
 		name = c.makeUpName(f.get("destination"))
 	}
-	s.AutoAck, s.AcksSingly = mode == auto, mode == individual
+	s.AutoAck, s.AcksSingly, s.AcksByAlias = mode == auto, mode == individual, true
 	s.Deliver = func(m *jmsmodel.Message, _ int64) {
 		out := &frame{command: "MESSAGE"}
 		out.add("subscription", id)
@@ -59,7 +59,7 @@ func (c *connection) subscribe(f *frame, done request.Done) *refusal.Error {
 			out.headers = append(out.headers, header{"browser", "end"}, header{"destination", c.path(from)}, header{"message-id", "0"})
 		} else {
 			if c.version == v12 && mode != auto {
-				out.add("ack", url.QueryEscape(name)+"/"+m.ID.String())
+				out.add("ack", url.QueryEscape(name)+"/"+m.JMSMessageID())
 			}
 			c.fromMessage(out, m, t)
 		}

@@ -127,7 +127,11 @@ func (cs *Consumers) send(c *consumer, d *broker.Delivery) {
 	}
 	c.beforeSending(m)
 	cs.lastSerial++
-	c.held = append(c.held, &held{consumer: c, id: m.ID.String(), tag: d.Tag, serial: cs.lastSerial, redeliveries: m.Redeliveries})
+	id := m.ID.String()
+	if c.AcksByAlias {
+		id = m.JMSMessageID()
+	}
+	c.held = append(c.held, &held{consumer: c, id: id, tag: d.Tag, serial: cs.lastSerial, redeliveries: m.Redeliveries})
 	c.Deliver(m, cs.lastSerial)
 	cs.keepRenewing()
 }

@@ -37,6 +37,8 @@ type Subscription struct {
 	AutoAck bool
 	// AcksSingly makes every ack name just its last message.
 	AcksSingly bool
+	// AcksByAlias says that an ack names a message by its Alias, if it has one.
+	AcksByAlias bool
 	// Process and Polls are those of a broker.Subscription.
 	Process string
 	Polls   bool
