@@ -33,7 +33,7 @@ func startActiveMQWith(t testing.TB, config string, jvm ...string) listeners {
 	defer log.Close()
 	broker := command(t, "java", append(jvm,
 		"-Dactivemq.home=/usr/share/activemq", "-Dactivemq.base="+dir, "-Ddata="+dir,
-		"-Dactivemq.classpath=/usr/share/java/xstream.jar;/usr/share/java/jettison.jar", // for STOMP's transformations
+		"-Dactivemq.classpath=/usr/share/java/xstream.jar:/usr/share/java/jettison.jar", // for STOMP's transformations
 		"-Dopenwire="+p.openwire, "-Dstomp="+p.stomp,
 		"-jar", "/usr/share/activemq/bin/activemq.jar", "start", "xbean:file:"+config+"?validate=false")...)
 	broker.Stdout, broker.Stderr = log, log

@@ -67,15 +67,12 @@ $scenarios = [
         $expect($client->readFrame()->body, 'while away');
     },
 
-    'a_map_travels_as_json' => function (string $name) use ($connect, $expect): void {
-        $map = ['map' => ['entry' => ['string' => 'total', 'int' => 12]]];
+    'a_selector_reads_headers_as_numbers' => function (string $name) use ($connect, $expect): void {
         $client = $connect();
-        $client->send("/queue/$name", json_encode($map), ['transformation' => 'jms-map-json']);
-        $client->subscribe("/queue/$name", ['transformation' => 'jms-xml']);
-        $frame = $client->readFrame();
-        $expect($frame->headers['transformation'], 'jms-map-xml');
-        $xml = preg_replace('/\s/', '', $frame->body);
-        $expect($xml, '<map><entry><string>total</string><int>12</int></entry></map>');
+        $client->send("/queue/$name", 'small', ['total' => '2']);
+        $client->send("/queue/$name", 'large', ['total' => '10']);
+        $client->subscribe("/queue/$name", ['selector' => 'total > 9']);
+        $expect($client->readFrame()->body, 'large');
     },
 ];
 

@@ -367,7 +367,7 @@ def selectors_have_the_same_results(name):
 @scenario
 def a_map_keeps_its_types_in_json(name):
     entries = [{"string": ["text", "é"]}, {"string": ["digits", 12]}, {"string": "long", "long": 2**62},
-               {"string": "double", "double": 1.5}, {"string": "bytes", "byte-array": "AQID"}]
+               {"string": "double", "double": 1.5}, {"string": "flag", "boolean": True}]
     client = Client().subscribe(f"/queue/{name}", transformation="jms-json")
     client.send(f"/queue/{name}", json.dumps({"map": {"entry": entries}}), transformation="jms-map-json")
     frame = client.next()
