@@ -91,6 +91,7 @@ func TestEachSubscriptionKeepsAndReplaysItsOwnCopy(t *testing.T) {
 		news.Take(1, client.Durable("a"))
 		testkit.Equal(f, "the copies", f.where(n), "*kept@news acked a@news acked b@news ready no_consumers")
 		b.change(counts{done: 1}, "purge", "id", id(n))
+		f.on("*kept@news").change(counts{forgotten: 1}, "purge", "id", id(n))
 		testkit.Equal(f, "the store", f.Usage().Store.Used, 0)
 		a.change(counts{done: 1}, "replay")
 		a.expect("hello")
