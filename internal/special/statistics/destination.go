@@ -174,7 +174,7 @@ func (r *report) eachTopic(wanted func(destination.Destination) bool, producers 
 	}
 	var sources destination.Trie[[]destination.Name]
 	for q := range r.queues() {
-		if !q.Name.IsSubscription() {
+		if !q.Name.IsSubscription() || q.Name.IsArchive() {
 			continue
 		}
 		source := q.Name.Source()
