@@ -166,7 +166,7 @@ func (p *pace) finished(ended []holding, backlogged bool, now int64, slack time.
 	switch buffered := took - p.quickest; {
 	case p.polls && p.perMessage > slowSlacks*slack:
 		p.steer(-p.ahead)
-	case buffered < slack/2 && backlogged:
+	case buffered < slack/2 && backlogged && !p.vocal: // which says so if it wants more
 		p.steer(len(ended))
 	case buffered > slack+p.quickest:
 		p.steer(-len(ended))

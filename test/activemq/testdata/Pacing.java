@@ -1,8 +1,8 @@
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import javax.jms.MessageConsumer;
 import org.apache.activemq.ActiveMQMessageConsumer;
+import org.springframework.jms.listener.DefaultMessageListenerContainer;
 
 /** What the node can tell of a consumer from the wire alone. */
 public class Pacing extends Listening {
@@ -41,25 +41,26 @@ public class Pacing extends Listening {
         spreadLongJobs(false);
     }
 
-    private void spreadLongJobs(boolean transacted) throws Exception {
-        // A JVM that is still loading the container's classes takes too long to call receive.
-        CountDownLatch warm = new CountDownLatch(1);
-        fill(queue(name + ".warm"), 1);
-        listen(name + ".warm", "", 1, message -> warm.countDown());
-        warm.await();
+    private DefaultMessageListenerContainer longJobs(int threads, boolean transacted, AtomicInteger begun) {
+        var container = container(name, "", threads, message -> {
+            begun.incrementAndGet();
+            Thread.sleep(1500);
+        });
+        container.setSessionTransacted(transacted);
+        Spring.start(container);
+        return container;
+    }
 
-        fill(queue(), 24);
+    private void spreadLongJobs(boolean transacted) throws Exception {
         AtomicInteger early = new AtomicInteger();
         AtomicInteger late = new AtomicInteger();
-        for (AtomicInteger started : new AtomicInteger[] {early, late}) {
-            var container = container(name, "", started == early ? 1 : 7, message -> {
-                started.incrementAndGet();
-                Thread.sleep(1500);
-            });
-            container.setSessionTransacted(transacted);
-            Spring.start(container);
-            eventually("the third job has begun", () -> early.get() >= 3);
-        }
+        var first = longJobs(1, transacted, early);
+        // On a busy machine a new consumer may take too long to call receive, so the jobs come after it has.
+        eventually("it has subscribed", first::isRegisteredWithDestination);
+        Thread.sleep(1500);
+        fill(queue(), 24);
+        eventually("its third job has begun", () -> early.get() >= 3);
+        longJobs(7, transacted, late);
         eventually("all have begun", () -> early.get() + late.get() == 24);
         stopListening();
         checkBetween("the jobs of the first listener", 3, 7, early.get());

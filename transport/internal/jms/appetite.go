@@ -52,10 +52,7 @@ func (cs *Consumers) awaitFirstCall(c *consumer) {
 	c.firstCall = cs.session.after(firstCallWait, func() {
 		cs.mu.Lock()
 		defer cs.mu.Unlock()
-		if c.firstCall != nil {
-			c.prompt(false)
-			cs.sendEarly(c)
-		}
+		cs.sendEarly(c)
 	})
 }
 
@@ -108,11 +105,8 @@ func (cs *Consumers) ranDry(c *consumer, wait time.Duration) {
 
 // beforeSending has the client say when it wants more than m, if that is worth knowing and safe.
 func (c *consumer) beforeSending(m *jmsmodel.Message) {
-	if !c.receives {
-		return
-	}
 	expiring := m.Expiration != 0 && time.Until(time.UnixMilli(m.Expiration)) < expiringSoon
-	c.prompt(!c.impatient && !c.brisk && !expiring)
+	c.prompt(c.receives && !c.impatient && !c.brisk && !expiring)
 	c.setVocal(c.prompted)
 }
 
