@@ -4,6 +4,7 @@ import (
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/sat"
+	"github.com/sluicemq/sluice/queue"
 )
 
 // BlankCommands has one of each kind.
@@ -17,6 +18,12 @@ func BlankCommands() (all []Command) {
 // MetadataMeter lets a test falsify one.
 func (m *Machine) MetadataMeter(kind account.MetadataKind) *sat.Size {
 	return m.root.usage.MetadataMeter(kind)
+}
+
+// HeldInDoubt lists what prepared branches hold outside any queue. A staged message has no id.
+func (m *Machine) HeldInDoubt() (refs []queue.Ref) {
+	m.branches.recount(func(ref *queue.Ref) { refs = append(refs, *ref) })
+	return refs
 }
 
 // Reread is a command as a replica would find it in the log, with the level that it needs.

@@ -16,12 +16,7 @@ func (m *Machine) ends(msg *Message) []destination.Destination {
 		m.oneEnd[0] = msg.Destination()
 		return m.oneEnd[:]
 	}
-	verdicts := m.verdictsOf(msg)
-	traveller := route.Traveller{WantedBy: func(name destination.Name) bool { return m.queues.peek(name).Wants(&verdicts) }}
-	if !m.outdated(msg) {
-		traveller.Verdicts = &verdicts
-	}
-	ends := m.routes.Follow(msg.Destination(), traveller)
+	ends := m.follow(msg)
 	topics := map[destination.Name]bool{}
 	for _, end := range ends {
 		if end.Topic {
@@ -34,8 +29,20 @@ func (m *Machine) ends(msg *Message) []destination.Destination {
 	})
 }
 
+func (m *Machine) follow(msg *Message) []destination.Destination {
+	if msg.pinned != nil {
+		return slices.Clone(msg.pinned)
+	}
+	verdicts := m.verdictsOf(msg)
+	traveller := route.Traveller{WantedBy: func(name destination.Name) bool { return m.queues.peek(name).Wants(&verdicts) }}
+	if !m.outdated(msg) {
+		traveller.Verdicts = &verdicts
+	}
+	return m.routes.Follow(msg.Destination(), traveller)
+}
+
 func (m *Machine) forwards(msg *Message) bool {
-	return !msg.Unrouted && m.routes.Forwards(msg.Destination())
+	return msg.pinned != nil || !msg.Unrouted && m.routes.Forwards(msg.Destination())
 }
 
 func (m *Machine) outdated(msg *Message) bool { return msg.Verdicts.Policy != m.root.policyVersion }

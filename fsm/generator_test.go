@@ -63,6 +63,9 @@ var generators = []generator{
 	{1, (*world).resetQuota},
 	{2, (*world).assign},
 	{1, (*world).migrate},
+	{2, (*world).enlist},
+	{5, (*world).prepare},
+	{4, (*world).complete},
 	{2, func(w *world, _ uint64) fsm.Command {
 		return &fsm.Register{Session: pick[uint64](w, 1, 2), Ephemeral: w.ephemeral(), User: w.user(), TakeOver: w.oneIn(2)}
 	}},

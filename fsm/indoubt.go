@@ -49,9 +49,9 @@ func (v View) IsPrepared(xid Xid) bool {
 
 // Doubt is what prepared branches hold of one queue.
 type Doubt struct {
-	// Branches counts those that hold its messages or room under its cap. Oldest is the first that was prepared.
+	// Branches counts those that send to it or hold its messages, and Since is when the first was prepared.
 	Branches int
-	Oldest   InDoubt
+	Since    sat.Time
 	Acks     int
 	Room     sat.Size
 }
@@ -77,11 +77,8 @@ func (v View) DoubtOf(name destination.Name, before sat.Time) (d Doubt) {
 				d.Room.Add(claim.Amount)
 			}
 		}
-		if d.Acks == was.Acks && d.Room == was.Room {
-			continue
-		}
-		if d.Branches++; d.Branches == 1 || p.at.Before(d.Oldest.Since) {
-			d.Oldest = p.describe()
+		if d != was || p.state == Prepared && slices.Contains(p.to, name) {
+			d.Branches, d.Since = d.Branches+1, sat.Earliest(d.Since, p.at)
 		}
 	}
 	return d

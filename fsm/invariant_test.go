@@ -112,6 +112,14 @@ func metersAreTrue(r *replica) error {
 	if !own.Agrees {
 		return fmt.Errorf("the machine recounts %+v", own)
 	}
+	for _, ref := range r.HeldInDoubt() {
+		if _, met := refs[ref.ID]; !met {
+			used[ref.Is(queue.NonPersistent)] += ref.Size.Int64()
+		}
+		if ref.ID != 0 {
+			refs[ref.ID] = ref
+		}
+	}
 	if store, temp := r.View().Accounts().Usage(); !own.Purging && (store.Used != used[false] || temp.Used != used[true]) {
 		return fmt.Errorf("usage says %d and %d, a recount %d and %d", store.Used, temp.Used, used[false], used[true])
 	}

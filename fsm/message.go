@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/codec"
+	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/sat"
 	"github.com/sluicemq/sluice/queue"
@@ -28,6 +29,8 @@ type Message struct {
 	// head and tail together are the content, at its own level. After decoding it is all in tail.
 	head, tail []byte
 	level      codec.Level
+	// pinned is where routes forwarded it when its branch was prepared.
+	pinned []destination.Destination
 }
 
 // Set readies a message for the log. It keeps the body, and nothing else that could be altered.

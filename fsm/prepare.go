@@ -106,7 +106,25 @@ func (s *staged) Code(c *codec.Coder) {
 
 type messageList []Message
 
-func (l *messageList) Code(c *codec.Coder) { codec.Records(c, (*[]Message)(l)) }
+func (l *messageList) Code(c *codec.Coder) {
+	codec.Slice(c, (*[]Message)(l), func(c *codec.Coder, msg *Message) {
+		msg.Code(c)
+		codec.Slice(c, &msg.pinned, func(c *codec.Coder, end *destination.Destination) {
+			codec.String(c, &end.Name)
+			codec.Bool(c, &end.Topic)
+		})
+	})
+}
+
+// pin fixes a message's routes, since those are where it holds room, and a new policy would outdate its verdicts. It
+// reports false for a message that routes drop.
+func (m *Machine) pin(msg *Message) bool {
+	if msg.Unrouted = !m.forwards(msg); msg.Unrouted {
+		return true
+	}
+	msg.pinned = m.follow(msg)
+	return len(msg.pinned) > 0
+}
 
 func (bs *branches) stage(xid Xid, messages []Message) {
 	s := new(staged)
@@ -171,10 +189,10 @@ func (bs *branches) intercept(p *Publish, delay time.Duration) bool {
 		xid: p.Branch.Xid, state: Prepared, user: p.User, work: p.Branch.Work, link: p.Branch.Link, at: m.env.Now, notBefore: m.env.Now.Add(delay),
 	}
 	fresh := &Publish{User: p.User}
-	for i := range p.Messages {
-		if msg := &p.Messages[i]; m.messages.duplicate(msg) == 0 {
-			fresh.Messages = append(fresh.Messages, *msg)
-			b.add(m, msg)
+	for _, msg := range p.Messages {
+		if m.messages.duplicate(&msg) == 0 && m.pin(&msg) {
+			fresh.Messages = append(fresh.Messages, msg)
+			b.add(m, &msg)
 		}
 	}
 	if b.room = bs.roomFor(fresh); b.messages > 0 {
@@ -217,15 +235,20 @@ func (bs *branches) roomFor(p *Publish) (room []account.Claim) {
 		room = p.Messages[i].demand(m, p.User, room, topics)
 	}
 	room = slices.DeleteFunc(room, func(c account.Claim) bool { return c.Kind != account.QueueMeter && c.Kind != account.KeyMeter })
+	queues, dedups := p.weigh(m, false)
 	for i := range p.Messages {
-		room = append(room, account.Claim{MeterID: account.UsageID(p.Messages[i].NonPersistent), Amount: p.Messages[i].Size})
+		msg := &p.Messages[i]
+		room = append(room, account.Claim{MeterID: account.UsageID(msg.NonPersistent), Amount: msg.Size})
+		queues.Add(sat.SizeOf(len(msg.To) + len(msg.DeadLetter) + len(msg.Verdicts.Matched)))
+		for _, end := range msg.pinned {
+			queues.Add(sat.SizeOf(len(end.Name)))
+		}
 	}
 	for topic, l := range topics {
 		for _, audience := range m.routes.To(destination.Destination{Name: topic, Topic: true}).Audiences {
 			room = append(room, account.Claim{MeterID: audienceID(audience.Source), Amount: l.bytes})
 		}
 	}
-	queues, dedups := p.weigh(m, false)
 	return slices.Clone(account.Sum(append(room,
 		account.Claim{MeterID: account.MetadataID(account.QueueMetadata), Amount: queues},
 		account.Claim{MeterID: account.MetadataID(account.DedupMetadata), Amount: dedups})))

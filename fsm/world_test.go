@@ -151,6 +151,7 @@ func (w *world) finish() {
 	w.audit()
 	w.compareStates()
 	w.audited = math.MaxInt32
+	w.decideAll(owner)
 	w.apply(w.owners, owner, w.change(policy.Change{Replace: true}))
 	for _, name := range slices.Clone(w.view().RunningOperations()) { // one that ended with time itself would be remembered for good
 		o, _ := w.view().Operation(name)

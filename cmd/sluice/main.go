@@ -86,7 +86,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 refused by a limit or a quota.`,
 	section("Send and receive", publishCommand(), consumeCommand())
 	section("Administer", explainCommand(), queueCommand(), topicCommand(), routeCommand(), messageCommand(), operationCommand(), scheduleCommand(),
 		quotaCommand(), planCommand(), usageCommand(), applyCommand(), exportCommand(), importCommand(), migrateCommand())
-	section("Look after the cluster", clusterCommand(), connectionCommand(), userCommand(), auditCommand(), backupCommand(), restoreCommand())
+	section("Look after the cluster", clusterCommand(), connectionCommand(), xaCommand(), userCommand(), auditCommand(), backupCommand(), restoreCommand())
 	root.AddCommand(benchCommand(), versionCommand(), completionCommand())
 	return root
 }

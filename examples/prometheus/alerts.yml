@@ -74,6 +74,12 @@ groups:
         annotations:
           summary: "The metadata of kind {{ $labels.kind }} is {{ $value | humanizePercentage }} full; at its limit new keys are refused. See `sluice usage`."
 
+      - alert: SluiceTransactionInDoubt
+        expr: max by (job) (sluice_xa_oldest_prepared_seconds) > 600
+        labels: {severity: warning}
+        annotations:
+          summary: "An XA transaction has awaited its coordinator for {{ $value | humanizeDuration }}. See `sluice xa list`."
+
       - alert: SluiceDiskNearReserve
         expr: sluice_node_disk_free_bytes < 2 * sluice_node_disk_reserve_bytes
         for: 5m

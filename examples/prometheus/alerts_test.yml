@@ -139,3 +139,15 @@ tests:
         exp_alerts:
           - exp_labels: {instance: n1, severity: warning}
             exp_annotations: {summary: "Node n1 has not checked all its files for 1d 0h 20m 0s, so damage may go unnoticed."}
+
+  - name: an XA transaction is in doubt after ten minutes
+    interval: 1m
+    input_series:
+      - {series: 'sluice_xa_oldest_prepared_seconds{job="sluice", instance="n1"}', values: 0+60x20}
+    alert_rule_test:
+      - {alertname: SluiceTransactionInDoubt, eval_time: 9m, exp_alerts: []}
+      - alertname: SluiceTransactionInDoubt
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: {job: sluice, severity: warning}
+            exp_annotations: {summary: "An XA transaction has awaited its coordinator for 15m 0s. See `sluice xa list`."}

@@ -49,6 +49,8 @@ func (o *Observer) Evidence(ctx context.Context, name destination.Name) (*explai
 		in := inquiry{state: state, name: name, queue: q, aside: aside, now: o.replica.Now()}
 		e, stats = gathered, queue.Stats{}
 		e.Metadata = explain.Meter(state.Accounts().Metadata().Meter)
+		doubt := state.DoubtOf(name, sat.At(in.now-int64(explain.LongInDoubt)))
+		e.Doubt = explain.Doubt{Count: doubt.Branches, Oldest: age(doubt.Since.Nanos(), in.now), Acks: doubt.Acks, Room: doubt.Room.Int64()}
 		for i := range e.Blocked {
 			in.addLimit(&e.Blocked[i])
 		}

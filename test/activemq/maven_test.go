@@ -26,7 +26,7 @@ type stack struct {
 }
 
 // everyClient names the scenarios that run with each line of ActiveMQ's client.
-var everyClient = []string{"Messages", "Acks", "Destinations", "Flow", "Spring", "Refusals"}
+var everyClient = []string{"Messages", "Acks", "Destinations", "Flow", "Spring", "Xa", "Refusals"}
 
 var (
 	client5  = newStack("client5", "javax", everyClient...)

@@ -10,7 +10,7 @@ import (
 
 func runScenarios(t *testing.T, product string, usual, failing listeners, extraSuites ...string) {
 	t.Run("JMS", func(t *testing.T) {
-		args := []string{"Scenario", product, usual.url(), failing.url(), "Messages", "Acks", "Destinations", "Routed", "Special", "Flow", "Spring"}
+		args := []string{"Scenario", product, usual.url(), failing.url(), "Messages", "Acks", "Destinations", "Routed", "Special", "Flow", "Spring", "Xa"}
 		scenarios(t, java(t, append(args, extraSuites...)...))
 	})
 	t.Run("STOMP", func(t *testing.T) {

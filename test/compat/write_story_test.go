@@ -31,6 +31,7 @@ func tell(s telling) {
 	st.billKeys()
 	st.migrate()
 	st.speakJMS()
+	st.leaveInDoubt()
 	st.leaveWorkInHand()
 }
 

@@ -22,7 +22,7 @@ var features = []func() feature{
 	work, ordered, backlog, limited, transactions, expiry, deadLetters, dedup, topics, routes, purges, policyChanges,
 	dyingConsumers, longDelay, counters, waits, permits, deliveryQuotas, rations,
 	severalKeys, plans, reservations, calendar, adaptiveLimit, blockedKeys, rationedRetries,
-	migration,
+	migration, twoPhases,
 	moves, pausedKeys, schedules, scheduler, hoard, wideTopic, farRefill,
 }
 

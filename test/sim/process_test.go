@@ -34,6 +34,7 @@ import (
 
 const (
 	clientPort, httpPort, peerPort, gossipPort = 17400, 17401, 17402, 17403
+	openWirePort                               = 17616
 
 	dataDir = "/data"
 	// longestSync bounds a sync on a sound disk. If it took no time, no crash would find anything unsynced.
@@ -64,7 +65,7 @@ func (m *machine) newProcess() *process {
 	dice := w.dice("syncs", m.name, m.boots)
 	m.disk.Before = func(op memdisk.Op, path string) { p.useDisk(op, path, dice) }
 	p.config = node.Config{
-		Ports: map[string]int{node.Client: clientPort, node.HTTP: httpPort, "stomp": stompPort},
+		Ports: map[string]int{node.Client: clientPort, node.HTTP: httpPort, "stomp": stompPort, "openwire": openWirePort},
 		Halt:  p.halt, Hooks: replica.Hooks{AfterAnswers: p.applied},
 		Cluster: cluster.Config{
 			Name: m.name, Dir: dataDir, Files: m.disk, Damage: m.damage,

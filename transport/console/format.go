@@ -71,6 +71,7 @@ var headlines = map[explain.Cause]string{
 	explain.DeliveryQuota:     "A quota sets the pace",
 	explain.PrefetchHoarding:  "A consumer is hoarding messages",
 	explain.SerializedHandler: "Handlers run one at a time",
+	explain.InDoubt:           "An XA transaction is in doubt",
 	explain.HotKey:            "One key is hot",
 	explain.TooFewConsumers:   "Too few consumers",
 }

@@ -40,8 +40,13 @@ func metrics(c *call) error {
 	if err != nil {
 		return err
 	}
+	transactions, err := c.caller.Transactions().Count()
+	if err != nil {
+		return err
+	}
 
 	expose(c.w, c.request, func(s scrape) {
+		s.transactions(transactions)
 		s.ages(queues, gauges.Oldest)
 		s.breakers(queues, gauges)
 		s.timings(gauges.Timings)

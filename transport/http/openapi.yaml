@@ -153,6 +153,41 @@ paths:
           description: What it held
           content: {application/json: {schema: {$ref: "#/components/schemas/Connection"}}}
         default: *refused
+  /v1/xa:
+    get:
+      operationId: listTransactions
+      summary: The XA transactions that are prepared, or were decided by hand, in the order of their Xids
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 1000}}
+        - {name: after, in: query, description: The next of the page before, schema: {type: string}}
+      responses:
+        "200":
+          description: A page
+          headers: *link
+          content: {application/json: {schema: {$ref: "#/components/schemas/TransactionPage"}}}
+        default: *refused
+  /v1/xa/{xid}/commit:
+    parameters: &xid [{name: xid, in: path, required: true, schema: {type: string}}]
+    post:
+      operationId: commitTransaction
+      summary: Commit a prepared XA transaction without its coordinator
+      responses: &decided
+        "200":
+          description: What became of it
+          content: {application/json: {schema: {$ref: "#/components/schemas/Decided"}}}
+        default: *refused
+  /v1/xa/{xid}/rollback:
+    parameters: *xid
+    post:
+      operationId: rollBackTransaction
+      summary: Roll a prepared XA transaction back without its coordinator
+      responses: *decided
+  /v1/xa/{xid}:
+    parameters: *xid
+    delete:
+      operationId: forgetTransaction
+      summary: Forget an XA transaction that was decided by hand
+      responses: *decided
   /v1/audit:
     get:
       operationId: listAudit
@@ -943,7 +978,7 @@ components:
       properties:
         cause:
           type: string
-          enum: [no_quorum, producers_blocked, paused, keys_paused, no_consumers, breaker_open, metadata_full, failing_handlers,
+          enum: [no_quorum, producers_blocked, paused, keys_paused, in_doubt, no_consumers, breaker_open, metadata_full, failing_handlers,
             fanning_out, unacked_limit, stuck_consumer, delivery_quota, prefetch_hoarding, serialized_handler, hot_key, too_few_consumers,
             backlog_growing, backlog_standing]
         evidence: {type: string, description: What was measured}
@@ -1085,6 +1120,35 @@ components:
           type: array
           description: The nodes whose connections are missing
           items: {type: object, properties: {node: *text, why: *text}}
+    TransactionPage:
+      type: object
+      required: [transactions]
+      properties:
+        next: {type: string, description: Absent on the last page}
+        transactions:
+          type: array
+          items:
+            type: object
+            required: [xid, state, prepared]
+            properties:
+              xid: {type: string, description: "The format in decimal, then the global id and the qualifier in hexadecimal", example: "131077:0a1f:01"}
+              state: {type: string, enum: [prepared, heuristic_commit, heuristic_rollback]}
+              user: *text
+              client: *text
+              prepared: *moment
+              messages: *count
+              bytes: *count
+              acks: *count
+              to: *texts
+              from: *texts
+    Decided:
+      type: object
+      required: [xid, state]
+      properties:
+        xid: *text
+        state: {type: string, enum: [heuristic_commit, heuristic_rollback, committed, rolled_back]}
+        messages: *count
+        acks: *count
     AuditPage:
       type: object
       required: [records]

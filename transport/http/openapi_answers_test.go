@@ -75,6 +75,7 @@ schedules: {yearly: {cron: "0 0 29 2 *", queue: reports}}`))
 		{"DELETE", "/v1/operations/{name}", "", ""},
 		{"GET", "/v1/schedules", "", ""},
 		{"GET", "/v1/connections", "", ""},
+		{"GET", "/v1/xa", "", ""},
 		{"GET", "/v1/audit", "", ""},
 		{"DELETE", "/v1/queues/{name}/messages", "", ""},
 	} {

@@ -151,6 +151,9 @@ func (c *connection) remove(r *remove, done request.Done) {
 		if r.object == c.adviser {
 			c.link.Temporaries.Watch(nil)
 		}
+		if c.link.Branches.StopLater(name, r.lastSeen) {
+			break
+		}
 		stopping = c.link.Consumers.Stop(func(consumer string) bool { return consumer == name }, r.lastSeen, done)
 	case kindProducerID:
 		delete(c.windowed, r.object)

@@ -26,6 +26,7 @@ type Evidence struct {
 	OldestReadyID, OldestUnackedID uint64
 	// PausedKeys' messages count towards Ready, but not towards the ages, nor towards Keys and Failures.
 	PausedKeys PausedKeys
+	Doubt      Doubt
 	// Arriving counts those of the ready that a topic has yet to put into it, for up to OldestArriving.
 	Arriving       int64
 	OldestArriving Seconds

@@ -17,6 +17,7 @@ const (
 	ProducersBlocked  Cause = "producers_blocked"
 	Paused            Cause = "paused"
 	KeysPaused        Cause = "keys_paused"
+	InDoubt           Cause = "in_doubt"
 	NoConsumers       Cause = "no_consumers"
 	BreakerOpen       Cause = "breaker_open"
 	MetadataFull      Cause = "metadata_full"
@@ -86,7 +87,7 @@ type Report struct {
 type check func(*Evidence) *Finding
 
 var checks = []check{
-	noQuorum, producersBlocked, paused, keysPaused, noConsumers, breakerOpen, metadataFull, fanningOut, failingHandlers,
+	noQuorum, producersBlocked, paused, keysPaused, inDoubt, noConsumers, breakerOpen, metadataFull, fanningOut, failingHandlers,
 	unackedLimit, stuckConsumer, deliveryQuota, prefetchHoarding, serializedHandler, hotKey, tooFewConsumers,
 }
 

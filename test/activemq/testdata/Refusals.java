@@ -1,25 +1,11 @@
 import javax.jms.*;
 import javax.jms.Message;
-import javax.transaction.xa.*;
 import org.apache.activemq.*;
 import org.apache.activemq.command.*;
 
 /** What ActiveMQ accepts and Sluice refuses, each time with the reason. */
 public class Refusals extends Scenario {
     private static void says(String reason, Exception e) { check(e.getMessage().contains(reason), e.getMessage()); }
-
-    public void xaIsRefused() throws Exception {
-        XAConnection connection = new ActiveMQXAConnectionFactory(url).createXAConnection();
-        XATransactionId id = new XATransactionId();
-        id.setGlobalTransactionId(new byte[] {1});
-        id.setBranchQualifier(new byte[] {2});
-        XAResource resource = connection.createXASession().getXAResource();
-        says("XA", refused(XAException.class, () -> {
-            resource.start(id, XAResource.TMNOFLAGS);
-            resource.end(id, XAResource.TMSUCCESS);
-        }));
-        connection.close();
-    }
 
     public void rareAdvisoryTopicsAreRefused() throws Exception {
         says("advisory", refused(JMSException.class, () -> session().createConsumer(topic("ActiveMQ.Advisory.FULL.Queue.q"))));

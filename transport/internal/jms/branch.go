@@ -26,13 +26,21 @@ type Branches struct {
 	session *session
 	linkID  string
 	local   *Transactions
+	// ended has the open branches whose work has ended with acks.
+	ended map[fsm.Xid]*endedBranch
 
 	mu       sync.Mutex
 	prepared map[fsm.Xid]*uncommitted
 }
 
+// endedBranch keeps the consumers that have closed meanwhile, since it can be prepared only while they hold their messages.
+type endedBranch struct {
+	acks  map[*held]AckKind
+	stops []func()
+}
+
 func newBranches(s *session, linkID string, local *Transactions) *Branches {
-	return &Branches{session: s, linkID: linkID, local: local, prepared: map[fsm.Xid]*uncommitted{}}
+	return &Branches{session: s, linkID: linkID, local: local, ended: map[fsm.Xid]*endedBranch{}, prepared: map[fsm.Xid]*uncommitted{}}
 }
 
 // Start opens a branch, or else joins or resumes it. Work is as for fsm.Branch.
@@ -66,8 +74,40 @@ func (bs *Branches) End(xid fsm.Xid, done request.Done) {
 		done(nil)
 		return
 	}
-	tx.State.enlisted = true
+	if tx.State.enlisted = true; len(tx.State.acks) > 0 && bs.ended[xid] == nil {
+		bs.ended[xid] = &endedBranch{acks: tx.State.acks}
+	}
 	bs.enlist(tx.State.branch, effort, func(_ fsm.BranchState, err *refusal.Error) { done(err) })
+}
+
+// StopLater is Consumers.Stop for a consumer that a branch needs, and reports whether it is one. A client puts off the
+// close by itself only until the branch's work has ended.
+func (bs *Branches) StopLater(name string, seen int64) bool {
+	for _, b := range bs.ended {
+		for h := range b.acks {
+			if h.consumer.name == name {
+				b.stops = append(b.stops, func() { bs.local.consumers.Stop(func(other string) bool { return other == name }, seen, nil) })
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// closing returns the outcome for the last step of an open branch, which also stops the consumers that it has kept.
+func (bs *Branches) closing(xid fsm.Xid, outcome Outcome) Outcome {
+	b := bs.ended[xid]
+	if delete(bs.ended, xid); b == nil || len(b.stops) == 0 {
+		return outcome
+	}
+	return func(state fsm.BranchState, err *refusal.Error) {
+		outcome(state, err)
+		bs.session.after(0, func() { // an outcome may run under the consumers' lock
+			for _, stop := range b.stops {
+				stop()
+			}
+		})
+	}
 }
 
 func (bs *Branches) enlist(branch fsm.Branch, effort fsm.Effort, outcome Outcome) {
@@ -100,17 +140,17 @@ func (bs *Branches) finish(xid fsm.Xid, prepare bool, outcome Outcome) bool {
 	if err != nil {
 		return false
 	}
-	work, consumers := &tx.State, bs.local.consumers
+	work, consumers, outcome := &tx.State, bs.local.consumers, bs.closing(xid, outcome)
 	messages, doomed := tx.Messages()
 	publish := &send.Publish{Messages: messages, Acks: consumers.consumed(work.acks), Branch: work.branch, Prepare: prepare}
 	switch {
 	case doomed != nil:
-		bs.fail(work.branch, doomed, outcome)
+		bs.fail(work, doomed, outcome)
 	case len(messages)+len(publish.Acks) > 0:
 		publish.Done = func(err *refusal.Error) {
 			switch {
 			case err != nil:
-				bs.fail(work.branch, err, outcome)
+				bs.fail(work, err, outcome)
 			case prepare:
 				bs.remember(work, consumers.escrow(work.acks))
 				outcome(fsm.Prepared, nil)
@@ -131,19 +171,19 @@ func (bs *Branches) finish(xid fsm.Xid, prepare bool, outcome Outcome) bool {
 }
 
 // fail rolls a branch back for a cause, unless this is the replay of one that has been prepared.
-func (bs *Branches) fail(branch fsm.Branch, cause *refusal.Error, outcome Outcome) {
+func (bs *Branches) fail(work *uncommitted, cause *refusal.Error, outcome Outcome) {
 	if Undecided(cause) {
 		outcome(fsm.NoBranch, cause)
 		return
 	}
-	bs.enlist(branch, fsm.Failing, func(state fsm.BranchState, err *refusal.Error) {
+	bs.enlist(work.branch, fsm.Failing, func(state fsm.BranchState, err *refusal.Error) {
 		switch {
 		case err != nil && Undecided(err):
 			outcome(state, err)
 		case err == nil && state >= fsm.Prepared && state != fsm.RolledBack:
 			outcome(state, nil)
 		default:
-			outcome(fsm.RolledBack, cause)
+			bs.local.consumers.rolledBack(work.acks, func() { outcome(fsm.RolledBack, cause) })
 		}
 	})
 }
@@ -172,7 +212,7 @@ func (bs *Branches) Complete(xid fsm.Xid, decision fsm.Decision, outcome Outcome
 	case decision == fsm.CommitOnePhase:
 		bs.finish(xid, false, outcome)
 	default:
-		if tx.State.enlisted { // which frees its Xid, and nothing waits for that
+		if outcome = bs.closing(xid, outcome); tx.State.enlisted { // which frees its Xid, and nothing waits for that
 			bs.enlist(tx.State.branch, fsm.Failing, func(fsm.BranchState, *refusal.Error) {})
 		}
 		bs.local.Rollback(string(xid), func(err *refusal.Error) { outcome(fsm.RolledBack, err) })

@@ -136,6 +136,9 @@ func (n *Node) Subscribe(durable string, topics destination.Name) {
 	testkit.Must(n.t, err)
 }
 
+// Caller makes an operator's requests.
+func (n *Node) Caller() *admin.Caller { return n.caller }
+
 // Queue describes a queue, which is empty if it does not exist.
 func (n *Node) Queue(name string) admin.QueueInfo {
 	info, _ := n.caller.Queues().Get(n.t.Context(), name)
