@@ -164,9 +164,11 @@ public final class Migrated {
             properties.put((String) name, value.getClass().getSimpleName() + ":" + value);
         }
         ActiveMQMessage own = (ActiveMQMessage) message;
-        System.out.println(Arrays.asList(source, message.getJMSMessageID(), message.getJMSDestination(), own.getOriginalDestination(),
-            message.getJMSTimestamp(), message.getJMSExpiration(), message.getJMSPriority(), message.getJMSDeliveryMode(),
-            message.getJMSCorrelationID(), message.getJMSType(), message.getJMSReplyTo(), own.getGroupID(), own.getGroupSequence(),
+        System.out.println(Arrays.asList(source, message.getJMSMessageID(), message.getJMSDestination(),
+            own.getOriginalDestination(), message.getJMSTimestamp(), message.getJMSExpiration(),
+            message.getJMSPriority(), message.getJMSDeliveryMode(),
+            message.getJMSCorrelationID(), message.getJMSType(), message.getJMSReplyTo(),
+            own.getGroupID(), own.getGroupSequence(),
             properties, message.getClass().getSimpleName(), body(message)));
     }
 

@@ -7,7 +7,7 @@ import javax.jms.Session;
 import org.apache.activemq.ActiveMQConnection;
 import org.apache.activemq.command.ActiveMQMessage;
 
-/** Virtual destinations, which activemq.xml and routed.yaml set up alike, and the selectors of durable subscriptions. */
+/** Virtual destinations, which activemq.xml and routed.yaml set up alike, and durable subscriptions' selectors. */
 public class Routed extends Scenario {
     private static void send(Session session, Destination to, String colour, int amount) throws JMSException {
         Message message = session.createTextMessage(colour);

@@ -38,7 +38,8 @@ public class Special extends Scenario {
         return ((ActiveMQMessage) advisory).getDataStructure();
     }
 
-    private static MessageConsumer ask(Session session, Destination to, Message request, String selector) throws Exception {
+    private static MessageConsumer ask(Session session, Destination to, Message request, String selector)
+            throws Exception {
         TemporaryQueue replies = session.createTemporaryQueue();
         MessageConsumer consumer = session.createConsumer(replies, selector);
         request.setJMSReplyTo(replies);
@@ -89,7 +90,8 @@ public class Special extends Scenario {
     public void statisticsAreAnswered() throws Exception {
         Session session = session();
         session.createProducer(queue()).send(session.createTextMessage("a"));
-        MapMessage reply = (MapMessage) next(ask(session, queue("ActiveMQ.Statistics.Destination." + name), session.createMessage(), null));
+        MapMessage reply = (MapMessage) next(
+            ask(session, queue("ActiveMQ.Statistics.Destination." + name), session.createMessage(), null));
         equal("queue://" + name, reply.getString("destinationName"));
         equal(1L, reply.getObject("size"));
         equal(1L, reply.getObject("enqueueCount"));
@@ -104,7 +106,8 @@ public class Special extends Scenario {
         eventually("the queue is listed", () -> source.getQueues().contains(queue()));
         send(session, topic(), "a");
         TemporaryQueue temporary = session.createTemporaryQueue();
-        eventually("both are listed", () -> source.getTopics().contains(topic()) && source.getTemporaryQueues().contains(temporary));
+        eventually("both are listed",
+            () -> source.getTopics().contains(topic()) && source.getTemporaryQueues().contains(temporary));
         temporary.delete();
         eventually("it has gone", () -> !source.getTemporaryQueues().contains(temporary));
     }
@@ -140,12 +143,15 @@ public class Special extends Scenario {
     }
 
     public void connectionsAreToldOfToAConsumerThatPulls() throws Exception {
-        MessageConsumer advisories = session("jms.prefetchPolicy.all=0", AUTO).createConsumer(AdvisorySupport.getConnectionAdvisoryTopic());
+        MessageConsumer advisories = session("jms.prefetchPolicy.all=0", AUTO)
+            .createConsumer(AdvisorySupport.getConnectionAdvisoryTopic());
         ActiveMQConnection connection = connect("jms.clientID=" + name);
         Object id = connection.getConnectionInfo().getConnectionId();
         connection.close();
-        eventually("it comes", () -> structure(next(advisories)) instanceof ConnectionInfo info && name.equals(info.getClientId()));
-        eventually("it goes", () -> structure(next(advisories)) instanceof RemoveInfo info && id.equals(info.getObjectId()));
+        eventually("it comes",
+            () -> structure(next(advisories)) instanceof ConnectionInfo info && name.equals(info.getClientId()));
+        eventually("it goes",
+            () -> structure(next(advisories)) instanceof RemoveInfo info && id.equals(info.getObjectId()));
     }
 
     public void anExpiredMessageIsToldOfTwice() throws Exception {
