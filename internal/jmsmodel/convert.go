@@ -154,16 +154,20 @@ func FromBroker(d *message.Delivery, from destination.Name) *Message {
 	if published := cmp.Or(d.ForwardedFrom, d.Destination()); m.Origin == (Destination{}) && DestinationOf(published.Name, published.Topic) != m.Destination {
 		m.Origin = DestinationOf(published.Name, published.Topic)
 	}
+	const originalExpiration = "originalExpiration"
 	if d.Origin != "" {
 		m.Origin = DestinationOf(d.Origin, false)
 		const cause = "dlqDeliveryFailureCause"
 		if whole := m.property(cause).Text; whole == "" || !strings.HasPrefix(whole, d.Reason) { // a migrated one may be longer than a reason
 			m.setProperty(cause, javaio.Text(d.Reason))
 		}
+		if m.property(originalExpiration).Type == javaio.Null { // readers of dead letters take it for granted
+			m.setProperty(originalExpiration, javaio.Value{Type: javaio.Long, Bits: m.Expiration})
+		}
 	}
 	if m.Expiration != 0 && d.Expires.IsZero() {
 		// A dead letter no longer expires, and the client must not think that it has.
-		m.setProperty("originalExpiration", javaio.Value{Type: javaio.Long, Bits: m.Expiration})
+		m.setProperty(originalExpiration, javaio.Value{Type: javaio.Long, Bits: m.Expiration})
 		m.Expiration = 0
 	}
 	return m
