@@ -3,8 +3,10 @@
 package activemq
 
 import (
+	"path/filepath"
 	"testing"
 
+	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -30,7 +32,9 @@ func TestTheScenariosDescribeActiveMQ(t *testing.T) {
 func TestTheScenariosPassOnSluice(t *testing.T) {
 	t.Parallel()
 	cluster := proc.Start(t, 3)
-	cluster.Sluice("apply", "testdata/routed.yaml")
+	routes, err := filepath.Abs("testdata/routed.yaml") // commands run in an empty directory
+	testkit.Must(t, err)
+	cluster.Sluice("apply", routes)
 	cluster.Sluice("queue", "set", "block.>", "--memory-limit", "64KiB", "--cursor", "memory")
 	cluster.Sluice("queue", "set", "fail.>", "--memory-limit", "64KiB", "--cursor", "memory", "--when-full", "fail")
 	follower := listenersOf(cluster.Others(cluster.Leader())[0])
