@@ -45,12 +45,15 @@ cluster refuses stays in ActiveMQ and is reported, and the exit status is then 1
 	passwordFile := flags.String("from-password-file", "", "`file` with that user's password (default the text of $ACTIVEMQ_PASSWORD)")
 	ca := flags.String("from-tls-ca", "", "for ssl://, trust the certificates in this PEM `file` in place of the system's")
 	flags.StringArrayVar(&options.Queues, "queue", nil, "move only the queues of this name or `PATTERN`, and what is scheduled for them; may be repeated")
+	flags.StringArrayVar(&options.WildcardQueues, "wildcard-queue", nil,
+		"move the queue of a virtual topic's wildcard consumer too, which ActiveMQ may not list, by its exact `NAME`; may be repeated")
 	flags.StringArrayVar(&options.Durables, "durable", nil, "move the backlog of the subscription `CLIENT_ID:NAME` too; a final * stands for any rest; may be repeated")
 	flags.BoolVar(&options.OnlyDurables, "only-durables", false, "move no queues and no scheduled messages")
 	flags.BoolVar(&options.DryRun, "dry-run", false, "count and check the messages, and move none")
 	flags.BoolVar(&options.Follow, "follow", false, "keep moving what arrives, until interrupted")
 	cmd.MarkFlagsMutuallyExclusive("dry-run", "follow")
 	cmd.MarkFlagsMutuallyExclusive("queue", "only-durables")
+	cmd.MarkFlagsMutuallyExclusive("wildcard-queue", "only-durables")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if options.OnlyDurables && len(options.Durables) == 0 {

@@ -36,6 +36,9 @@ type Options struct {
 	From openwire.Remote
 	// Queues has names and patterns. With none it stands for all queues, and for the scheduled messages of topics too.
 	Queues []string
+	// WildcardQueues has queues that a virtual topic's consumer has made with a wildcard in their names. ActiveMQ
+	// lists them only after a restart.
+	WildcardQueues []string
 	// Durables has subscriptions as CLIENT_ID:NAME. A final * stands for any rest.
 	Durables []string
 	// OnlyDurables leaves the queues and the scheduler alone.
@@ -219,8 +222,9 @@ func (m *migration) findQueues(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	names = append(names, m.WildcardQueues...)
 	for _, name := range names {
-		if m.wantsQueue(name) {
+		if m.wantsQueue(name) || slices.Contains(m.WildcardQueues, name) {
 			m.add(Queue, name, openwire.Source{From: jmsmodel.Destination{Kind: jmsmodel.Queue, Name: name}})
 		}
 	}

@@ -136,7 +136,7 @@ func (m move) wantNumbers(queue string, count int) {
 }
 
 func (m move) apply(policy string) {
-	c := m.cluster.Command("apply", "-")
+	c := m.cluster.Command("apply", "-", "--force")
 	c.Stdin = strings.NewReader(policy)
 	c.Output(m)
 }
@@ -150,9 +150,10 @@ func (m move) everything() {
 	if result := wrong.Run(m); result.Status != 1 || !strings.Contains(result.Stderr, "password is invalid") {
 		m.Errorf("a wrong password: %+v", result)
 	}
-	found := m.migrate(0, "--dry-run", "--durable", "all:app:dear")
+	named := []string{"--durable", "all:app:dear", "--wildcard-queue", "Consumer.w.VirtualTopic.all.>"}
+	found := m.migrate(0, append(named, "--dry-run")...)
 	testkit.Equal(m, "the queues after a dry run", strings.TrimSpace(m.cluster.Sluice("queue", "list", "--json")), "[]")
-	moved := m.migrate(0, "--durable", "all:app:dear")
+	moved := m.migrate(0, named...)
 	for name, count := range map[string]int64{
 		"all.kinds": 10, "all.in": 1, "all.copy": 1, "all.to do@eu": 1, "ActiveMQ.DLQ": 1, "all:app:dear": 2,
 		"Consumer.a.VirtualTopic.all.news": 1, "Consumer.w.VirtualTopic.all.>": 1,
@@ -164,7 +165,7 @@ func (m move) everything() {
 	if dead := m.peek("ActiveMQ.DLQ")[0]; !dead.Dead || dead.Origin != "all.poisoned" || !strings.Contains(dead.Reason, "redelivery") {
 		m.Errorf("the dead letter is %+v", dead)
 	}
-	testkit.Equal(m, "the sources that a second run finds", len(m.migrate(0, "--durable", "all:app:dear")), 0)
+	testkit.Equal(m, "the sources that a second run finds", len(m.migrate(0, named...)), 0)
 	testkit.Equal(m, "the backlog that was not named", m.migrate(0, "--only-durables", "--durable", "all:*")["all:app:unnamed"].Taken, 4)
 
 	// The subscription has its selector before its client has come.

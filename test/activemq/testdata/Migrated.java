@@ -59,7 +59,7 @@ public final class Migrated {
                 migrated.read();
             }
             System.exit(0);
-        } catch (JMSException e) {
+        } catch (JMSException | RuntimeException e) {
             e.printStackTrace();
             System.exit(1);
         }
