@@ -94,12 +94,11 @@ func (m move) send(messages ...*jmsmodel.Message) {
 	testkit.Must(m, c.Send(m.Context(), messages...))
 }
 
-// number sends messages whose bodies count up. They are not persistent, which spares ActiveMQ a sync for each.
+// number sends messages whose bodies count up.
 func (m move) number(queue string, from, to int) {
 	var messages []*jmsmodel.Message
 	for i := from; i < to; i++ {
 		messages = append(messages, text(queue, strconv.Itoa(i)))
-		messages[i-from].Persistent = i%100 == 0
 	}
 	m.send(messages...)
 }

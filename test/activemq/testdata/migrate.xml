@@ -15,6 +15,7 @@
         </virtualDestinations>
       </virtualDestinationInterceptor>
     </destinationInterceptors>
+    <persistenceAdapter><kahaDB directory="${data}/kahadb" journalDiskSyncStrategy="never"/></persistenceAdapter>
     <plugins>
       <simpleAuthenticationPlugin>
         <users><authenticationUser username="old" password="old password" groups="all"/></users>
