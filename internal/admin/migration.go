@@ -41,7 +41,10 @@ func (c Migration) Store(ctx context.Context, b *batch.Batch) (batch.Stored, err
 	migration := &broker.Migration{Checkpoint: fsm.Checkpoint{Version: b.Version, State: b.State}, Into: into, Reasons: map[int]string{}}
 	now := time.Now()
 	for i := range b.Entries {
-		t, refused := b.Entries[i].Translate(b.Target, now)
+		t, refused := b.Entries[i].Translate(b.Target, c.identity.User, now)
+		if refused == nil && into == "" {
+			refused = b.Entries[i].CheckZone()
+		}
 		if refused != nil {
 			return batch.Stored{}, refused
 		}

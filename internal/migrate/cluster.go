@@ -132,7 +132,7 @@ func (c *cluster) check(target batch.Target, e *batch.Entry) error {
 	if len(e.Body) > c.maxMessage {
 		return refusal.New(refusal.TooLarge, "the body has %d bytes, and the node takes at most %d; raise its --max-message", len(e.Body), c.maxMessage)
 	}
-	_, refused := e.Translate(target, time.Now())
+	_, refused := e.Translate(target, "", time.Now())
 	return refused.OrNil()
 }
 

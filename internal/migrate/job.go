@@ -59,15 +59,14 @@ func (j job) messageID() (id jmsmodel.MessageID, ok bool) {
 func (j job) entry(r *openwire.Received, due int64) (batch.Entry, error) {
 	e := batch.Entry{Message: r.Message, Due: due}
 	e.Destination, e.Origin, e.Type, e.Persistent = r.Origin, jmsmodel.Destination{}, "", true
-	e.Remove(batch.JobID) // a message that has one has been sent by the scheduler already
 	id, ok := j.messageID()
-	switch e.ID = id; {
+	id.Connection += "/job" // or a client would take it for a duplicate of that producer's message with the same number
+	switch e.ID, e.Alias = id, j.id; {
 	case r.Fault != nil:
 		return e, r.Fault
 	case !ok:
 		return e, errors.New("it is the repeats of one occurrence of a cron job, and ActiveMQ does not show how many are left; use --follow until it ends")
-	case j.cron != "":
-		e.Due = 0
+	case j.cron != "": // each occurrence has all the repeats
 	case j.repeat > 0 && j.period > 0 && j.first == 0:
 		return e, errors.New("it has no timestamp to tell how many of its repeats are left; use --follow until it ends")
 	case j.repeat > 0 && j.period > 0:

@@ -153,7 +153,7 @@ func (m *migration) pass(ctx context.Context) error {
 		}
 	}
 	if !m.OnlyDurables {
-		m.scheduled = cmp.Or(m.scheduled, &Counts{Kind: Scheduler, Name: schedulerTopic.Name})
+		m.scheduled = cmp.Or(m.scheduled, &Counts{Kind: Scheduler, Name: schedulerTopic.Name, Queue: string(destination.Jobs)})
 		if err := m.attempt(m.scheduled, func() error { return m.moveJobs(ctx) }); err != nil {
 			return err
 		}
@@ -282,6 +282,9 @@ func (m *migration) countCluster(ctx context.Context) error {
 	depths, err := m.cluster.depths(ctx)
 	for _, s := range m.sources {
 		s.Holds = depths[s.Queue]
+	}
+	if m.scheduled != nil {
+		m.scheduled.Holds = depths[m.scheduled.Queue]
 	}
 	return err
 }

@@ -186,9 +186,9 @@ func repeats(n int64) javaio.Entry {
 }
 
 // jobs lists the next times of the cluster's scheduled messages, by their bodies.
-func (m move) jobs(queue string) map[string]time.Time {
+func (m move) jobs() map[string]time.Time {
 	due := map[string]time.Time{}
-	for _, message := range m.peek(queue) {
+	for _, message := range m.peek("$scheduled") {
 		due[message.Body] = message.Due
 	}
 	return due
@@ -211,7 +211,7 @@ func (m move) scheduled() {
 	testkit.Equal(m, "the jobs", m.migrate(0)["ActiveMQ.Scheduler.Management"].Taken >= 3, true)
 	testkit.Equal(m, "the sources that a third run finds", len(m.migrate(0)), 0)
 
-	due := m.jobs("later")
+	due := m.jobs()
 	for body, delay := range map[string]time.Duration{"delayed": time.Hour, "skewed": 2 * time.Hour} {
 		if off := due[body].Sub(sent.Add(delay)); off < -time.Second || off > took+2*time.Second {
 			m.Errorf("the message %q is due at %v, which is %v off", body, due[body], off)

@@ -18,7 +18,7 @@ const (
 	Period = "AMQ_SCHEDULED_PERIOD"
 	Repeat = "AMQ_SCHEDULED_REPEAT"
 	Cron   = "AMQ_SCHEDULED_CRON"
-	JobID  = "scheduledJobId"
+	JobID  = jmsmodel.JobIDProperty
 )
 
 // ActiveMQ gives a dead letter at least one of these.
@@ -30,7 +30,7 @@ const (
 // Entry is one message of a batch.
 type Entry struct {
 	jmsmodel.Message
-	// Due is when a scheduled message is next to be sent, in milliseconds since 1970. It is 0 if its cron entry says.
+	// Due is when a scheduled message is next to be sent, in milliseconds since 1970.
 	Due int64
 }
 
@@ -74,10 +74,10 @@ type Translated struct {
 	Reason string
 }
 
-// Translate is for an entry that is stored now.
-func (e Entry) Translate(target Target, now time.Time) (Translated, *refusal.Error) {
+// Translate is for an entry that a user stores now.
+func (e Entry) Translate(target Target, user string, now time.Time) (Translated, *refusal.Error) {
 	if target == (Target{}) {
-		return e.schedule(now)
+		return e.schedule(user, now)
 	}
 	var t Translated
 	// A broker with no scheduler leaves these on a message that is ready.
@@ -103,19 +103,26 @@ func (e Entry) Translate(target Target, now time.Time) (Translated, *refusal.Err
 	return t, nil
 }
 
-// schedule has the message sent now, with the delay that it has left.
-func (e Entry) schedule(now time.Time) (Translated, *refusal.Error) {
-	if e.Timestamp > 0 && e.Expiration > 0 { // its time to live has not begun
-		e.Expiration = now.UnixMilli() + min(e.Expiration-e.Timestamp, limits.MaxDuration.Milliseconds())
-		e.Timestamp = now.UnixMilli()
+// schedule makes a job even of a plain delay, since only a job keeps the id by which a program may cancel it.
+func (e Entry) schedule(user string, now time.Time) (Translated, *refusal.Error) {
+	job, err := e.ToJob(user, now)
+	job.HoldUntil(time.UnixMilli(max(e.Due, now.UnixMilli()+1)), now)
+	return Translated{Messages: []message.Message{job}}, err
+}
+
+// CheckZone is for a node. It refuses a cron job that is not due at one of its own times, as that node reads them.
+func (e *Entry) CheckZone() *refusal.Error {
+	timing, err := e.Timing()
+	if err != nil || e.Property(Cron).String() == "" {
+		return err
 	}
-	if e.Due != 0 {
-		e.Set(Delay, javaio.Value{Type: javaio.Long, Bits: max(e.Due-now.UnixMilli(), 1)})
+	due := time.UnixMilli(e.Due)
+	for _, tick := range []time.Time{due, due.Add(-timing.Wait())} { // only its first occurrence waits
+		job, err := e.ToJob("", tick.Add(-time.Minute))
+		if err != nil || !time.UnixMilli(job.At).Add(-timing.Wait()).After(tick) {
+			return err
+		}
 	}
-	if timing, err := e.Timing(); err == nil && timing.NeedsJob(e.Destination) {
-		job, err := e.ToJob("", now)
-		return Translated{Messages: []message.Message{job}}, err
-	}
-	messages, err := e.ToBroker(now)
-	return Translated{Messages: messages}, err
+	return refusal.New(refusal.BadRequest, "ActiveMQ has it due at %s, which the cron entry %.60q does not name in the node's time zone; "+
+		"start the nodes with TZ set to that of ActiveMQ", due.Format("2006-01-02 15:04 MST"), e.Property(Cron))
 }
