@@ -146,7 +146,7 @@ func (w *witness) note(incident *fsm.Incident) {
 	default:
 		if size := incidentBytes + int(incident.Stored.Ref.Size.Int64()); w.inboxBytes+size > maxInboxBytes/2 {
 			w.discarded++
-		} else if name != destination.Jobs {
+		} else if name != destination.Jobs && !name.IsArchive() {
 			w.post(item{feeds: w.audience, Incident: *incident}, size)
 		}
 	}

@@ -54,7 +54,7 @@ func (r *report) queues() iter.Seq[queue.Stats] {
 func (r *report) cluster(ctx context.Context) error {
 	var sum totals
 	for q := range r.queues() {
-		if q.Name != destination.Jobs && r.may.Allows(access.View, q.Name) {
+		if q.Name != destination.Jobs && !q.Name.IsArchive() && r.may.Allows(access.View, q.Name) {
 			sum.add(&q)
 		}
 	}
