@@ -27,7 +27,7 @@ func TestLifetimeAndDelaySurviveAWrongClockAndHugeNumbers(t *testing.T) {
 		{sent: 1000, expires: math.MaxInt64, delay: "9223372036854775807", wantTTL: limits.MaxDuration},
 	} {
 		m := Message{Destination: Destination{Name: "q"}, Form: Text, Timestamp: c.sent, Expiration: c.expires}
-		m.setProperty(delayHeader, javaio.Text(c.delay))
+		m.setProperty(delayProperty, javaio.Text(c.delay))
 		if out, err := m.ToBroker(now); err != nil || out[0].TTL != c.wantTTL || out[0].Delay > limits.MaxDuration {
 			t.Errorf("%+v: got %+v, %v", c, out, err)
 		}
