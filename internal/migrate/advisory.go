@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/sluicemq/sluice/internal/jmsmodel"
+	"github.com/sluicemq/sluice/internal/migrate/batch"
 	"github.com/sluicemq/sluice/transport/openwire"
 )
 
@@ -40,5 +43,29 @@ func listQueues(ctx context.Context, broker *openwire.Client) (names []string, _
 	if advised == 0 || advised >= maxQueues {
 		return nil, errNoList
 	}
-	return names, nil
+	unadvised, err := schedulersQueues(ctx, broker)
+	return append(names, unadvised...), err
+}
+
+// schedulersQueues finds those that ActiveMQ's scheduler has sent to. It creates a queue without an advisory.
+func schedulersQueues(ctx context.Context, broker *openwire.Client) ([]string, error) {
+	all := openwire.Source{From: jmsmodel.Destination{Kind: jmsmodel.Queue, Name: ">"}, Browse: true, Selector: batch.JobID + " IS NOT NULL"}
+	k, err := broker.Consume(ctx, all, batchMessages)
+	if _, refused := errors.AsType[*openwire.Exception](err); refused {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	// A later pass sees further, once these have moved. A broker with no queue at all may not end the browse.
+	names := map[string]bool{}
+	for range prefetch {
+		r, err := k.Next(ctx, 10*settleTime)
+		if err != nil || k.Skip(r) != nil { // a lost connection fails Close too
+			break
+		}
+		if r.Destination.Kind == jmsmodel.Queue {
+			names[r.Destination.Name] = true
+		}
+	}
+	return slices.Collect(maps.Keys(names)), k.Close(ctx)
 }

@@ -184,7 +184,7 @@ func TestAMovedDeadLetterCanBeRedriven(t *testing.T) {
 			f.Must(err)
 			testkit.Equal(t, "a dead letter", fmt.Sprint(m.Dead, " ", m.Origin, " ", m.Reason), "true q poison")
 		}
-		_, err := f.Client.Redrive(f.Ctx, "ActiveMQ.DLQ", client.Filter{})
+		_, err := f.Client.Redrive(f.Ctx, "ActiveMQ.DLQ", client.Filter{All: true})
 		f.Must(err)
 		wantNumbers(f, 2)
 	})

@@ -220,7 +220,7 @@ func (m move) scheduled() {
 	if yearly := due["yearly"].Local(); yearly.Format("01-02 15:04") != "06-15 04:30" {
 		m.Errorf("the cron job is due at %v", yearly)
 	}
-	time.Sleep(time.Until(sent.Add(took + 5*period + time.Second)))
+	testkit.Until(m, "the repeats end", func() bool { return !slices.Contains(m.bodies("$scheduled"), "repeated") })
 	testkit.Equal(m, "the repeats", fmt.Sprint(m.bodies("soon")), fmt.Sprint(slices.Repeat([]string{"repeated"}, 5)))
 }
 
