@@ -72,6 +72,7 @@ func (m *Message) ToJob(sender string, now time.Time) (job message.Message, _ *r
 func JobOf(d *message.Delivery) *Job {
 	stored := FromBroker(d, "")
 	j := newJob(stored.without(userProperty, groupProperty, expirationProperty, JobIDProperty), d)
+	j.Name = cmp.Or(stored.property(JobIDProperty).Text, j.Name) // a migrated job keeps its own
 	j.Sender = stored.property(userProperty).Text
 	j.Group, j.Expiration = stored.property(groupProperty).Text, stored.property(expirationProperty).Bits
 	j.Destination = Destination{}
