@@ -190,6 +190,16 @@ func (m *merge) refill() {
 	}
 }
 
+// catchUp renews the credit of sources that have used theirs, while a consumer that only acks has
+// room. It may be waiting for a batch, and then no settlement comes to do so.
+func (m *merge) catchUp() {
+	if c := m.consumer; !c.paced && m.asking && c.hasRoom() {
+		for s := range m.outdated {
+			m.tell(s, m.share(), nil, queue.Ending{}, nil)
+		}
+	}
+}
+
 // idle reports whether the consumer would start another message at once.
 func (m *merge) idle() bool {
 	return len(m.surplus) == 0 && m.consumer.len() < m.consumer.credit.Workers

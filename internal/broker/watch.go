@@ -34,6 +34,7 @@ func (c *consumer) watch() bool {
 	m, merges := c.feed.(*merge)
 	if merges {
 		m.passSurplus() // a quarantine may be over
+		m.catchUp()
 	}
 	switch {
 	case merges && m.yield(), !merges && c.paced && (c.interrupted(q) || c.hoards(q, c.number)):

@@ -303,6 +303,19 @@ func TestAStoppingNodeSendsItsClientsAway(t *testing.T) {
 	})
 }
 
+func TestAListIsSentABatchThoughOnlyOneOfItsQueuesHasMessages(t *testing.T) {
+	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
+		c := connect(t, n)
+		c.do("SUBSCRIBE", "", "destination:/queue/busy,/queue/empty", "id:s", "ack:client")
+		for range 20 {
+			n.Publish(message.Message{To: "busy"})
+		}
+		for range 20 {
+			c.expect("MESSAGE")
+		}
+	})
+}
+
 func TestAWildcardIsNotFedWhatItNacked(t *testing.T) {
 	usual.OnFakeTime(t, func(t *testing.T, n *jmstest.Node) {
 		c := connect(t, n)
