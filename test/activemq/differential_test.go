@@ -53,15 +53,16 @@ func TestRandomProgramsSeeTheSameOnBothBrokers(t *testing.T) {
 		programs.Go(func() {
 			seed := *firstSeed + i
 			program := drawProgram(seed)
-			if c.differ(program, brisk) == "" {
+			if _, report := c.differ(program, brisk); report == "" {
 				return
 			}
-			report := c.differ(program, careful)
+			program, report := c.differ(program, careful)
 			if report == "" {
 				return
 			}
 			if differing.Add(1) <= *shrinkCount {
-				report = cmp.Or(c.differ(c.shrink(program), careful), report)
+				_, short := c.differ(c.shrink(program), careful)
+				report = cmp.Or(short, report)
 			}
 			t.Errorf("the brokers differ; repeat with -run RandomPrograms -seed %d -programs 1\n%s", seed, report)
 		})
@@ -90,11 +91,13 @@ type comparison struct {
 	runs              atomic.Int64
 }
 
-// differ returns the program up to its first difference, and that difference, or "" if there is none.
-func (c *comparison) differ(program []instruction, pace tempo) string {
+// differ returns a program up to its first difference, and a report, which is "" if there is none.
+func (c *comparison) differ(program []instruction, pace tempo) ([]instruction, string) {
 	c.slots <- struct{}{}
 	defer func() { <-c.slots }()
-	program = refereed(program).audited()
+	rules := refereed(program)
+	length := len(rules.program)
+	program = rules.audited()
 	want, err := c.run(program, c.reference, pace, nil)
 	var got [][]fields
 	if err == nil {
@@ -102,7 +105,7 @@ func (c *comparison) differ(program []instruction, pace tempo) string {
 	}
 	if err != nil {
 		c.t.Errorf("the interpreter: %v", err)
-		return ""
+		return nil, ""
 	}
 	var report strings.Builder
 	for i, in := range program {
@@ -115,10 +118,10 @@ func (c *comparison) differ(program []instruction, pace tempo) string {
 					fmt.Fprintf(&report, "%s says: %s\n", f["error"], f["wording"])
 				}
 			}
-			return report.String()
+			return program[:min(i+1, length)], report.String()
 		}
 	}
-	return ""
+	return nil, ""
 }
 
 // contrast lists what one side saw, without the fields that the other saw too.
@@ -192,8 +195,10 @@ func (c *comparison) shrink(program []instruction) []instruction {
 		for i := range shorter {
 			try := refereed(slices.Delete(slices.Clone(program), i*size, min((i+1)*size, len(program)))).program
 			tries.Go(func() {
-				if shorter[i] = program; len(try) < len(program) && c.differ(try, brisk) != "" {
-					shorter[i] = try
+				if shorter[i] = program; len(try) < len(program) {
+					if start, report := c.differ(try, brisk); report != "" {
+						shorter[i] = start
+					}
 				}
 			})
 		}
