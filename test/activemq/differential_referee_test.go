@@ -197,6 +197,9 @@ func (r *referee) reads(p *player, c *reader, in instruction) bool {
 	if !p.stomp {
 		return in.verb == "ack" && (p.mode == "client" || p.mode == "individual")
 	}
+	if in.verb == "nack" && p.version == "1.0" { // which has none
+		return false
+	}
 	if c.fields["ack"] == "client" && !ordered {
 		delete(o, "oldest")
 		return in.verb == "ack"
