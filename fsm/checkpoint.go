@@ -1,14 +1,12 @@
 package fsm
 
 import (
-	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/refusal"
-	"github.com/sluicemq/sluice/queue"
 )
 
-// MaxCheckpoint bounds the bytes of a Checkpoint's state.
+// MaxCheckpoint bounds the bytes of a Checkpoint's state. Like the policy, it is one record, and so needs no meter.
 const MaxCheckpoint = 1 << 20
 
 // Checkpoint is what those who migrate messages from another broker need in order to resume. A cluster
@@ -33,9 +31,7 @@ type checkpoints struct {
 }
 
 func openCheckpoints(m *Machine) checkpoints {
-	table := store.Resident(m.store, store.Checkpoint, appendNothing, func(*Checkpoint) struct{} { return struct{}{} })
-	weigh := func(_ int, cp *Checkpoint) int { return queue.RecordWeight + len(cp.State) }
-	return checkpoints{table.Metered(m.root.usage.MetadataMeter(account.ProducerMetadata), weigh)}
+	return checkpoints{store.Resident(m.store, store.Checkpoint, appendNothing, func(*Checkpoint) struct{} { return struct{}{} })}
 }
 
 // Checkpoint is zero before the first migration.
@@ -55,8 +51,6 @@ func (p *Publish) checkMigration(m *Machine) *refusal.Error {
 		return refusal.New(refusal.InUse, "the migration's checkpoint is at version %d, which %d does not follow; read it again", current.Version, next.Version)
 	case len(next.State) > MaxCheckpoint:
 		return refusal.New(refusal.TooLarge, "the migration's checkpoint has %d bytes; keep it within %d", len(next.State), MaxCheckpoint)
-	case len(next.State) > len(current.State) && m.accounts.Meters.Full(account.ProducerMetadata):
-		return m.accounts.Meters.NoRoom(account.ProducerMetadata)
 	}
 	for i := range p.Messages {
 		if to := p.Messages[i].To; to.IsSubscription() && m.queues.peek(to) == nil {

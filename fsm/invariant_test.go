@@ -213,7 +213,7 @@ type quiet struct{ pebble.Logger }
 func (quiet) Infof(string, ...any) {}
 
 // counted is the kinds of record that are limited by their number, and not by a meter.
-var counted = []store.Prefix{store.Root, store.Policy, store.Tallies, store.Users, store.ClientIDs, store.Temporaries, store.AuditLog}
+var counted = []store.Prefix{store.Root, store.Policy, store.Tallies, store.Users, store.ClientIDs, store.Temporaries, store.AuditLog, store.Checkpoint}
 
 func metered(r *replica) int64 {
 	store, temp := r.View().Accounts().Usage()
@@ -234,10 +234,11 @@ func storedIsMetered(stocks map[store.Prefix]stock, metered int64) error {
 	return nil
 }
 
-// nothingIsLeft is for a machine that has nothing to remember but its place in the log, its policy and its audit trail.
+// nothingIsLeft is for a machine that has nothing to remember but its place in the log, its policy, its audit trail
+// and a migration's checkpoint.
 func nothingIsLeft(stocks map[store.Prefix]stock, metered int64) error {
 	for prefix, s := range stocks {
-		if !slices.Contains([]store.Prefix{store.Root, store.Policy, store.AuditLog}, prefix) {
+		if !slices.Contains([]store.Prefix{store.Root, store.Policy, store.AuditLog, store.Checkpoint}, prefix) {
 			return fmt.Errorf("%d records with the prefix %q are left", s.records, prefix)
 		}
 	}

@@ -66,7 +66,7 @@ func producersBlocked(e *Evidence) *Finding {
 		f.Remedy = "sluice usage set --metadata " + twice
 	case "store_limit", "memory_limit":
 		f.Advice = "Get the queue drained, or let it hold more."
-		f.Remedy = Command("queue set", destination.Name(worst.Limit).PolicyName(), "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
+		f.Remedy = setCommand(worst.Limit, "--"+strings.ReplaceAll(worst.Setting, "_", "-"), twice)
 		if key, floods := e.floodingKey(); floods && worst.Limit == e.Queue && e.KeyLimit == 0 {
 			f.Evidence += fmt.Sprintf(" Key %s has %s of the %s.", quote(key.Key), Number(key.Ready), count(e.Ready, "ready message"))
 			f.Advice = fmt.Sprintf("Limit what one key may hold, so that it cannot shut the others out. To make room now, see `%s`.",
@@ -76,7 +76,7 @@ func producersBlocked(e *Evidence) *Finding {
 	case "key_limit":
 		full := destination.Name(worst.Limit)
 		f.Advice = fmt.Sprintf("Only that key is refused. Get its messages consumed or purged, or let each key hold more with `%s`.",
-			Command("queue set", full.PolicyName(), "--key-limit", twice))
+			setCommand(string(full), "--key-limit", twice))
 		f.Key, f.Remedy = worst.Key, KeyCommand("queue peek", string(full), worst.Key)
 	case "quota":
 		f.Evidence += worst.Quota.terms()
@@ -135,7 +135,7 @@ func breakerOpen(e *Evidence) *Finding {
 		Cause: BreakerOpen, Origin: b.Origin.Queue,
 		Advice: fmt.Sprintf("Mend what the handler calls. The breaker tries again every %s and closes by itself; this has it try sooner.",
 			b.OpenFor),
-		Remedy: Command("queue set", destination.Name(cmp.Or(b.Origin.Queue, e.Queue)).PolicyName(), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
+		Remedy: setCommand(cmp.Or(b.Origin.Queue, e.Queue), "--breaker-open-for", limits.FormatDuration(b.OpenFor.duration()/2)),
 	}
 	subject, tally := "The queue's breaker", ""
 	if b.Origin.Queue != "" {

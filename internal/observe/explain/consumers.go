@@ -44,6 +44,11 @@ func noConsumers(e *Evidence) *Finding {
 		f.Advice = "Peek at why they failed, mend that, and send them back."
 		f.Remedy = Command("queue redrive", e.Queue)
 	}
+	if destination.Name(e.Queue) == destination.Jobs {
+		f.Evidence = fmt.Sprintf("Scheduled messages are due and have not been sent, with %s.", e.backlog())
+		f.Advice = "Each one's key is its destination. Explain that, to learn why it has no room."
+		f.Remedy = Command("queue peek", e.Queue, "--state", "ready")
+	}
 	return f
 }
 
@@ -97,7 +102,7 @@ func stuckConsumer(e *Evidence) *Finding {
 			worst.Client, worst.stuckFor(), usually, count(worst.Running+worst.Buffered, "message"), likewise(len(stuck)-1)),
 		Advice: "Take a stack dump of that process and restart it; its messages come back at once. Give the handler a deadline, " +
 			"since an ack timeout only ends the attempts that a client does not renew.",
-		Remedy: Command("queue set", destination.Name(e.Queue).PolicyName(), "--ack-timeout", fmt.Sprintf("%.0fs", math.Ceil(float64(3*limit)))),
+		Remedy: setCommand(e.Queue, "--ack-timeout", fmt.Sprintf("%.0fs", math.Ceil(float64(3*limit)))),
 	}
 	if worst.Connection != "" {
 		f.Advice = fmt.Sprintf("Take a stack dump of that process, and look at the message with `%s`. Closing the connection gives back "+
@@ -140,7 +145,7 @@ func prefetchHoarding(e *Evidence) *Finding {
 		Evidence: fmt.Sprintf("Consumer %s has had %s in its buffer for up to %s, under a prefetch of %d, with nothing left for %s elsewhere.%s",
 			worst.Client, count(worst.Buffered, "unstarted message"), worst.BufferedFor, worst.Prefetch, count(idle, "idle worker"), likewise(len(hoarders)-1)),
 		Advice: "Lower the prefetch and reconnect that consumer. If it names a prefetch itself, lower it there.",
-		Remedy: Command("queue set", destination.Name(e.Queue).PolicyName(), "--prefetch", strconv.Itoa(max(worst.Workers, 1))),
+		Remedy: setCommand(e.Queue, "--prefetch", strconv.Itoa(max(worst.Workers, 1))),
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math/bits"
 
-	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/limits"
 )
 
@@ -32,7 +31,7 @@ func (e *Evidence) floodingKey() (Key, bool) {
 func (e *Evidence) limitKeys(flooding Key) string {
 	half := ratio(float64(e.Bytes), float64(e.held()+e.PausedKeys.Ready)) * float64(flooding.Ready) / 2
 	size := limits.Size(1) << (bits.Len64(uint64(max(half, 1<<10))) - 1)
-	return Command("queue set", destination.Name(e.Queue).PolicyName(), "--key-limit", size.String())
+	return setCommand(e.Queue, "--key-limit", size.String())
 }
 
 func hotKey(e *Evidence) *Finding {
@@ -50,7 +49,7 @@ func hotKey(e *Evidence) *Finding {
 	case e.starvedByOrder():
 		f.Evidence += fmt.Sprintf(" The queue is ordered, so a key is worked on one message at a time, and %d of %s are idle.", idle, count(all, "worker"))
 		f.Advice = "More consumers will not help. Publish with finer keys or, if order does not matter, give it up."
-		f.Remedy = Command("queue set", destination.Name(e.Queue).PolicyName(), "--ordered=false")
+		f.Remedy = setCommand(e.Queue, "--ordered=false")
 	case top.Key != "" && share >= hotShare && (e.Quota != nil || e.overloaded()):
 		f.Evidence += " Other keys still get their turns."
 		f.Advice = "Find out who publishes it. A publish quota with `--per key` would hold that producer alone back."

@@ -101,6 +101,15 @@ func Command(verb, operand string, flags ...string) string {
 	return spell(verb, operand, shellescape.QuoteCommand(flags))
 }
 
+// setCommand changes a setting of a queue or, for a subscription, of its topic, which an entry for queues could not overrule.
+func setCommand(queue string, flags ...string) string {
+	name, verb := destination.Name(queue), "queue set"
+	if name.IsSubscription() {
+		verb = "topic set"
+	}
+	return Command(verb, name.PolicyName(), flags...)
+}
+
 // spell is Command for flags that are quoted already.
 func spell(verb, operand, flags string) string {
 	if strings.HasPrefix(operand, "-") {
