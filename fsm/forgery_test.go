@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,8 +57,8 @@ func TestEachCheckOfARandomLogCanFail(t *testing.T) {
 			in := inbox{ready: map[queue.Key][]uint64{"": {1, 2}}}
 			w.must(in.deliver(fsm.Delivery{Ref: queue.Ref{ID: 2}}))
 		},
-		"no generator for [*fsm.Publish]": func(w *world) { w.must(everyCommandIsDrawn(w, generators[1:])) },
-		`of the type "colour"`:            func(w *world) { w.settingFor("colour") },
+		"no generator for [*fsm.Subscribe]": func(w *world) { w.must(everyCommandIsDrawn(w, slices.Concat(generators[:1], generators[2:]))) },
+		`of the type "colour"`:              func(w *world) { w.settingFor("colour") },
 	} {
 		failure := attempt(rand.NewPCG(1, 1), func(tr *trial) {
 			w := newWorld(tr)
