@@ -11,8 +11,8 @@ public class Refusals extends Scenario {
         says("advisory", refused(JMSException.class, () -> session().createConsumer(topic("ActiveMQ.Advisory.FULL.Queue.q"))));
     }
 
-    public void aNameWithASpaceIsRefused() throws Exception {
-        says("space", refused(InvalidDestinationException.class, () -> send(session(), queue("two words"), "a")));
+    public void anOverlongNameIsRefused() throws Exception {
+        says("255", refused(InvalidDestinationException.class, () -> send(session(), queue("n".repeat(256)), "a")));
     }
 
     public void aConsumerOfQueuesAndTopicsIsRefused() throws Exception {
