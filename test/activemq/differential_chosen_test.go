@@ -66,12 +66,13 @@ func overlookWhatWasSentAhead(program []instruction, seen []fields) []fields {
 	return seen
 }
 
-// The counts agree on a first redelivery, unless a client has redelivered by itself: ActiveMQ
-// may then forget that a message was seen at all.
+// The counts agree on a first redelivery, unless a client has redelivered by itself or has read
+// several queues: ActiveMQ may then forget that a message was seen at all.
 func overlookRepeatedDeliveries(program []instruction, seen []fields) []fields {
 	last := program[len(program)-1]
 	inherited := slices.ContainsFunc(program, func(in instruction) bool {
-		return (in.verb == "rollback" || in.verb == "recover") && in.client != last.client
+		several := in.verb == "subscribe" && !isSingle(in.options["from"])
+		return (several || in.verb == "rollback" || in.verb == "recover") && in.client != last.client
 	})
 	for _, f := range seen {
 		if inherited {

@@ -146,6 +146,11 @@ func (r *referee) subscribes(p *player, o fields) bool {
 	} else if o["prefetch"] == "0" || !r.keepsOrder(o["from"]) {
 		delete(o, "prefetch")
 	}
+	// ActiveMQ 5.17 may give such a subscriber what its queues already hold only when the next message comes.
+	if p.stomp && strings.HasPrefix(o["from"], "queue") && !isSingle(o["from"]) &&
+		slices.ContainsFunc(r.program, func(in instruction) bool { return in.verb == "send" }) {
+		return false
+	}
 	rivals := 0
 	for c := range r.readers {
 		if !shareAQueue(c.fields["from"], o["from"]) {
