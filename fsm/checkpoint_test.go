@@ -2,7 +2,6 @@ package fsm_test
 
 import (
 	"github.com/sluicemq/sluice/fsm"
-	"github.com/sluicemq/sluice/fsm/store"
 	"github.com/sluicemq/sluice/queue"
 )
 
@@ -16,13 +15,4 @@ func (w *world) migrate(owner uint64) fsm.Command {
 		m.To, m.Topic, m.Unrouted, m.Death = into, false, true, death
 	}
 	return p
-}
-
-// besidesCheckpoint leaves out the one record that never lapses, and just what it should weigh.
-func (w *world) besidesCheckpoint(stocks map[store.Prefix]stock, metered int64) (map[store.Prefix]stock, int64) {
-	if stocks[store.Checkpoint].records == 1 {
-		delete(stocks, store.Checkpoint)
-		metered -= int64(queue.RecordWeight + len(w.view().Checkpoint().State))
-	}
-	return stocks, metered
 }

@@ -120,6 +120,12 @@ func (v View) StandIns(pattern destination.Name) []destination.Name {
 	return v.m.routes.StandIns(pattern)
 }
 
+// FedByVirtualTopic reports whether a queue has the name for that.
+func (v View) FedByVirtualTopic(name destination.Name) bool {
+	_, fed := name.FedFrom()
+	return fed || v.m.routes.MayFeed(name)
+}
+
 // KeyHeader names the header that is a message's key: its destination's key_header, or else that of a queue that
 // it reaches by a route or a virtual topic.
 func (v View) KeyHeader(msg *Message) string {

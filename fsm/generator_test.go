@@ -255,7 +255,7 @@ func (w *world) publish(owner uint64) fsm.Command {
 		}
 		m.Headers = []message.Header{{Name: "x", Value: fmt.Sprint(i % 3)}}[:headers]
 		p.Messages = append(p.Messages, logged(m))
-		w.view().Trial(&p.Messages[i]).Run(&p.Messages[i], jmsmodel.Fields)
+		w.view().Trial(&p.Messages[i]).Run(&p.Messages[i], jmsmodel.Published)
 		if m.Grouping >= message.Grouped {
 			p.Messages[i].Account = pick(w, "", "1", "acme")
 		}

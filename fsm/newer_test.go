@@ -66,7 +66,7 @@ func TestARecordFromALaterReleaseIsNotRead(t *testing.T) {
 	var coder codec.Coder
 	const noSuchTimer, noKey, noRef = 100, 0, 0
 	expectUpgrade(t, "timer", coder.Decode(codec.Original, []byte{noSuchTimer, noKey, noRef}, new(queue.Timer)))
-	expectUpgrade(t, "chore", coder.Decode(codec.Original, codectest.Encode(&chore{kind: expireOperation + 1}), new(chore)))
+	expectUpgrade(t, "chore", coder.Decode(codec.Original, codectest.Encode(&chore{kind: expireBranch + 1}), new(chore)))
 	expectUpgrade(t, "queue", coder.Decode(codec.Original, codectest.Encode(&queue.Queue{Kind: queue.Subscriber + 1}), new(queue.Queue)))
 	_, err := (&document{json: `{"quotas": {"api": {"algorithm": "novelty"}}}`}).parse()
 	expectUpgrade(t, "policy", err)

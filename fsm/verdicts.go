@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluicemq/sluice/fsm/route"
 	"github.com/sluicemq/sluice/internal/codec"
-	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/selector"
 	"github.com/sluicemq/sluice/queue"
@@ -20,8 +19,8 @@ type Trial struct {
 	now        time.Time
 }
 
-// FieldsOf is how a selector reads a message.
-type FieldsOf func(d *message.Delivery, from destination.Name) selector.Fields
+// Reading is how a selector sees a message, and whether that is from a protocol whose properties have types.
+type Reading func(d *message.Delivery) (_ selector.Fields, typed bool)
 
 // Selective reports whether any message could need a Trial.
 func (v View) Selective() bool { return v.m.routes.Selective() }
@@ -48,7 +47,7 @@ func (v View) trial(conditions []*route.Condition, asOf uint64) Trial {
 }
 
 // Run gives the verdicts to a message that Set has readied.
-func (t Trial) Run(msg *Message, fieldsOf FieldsOf) {
+func (t Trial) Run(msg *Message, read Reading) {
 	if len(t.conditions) == 0 {
 		return
 	}
@@ -60,9 +59,9 @@ func (t Trial) Run(msg *Message, fieldsOf FieldsOf) {
 		d.Expires = t.now.Add(msg.TTL)
 	}
 	var matched strings.Builder
-	fields := fieldsOf(&d, "")
+	fields, typed := read(&d)
 	for _, c := range t.conditions {
-		if c.Matches(fields) {
+		if c.Matches(fields, typed) {
 			matched.WriteString(c.ID)
 		}
 	}

@@ -180,7 +180,7 @@ func (w *world) finish() {
 	w.emptyPlans(owner)
 	w.must(endsInTime(func() bool { return !w.tick() }))
 	w.compareStates()
-	w.must(nothingIsLeft(w.besidesCheckpoint(takeStock(w.writing), metered(w.writing))))
+	w.must(nothingIsLeft(takeStock(w.writing), metered(w.writing)))
 }
 
 // tick applies the next entry that is due, and reports whether there was one.

@@ -21,16 +21,24 @@ const (
 // Condition is a selector that is parsed when a node first tries it, which Apply never does.
 type Condition struct {
 	queue.Selector
-	parsed func() (*selector.Selector, error)
+	strict, asGiven func() (*selector.Selector, error)
 }
 
 func newCondition(s queue.Selector) *Condition {
-	return &Condition{s, sync.OnceValues(func() (*selector.Selector, error) { return selector.Parse(s.Text, s.Typing) })}
+	parse := func(typing selector.Typing) func() (*selector.Selector, error) {
+		return sync.OnceValues(func() (*selector.Selector, error) { return selector.Parse(s.Text, typing) })
+	}
+	return &Condition{s, parse(selector.Strict), parse(s.Typing)}
 }
 
-// Matches may be called by any goroutine. A selector that only another build can read matches, so that nothing is lost.
-func (c *Condition) Matches(fields selector.Fields) bool {
-	parsed, err := c.parsed()
+// Matches keeps to the rules of JMS for a message whose properties have types. It may be called by any goroutine.
+// A selector that only another build can read matches, so that nothing is lost.
+func (c *Condition) Matches(fields selector.Fields, typed bool) bool {
+	parse := c.asGiven
+	if typed {
+		parse = c.strict
+	}
+	parsed, err := parse()
 	return err != nil || parsed.Matches(fields)
 }
 

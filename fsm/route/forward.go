@@ -130,13 +130,15 @@ func (t *Table) Reach(from destination.Destination) []destination.Destination {
 			reach, seen[d] = append(reach, d), true
 		}
 	}
-	for i := 0; i < len(reach); i++ {
-		for _, r := range t.rules.from(reach[i]) {
+	for visited := 0; visited < len(reach); {
+		at := reach[visited]
+		visited++
+		for _, r := range t.rules.from(at) {
 			for _, to := range r.to {
 				add(to)
 			}
 			for _, v := range r.virtual {
-				for _, name := range t.virtuals[v][reach[i].Name] {
+				for _, name := range t.virtuals[v][at.Name] {
 					add(destination.Destination{Name: name})
 				}
 			}

@@ -127,7 +127,7 @@ func folders(dir string) Properties {
 // declare reads the elements with which Spring and Blueprint give placeholders their values.
 func (p *placeholders) declare(root *element, files *folder) {
 	for e := range root.below() {
-		if !e.is("property-placeholder") && !(e.is("bean") && strings.HasSuffix(e.literal("class"), "PlaceholderConfigurer")) {
+		if !e.is("property-placeholder") && (!e.is("bean") || !strings.HasSuffix(e.literal("class"), "PlaceholderConfigurer")) {
 			continue
 		}
 		var locations []string

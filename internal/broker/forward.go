@@ -23,14 +23,14 @@ func (b *Broker) try(messages []fsm.Message) {
 	}
 	b.replica.Unlock()
 	for i, trial := range trials {
-		trial.Run(&messages[i], jmsmodel.Fields)
+		trial.Run(&messages[i], jmsmodel.Published)
 	}
 }
 
 // tryAgain is for a policy that has changed since. It runs under the lock, as only an operator can write these selectors.
 func tryAgain(state fsm.View, messages []fsm.Message) {
 	for i := range messages {
-		state.Retrial(&messages[i]).Run(&messages[i], jmsmodel.Fields)
+		state.Retrial(&messages[i]).Run(&messages[i], jmsmodel.Published)
 	}
 }
 
@@ -65,4 +65,10 @@ func (c *consumer) declareInterest(command *fsm.Subscribe) {
 	if command.Selects || state.PolicyOf(command.Queue).SelectorAware {
 		command.Selector = c.selector
 	}
+}
+
+// awaitsVirtualTopic reports whether a pattern's source must be made now, as it gets nothing that is published
+// before. That is a stand-in, or the queue of the topic that is its stem.
+func awaitsVirtualTopic(state fsm.View, source destination.Name) bool {
+	return source.IsSubscription() || state.FedByVirtualTopic(source) && len(state.StandIns(source+".>")) > 0
 }

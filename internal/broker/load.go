@@ -56,6 +56,9 @@ func (ls *loads) fill(r *replica.Replica, events []Event) []Event {
 		}
 		c := l.consumer
 		*d = Delivery{Consumer: c.id, Tag: l.tag, Queue: l.queue, Retried: l.retried, Backoff: l.backoff, Delivery: *stored}
+		if c.feed != nil { // which reads only queues, and the subscriptions that stand in for some
+			d.Queue = d.Queue.AsQueue()
+		}
 		if c.filter == nil || c.selective || c.filter(d) {
 			events[l.event] = d
 			filled++

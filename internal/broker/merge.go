@@ -65,7 +65,7 @@ func (c *consumer) merge(patterns, named []destination.Name, traits queue.Traits
 	c.feed, m.asking = m, m.share() > 0
 	b.merges.add(m)
 	for _, name := range names {
-		m.add(name, !slices.Contains(named, name) && !name.IsSubscription())
+		m.add(name, !slices.Contains(named, name) && !awaitsVirtualTopic(b.replica.State(), name))
 	}
 	c.barrier(replica.OnAnswer(func(a *fsm.Answer) { c.confirm(a.Refusal) }))
 	return nil

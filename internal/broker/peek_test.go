@@ -13,10 +13,7 @@ import (
 func TestAPeekShowsEveryCopyOfATopicsMessageThatMeetsInOneQueue(t *testing.T) {
 	testkit.FakeTime(t, func(t *testing.T) {
 		l := linkTo(t, openBrokers(t, 1)[0])
-		for _, durable := range []string{"a", "b", "c"} {
-			l.subscribe(1, broker.Subscription{Source: "events", Topic: true, Durable: durable})
-			l.stop(1)
-		}
+		l.setPolicy(`routes: {copies: {from: "topic://events", to: [a, b, c]}}`)
 		l.store("events", 0, 100, func(_ int, m *message.Message) { m.Topic, m.TTL, m.DeadLetter = true, time.Second, "shared" })
 		l.awaitCounts("shared", 300, 0)
 		l.subscribe(1, broker.Subscription{Source: "shared", Prefetch: 1})

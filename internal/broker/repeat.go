@@ -58,7 +58,7 @@ func (c *consumer) fault(request Request, f *Fault) {
 	if f.Again {
 		command.Ending.Verdict = queue.Repeated
 	}
-	c.pace.faulted(now)
+	c.faulted(now)
 	c.credit = c.wantedCredit()
 	command.Credit = c.credit
 	if request == 0 || !f.Again {

@@ -62,6 +62,14 @@ func (v Virtual) Subscription(pattern, topics Name) (name Name, ok bool) {
 // StoodInFor is the queue for which a name from Virtual.Subscription takes the messages of one topic.
 func (n Name) StoodInFor(topic Name) Name { return n.Base() + "." + topic }
 
+// AsQueue is the pattern of queues for which a name from Virtual.Subscription stands in. Any other name is its own.
+func (n Name) AsQueue() Name {
+	if n.IsSubscription() {
+		return n.StoodInFor(n.Source())
+	}
+	return n
+}
+
 // intersect is the pattern for the names that two overlapping patterns share.
 func (n Name) intersect(other Name) Name {
 	ours, theirs := strings.Split(string(n), "."), strings.Split(string(other), ".")

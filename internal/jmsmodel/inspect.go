@@ -71,3 +71,10 @@ func Fields(d *message.Delivery, from destination.Name) selector.Fields {
 		return m.Field(name)
 	}
 }
+
+// Published is Fields for a message that is in no queue yet. It reports whether a JMS client sent it, which
+// chooses each property's type.
+func Published(d *message.Delivery) (_ selector.Fields, typed bool) {
+	a, c := attachment{Message: new(Message)}, javaio.NewReader(d.Attachment)
+	return Fields(d, ""), len(d.Attachment) > 0 && a.code(&c) && a.ID.Session != NoSession
+}

@@ -21,6 +21,9 @@ const (
 	Text   Form = 28
 )
 
+// NoSession is the session in the id of a message from STOMP.
+const NoSession = -1
+
 // MessageID is a JMSMessageID: a producer and its count of sends.
 type MessageID struct {
 	Connection                  string

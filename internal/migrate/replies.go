@@ -94,12 +94,14 @@ func (r *replies) countExpired(ctx context.Context, browse func() error) (count 
 	} else if err != nil {
 		return 0, err
 	}
-	for err = browse(); err == nil; count++ {
+	if err := browse(); err != nil {
+		return 0, errors.Join(err, k.Close(ctx))
+	}
+	for ; ; count++ {
 		if _, err := k.Next(ctx, 0); err != nil {
-			break
+			return count, k.Close(ctx)
 		}
 	}
-	return count, errors.Join(err, k.Close(ctx))
 }
 
 // remove returns once ActiveMQ will send none of the jobs again.

@@ -88,7 +88,7 @@ func (r *runner) try(o *fsm.Occur) *fsm.Occur {
 	r.replica.Lock()
 	trial := r.replica.State().Trial(&o.Message)
 	r.replica.Unlock()
-	trial.Run(&o.Message, jmsmodel.Fields)
+	trial.Run(&o.Message, jmsmodel.Published)
 	return o
 }
 

@@ -23,7 +23,7 @@ func (s story) migrate() {
 	b := batch.Batch{Version: checkpoint.Version + 1, State: "{}", Target: batch.Target{Destination: into}, Entries: []batch.Entry{{Message: m}}}
 	body, err := b.Encode()
 	testkit.Must(t, err)
-	request(t, s.telling.node, http.MethodPost, "/v1/migration", string(body))
+	request(t, s.node, http.MethodPost, "/v1/migration", string(body))
 }
 
 func (s telling) checkMigration() {

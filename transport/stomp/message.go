@@ -31,7 +31,7 @@ func (c *connection) toMessage(f *frame) (*jmsmodel.Message, *refusal.Error) {
 	c.sent++
 	now := time.Now().UnixMilli()
 	m := &jmsmodel.Message{
-		ID:   jmsmodel.MessageID{Connection: c.link.ID, Session: -1, Producer: 1, Sequence: c.sent},
+		ID:   jmsmodel.MessageID{Connection: c.link.ID, Session: jmsmodel.NoSession, Producer: 1, Sequence: c.sent},
 		Form: form, Body: f.body, Priority: message.DefaultPriority, Timestamp: now, LivesFrom: now,
 	}
 	seen := make(map[string]bool, len(f.headers))

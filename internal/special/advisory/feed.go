@@ -198,7 +198,7 @@ func (f *Feed) word(n *news) *jmsmodel.Message {
 	case producers:
 		m.Properties = append(m.Properties, count("producerCount", int64(n.peers)))
 	case expired:
-		m.Properties = append(m.Properties, text("orignalMessageId", n.advice.(*jmsmodel.Message).ID.String())) //nolint:misspell // as ActiveMQ spells it
+		m.Properties = append(m.Properties, text("orignalMessageId", n.advice.(*jmsmodel.Message).ID.String())) // as ActiveMQ spells it
 	}
 	return m
 }

@@ -207,7 +207,7 @@ func (r *runner) route(firings []fsm.Firing) {
 	}
 	r.replica.Unlock()
 	for i, trial := range trials {
-		trial.Run(messages[i], jmsmodel.Fields)
+		trial.Run(messages[i], jmsmodel.Published)
 	}
 	r.replica.Lock()
 	defer r.replica.Unlock()

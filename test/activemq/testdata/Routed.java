@@ -21,8 +21,13 @@ public class Routed extends Scenario {
         final MessageConsumer audit = session.createConsumer(topic("routed.audit.*"));
         send(session, queue("routed.in"), "small", 1);
         send(session, queue("routed.in"), "large", 100);
-        expect(session.createConsumer(queue("routed.all")), "small", "large");
-        ActiveMQMessage copy = (ActiveMQMessage) expect(session.createConsumer(queue("routed.large")), "large");
+        Message text = session.createTextMessage("text");
+        text.setStringProperty("amount", "500");
+        session.createProducer(queue("routed.in")).send(text);
+        send(session, queue("routed.in"), "last", 100);
+        expect(session.createConsumer(queue("routed.all")), "small", "large", "text");
+        MessageConsumer large = session.createConsumer(queue("routed.large"));
+        ActiveMQMessage copy = (ActiveMQMessage) expect(large, "large", "last");
         equal(queue("routed.large"), copy.getJMSDestination());
         equal(queue("routed.in"), copy.getOriginalDestination());
         equal(topic("routed.audit.eu"), expect(audit, "small", "large").getJMSDestination());
@@ -44,7 +49,12 @@ public class Routed extends Scenario {
         session.createConsumer(queue("Consumer.a.VirtualTopic.builds.>")).close();
         send(session, topic("VirtualTopic.builds.one"), "one");
         send(session, topic("VirtualTopic.builds.two.more"), "two");
-        expect(session.createConsumer(queue("Consumer.a.VirtualTopic.builds.>")), "one", "two");
+        MessageConsumer consumer = session.createConsumer(queue("Consumer.a.VirtualTopic.builds.>"));
+        ActiveMQMessage last = (ActiveMQMessage) expect(consumer, "one", "two");
+        equal(queue("Consumer.a.VirtualTopic.builds.>"), last.getJMSDestination());
+        equal(topic("VirtualTopic.builds.two.more"), last.getOriginalDestination());
+        send(session, topic("VirtualTopic.builds"), "bare");
+        expect(consumer, "bare");
     }
 
     public void durableSubscriptionStoresOnlyWhatItsSelectorWants() throws Exception {

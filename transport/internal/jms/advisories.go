@@ -50,11 +50,13 @@ func (as *advisees) subscribe(name string, s Subscription, done request.Done) {
 		done(err)
 		return
 	}
-	session, err := as.session, error(nil)
-	if a.feed, err = session.special.Advisor.Subscribe(session.socket.Context(), session.Permissions(), s.From, session.url()); err != nil {
+	session := as.session
+	feed, err := session.special.Advisor.Subscribe(session.socket.Context(), session.Permissions(), s.From, session.url())
+	if err != nil {
 		done(refused(err))
 		return
 	}
+	a.feed = feed
 	as.mu.Lock()
 	as.byName[name] = a
 	as.mu.Unlock()

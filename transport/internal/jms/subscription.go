@@ -58,8 +58,7 @@ func (s *Subscription) translate(client *Client) (terms broker.Subscription, err
 	terms.Topic = members[0].IsTopic()
 	names := make([]destination.Name, len(members))
 	for i, member := range members {
-		switch names[i] = member.BrokerName(); {
-		case member.IsTopic() != terms.Topic:
+		if names[i] = member.BrokerName(); member.IsTopic() != terms.Topic {
 			return terms, refusal.New(jmsmodel.BadDestination, "%.80q has both queues and topics; use a consumer for each kind", s.From)
 		}
 	}
