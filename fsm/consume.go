@@ -57,6 +57,10 @@ func (s *Subscribe) apply(m *Machine, from Address) {
 		m.effects.reply(from, refused)
 		return
 	}
+	if s.Virtual && m.env.Stepwise() && s.Queue.IsSubscription() && m.queues.peek(s.Queue) == nil {
+		m.routes.AddStandIn(s.Queue) // first, as its policy follows from that
+		m.queues.need(s.Queue, s.Kind).Interest.Virtual = true
+	}
 	if s.Retroactive && m.env.Stepwise() && s.Queue.IsSubscription() && m.queues.peek(s.Queue) == nil {
 		m.startRecovery(m.queues.need(s.Queue, s.Kind))
 	}
@@ -68,7 +72,6 @@ func (s *Subscribe) apply(m *Machine, from Address) {
 }
 
 func (s *Subscribe) declareInterest(m *Machine, q *queue.Queue) {
-	q.Interest.Virtual = q.Interest.Virtual || s.Virtual
 	switch {
 	case s.Selector.Text != "" && !slices.Contains(q.Interest.Selectors, s.Selector) && m.accounts.Meters.Full(account.QueueMetadata):
 		q.Interest.Widen()

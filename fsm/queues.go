@@ -67,6 +67,9 @@ func openQueues(m *Machine) *queues {
 		touched:  map[destination.Name]*queue.Queue{},
 	}
 	for _, q := range qs.table.Sorted() {
+		if q.Interest.Virtual {
+			qs.routes.AddStandIn(q.Name)
+		}
 		q.Open(qs.routes.Resolve(q.Name), qs.root.policyVersion)
 		qs.routes.AddQueue(q.Name)
 		qs.routes.UseSelectors(q.Name, q.Interest.Selectors)

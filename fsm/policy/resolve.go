@@ -25,15 +25,26 @@ func (d *Document) ResolveAt(level codec.Level, of destination.Destination) queu
 	}
 	p := d.merge(name.PolicyName(), of.Topic || name.IsSubscription())
 	if level >= codec.Stepwise {
-		p.RetryQueue, p.DeadLetter = Target(p.RetryQueue).expand(name), Target(p.DeadLetter).expand(name)
-		if p.Ordered { // a message that left to be retried would be overtaken
-			p.RetryQueue = ""
-		}
-		if name.IsArchive() { // it goes with its last message
+		if nameSideQueues(&p, name); name.IsArchive() { // it goes with its last message
 			p.StoreLimit, p.DeleteAfterIdle = min(cmp.Or(p.StoreLimit, maxArchive), maxArchive), time.Second
 		}
 	}
 	return p
+}
+
+// ResolveStandIn is the policy of a subscription that stands in for a pattern of queues, which is theirs.
+func (d *Document) ResolveStandIn(name destination.Name) queue.Policy {
+	p := d.merge(string(name.AsQueue()), false)
+	nameSideQueues(&p, name)
+	return p
+}
+
+// nameSideQueues settles where a queue's retries and dead letters go.
+func nameSideQueues(p *queue.Policy, name destination.Name) {
+	p.RetryQueue, p.DeadLetter = Target(p.RetryQueue).expand(name), Target(p.DeadLetter).expand(name)
+	if p.Ordered { // a message that left to be retried would be overtaken
+		p.RetryQueue = ""
+	}
 }
 
 // jobsPolicy leaves out the patterns, whose limits and quotas a job meets when it fires. Jobs fire in the order of their times.

@@ -30,6 +30,7 @@ type Table struct {
 	rules      rules
 	virtuals   virtuals
 	conditions conditions
+	standIns   map[destination.Name]bool
 
 	cached      map[destination.Destination]cachedRoute
 	cachedBytes int
@@ -48,6 +49,7 @@ func NewTable() *Table {
 	return &Table{
 		audiences:  newAudiences(),
 		queues:     btree.NewOrderedG[destination.Name](treeDegree),
+		standIns:   map[destination.Name]bool{},
 		conditions: conditions{byQueue: map[destination.Name][]*Condition{}},
 		cached:     map[destination.Destination]cachedRoute{},
 	}
@@ -68,6 +70,9 @@ func (t *Table) UsePolicy(doc *policy.Document, level *codec.Level) (changed []d
 
 // Resolve works out the policy of a queue or a subscription.
 func (t *Table) Resolve(name destination.Name) queue.Policy {
+	if t.standIns[name] {
+		return t.policy.ResolveStandIn(name)
+	}
 	return t.policy.ResolveAt(*t.level, destination.Destination{Name: name})
 }
 
@@ -80,12 +85,16 @@ func (t *Table) AddQueue(name destination.Name) {
 	t.virtuals.add(name)
 }
 
-// RemoveQueue undoes AddQueue.
+// AddStandIn takes note that a subscription is one of StandIns.
+func (t *Table) AddStandIn(name destination.Name) { t.standIns[name] = true }
+
+// RemoveQueue undoes AddQueue and AddStandIn.
 func (t *Table) RemoveQueue(name destination.Name) {
 	if source, fed := name.FedFrom(); fed {
 		t.audiences.leave(source, name)
 	}
 	t.queues.Delete(name)
+	delete(t.standIns, name)
 	t.virtuals.remove(name)
 	t.UseSelectors(name, nil)
 }

@@ -61,8 +61,11 @@ func (c *consumer) declareInterest(command *fsm.Subscribe) {
 	if state.Level() < codec.Stepwise || command.Kind == queue.Subscriber {
 		return
 	}
-	command.Selects = c.selects
-	if command.Selects || state.PolicyOf(command.Queue).SelectorAware {
+	governed := command.Queue
+	if command.Selects = c.selects; command.Virtual {
+		governed = governed.AsQueue()
+	}
+	if command.Selects || state.PolicyOf(governed).SelectorAware {
 		command.Selector = c.selector
 	}
 }

@@ -1,8 +1,8 @@
 package destination
 
 import (
+	"encoding/hex"
 	"fmt"
-	"net/url"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -67,8 +67,8 @@ func (n Name) Unescape() string {
 			return ""
 		}
 		// A comma would come back as a list.
-		if plain, err := url.PathUnescape(escaped); err == nil && plain != "," && escapeWord(plain) == escaped {
-			return plain
+		if plain, err := hex.DecodeString(strings.ReplaceAll(escaped, "%", "")); err == nil && string(plain) != "," && escapeWord(string(plain)) == escaped {
+			return string(plain)
 		}
 		return escaped
 	})

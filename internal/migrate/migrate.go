@@ -63,6 +63,7 @@ type migration struct {
 
 	sources   map[string]*source
 	scheduled *Counts
+	inDoubt   *Counts
 	unnamed   []string
 	taken     int
 }
@@ -79,7 +80,7 @@ func Run(ctx context.Context, api API, options Options) (*Report, error) {
 	defer m.broker.Close()
 	work := context.WithoutCancel(ctx)
 	if err = m.run(work); err == nil {
-		err = m.countCluster(work)
+		err = cmp.Or(m.countInDoubt(work), m.countCluster(work))
 	}
 	return m.report(), err
 }
@@ -278,6 +279,19 @@ func (m *migration) sorted() []*source {
 	})
 }
 
+// countInDoubt is for the messages that prepared transactions hold, which no consumer can see.
+func (m *migration) countInDoubt(ctx context.Context) error {
+	n, err := m.broker.InDoubt(ctx)
+	if err != nil {
+		return fmt.Errorf("listing ActiveMQ's prepared XA transactions: %w", err)
+	}
+	if n > 0 {
+		m.inDoubt = &Counts{Kind: Transactions, Name: "prepared", Left: int64(n), Partial: true}
+		m.inDoubt.note(fmt.Sprintf("%d in doubt, whose messages cannot be moved; have their coordinators recover them on ActiveMQ, and run this again", n))
+	}
+	return nil
+}
+
 func (m *migration) countCluster(ctx context.Context) error {
 	depths, err := m.cluster.depths(ctx)
 	for _, s := range m.sources {
@@ -296,6 +310,9 @@ func (m *migration) report() *Report {
 	}
 	if m.scheduled != nil {
 		r.Sources = append(r.Sources, m.scheduled)
+	}
+	if m.inDoubt != nil {
+		r.Sources = append(r.Sources, m.inDoubt)
 	}
 	return r
 }

@@ -13,6 +13,8 @@ const (
 	Queue     Kind = "queue"
 	Durable   Kind = "durable"
 	Scheduler Kind = "scheduled"
+	// Transactions is the prepared XA transactions, each of which counts as one message at least.
+	Transactions Kind = "xa"
 )
 
 // Report is what a migration has done, or would do.

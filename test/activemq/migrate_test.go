@@ -46,10 +46,21 @@ func TestMigration(t *testing.T) {
 		{"keeps the times of scheduled messages", move.scheduled},
 		{"survives kills and a failover", move.killed},
 		{"follows", move.following},
+		{"reports what is in doubt", move.inDoubt},
 		{"leaves what is refused", move.refused},
 	} {
 		t.Run(part.name, func(t *testing.T) { part.run(move{t, old, cluster}) })
 	}
+}
+
+func (m move) inDoubt() {
+	coordinate := func(step string) {
+		output(m, java(m, "InDoubt", step, "tcp://"+m.old.Address, m.old.User, m.old.Password))
+	}
+	coordinate("prepare")
+	testkit.Equal(m, "the prepared transactions", m.migrate(1)["prepared"].Left, 1)
+	coordinate("commit")
+	testkit.Equal(m, "the messages moved", m.migrate(0)["doubted"].Stored, 1)
 }
 
 func (m move) command(args ...string) proc.Command {

@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -124,6 +126,16 @@ func TestAWildcardOfAVirtualTopicGetsEachMessageOnceThoughItWasAway(t *testing.T
 			})
 		})
 	}
+}
+
+func TestAWildcardOfAVirtualTopicHasTheSettingsOfItsQueues(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f := clustertest.OneNode(t)
+		f.Set(`queues: {"Consumer.a.>": {max_attempts: 1, dead_letter: "DLQ.{queue}"}}`)
+		f.On("Consumer.a.VirtualTopic.>").Consume(func(context.Context, *client.Message) error { return errors.New("down") })
+		f.On("VirtualTopic.x").Publish("fails", client.Topic())
+		f.On("DLQ.Consumer.a").AwaitHolding(holding{Ready: 1})
+	})
 }
 
 func TestTheTopicsSectionKeepsAQueuesLimitOffATopic(t *testing.T) {

@@ -65,6 +65,8 @@ type Client struct {
 	awaited     map[int32]chan exception
 	consumers   map[id]*Consumer
 	durables    chan []Source
+	// inDoubt counts the XA transactions in the last answer that listed any.
+	inDoubt int
 }
 
 // Dial connects and logs in. ActiveMQ admits one connection with a client id at a time; "" asks for a new id.
@@ -265,6 +267,8 @@ func (c *Client) listen() error {
 		switch frame[0] {
 		case kindResponse, kindExceptionResponse:
 			err = c.answered(frame)
+		case kindXidsResponse:
+			err = c.recovered(frame)
 		case kindDispatch:
 			err = c.dispatched(frame, length)
 		case kindDurables:
