@@ -204,8 +204,9 @@ func (s story) speakJMS() {
 	jms.call("SEND", "from JMS", s.own("destination:/queue/~.jms"), "content-length:8", "persistent:true", "priority:6",
 		"correlation-id:c-1", "type:invoice", "reply-to:/queue/answers", "JMSXGroupID:g", "colour:red",
 		fmt.Sprint("expires:", time.Now().UnixMilli()+hour))
+	s.publish("~.repeats", frame{"body": "first"}) // the scheduler takes a moment, and the queue must be there to be watched
 	jms.call("SEND", "repeated", s.own("destination:/queue/~.repeats"), "persistent:true", "AMQ_SCHEDULED_DELAY:1", "AMQ_SCHEDULED_PERIOD:31536000000", "AMQ_SCHEDULED_REPEAT:1")
-	s.awaitDocument("/v1/queues/~.repeats", `{"ready": 1}`)
+	s.awaitDocument("/v1/queues/~.repeats", `{"ready": 2}`)
 	jms.call("SEND", "", "destination:/temp-queue/replies")
 	jms.call("SEND", "", "destination:/temp-topic/events")
 

@@ -232,12 +232,12 @@ func topics() feature {
 // routes forward each message by its header, to a queue and on to a virtual topic with its queue and a wildcard.
 func routes() feature {
 	readers := []reader{
-		{from: "ledger", subscription: "ledger"}, {from: "Sub.a.paid.eu", subscription: "a"}, {from: "Sub.b.paid.>", subscription: "b"},
+		{from: "ledger", subscription: "ledger"}, {from: "Sub.a.paid.card", subscription: "a"}, {from: "Sub.b.paid.>", subscription: "b"},
 	}
 	return feature{
 		name: "routes", every: 700 * time.Millisecond, promises: history.Promises{"payments": {Subscriptions: []string{"ledger", "a", "b"}}},
 		routes: []string{
-			`payments: {from: payments, to: [ledger, "topic://paid.eu"], where: "amount > 0"}`,
+			`payments: {from: payments, to: [ledger, "topic://paid.card"], where: "amount > 0"}`,
 			`paid: {from: "topic://paid.>", to: "Sub.*.{topic}"}`,
 		},
 		setUp: func(ctx context.Context, u *user) error {
