@@ -182,12 +182,16 @@ func (in *importer) readVirtualTopic(e *element, fed section) []policy.Route {
 		e.lose("its prefix and postfix must be whole words, as in Sub.*. and .in; rename the queues")
 		return nil
 	}
+	var names []destination.Name
 	for _, topic := range topics {
+		names = append(names, withStem(topic.Name)...)
+	}
+	for _, topic := range names {
 		before, after, _ := strings.Cut(string(target), destination.TopicWord)
-		if strings.HasSuffix(string(topic.Name), everything) {
+		if strings.HasSuffix(string(topic), everything) {
 			after = "" // no word can follow it in a pattern
 		}
-		queues := before + string(topic.Name) + after
+		queues := before + string(topic) + after
 		// Of two virtual topics with one pattern, the one that takes all messages must win.
 		if earlier, shared := fed[queues]; aware && (!shared || earlier.SelectorAware != nil) {
 			fed[queues] = entry{policy.Queue{SelectorAware: new(true)}, e}

@@ -37,7 +37,8 @@ func TestVirtualTopicsOfAnyFormBecomeRoutes(t *testing.T) {
 routes: {Orders.any: {from: "topic://Orders.*", to: ["queue://Sub.*.{topic}.in"]}}
 queues: {"Sub.*.Orders.*.in": {selector_aware: true}}`,
 		`<virtualTopic name="VirtualTopic.>" selectorAware="true"/><virtualTopic name="VirtualTopic.audit"/>`: `
-queues: {"Consumer.*.VirtualTopic.>": {selector_aware: true}, "Consumer.*.VirtualTopic.audit": {selector_aware: false}}`,
+queues: {"Consumer.*.VirtualTopic": {selector_aware: true}, "Consumer.*.VirtualTopic.>": {selector_aware: true},
+  "Consumer.*.VirtualTopic.audit": {selector_aware: false}}`,
 		`<destinations><queue physicalName="jobs"/><queue physicalName="Consumer.a.VirtualTopic.x"/></destinations>`: `
 routes: {VirtualTopic.x: {from: "topic://VirtualTopic.x", to: ["queue://Consumer.a.VirtualTopic.x"], keep: true}}`,
 	})
