@@ -76,7 +76,7 @@ func (r *runner) round(ctx context.Context) (wait time.Duration) {
 			r.propose(ctx)
 		}
 	}
-	maps.DeleteFunc(r.stalls, func(key queue.Key, s *stall) bool { return !stalled[key] && time.Now().After(s.until) })
+	maps.DeleteFunc(r.stalls, func(key queue.Key, s *stall) bool { return !stalled[key] && !time.Now().Before(s.until) })
 	if r.propose(ctx); r.progressed {
 		return 0
 	}
@@ -84,7 +84,7 @@ func (r *runner) round(ctx context.Context) (wait time.Duration) {
 	for _, stall := range r.stalls {
 		wait = min(wait, time.Until(stall.until))
 	}
-	return wait
+	return max(wait, firstPause) // a lane whose proposal got no answer is still overdue
 }
 
 // dueLanes yields the keys that have jobs due, and that no operator has paused.
