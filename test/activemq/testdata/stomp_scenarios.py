@@ -337,8 +337,10 @@ def a_consumer_of_higher_priority_is_served_first(name):
     low = Client().subscribe(f"/queue/{name}", ack="client")
     high = Client().subscribe(f"/queue/{name}", ack="client", **{"activemq.priority": 5})
     for body in "a", "b", "c":
-        low.send(f"/queue/{name}", body)
+        # ActiveMQ gives a subscription its prefetch after the receipt, so another connection's send could come first.
+        high.send(f"/queue/{name}", body)
         high.do("ACK", {"id": high.expect(body)[0]["ack"]})
+    low.expect_nothing()
 
 
 @scenario
