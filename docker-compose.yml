@@ -28,7 +28,7 @@ x-node: &node
 services:
   n1:
     <<: *node
-    command: serve --name n1 --advertise n1
+    command: serve --name n1 --advertise n1 --client-address n1:7400,127.0.0.1:${N1_CLIENT_PORT:-7400}
     ports:
       - "127.0.0.1:${N1_CLIENT_PORT:-7400}:7400"
       - "127.0.0.1:${N1_HTTP_PORT:-7401}:7401"
@@ -37,7 +37,7 @@ services:
     volumes: ["n1:/data", "secret:/secret"]
   n2:
     <<: *node
-    command: serve --name n2 --advertise n2
+    command: serve --name n2 --advertise n2 --client-address n2:7400,127.0.0.1:${N2_CLIENT_PORT:-7410}
     ports:
       - "127.0.0.1:${N2_CLIENT_PORT:-7410}:7400"
       - "127.0.0.1:${N2_HTTP_PORT:-7411}:7401"
@@ -46,7 +46,7 @@ services:
     volumes: ["n2:/data", "secret:/secret"]
   n3:
     <<: *node
-    command: serve --name n3 --advertise n3
+    command: serve --name n3 --advertise n3 --client-address n3:7400,127.0.0.1:${N3_CLIENT_PORT:-7420}
     ports:
       - "127.0.0.1:${N3_CLIENT_PORT:-7420}:7400"
       - "127.0.0.1:${N3_HTTP_PORT:-7421}:7401"

@@ -64,6 +64,12 @@ func (s *settings) parseQuery(query string) error {
 	if err != nil {
 		return fmt.Errorf("the server URL's options: %w", err)
 	}
+	if values.Has("discover") {
+		if s.hello.Discover, err = strconv.ParseBool(values.Get("discover")); err != nil {
+			return refuse(refusal.BadRequest, "the server URL has discover=%q; use true or false", values.Get("discover"))
+		}
+		values.Del("discover")
+	}
 	// The general option comes first, so that the specific ones override it.
 	for _, option := range []struct {
 		name string
@@ -86,7 +92,7 @@ func (s *settings) parseQuery(query string) error {
 		values.Del(option.name)
 	}
 	for name := range values {
-		return refuse(refusal.BadRequest, "the server URL has the unknown option %q; use prefetch, queue_prefetch or topic_prefetch", name)
+		return refuse(refusal.BadRequest, "the server URL has the unknown option %q; use discover, prefetch, queue_prefetch or topic_prefetch", name)
 	}
 	return nil
 }

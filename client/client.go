@@ -34,6 +34,8 @@ type Client struct {
 	// link takes new work, and is nil while there is none. links adds those that drain.
 	link  *link
 	links map[*link]struct{}
+	// learned is where the cluster says that its nodes are, but for the addresses that Dial was given.
+	learned []endpoint
 	// dialing is set while it tries to reach another node.
 	dialing *dialing
 	// down is why calls fail at once: the client is closed, or has given up waiting.
@@ -53,18 +55,18 @@ type Client struct {
 	failure error
 }
 
-// Dial connects to one of the servers, trying them in order:
+// Dial connects to one of the servers, trying them in order, and learns of the other nodes from it:
 //
 //	host1,host2:7400
 //	sluice://user:password@host1,host2?prefetch=10&queue_prefetch=1&topic_prefetch=100
-//	sluices://host1,host2
+//	sluices://host1,host2?discover=false
 //
 // It fails at once if none is listening, and waits if they are only not ready yet.
 // The context bounds the dial, not the client's life.
 func Dial(ctx context.Context, servers string, options ...DialOption) (*Client, error) {
 	c := &Client{
 		settings: settings{
-			hello:         wire.Hello{Version: wire.Version},
+			hello:         wire.Hello{Version: wire.Version, Discover: true},
 			dial:          new(net.Dialer).DialContext,
 			queuePrefetch: wire.Unset,
 			topicPrefetch: wire.Unset,

@@ -74,7 +74,7 @@ func (c *Client) Consume(ctx context.Context, queue string, handler Handler, opt
 		return err
 	}
 	k.starting = make(chan *Message, min(k.pool.most, maxStarting))
-	k.handlerContext, k.interrupt = context.WithCancel(context.WithoutCancel(ctx))
+	k.handlerContext, k.interrupt = context.WithCancel(WithTrace(context.WithoutCancel(ctx), Trace{}))
 	defer k.interrupt()
 	if err := k.register(); err != nil {
 		return err
@@ -242,7 +242,7 @@ func (k *consumer) work() {
 		k.proceed()
 	}()
 	for m != nil {
-		result := outcomeOf(k.handler(k.handlerContext, m))
+		result := outcomeOf(k.client.handle(k.handlerContext, k.handler, m))
 		if result.verdict == wire.Failed && k.handlerContext.Err() != nil {
 			result = outcome{verdict: wire.Released} // we interrupted it, so it spends no attempt
 		}

@@ -22,14 +22,14 @@ var (
 )
 
 // handshake returns a link to one node that is ready to be started.
-func (c *Client) handshake(ctx context.Context, node int) (*link, error) {
+func (c *Client) handshake(ctx context.Context, to endpoint) (*link, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 	defer cancel()
-	conn, err := c.connect(ctx, c.addresses[node])
+	conn, err := c.connect(ctx, to.address)
 	if err != nil {
 		return nil, diagnose(err, nil, c.tls != nil)
 	}
-	l := newLink(c, node, conn)
+	l := newLink(c, to, conn)
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	err = l.greet()
 	if !keep() {
@@ -62,23 +62,14 @@ func (s *settings) connect(ctx context.Context, address string) (net.Conn, error
 }
 
 func (l *link) greet() error {
-	hello := wire.NewBuffer()
-	defer hello.Free()
-	hello.Add(&l.client.hello)
+	if l.cluster != "" {
+		if err := l.identify(); err != nil {
+			return err
+		}
+	}
 	// A node has no such request to cancel, and says nothing. An HTTP or STOMP port would wait for the
 	// end of a line until it timed out, and now answers at once.
-	hello.Add(&wire.Cancel{ID: blankLine})
-	if _, err := l.conn.Write(hello.Bytes()); err != nil {
-		return err
-	}
-	size, err := l.reader.Next()
-	if err != nil {
-		return err
-	}
-	if size > wire.SmallFrame {
-		return errNotSluice
-	}
-	op, err := l.reader.Load()
+	op, err := l.open(&l.client.hello, &wire.Cancel{ID: blankLine})
 	switch {
 	case err != nil:
 		return err
@@ -88,4 +79,24 @@ func (l *link) greet() error {
 		return errNotSluice
 	}
 	return nil
+}
+
+// open sends frames on a link that has not started, and loads the answer.
+func (l *link) open(frames ...wire.Frame) (wire.Op, error) {
+	out := wire.NewBuffer()
+	defer out.Free()
+	for _, f := range frames {
+		out.Add(f)
+	}
+	if _, err := l.conn.Write(out.Bytes()); err != nil {
+		return "", err
+	}
+	size, err := l.reader.Next()
+	if err != nil {
+		return "", err
+	}
+	if size > wire.SmallFrame {
+		return "", errNotSluice
+	}
+	return l.reader.Load()
 }

@@ -18,8 +18,8 @@ const maxFrame = 1 << 30
 // link is one connection to one node. Its reader never waits for anything but the
 // client's lock, so that nothing a user does can hold up replies or heartbeats.
 type link struct {
+	endpoint
 	client  *Client
-	node    int
 	conn    net.Conn
 	reader  *wire.Reader
 	welcome wire.Welcome
@@ -62,9 +62,9 @@ type patient interface {
 	parked() bool
 }
 
-func newLink(c *Client, node int, conn net.Conn) *link {
+func newLink(c *Client, to endpoint, conn net.Conn) *link {
 	l := &link{
-		client: c, node: node, conn: conn, born: time.Now(),
+		endpoint: to, client: c, conn: conn, born: time.Now(),
 		wakeWriter:    make(chan struct{}, 1),
 		wakeWatch:     make(chan struct{}, 1),
 		dead:          make(chan struct{}),
@@ -94,7 +94,7 @@ func (l *link) fail(cause error) {
 		return
 	}
 	c := l.client
-	l.err = fmt.Errorf("the connection to %s ended: %w", c.addresses[l.node], cause)
+	l.err = fmt.Errorf("the connection to %s ended: %w", l.address, cause)
 	if errors.Is(cause, kind(refusal.Canceled)) { // an operator closed it, which a client that reconnects would otherwise never tell
 		c.report(l.err)
 	}
@@ -208,6 +208,8 @@ func (l *link) read() error {
 			err = handle(l, new(wire.Stopped), (*link).onStopped)
 		case wire.OpDraining:
 			err = handle(l, new(wire.Draining), (*link).onDraining)
+		case wire.OpNodes:
+			err = handle(l, new(wire.Nodes), (*link).onNodes)
 		case wire.OpClose:
 			err = l.readClose()
 		default: // a pong, or a frame from a later release

@@ -128,6 +128,8 @@ type outcome struct {
 	reason  string
 }
 
+func (o outcome) failed() bool { return o.verdict == wire.Failed || o.verdict == wire.Hopeless }
+
 func outcomeOf(err error) outcome {
 	if err == nil {
 		return outcome{verdict: wire.Done}

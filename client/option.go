@@ -20,6 +20,7 @@ type settings struct {
 	giveUpAfter   time.Duration
 	onBlocked     func(string, *Error)
 	onError       func(error)
+	tracer        Tracer
 }
 
 // DialOption changes how a client connects. It overrides the URL.
@@ -35,7 +36,15 @@ func Name(name string) DialOption { return func(s *settings) { s.hello.Name = na
 
 // Inspect connects to a node even if it has no leader, so that [Client.Do] can ask it what
 // is wrong. Such a client does not move on to a healthier node, so use it for nothing else.
-func Inspect() DialOption { return func(s *settings) { s.hello.Inspect = true } }
+func Inspect() DialOption {
+	return func(s *settings) { s.hello.Inspect, s.hello.Discover = true, false }
+}
+
+// NoDiscovery keeps the client to the servers that it is given, as ?discover=false in the URL does.
+func NoDiscovery() DialOption { return func(s *settings) { s.hello.Discover = false } }
+
+// Tracing has a tracer record publishes and handlers as spans. Package otelsluice has one for OpenTelemetry.
+func Tracing(tracer Tracer) DialOption { return func(s *settings) { s.tracer = tracer } }
 
 // TLS encrypts the connection. A sluices:// URL does so with the system's roots.
 func TLS(config *tls.Config) DialOption { return func(s *settings) { s.tls = config } }

@@ -20,6 +20,8 @@ type outgoing struct {
 	cost   int
 	// dues has the time given to At for each of the commit's messages.
 	dues []time.Time
+	// endSpan is set if a tracer has begun a span for it.
+	endSpan func(error)
 
 	// detached says that the call does not wait, and unwatched that it returns no Confirm.
 	detached, unwatched bool

@@ -23,7 +23,7 @@ const withdrawTimeout = 500 * time.Millisecond
 // With [NonPersistent] it returns id 0 as soon as the message is on its way. A refusal
 // then goes to [OnError] and to the next Flush.
 func (c *Client) Publish(ctx context.Context, queue string, body []byte, options ...PublishOption) (uint64, error) {
-	o := c.newOutgoing(queue, body, options)
+	o := c.newOutgoing(ctx, queue, body, options)
 	if o.publish.NonPersistent {
 		o.unwatched = true
 		return 0, c.detach(ctx, o)
@@ -35,19 +35,20 @@ func (c *Client) Publish(ctx context.Context, queue string, body []byte, options
 // for room in the queue's window, which ctx bounds. Messages for one queue keep their
 // order, and those published close together share a write and a commit.
 func (c *Client) PublishAsync(ctx context.Context, queue string, body []byte, options ...PublishOption) (*Confirm, error) {
-	o := c.newOutgoing(queue, body, options)
+	o := c.newOutgoing(ctx, queue, body, options)
 	if err := c.detach(ctx, o); err != nil {
 		return nil, err
 	}
 	return &o.Confirm, nil
 }
 
-func (c *Client) newOutgoing(queue string, body []byte, options []PublishOption) *outgoing {
+func (c *Client) newOutgoing(ctx context.Context, queue string, body []byte, options []PublishOption) *outgoing {
 	o := &outgoing{Confirm: Confirm{client: c}}
 	o.publish.Message = wire.Message{To: destination.Name(queue), Body: body, Priority: message.DefaultPriority}
 	for _, option := range options {
 		option.applyPublish(&o.publish)
 	}
+	o.endSpan = c.trace(ctx, &o.publish.Message)
 	o.cost = o.publish.Cost()
 	return o
 }
@@ -69,7 +70,10 @@ func (c *Client) submit(ctx context.Context, o *outgoing) error {
 
 // detach returns once o is on its way. Until then the caller waits, and so is the only
 // buffer that a full window needs.
-func (c *Client) detach(ctx context.Context, o *outgoing) error {
+func (c *Client) detach(ctx context.Context, o *outgoing) (err error) {
+	if o.endSpan != nil {
+		defer func() { go o.endSpanWhenAnswered(err) }()
+	}
 	o.publish.Body = bytes.Clone(o.publish.Body)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -96,11 +100,24 @@ func (c *Client) detach(ctx context.Context, o *outgoing) error {
 	return o.err
 }
 
+// endSpanWhenAnswered has a goroutine of its own, as an answer comes under the client's lock.
+func (o *outgoing) endSpanWhenAnswered(refused error) {
+	if refused != nil {
+		o.endSpan(refused)
+		return
+	}
+	<-o.Done()
+	o.endSpan(o.err)
+}
+
 // exchange sends o and waits for its answer. Nothing reads o's bodies once it returns.
-func (c *Client) exchange(ctx context.Context, o *outgoing) (uint64, error) {
+func (c *Client) exchange(ctx context.Context, o *outgoing) (_ uint64, err error) {
+	if o.endSpan != nil {
+		defer func() { o.endSpan(err) }()
+	}
 	o.done = make(chan struct{})
 	c.mu.Lock()
-	err := c.submit(ctx, o)
+	err = c.submit(ctx, o)
 	c.mu.Unlock()
 	if err != nil {
 		return 0, err

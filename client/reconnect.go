@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,25 +25,26 @@ const (
 // dialing tries the nodes until one accepts. Each has a goroutine of its own, so that a
 // frozen one delays no other.
 type dialing struct {
-	client *Client
-	cancel context.CancelFunc
+	client    *Client
+	endpoints []endpoint
+	cancel    context.CancelFunc
 	// giveUp runs while there is no link at all.
 	giveUp *time.Timer
 
 	mu       sync.Mutex
-	failures []error // the latest, by node
+	failures []error // the latest, by endpoint
 }
 
-func (c *Client) newDialing(ctx context.Context) (context.Context, *dialing) {
+func (c *Client) newDialing(ctx context.Context, lost endpoint) (context.Context, *dialing) {
 	ctx, cancel := context.WithCancel(ctx)
-	return ctx, &dialing{client: c, cancel: cancel, failures: make([]error, len(c.addresses))}
+	endpoints := c.endpointsAfter(lost)
+	return ctx, &dialing{client: c, endpoints: endpoints, cancel: cancel, failures: make([]error, len(endpoints))}
 }
 
 // run returns a link, or nil once ctx ends or hopeless says so after a failure.
-func (d *dialing) run(ctx context.Context, first int, hopeless func() bool) *link {
+func (d *dialing) run(ctx context.Context, hopeless func() bool) *link {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	nodes := len(d.failures)
 	found, failed := make(chan *link), make(chan struct{})
 	next := time.NewTimer(0)
 	defer next.Stop()
@@ -58,8 +60,8 @@ func (d *dialing) run(ctx context.Context, first int, hopeless func() bool) *lin
 			}
 		case <-next.C:
 		}
-		if started < nodes {
-			go d.try(ctx, (first+started)%nodes, found, failed)
+		if started < len(d.endpoints) {
+			go d.try(ctx, started, found, failed)
 			started++
 			next.Reset(headStart)
 		}
@@ -70,7 +72,7 @@ func (d *dialing) run(ctx context.Context, first int, hopeless func() bool) *lin
 // so a short outage such as an election ends almost as soon as it could.
 func (d *dialing) try(ctx context.Context, node int, found chan<- *link, failed chan<- struct{}) {
 	for began := time.Now(); ; {
-		l, err := d.client.handshake(ctx, node)
+		l, err := d.client.handshake(ctx, d.endpoints[node])
 		if err == nil {
 			select {
 			case found <- l:
@@ -109,19 +111,19 @@ func (d *dialing) allRefused() bool {
 }
 
 // explain says why no node accepted. A node's own refusal, as of a wrong password, says more
-// than that others could not be reached.
+// than that others could not be reached. A learned address where no node answered may be out of reach by design.
 func (d *dialing) explain() *Error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	var reasons []string
 	for node, err := range d.failures {
-		if refused, ok := errors.AsType[*Error](err); ok && !refused.has(refusal.Unavailable) {
+		refused, answered := errors.AsType[*Error](err)
+		if answered && !refused.has(refusal.Unavailable) {
 			return refused
 		}
-		if err == nil {
-			err = errors.New("no answer")
+		if to := d.endpoints[node]; answered || to.cluster == "" {
+			reasons = append(reasons, fmt.Sprintf("%s: %v", to.address, cmp.Or(err, errors.New("no answer"))))
 		}
-		reasons = append(reasons, fmt.Sprintf("%s: %v", d.client.addresses[node], err))
 	}
 	return refuse(refusal.Unavailable, "no node can be reached (%s); check the addresses, and that most of the nodes are running",
 		strings.Join(reasons, "; "))
@@ -130,9 +132,9 @@ func (d *dialing) explain() *Error {
 func (c *Client) dialFirst(ctx context.Context) (*link, error) {
 	bounded, cancel := context.WithTimeout(ctx, c.giveUpAfter)
 	defer cancel()
-	dialing, d := c.newDialing(bounded)
+	dialing, d := c.newDialing(bounded, endpoint{})
 	defer d.cancel()
-	if l := d.run(dialing, 0, d.allRefused); l != nil {
+	if l := d.run(dialing, d.allRefused); l != nil {
 		return l, nil
 	}
 	return nil, d.explain().because(ctx.Err())
@@ -143,11 +145,11 @@ func (c *Client) seekSuccessor(old *link) {
 	if c.dialing != nil {
 		return
 	}
-	ctx, d := c.newDialing(context.Background())
+	ctx, d := c.newDialing(context.Background(), old.endpoint)
 	c.dialing = d
 	go func() {
 		_ = sleep(ctx, minLifetime-time.Since(old.born))
-		l := d.run(ctx, old.node+1, func() bool { return false })
+		l := d.run(ctx, func() bool { return false })
 		if l == nil {
 			return
 		}

@@ -44,8 +44,13 @@ func (tx *Tx) Ack(m *Message) { tx.acks = append(tx.acks, m) }
 // Commit applies the transaction once, also across a failover, and leaves tx empty.
 // Unless the error is [ErrOutcomeUnknown], a failure means that none of it took effect.
 // [ErrLeaseExpired] means that an acked message is no longer held and will come again.
-func (tx *Tx) Commit(ctx context.Context) error {
+func (tx *Tx) Commit(ctx context.Context) (err error) {
 	c, acks := tx.client, tx.acks
+	for i := range tx.messages {
+		if endSpan := c.trace(ctx, &tx.messages[i]); endSpan != nil {
+			defer func() { endSpan(err) }()
+		}
+	}
 	o, err := tx.seal()
 	*tx = Tx{client: c}
 	if o == nil {

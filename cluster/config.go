@@ -40,6 +40,8 @@ type Config struct {
 	Bind netip.Addr
 	// Advertise is the host that other nodes dial, if it is not Bind.
 	Advertise string
+	// ClientAddresses is where clients reach this node, as host:port. An empty host stands for the advertised address.
+	ClientAddresses []string
 	// PeerPort and GossipPort are any free port when 0.
 	PeerPort, GossipPort int
 	// Join lists other nodes as host or host:gossipPort. It may include this one.

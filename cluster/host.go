@@ -193,7 +193,7 @@ func (h *Host) listen() error {
 	}
 	return h.mesh.Gossip(gossip.Config{
 		Card: gossip.Card{
-			Boot: identity.Boots, Name: c.Name, Expect: c.Expect,
+			Boot: identity.Boots, Name: c.Name, Expect: c.Expect, Clients: c.ClientAddresses,
 			Cluster: identity.Cluster, Admitted: identity.Admitted, Started: c.WallClock().UnixMilli(),
 		},
 		Bind:      netip.AddrPortFrom(c.Bind, uint16(c.GossipPort)),

@@ -74,6 +74,19 @@ func (h *Host) membersAndSelf() roster.Roster {
 	return append(h.group.Members().Without(h.id), roster.Server(h.id, h.config.Name, raft.Voter))
 }
 
+// Directory returns the cluster's id, and where clients reach the other members and this node. A member
+// that is down is listed too, unless this node has not heard of it since it started.
+func (h *Host) Directory() (cluster string, others, own []string) {
+	for _, member := range h.membersAndSelf() {
+		if node, _ := h.mesh.Pool.Node(string(member.ID)); node.ID == h.id {
+			own = node.ClientAddresses()
+		} else {
+			others = append(others, node.ClientAddresses()...)
+		}
+	}
+	return h.dir.Identity().Cluster, others, own
+}
+
 // Status is the cluster as one node sees it.
 type Status struct {
 	// Leader is empty if there is none.

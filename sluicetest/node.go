@@ -113,7 +113,9 @@ func (n *Node) AddrOf(protocol string) string {
 }
 
 // Dial returns a client that knows only this node. It is closed with the cluster.
-func (n *Node) Dial(opts ...client.DialOption) *client.Client { return n.cluster.dial(n.Addr(), opts) }
+func (n *Node) Dial(opts ...client.DialOption) *client.Client {
+	return n.cluster.dial(n.Addr(), append([]client.DialOption{client.NoDiscovery()}, opts...))
+}
 
 // Stop stops the node as SIGTERM would: its clients move on and it hands over leadership.
 func (n *Node) Stop() {

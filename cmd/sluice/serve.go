@@ -3,8 +3,11 @@ package main
 import (
 	"context"
 	"log/slog"
+	"net"
+	"net/netip"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,6 +27,8 @@ func serveCommand() *cobra.Command {
 	flags.StringVar(&c.Name, "name", "", "this node's name, unique in the cluster (default the host name)")
 	flags.StringVar(&c.Dir, "data", defaultDataDir, "`directory` for this node's data")
 	flags.StringVar(&c.Advertise, "advertise", "", "`host` at which other nodes reach this one (default the bind address)")
+	flags.StringSliceVar(&c.ClientAddresses, "client-address", nil,
+		"where clients reach this node, as `HOST:PORT,...` (default the advertised host and the client port)")
 	flags.StringSliceVar(&c.Join, "join", nil, "nodes to look for, as `HOST[:GOSSIP-PORT],...`; may include this one")
 	intFlag(flags, &c.Expect, "expect", 0, 0, maxClusterSize, "how many nodes must meet to form a new cluster")
 	intFlag(flags, &c.Voters, "voters", cluster.DefaultVoters, 1, maxClusterSize, "most nodes that vote; the others only serve clients")
@@ -62,6 +67,12 @@ func completeCluster(c *cluster.Config, secretFile string) (err error) {
 		c.Join[i] = strings.TrimSpace(seed)
 	}
 	c.Join = slices.DeleteFunc(c.Join, func(seed string) bool { return seed == "" })
+	for i, address := range c.ClientAddresses {
+		c.ClientAddresses[i] = strings.TrimSpace(address)
+		if !dialable(c.ClientAddresses[i]) {
+			return misuse("--client-address has %.80q, which a client cannot dial; use HOST:PORT, such as n1.example.com:7400", address)
+		}
+	}
 	if c.Name == "" {
 		if c.Name, err = os.Hostname(); err != nil {
 			return misuse("the host name is unknown (%w); pass --name", err)
@@ -73,6 +84,13 @@ func completeCluster(c *cluster.Config, secretFile string) (err error) {
 		err = misuse("the nodes of a cluster need the same secret; give each --cluster-secret-file with a copy of one file, which the first creates")
 	}
 	return err
+}
+
+func dialable(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	number, badPort := strconv.ParseUint(port, 10, 16)
+	ip, _ := netip.ParseAddr(host) // a name gives the zero address
+	return err == nil && badPort == nil && number > 0 && host != "" && !ip.IsUnspecified() && !strings.ContainsAny(host, "/@ ")
 }
 
 func serve(ctx context.Context, config node.Config) error {

@@ -7,10 +7,12 @@ import (
 	"math"
 	"net"
 	"net/netip"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/sluicemq/sluice/cluster"
 	"github.com/sluicemq/sluice/internal/broker"
 	"github.com/sluicemq/sluice/internal/network"
 )
@@ -49,6 +51,15 @@ func (n *Node) Addr(protocol string) netip.AddrPort {
 		return network.ListenAddr(l)
 	}
 	return netip.AddrPort{}
+}
+
+// clientAddresses is what the node tells clients of itself. The advertised host is passed on as it was given,
+// since a certificate is more likely to have a name than an IP address.
+func (n *Node) clientAddresses(config *cluster.Config) []string {
+	if bound := n.Addr(Client); len(config.ClientAddresses) == 0 && bound.IsValid() {
+		return []string{net.JoinHostPort(config.Advertise, strconv.Itoa(int(bound.Port())))}
+	}
+	return config.ClientAddresses
 }
 
 func (n *Node) closeListeners() {

@@ -96,6 +96,7 @@ func Start(config Config) (*Node, error) {
 	// Ports come first, so that a node that cannot have them leaves no trace in the cluster.
 	err := n.listen(&config, cert)
 	if err == nil {
+		config.Cluster.ClientAddresses = n.clientAddresses(&config.Cluster)
 		n.core, err = core.Open(core.Config{Cluster: config.Cluster, Broker: config.Broker, Auth: config.Auth, Halt: config.Halt, Hooks: config.Hooks})
 	}
 	if err != nil {

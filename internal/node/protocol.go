@@ -38,7 +38,7 @@ func Protocols() []Protocol { return protocols }
 
 var protocols = []Protocol{
 	{Name: Client, Help: "the client protocol", DefaultPort: 7400, newServer: func(n *Node) server {
-		return &tcp.Server{Broker: n.core.Broker, API: n.api, Logger: n.logger}
+		return &tcp.Server{Broker: n.core.Broker, API: n.api, Directory: n.core.Replica.Host(), Logger: n.logger}
 	}},
 	{Name: HTTP, Help: "the HTTP API", DefaultPort: 7401, Optional: true, sessionless: true, newServer: func(n *Node) server {
 		return http.NewServer(n.web(), n.logger)

@@ -69,7 +69,7 @@ func recordConversation(t *testing.T, file string) {
 			r.relay(clientSpeaks, caller, node)
 		}
 	}()
-	c, err := client.Dial(t.Context(), listener.Addr().String(), client.Name("compat"), client.Credentials("ann", "secret"))
+	c, err := client.Dial(t.Context(), listener.Addr().String(), client.NoDiscovery(), client.Name("compat"), client.Credentials("ann", "secret"))
 	testkit.Must(t, err)
 	s := script{r, c}
 	s.administer()

@@ -41,8 +41,7 @@ func checkClusterLosesNothing(t *testing.T, p *project) {
 	if err := json.Unmarshal([]byte(p.compose("exec", "-T", "n2", "sluice", "cluster", "status", "--json")), &status); err != nil {
 		t.Fatal(err)
 	}
-	servers := []string{p.addrs[status.Leader], p.addrs["n1"], p.addrs["n2"], p.addrs["n3"]}
-	producer := dial(t, strings.Join(servers, ","))
+	producer := dial(t, p.addrs[status.Leader]) // it learns of the others' published ports
 	publish(t, producer, 0, batch)
 	checkJMSPorts(t, p, "")
 	p.compose("kill", status.Leader)

@@ -189,7 +189,7 @@ func (tr *trial) consumeLarge() error {
 	}
 	ctx, cancel := context.WithTimeout(tr.t.Context(), testkit.Patience)
 	defer cancel()
-	c, err := client.Dial(ctx, tr.victim.Addr())
+	c, err := client.Dial(ctx, tr.victim.Addr(), client.NoDiscovery())
 	testkit.Must(tr.t, err)
 	defer c.Close()
 	same := false

@@ -50,6 +50,7 @@ var leaves = []string{"internal/codec", "internal/defence", "internal/destinatio
 var libraryUsers = map[string][]string{
 	"github.com/hashicorp/raft":       {"cluster"},
 	"github.com/hashicorp/memberlist": {"cluster/internal/gossip"},
+	"go.opentelemetry.io/otel":        {"client/otelsluice"},
 	"github.com/netresearch/go-cron":  {"internal/timetable"},
 	"github.com/cockroachdb/pebble":   {"fsm/store", "internal/replica", "internal/testkit", "transport/internal/jms/jmstest", "sluicetest", "cluster"},
 }

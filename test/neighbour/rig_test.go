@@ -170,7 +170,7 @@ func (r *rig) closeClients() {
 // mortal returns a client, and a function that makes it vanish as a process that is killed does.
 func (r *rig) mortal(number int) (c *client.Client, kill func()) {
 	relay := r.Nodes[number%len(r.Nodes)].Relay()
-	c, err := client.Dial(r.ctx, relay.Addr(), client.GiveUpAfter(time.Second))
+	c, err := client.Dial(r.ctx, relay.Addr(), client.NoDiscovery(), client.GiveUpAfter(time.Second))
 	r.must(err)
 	r.clients = append(r.clients, c)
 	return c, func() {

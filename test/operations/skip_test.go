@@ -140,7 +140,7 @@ func TestWhatFollowsASkippedEntryRemovesNoMessageAndLosesNoneUnsaid(t *testing.T
 	n, ctx := f.Nodes[0], t.Context()
 	defer keepBusy(t, n)()
 	f.Sluice("queue", "set", "small", "--store-limit", "100", "--when-full", "fail")
-	c, err := client.Dial(ctx, n.Addr())
+	c, err := client.Dial(ctx, n.Addr(), client.NoDiscovery())
 	testkit.Must(t, err)
 	var given []uint64
 	publish := func(queue string, bodies ...string) {
@@ -199,7 +199,7 @@ func TestWhatFollowsASkippedEntryRemovesNoMessageAndLosesNoneUnsaid(t *testing.T
 func keepBusy(t *testing.T, n *proc.Node) (stop func()) {
 	n.Sluice("quota", "set", "busy", "--rate", "1000/s")
 	ctx, cancel := context.WithCancel(t.Context())
-	c, err := client.Dial(ctx, n.Addr())
+	c, err := client.Dial(ctx, n.Addr(), client.NoDiscovery())
 	testkit.Must(t, err)
 	go func() {
 		for run := n.Process; run.Running() && testkit.Sleep(ctx, 100*time.Millisecond) == nil; {

@@ -30,7 +30,7 @@ func TestADiskThatTheReleaseFilledWithQuotaKeysServesAgain(t *testing.T) {
 	key := func(i int64) client.AcquireOption {
 		return client.QuotaKey(fmt.Sprintf("%d-%01000d", i*7919%1_000_003, 0))
 	}
-	c, err := client.Dial(t.Context(), n.Addr(), client.GiveUpAfter(time.Second))
+	c, err := client.Dial(t.Context(), n.Addr(), client.NoDiscovery(), client.GiveUpAfter(time.Second))
 	testkit.Must(t, err)
 	defer c.Close()
 	var keys atomic.Int64

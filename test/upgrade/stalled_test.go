@@ -28,7 +28,7 @@ func TestAClusterWedgedByADeadConsumerServesAgain(t *testing.T) {
 	testkit.Must(t, producer.Flush(t.Context()))
 
 	relay := w.Nodes[0].Relay()
-	consumer, err := client.Dial(t.Context(), relay.Addr(), client.GiveUpAfter(time.Second))
+	consumer, err := client.Dial(t.Context(), relay.Addr(), client.NoDiscovery(), client.GiveUpAfter(time.Second))
 	testkit.Must(t, err)
 	defer consumer.Close()
 	var held atomic.Int64

@@ -47,7 +47,7 @@ func TestTheProtocolPageNamesEveryFrameAndField(t *testing.T) {
 	names := slices.Concat(
 		slices.Collect(maps.Values(constants(t, "Verdict", "../wire/consume.go"))),
 		slices.Collect(maps.Values(constants(t, "Op", "../wire/request.go", "../wire/event.go"))))
-	for _, file := range []string{"refusal", "request", "publish", "consume", "event"} {
+	for _, file := range []string{"refusal", "request", "publish", "consume", "event", "discovery"} {
 		for _, match := range regexp.MustCompile(`\(c, "(\w+)"`).FindAllStringSubmatch(read(t, "../wire/"+file+".go"), -1) {
 			names = append(names, match[1])
 		}

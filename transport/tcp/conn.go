@@ -59,15 +59,13 @@ func (c *conn) greet() error {
 	deadline := time.Now().Add(helloTimeout)
 	c.socket.SetReadLimit(socket.ReadLimit{Deadline: deadline})
 	c.socket.SetWriteTimeout(helloTimeout)
-	size, err := c.reader.Next()
-	if err != nil {
-		return err
+	op, err := c.loadOpening()
+	if err == nil && op == wire.OpIdentify && c.server.Directory != nil {
+		cluster, _, _ := c.server.Directory.Directory()
+		if err = c.send(&wire.Identity{Cluster: cluster}); err == nil {
+			op, err = c.loadOpening()
+		}
 	}
-	if size > maxHello {
-		return refusal.New(refusal.BadRequest, "this is Sluice's client port, and a first frame of %d bytes is no hello; "+
-			"send a 4-byte big-endian length and a msgpack map, or use the port of your protocol", size)
-	}
-	op, err := c.reader.Load()
 	if err != nil {
 		return err
 	}
@@ -100,10 +98,27 @@ func (c *conn) greet() error {
 	c.session, c.timeout = session, wire.MissedHeartbeats*heartbeat
 	c.socket.SetReadLimit(socket.ReadLimit{Silence: c.timeout})
 	c.socket.SetWriteTimeout(c.timeout)
-	return c.send(&wire.Welcome{
+	err = c.send(&wire.Welcome{
 		Version: min(hello.Version, wire.Version), Heartbeat: heartbeat, Window: broker.InitialWindow,
 		MaxMessage: c.server.Broker.MaxMessage(), MaxFrame: c.server.maxFrame(), MaxRequests: broker.MaxRequests,
 	})
+	if err != nil || !hello.Discover || c.server.Directory == nil {
+		return err
+	}
+	return c.announceNodes()
+}
+
+// loadOpening reads a frame of a client that has yet to log in.
+func (c *conn) loadOpening() (wire.Op, error) {
+	size, err := c.reader.Next()
+	if err != nil {
+		return "", err
+	}
+	if size > maxHello {
+		return "", refusal.New(refusal.BadRequest, "this is Sluice's client port, and a first frame of %d bytes is no hello; "+
+			"send a 4-byte big-endian length and a msgpack map, or use the port of your protocol", size)
+	}
+	return c.reader.Load()
 }
 
 // end closes the session, and tells the client why if there is a reason to give. Both goroutines

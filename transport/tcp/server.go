@@ -18,11 +18,14 @@ const maxStrangers = 4096
 type Server struct {
 	Broker *broker.Broker
 	// API answers request frames. If it is nil they are refused.
-	API    http.Handler
-	Logger *slog.Logger
+	API http.Handler
+	// Directory is what clients are told of the nodes. If it is nil they are told nothing.
+	Directory Directory
+	Logger    *slog.Logger
 
-	once    sync.Once
-	sockets *socket.Server
+	once     sync.Once
+	sockets  *socket.Server
+	listings listings
 	// apiSlots has a token for each request frame that is in the API.
 	apiSlots chan struct{}
 }

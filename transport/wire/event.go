@@ -8,7 +8,9 @@ import (
 
 // The frames that a node sends.
 const (
+	OpIdentity Op = "identity"
 	OpWelcome  Op = "welcome"
+	OpNodes    Op = "nodes"
 	OpPong     Op = "pong"
 	OpReply    Op = "reply"
 	OpBlocked  Op = "blocked"

@@ -29,7 +29,8 @@ func samples() []Frame {
 	}
 	refused := Refusal{Code: refusal.QueueFull, Message: "full", Limit: "jobs", RetryAfter: time.Second}
 	return []Frame{
-		&Hello{Version: 1, User: "u", Password: "s", Name: "n", Heartbeat: time.Second, Inspect: true},
+		&Hello{Version: 1, User: "u", Password: "s", Name: "n", Heartbeat: time.Second, Inspect: true, Discover: true},
+		&Identify{}, &Identity{Cluster: "c"}, &Nodes{Cluster: "c", Addresses: []string{"a:1", "[::1]:2"}},
 		&Ping{}, &Pong{}, &Draining{}, &Cancel{ID: 1}, &Renew{Consumer: 2}, &Recall{Consumer: 2}, &Stop{ID: 1, Consumer: 2},
 		&Publish{ID: math.MaxUint64, Sequence: sequence, Message: sent, Patience: patience},
 		&Commit{ID: 1, Sequence: sequence, Messages: []Message{sent, {To: "b"}}, Acks: []Ack{{1, 2}, {3, 4}}, Patience: patience},

@@ -19,6 +19,7 @@ type Op string
 
 // The frames that a client sends.
 const (
+	OpIdentify    Op = "identify"
 	OpHello       Op = "hello"
 	OpPing        Op = "ping"
 	OpPublish     Op = "publish"
@@ -47,6 +48,8 @@ type Hello struct {
 	Heartbeat time.Duration
 	// Inspect asks for a connection even if the node has no leader.
 	Inspect bool
+	// Discover asks for Nodes, after the Welcome and after each change.
+	Discover bool
 }
 
 // Op implements Frame.
@@ -59,6 +62,7 @@ func (f *Hello) fields(c *coder) {
 	text(c, "name", &f.Name)
 	duration(c, "heartbeat_ms", &f.Heartbeat)
 	flag(c, "inspect", &f.Inspect)
+	flag(c, "discover", &f.Discover)
 }
 
 // Ping asks for a sign of life, and is one.

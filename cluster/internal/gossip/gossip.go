@@ -10,8 +10,10 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -37,6 +39,18 @@ type Card struct {
 	Expect   int    `json:"expect,omitempty"`
 	// Started is the wall clock at this start, in milliseconds since the Unix epoch.
 	Started int64 `json:"started"`
+	// Clients is where clients reach it, as host:port. An empty host stands for that of its gossip.
+	Clients []string `json:"clients,omitempty"`
+}
+
+// checkSize allows for what the card may yet gain, as memberlist panics at one that is too long.
+func (c Card) checkSize() error {
+	c.Cluster, c.Admitted = c.ID, true
+	text, _ := json.Marshal(c) // strings and numbers cannot fail
+	if excess := len(text) - memberlist.MetaMaxSize; excess > 0 {
+		return fmt.Errorf("the node's name and client addresses are %d bytes too long to gossip; shorten them, or give fewer addresses", excess)
+	}
+	return nil
 }
 
 // Node is a node as last heard of.
@@ -48,6 +62,17 @@ type Node struct {
 
 // Peer is the address of the node's peer link.
 func (n Node) Peer() netip.AddrPort { return netip.AddrPortFrom(n.Gossip.Addr(), n.PeerPort) }
+
+// ClientAddresses is Clients with every host filled in.
+func (n Node) ClientAddresses() []string {
+	addresses := slices.Clone(n.Clients)
+	for i, address := range addresses {
+		if port, bare := strings.CutPrefix(address, ":"); bare {
+			addresses[i] = net.JoinHostPort(n.Gossip.Addr().String(), port)
+		}
+	}
+	return addresses
+}
 
 // Config describes this node's part in gossip.
 type Config struct {
@@ -83,6 +108,9 @@ type Pool struct {
 
 // Start binds the gossip port.
 func Start(ctx context.Context, config Config) (*Pool, error) {
+	if err := config.Card.checkSize(); err != nil {
+		return nil, err
+	}
 	config.Network = network.OrSystem(config.Network)
 	p := &Pool{
 		config: config, card: config.Card, hidden: config.Hidden, nodes: map[string]Node{}, runs: map[string]Node{},

@@ -67,12 +67,12 @@ func New(t *testing.T, cluster *sluicetest.Cluster) Fixture {
 	return Fixture{T: t, Ctx: ctx, Cluster: cluster, Queue: "q"}.Dial(cluster.Addr())
 }
 
-// Dial returns the fixture with a new client, which is closed when the test ends.
+// Dial returns the fixture with a new client, which keeps to the servers and is closed when the test ends.
 func (f Fixture) Dial(servers string, options ...client.DialOption) Fixture {
 	f.Helper()
 	blocks := make(chan *client.Error, maxBlocks)
 	c, err := client.Dial(f.Ctx, servers, append([]client.DialOption{
-		client.Dialer(f.Cluster.DialContext),
+		client.Dialer(f.Cluster.DialContext), client.NoDiscovery(),
 		client.OnBlocked(func(_ string, cause *client.Error) { testkit.Offer(blocks, cause) }),
 	}, options...)...)
 	f.Must(err)
