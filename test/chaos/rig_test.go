@@ -164,10 +164,10 @@ func (r *rig) apply(policy string) {
 	})
 }
 
-// dial connects to the first of the nodes, and fails over to the others.
+// dial connects to the first of the nodes, and fails over to those others alone.
 func (r *rig) dial(nodes []*proc.Node, options ...client.DialOption) *client.Client {
 	r.t.Helper()
-	c, err := client.Dial(r.t.Context(), servers(nodes), options...)
+	c, err := client.Dial(r.t.Context(), servers(nodes), append(options, client.NoDiscovery())...)
 	testkit.Must(r.t, err)
 	r.t.Cleanup(func() { _ = c.Close() }) // its nodes may be gone
 	return c
