@@ -16,6 +16,8 @@ import (
 	"github.com/sluicemq/sluice/internal/testkit"
 )
 
+const server = "github.com/sluicemq/sluice/cmd/sluice"
+
 // binary is set by Main before any test runs.
 var binary string
 
@@ -37,16 +39,16 @@ func run(m *testing.M, tags []string) (status int, err error) {
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // a leftover temporary file fails no test
 	if binary = filepath.Join(dir, "sluice"); !testing.Short() {
-		if err := build(binary, tags); err != nil {
+		if err := build(binary, server, tags); err != nil {
 			return 1, err
 		}
 	}
 	return m.Run(), nil
 }
 
-// build copies the program to path. `go run`, unlike `go build`, keeps what it links in Go's build
+// build copies a program to path. `go run`, unlike `go build`, keeps what it links in Go's build
 // cache, so all packages share one link for each set of tags, and Go decides when that is stale.
-func build(path string, tags []string) error {
+func build(path, pkg string, tags []string) error {
 	root, err := moduleRoot()
 	if err != nil {
 		return err
@@ -57,10 +59,10 @@ func build(path string, tags []string) error {
 		return fmt.Errorf("locking the module's directory: %w", err)
 	}
 	defer turn.Close()
-	cmd := exec.Command("go", "run", "-tags", strings.Join(tags, ","), "-exec", "cp", "github.com/sluicemq/sluice/cmd/sluice", path)
+	cmd := exec.Command("go", "run", "-tags", strings.Join(tags, ","), "-exec", "cp", pkg, path)
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return fmt.Errorf("building sluice: %w\n%s", err, output)
+		return fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
 	return nil
 }
@@ -82,10 +84,16 @@ func Binary() string {
 // Tagged is the path of the program built with other tags than Main was given.
 func Tagged(t testing.TB, tags ...string) string {
 	t.Helper()
+	return Built(t, server, tags...)
+}
+
+// Built is the path of the program in any package.
+func Built(t testing.TB, pkg string, tags ...string) string {
+	t.Helper()
 	testkit.Long(t, "real processes")
 	WatchSources()
-	path := filepath.Join(t.TempDir(), "sluice")
-	testkit.Must(t, build(path, tags))
+	path := filepath.Join(t.TempDir(), filepath.Base(pkg))
+	testkit.Must(t, build(path, pkg, tags))
 	return path
 }
 

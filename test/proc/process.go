@@ -26,6 +26,8 @@ type Command struct {
 	// Env adds to the test's environment, from which all SLUICE_ variables are removed.
 	Env   []string
 	Stdin io.Reader
+	// Stdout, if set, gets what it prints, which is then not kept.
+	Stdout io.Writer
 	// Dir is the working directory; by default an empty temporary one.
 	Dir string
 }
@@ -71,6 +73,9 @@ func (c Command) Start(t testing.TB) *Process {
 	p := &Process{t: t, cmd: exec.Command(cmp.Or(c.Program, Binary()), c.Args...), exited: make(chan struct{})}
 	p.cmd.Env = slices.Concat(inherited, c.Env)
 	p.cmd.Dir, p.cmd.Stdin, p.cmd.Stdout, p.cmd.Stderr = c.Dir, c.Stdin, &p.stdout, &p.stderr
+	if c.Stdout != nil {
+		p.cmd.Stdout = c.Stdout
+	}
 	p.cmd.WaitDelay = time.Second // for children that keep its pipes open
 	dieWithParent(p.cmd)
 	if err := p.cmd.Start(); err != nil {
@@ -140,20 +145,27 @@ func (p *Process) signal(s syscall.Signal) {
 // RSS is the resident memory of the process in bytes, now and at its peak.
 func (p *Process) RSS() (now, peak int64) {
 	p.t.Helper()
+	return p.memory("VmRSS"), p.memory("VmHWM")
+}
+
+// PeakReserved is the most address space that the process has had, in bytes. Unlike RSS, it shows a large
+// allocation that was never written to.
+func (p *Process) PeakReserved() int64 {
+	p.t.Helper()
+	return p.memory("VmPeak")
+}
+
+func (p *Process) memory(field string) int64 {
+	p.t.Helper()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
+	testkit.Must(p.t, err)
+	_, rest, _ := strings.Cut(string(status), field+":")
+	number, _, _ := strings.Cut(rest, "kB")
+	kib, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
 	if err != nil {
-		p.t.Fatal(err)
+		p.t.Fatalf("reading %s: %v", field, err)
 	}
-	field := func(name string) int64 {
-		_, rest, _ := strings.Cut(string(status), name+":")
-		number, _, _ := strings.Cut(rest, "kB")
-		kib, err := strconv.ParseInt(strings.TrimSpace(number), 10, 64)
-		if err != nil {
-			p.t.Fatalf("reading %s: %v", name, err)
-		}
-		return kib << 10
-	}
-	return field("VmRSS"), field("VmHWM")
+	return kib << 10
 }
 
 // CPU is the processor time that the process has used, to the hundredth of a second.

@@ -1,0 +1,5 @@
+//go:build !sdk
+
+package conformance
+
+var sdkLanguages []language
