@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/test/jvm"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -25,9 +26,6 @@ const (
 	// python is Debian's own, which sees python3-stomp.
 	python = "/usr/bin/python3"
 )
-
-// smallJVM starts quickly and leaves the processors to the brokers.
-var smallJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"}
 
 func TestMain(m *testing.M) {
 	testkit.SideBySide(5)
@@ -49,7 +47,7 @@ var compiled = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	args := append([]string{"-J" + smallJVM[0], "-cp", classPath, "-d", classes}, sources...)
+	args := append([]string{"-J" + jvm.Small[0], "-cp", classPath, "-d", classes}, sources...)
 	if out, err := exec.Command("javac", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("javac: %w; doc.go lists the packages to install\n%s", err, out)
 	}
@@ -67,7 +65,7 @@ func java(t testing.TB, args ...string) *exec.Cmd {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return command(t, "java", append(append([]string{"-cp", classPath, "-Donly=" + *only}, smallJVM...), args...)...)
+	return command(t, "java", append(append([]string{"-cp", classPath, "-Donly=" + *only}, jvm.Small...), args...)...)
 }
 
 func output(t testing.TB, cmd *exec.Cmd) string {

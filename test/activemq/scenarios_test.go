@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/internal/testkit"
+	"github.com/sluicemq/sluice/test/jvm"
 	"github.com/sluicemq/sluice/test/proc"
 )
 
@@ -25,7 +26,7 @@ func runScenarios(t *testing.T, product string, usual, failing listeners, extraS
 
 func TestTheScenariosDescribeActiveMQ(t *testing.T) {
 	t.Parallel()
-	runScenarios(t, "activemq", startActiveMQ(t, false, smallJVM...), startActiveMQ(t, true, smallJVM...))
+	runScenarios(t, "activemq", startActiveMQ(t, false, jvm.Small...), startActiveMQ(t, true, jvm.Small...))
 }
 
 // The clients use a follower, so every request makes the longer trip.
