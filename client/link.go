@@ -3,6 +3,7 @@ package client
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"runtime"
 	"sync/atomic"
@@ -12,8 +13,12 @@ import (
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
-// maxFrame bounds what a node may send, far above any message that it would accept.
-const maxFrame = 1 << 30
+const (
+	// maxFrame bounds what a node may send, far above any message that it would accept.
+	maxFrame = 1 << 30
+	// trustedSize is the most that is allocated on the word of a frame's length.
+	trustedSize = 8 << 20
+)
 
 // link is one connection to one node. Its reader never waits for anything but the
 // client's lock, so that nothing a user does can hold up replies or heartbeats.
@@ -72,7 +77,20 @@ func newLink(c *Client, to endpoint, conn net.Conn) *link {
 		subscriptions: map[uint64]*subscription{},
 	}
 	l.reader = wire.NewReader(l)
+	l.reader.ReadLarge = readGrowing
 	return l
+}
+
+// readGrowing takes memory for a huge frame only as its bytes arrive.
+func readGrowing(source io.Reader, size int) ([]byte, error) {
+	data := make([]byte, min(size, trustedSize))
+	for filled := 0; ; {
+		if _, err := io.ReadFull(source, data[filled:]); err != nil || len(data) == size {
+			return data, err
+		}
+		filled = len(data)
+		data = append(data, make([]byte, min(filled, size-filled))...)
+	}
 }
 
 func (l *link) start() {
