@@ -50,7 +50,7 @@ func (s suite) blockedKey(t *testing.T) {
 		r := s.connect(c.addr())
 		for word, field := range map[string]string{"key": "key", "header": "header.shop"} {
 			quota := c.quota(s, word, fields{"rate": "2/100h", "per": "key", "overrides": fields{"free": fields{"rate": "1000/s"}}})
-			queue := c.queue(s, word, fields{"publish_quota": quota, "key_header": "shop"})
+			queue := c.queue(s, word, fields{"publish_quota": []string{quota}, "key_header": "shop"})
 			bodies := numbered("m", 12)
 			var spent, free []*call
 			for _, body := range bodies {

@@ -21,7 +21,7 @@ func (s *scene) start(verb string, all ...fields) *call {
 	s.Helper()
 	id, box, err := s.driver.write(verb, all...)
 	testkit.Must(s, err)
-	return &call{box, s, id, fmt.Sprintf("%s %s %.60v", s.driver.name, verb, all)}
+	return &call{box, s, id, fmt.Sprintf("%s %s %.200s", s.driver.name, verb, fmt.Sprint(all))}
 }
 
 func (c *call) receive(from <-chan event, what string) (e event) {
@@ -31,6 +31,7 @@ func (c *call) receive(from <-chan event, what string) (e event) {
 	case <-c.scene.driver.ended:
 		c.scene.Fatalf("%s: the driver has ended", c.what)
 	case <-time.After(*patience):
+		c.pending() // an early answer says more
 		c.scene.Fatalf("%s: no %s after %v", c.what, what, *patience)
 	}
 	return e

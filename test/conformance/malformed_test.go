@@ -87,19 +87,19 @@ func (s suite) malformedAnswers(t *testing.T) {
 		s.connect(c.addr()).publish(s.own("warm"), "").ok()
 		_, resident := s.driver.RSS()
 		reserved := s.driver.PeakReserved()
-		bounded := func(name string) {
+		bounded := func() {
 			_, now := s.driver.RSS()
 			if used, mapped := (now-resident)>>20, (s.driver.PeakReserved()-reserved)>>20; used > 128 || mapped > 768 {
-				s.Fatalf("after %s the driver has used %d MiB more, and reserved %d MiB more", name, used, mapped)
+				s.Fatalf("the driver has used %d MiB more, and reserved %d MiB more", used, mapped)
 			}
 		}
 		for i, answer := range badAnswers {
-			s.Log(answer.name)
+			s.step = answer.name
 			s.survive(c, s.own(strconv.Itoa(i)), answer)
-			bounded(answer.name)
+			bounded()
 		}
 		for name, answer := range badWelcomes {
-			s.Log("in place of the welcome, ", name)
+			s.step = name + " in place of the welcome"
 			m := startMock(s, func(p *peer) {
 				p.next()
 				p.say(answer)
@@ -111,7 +111,7 @@ func (s suite) malformedAnswers(t *testing.T) {
 			r := s.connect(only(m.addr(), c.addr()))
 			r.publish(s.own("warm"), "").ok()
 			r.start("close").ok()
-			bounded(name)
+			bounded()
 		}
 	})
 }
@@ -175,14 +175,19 @@ func (s suite) unknownFrames(t *testing.T) {
 			}
 			publish, _ = p.await("publish")
 			p.say(frame(fields{"op": "reply", "id": publish.ID, "code": "later_code", "message": "a later cause", "limit": "l", "retry_after_ms": 1500}))
+			p.say(frame(fields{"op": "deliver", "consumer": consume.Consumer, "tag": 6, "later": make([]byte, 20<<20), "message_id": 10}))
 			p.await("stop")
 			p.Close()
 		})
 		r := s.connect(m.addr())
-		h := r.consume("q").take()
+		k := r.consume("q")
+		h := k.take()
 		s.has(h.event, fields{"id": 9, "body": "", "key": "", "priority": 4, "attempt": 1, "redelivered": "", "expires": ""})
 		s.has(r.publish("q", "").ok(), fields{"id": uint64(1<<53 + 1)})
 		s.has(r.publish("q", "").refused("later_code"), fields{"limit": "l", "retry_after_ms": 1500})
+		h.finish("done")
+		h = k.take()
+		s.has(h.event, fields{"id": 10}) // a frame may be far larger than max_frame, which bounds what the node reads
 		testkit.Equal(s, "connections", len(m.visitors()), 1)
 		r.quiet()
 		h.finish("done")

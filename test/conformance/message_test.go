@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -92,7 +93,7 @@ func (s suite) traceContext(t *testing.T) {
 			{carrying("00-"+strings.Repeat("0", 32)+parent[35:], state), carrying("", "")},
 			{carrying(parent[:36]+strings.Repeat("0", 16)+"-01", state), carrying("", "")},
 		} {
-			s.Log(hop.given)
+			s.step = fmt.Sprintf("%.80q", hop.given)
 			r.publish(in, "", hop.given).ok()
 			h := first.take()
 			message := fields{"queue": out, "body": ""}

@@ -12,25 +12,34 @@ import (
 // many is past the sizes at which a client begins to forget idle producers, and to drop notices.
 const many = 2000
 
-// One connection publishes to thousands of queues and is cut with all of it unconfirmed. One consumer reads them all.
+// One connection publishes to thousands of queues and is cut with all of it unconfirmed. Then it consumes them.
 func (s suite) manyQueues(t *testing.T) {
 	c := startCluster(t, 1)
 	s.play(t, func(s *scene) {
 		way := relayTo(s, c.addr())
-		r, queues := s.connect(only(way.Addr()), patient()), numbered(s.own("q."), many)
+		r := s.connect(only(way.Addr()), patient())
+		groups := numbered(s.own("group"), many/100) // a consumer reads at most 1,024 queues
+		inGroup := func(group string) []string { return numbered(group+".", 100) }
 		way.ToClient.Shut()
 		var sends []*call
-		for _, queue := range queues {
-			sends = append(sends, r.send(queue, queue))
+		for _, group := range groups {
+			for _, queue := range inGroup(group) {
+				sends = append(sends, r.send(queue, queue))
+			}
 		}
-		c.await(s, "queues/"+queues[many-1], "it stored", func(q counts) bool { return q.Published > 0 })
+		c.await(s, "queues/"+groups[len(groups)-1]+".99", "it stored", func(q counts) bool { return q.Published > 0 })
 		way.Cut()
 		way.ToClient.Open()
 		confirmed(sends)
 
-		k := r.consume(s.own("q.>"), fields{"concurrency": 16})
-		s.same("the messages", slices.Sorted(slices.Values(k.takeAll(many))), slices.Sorted(slices.Values(queues)))
-		k.stop()
+		var consumers []consumer
+		for _, group := range groups {
+			consumers = append(consumers, r.consume(group+".>", fields{"concurrency": 4}))
+		}
+		for i, k := range consumers {
+			s.same("the messages", slices.Sorted(slices.Values(k.takeAll(100))), slices.Sorted(slices.Values(inGroup(groups[i]))))
+			k.stop()
+		}
 		var all []counts
 		testkit.Must(s, c.get(s, "/v1/queues", &all))
 		for _, q := range all {
@@ -46,7 +55,7 @@ func (s suite) manyKeys(t *testing.T) {
 	c := startCluster(t, 1)
 	s.play(t, func(s *scene) {
 		quota := c.quota(s, "quota", fields{"rate": "1/100h", "per": "key", "max_waiting": 2 * many})
-		queue := c.queue(s, "q", fields{"publish_quota": quota})
+		queue := c.queue(s, "q", fields{"publish_quota": []string{quota}})
 		r, keys := s.connect(c.addr(), patient()), numbered("k", many)
 		sendToEach := func() (sends []*call) {
 			for _, key := range keys {

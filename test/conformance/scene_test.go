@@ -18,6 +18,8 @@ type scene struct {
 	next *driver
 	// faults are those that it has yet to face.
 	faults []*fault
+	// step is the case of a table that it has come to.
+	step string
 }
 
 // fault strikes once, when every scene is ready for it or has ended.
@@ -45,6 +47,11 @@ func (s suite) play(t *testing.T, story func(*scene), strikes ...func()) {
 			}()
 			t.Run(d.name, func(t *testing.T) {
 				sc.TB = t
+				defer func() {
+					if t.Failed() && sc.step != "" {
+						t.Log("this was with", sc.step)
+					}
+				}()
 				story(sc)
 			})
 		})
