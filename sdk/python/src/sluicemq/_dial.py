@@ -1,0 +1,166 @@
+"""Finding a node that accepts, and saying why none does."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import random
+import ssl
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from . import _wire
+from ._link import Link
+from ._settings import DEFAULT_PORT, Address
+from .errors import SluiceError, UnavailableError
+
+if TYPE_CHECKING:
+    from ._core import Core
+
+_HEAD_START = 0.25
+"""How long a node may take to answer before the next is tried as well."""
+_MAX_REDIAL = 1.0
+_HANDSHAKE_TIMEOUT = 5.0
+_BLANK_LINE: _wire.Fields = {"op": "cancel", "id": 0x0A0A0000}
+"""A node has no such request, and says nothing. The id's bytes end a line, so an HTTP or STOMP port answers at once."""
+
+
+class Dialing:
+    """Tries the nodes side by side until one accepts, so that a frozen one delays no other."""
+
+    def __init__(self, core: Core, after: Address | None, failed: Callable[[], None]) -> None:
+        self._core, self._failed = core, failed
+        given = list(dict.fromkeys(core.settings.addresses))
+        first = given.index(after) + 1 if after in given else 0
+        learned = [address for address in core.learned if address not in given]
+        self._order = given[first:] + given[:first] + sorted(learned, key=lambda address: address == after)
+        self._cluster = core.cluster
+        self._failures: dict[Address, SluiceError | None] = dict.fromkeys(given)
+        """The latest of each given node. A learned one may be a stranger, whose word explains nothing."""
+        self._tasks: list[asyncio.Task[None]] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    def start(self, delay: float = 0) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+        self._timer = self._core.loop.call_later(delay, self._try_next)
+
+    def cancel(self) -> None:
+        self._order.clear()
+        for task in self._tasks:
+            task.cancel()
+
+    def _try_next(self) -> None:
+        if self._order:
+            self._tasks.append(self._core.reactor.spawn(self._try(self._order.pop(0))))
+            self.start(_HEAD_START)
+
+    async def _try(self, address: Address) -> None:
+        """The pause is a fraction of the time spent so far, so a short outage ends almost as soon as it could."""
+        loop = self._core.loop
+        began = loop.time()
+        while True:
+            link = Link(self._core, address)
+            try:
+                await self._handshake(link)
+            except SluiceError as error:
+                link.close()
+                if address in self._failures:
+                    self._failures[address] = error
+                self._try_next()
+                self._failed()
+            except BaseException:
+                link.close()
+                raise
+            else:
+                return self._core.found(link)
+            pause = min(max((loop.time() - began) / 8, _wire.MIN_PAUSE), _MAX_REDIAL)
+            await asyncio.sleep(_jitter.uniform(pause / 2, pause))
+
+    async def _handshake(self, link: Link) -> None:
+        # asyncio.wait_for can swallow a cancellation before Python 3.12.
+        greeting = self._core.reactor.spawn(self._greet(link))
+        try:
+            await asyncio.wait([greeting], timeout=_HANDSHAKE_TIMEOUT)
+        except BaseException:
+            greeting.cancel()
+            raise
+        if greeting.cancel():
+            raise _UnreachableError(
+                "it accepts connections but does not answer; check the port, and that the node is not frozen"
+                if link.connected
+                else "it does not accept a connection in time"
+            )
+        if failure := greeting.result():
+            raise failure
+
+    async def _greet(self, link: Link) -> SluiceError | None:
+        settings, (host, port) = self._core.settings, link.address
+        try:
+            await self._core.loop.create_connection(
+                lambda: link, host, port, ssl=settings.tls, happy_eyeballs_delay=_HEAD_START
+            )
+            if link.address not in self._failures:
+                identity = await link.exchange({"op": "identify"})
+                if identity["op"] != "identity" or identity.get("cluster") != self._cluster:
+                    return _UnreachableError("it is not a member of this cluster")
+            answer = await link.exchange(settings.hello, _BLANK_LINE)
+            if answer["op"] == "close":
+                return _wire.error_of(answer)
+            link.welcomed(answer)
+        except (OSError, ValueError, RuntimeError, _wire.MalformedError) as error:
+            return _UnreachableError(_diagnose(error, link, secured=settings.tls is not None))
+        return None
+
+    def all_refused(self) -> bool:
+        """Tell whether every given node has failed, and none because it is not ready yet."""
+        return all(error and not isinstance(error, UnavailableError) for error in self._failures.values())
+
+    def explain(self) -> SluiceError:
+        """A node's own refusal, as of a wrong password, says more than that others could not be reached."""
+        for error in self._failures.values():
+            if error and not isinstance(error, UnavailableError | _UnreachableError):
+                return error
+        reasons = "; ".join(f"{address}: {error or 'no answer'}" for address, error in self._failures.items())
+        return UnavailableError(
+            f"no node can be reached ({reasons}); check the addresses, and that most of the nodes are running"
+        )
+
+
+_jitter = random.SystemRandom()  # The module's own generator is the program's, which may have seeded it.
+
+
+class _UnreachableError(SluiceError):
+    """No node has answered at an address."""
+
+
+def _diagnose(error: Exception, link: Link, *, secured: bool) -> str:
+    """Name the slip behind a handshake that failed."""
+    use_client_port = f"check the port: a node's client port is {DEFAULT_PORT} by default"
+    opening = link.opening
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return (
+            f"its certificate is not trusted ({error.verify_message}); use a name that the certificate has, "
+            "and trust its issuer with tls=ssl.create_default_context(cafile=...)"
+        )
+    hung_up = isinstance(error, ConnectionResetError | BrokenPipeError) and not opening
+    not_tls = isinstance(error, ssl.SSLError) and "ALERT" not in str(error)
+    if secured and not link.connected and (hung_up or not_tls):
+        return (
+            "it does not speak TLS; leave out sluices:// and tls=, or start the node with --tls-cert. "
+            f"Also {use_client_port}"
+        )
+    for mark, protocol in ((b"HTTP", "an HTTP"), (b"ERRO", "a STOMP"), (b"\x01ActiveMQ", "an OpenWire")):
+        if mark in opening and isinstance(error, _wire.MalformedError):
+            return f"it is {protocol} port; {use_client_port}"
+    # Go's TLS hangs up on plain text without a word. Other implementations send an alert.
+    if not secured and (hung_up or opening.startswith(b"\x15\x03")):
+        return (
+            "it hung up without answering, as a port that needs TLS does; if it has TLS, use a sluices:// URL, "
+            "or trust its certificate with tls=ssl.create_default_context(cafile=...)"
+        )
+    if isinstance(error, _wire.MalformedError):
+        return "it does not answer as a Sluice node would; check the port, and whether it needs TLS"
+    if isinstance(error, ConnectionError) and error.errno:  # asyncio's own words leave out the cause.
+        return os.strerror(error.errno).lower()
+    return str(error)

@@ -1,0 +1,86 @@
+"""W3C trace context, carried from a publish to its handler and on to what the handler publishes."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from ._message import Message
+
+_TRACEPARENT = re.compile(
+    r"(?!ff)(?:(00)|[0-9a-f]{2})-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?(1)|(?:-[!-~]{0,456})?)"
+)
+_MAX_TRACESTATE = 512
+
+EndSpan = Callable[[int | None, BaseException | None], None]
+"""Is told a publish's message id or its error."""
+
+
+class TraceContext(NamedTuple):
+    """The headers `traceparent` and `tracestate`."""
+
+    traceparent: str
+    tracestate: str = ""
+
+
+_current: ContextVar[TraceContext | None] = ContextVar("sluicemq.trace", default=None)
+
+
+def current_trace() -> TraceContext | None:
+    """Return the context that a publish from here would carry. In a handler it is that of the message."""
+    return _current.get()
+
+
+def use_trace(traceparent: str | None, tracestate: str | None = None) -> AbstractContextManager[None]:
+    """Set the current context for a `with` block. What is not valid by the W3C grammar is not passed on."""
+    if not traceparent or not _TRACEPARENT.fullmatch(traceparent):
+        return _Scope(None)
+    if not tracestate or len(tracestate.encode(errors="replace")) > _MAX_TRACESTATE:
+        tracestate = ""
+    return _Scope(TraceContext(traceparent, tracestate))
+
+
+class _Scope:
+    """One is entered for each message, where `contextmanager` would cost several times as much."""
+
+    __slots__ = ("_context", "_token")
+
+    def __init__(self, context: TraceContext | None) -> None:
+        self._context = context
+
+    def __enter__(self) -> None:
+        self._token = _current.set(self._context)
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)
+
+
+def inject(context: TraceContext | None, headers: dict[str, str]) -> None:
+    """Add a context to headers, unless they have their own."""
+    if context and "traceparent" not in headers:
+        headers["traceparent"] = context.traceparent
+        headers.pop("tracestate", None)
+        if context.tracestate:
+            headers["tracestate"] = context.tracestate
+
+
+def extract(headers: Mapping[str, str]) -> AbstractContextManager[None]:
+    """Make the context in headers the current one."""
+    return use_trace(headers.get("traceparent"), headers.get("tracestate"))
+
+
+class Tracing:
+    """Carries trace context and records nothing. A subclass adds a library's spans."""
+
+    def send(self, queue: str, headers: dict[str, str]) -> EndSpan | None:
+        """Add to the headers of a publish, on its caller's thread."""
+        inject(_current.get(), headers)
+        return None
+
+    def process(self, message: Message) -> AbstractContextManager[None]:
+        """Surround a handler."""
+        return extract(message.headers)
