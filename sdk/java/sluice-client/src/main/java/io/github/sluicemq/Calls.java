@@ -1,0 +1,65 @@
+package io.github.sluicemq;
+
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.Set;
+
+/** The calls that wait for a link, or for room on it, in their order. Guarded by the session's lock. */
+final class Calls {
+    private static final int MAX_WAITING = 1 << 16;
+
+    private final Session session;
+    private final Set<Call<?>> waiting = new LinkedHashSet<>();
+    private final Set<Call<?>> paused = new HashSet<>();
+
+    Calls(Session session) {
+        this.session = session;
+    }
+
+    void place(Call<?> call) {
+        Link link = session.connector.route();
+        if (session.connector.down() != null) {
+            call.failUnsent(session.connector.down());
+        } else if (link != null && link.hasRoom() && waiting.isEmpty()) {
+            call.sendOn(link);
+        } else if (waiting.size() >= MAX_WAITING) {
+            call.failUnsent(explain());
+        } else {
+            waiting.add(call);
+        }
+    }
+
+    /** Keeps a call that will be placed again, so that it fails with the others if the client is closed first. */
+    void pause(Call<?> call) {
+        paused.add(call);
+    }
+
+    void remove(Call<?> call) {
+        waiting.remove(call);
+        paused.remove(call);
+    }
+
+    /** Why calls wait. */
+    Refusal explain() {
+        return session.connector.route() == null ? session.connector.explain() : Refusal.of(ErrorCodes.OVERLOADED,
+                "the connection has as many unanswered requests as the node takes; make fewer calls at once");
+    }
+
+    void resume() {
+        Link link = session.connector.route();
+        Refusal down = session.connector.down();
+        if (down != null) {
+            waiting.addAll(paused);
+            paused.clear();
+        }
+        while (!waiting.isEmpty() && (down != null || link != null && link.hasRoom())) {
+            Call<?> call = waiting.iterator().next();
+            waiting.remove(call);
+            if (down != null) {
+                call.failUnsent(down);
+            } else {
+                call.sendOn(link);
+            }
+        }
+    }
+}

@@ -1,0 +1,5 @@
+package io.github.sluicemq;
+
+/** A queue, or a topic. */
+record Destination(String name, boolean topic) {
+}

@@ -1,0 +1,71 @@
+package io.github.sluicemq;
+
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Optional;
+import java.util.function.Supplier;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Puts trace context in messages and around handlers. A tracing library that throws costs only its span. */
+final class Tracer {
+    private static final Logger LOG = LoggerFactory.getLogger(Tracer.class);
+    private static final Tracing.Span NO_SPAN = failure -> { };
+
+    /** Null without a library. */
+    private final Tracing tracing;
+
+    Tracer(Tracing tracing) {
+        this.tracing = tracing;
+    }
+
+    /** A message with its trace headers, and the span to end when it is answered. */
+    record Traced(Message message, Tracing.Span span) {
+    }
+
+    Traced publish(Message message) {
+        if (tracing == null) {
+            return new Traced(carry(message, Map.of()), NO_SPAN);
+        }
+        Map<String, String> injected = new LinkedHashMap<>();
+        Tracing.Span span = guard(() -> tracing.startPublish(message, injected::put));
+        return new Traced(carry(message, injected), span);
+    }
+
+    Tracing.Span process(String source, Delivery delivery) {
+        TraceContext.setCurrent(TraceContext.from(delivery.headers()).orElse(null));
+        return tracing == null ? NO_SPAN : guard(() -> tracing.startProcess(source, delivery));
+    }
+
+    private static Message carry(Message message, Map<String, String> injected) {
+        if (message.headers().containsKey(TraceContext.TRACEPARENT)) {
+            return message;
+        }
+        Optional<TraceContext> context = TraceContext.from(injected).or(TraceContext::current);
+        if (context.isEmpty() && injected.isEmpty()) {
+            return message;
+        }
+        Map<String, String> headers = new LinkedHashMap<>(injected);
+        headers.putAll(message.headers());
+        headers.remove(TraceContext.TRACEPARENT);
+        headers.remove(TraceContext.TRACESTATE);
+        context.ifPresent(carried -> headers.putAll(carried.headers()));
+        return headers.size() > Frame.MAX_ENTRIES ? message : message.withHeaders(headers);
+    }
+
+    private static Tracing.Span guard(Supplier<Tracing.Span> start) {
+        try {
+            Tracing.Span span = start.get();
+            return failure -> {
+                try {
+                    span.end(failure);
+                } catch (RuntimeException e) {
+                    LOG.warn("Cannot end a span", e);
+                }
+            };
+        } catch (RuntimeException e) {
+            LOG.warn("Cannot start a span", e);
+            return NO_SPAN;
+        }
+    }
+}
