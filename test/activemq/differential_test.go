@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/testkit"
-	"github.com/sluicemq/sluice/test/jvm"
 	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/test/toolchain"
 )
 
 var (
@@ -43,7 +43,7 @@ var (
 
 func TestRandomProgramsSeeTheSameOnBothBrokers(t *testing.T) {
 	t.Parallel()
-	c := &comparison{t: t, interpreter: startInterpreter(t), reference: startActiveMQ(t, false, jvm.Small...), slots: make(chan struct{}, 24)}
+	c := &comparison{t: t, interpreter: startInterpreter(t), reference: startActiveMQ(t, false, toolchain.SmallJVM...), slots: make(chan struct{}, 24)}
 	node := proc.Start(t, 1).Leader()
 	node.Sluice("queue", "set", ">", "--priorities=false") // as ActiveMQ has it by default
 	c.sluice = listenersOf(node)

@@ -11,7 +11,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/sluicemq/sluice/test/jvm"
+	"github.com/sluicemq/sluice/test/toolchain"
 )
 
 // A stack is a set of libraries, which testdata/NAME/pom.xml names, and the Java programs
@@ -39,15 +39,15 @@ var (
 func newStack(name, api string, shared ...string) stack {
 	return stack{sync.OnceValues(func() (string, error) {
 		dir := filepath.Join("testdata", name)
-		jars, err := jvm.Resolve(filepath.Join(dir, "pom.xml"))
+		jars, err := toolchain.Resolve(filepath.Join(dir, "pom.xml"))
 		if err != nil {
 			return "", err
 		}
-		own, err := jvm.Sources(dir)
+		own, err := toolchain.JavaSources(dir)
 		if err != nil {
 			return "", err
 		}
-		sources, err := jvm.Sources("testdata")
+		sources, err := toolchain.JavaSources("testdata")
 		if err != nil {
 			return "", err
 		}
@@ -59,7 +59,7 @@ func newStack(name, api string, shared ...string) stack {
 		for _, class := range shared {
 			roots = append(roots, class+".java")
 		}
-		classes, err := jvm.Compile(jars, sources, roots)
+		classes, err := toolchain.Compile(jars, sources, roots)
 		return classes + ":" + jars, err
 	})}
 }
@@ -71,5 +71,5 @@ func (s stack) java(t testing.TB, args ...string) *exec.Cmd {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return command(t, "java", slices.Concat([]string{"-cp", classPath, "-Donly=" + *only}, jvm.Small, args)...)
+	return command(t, "java", slices.Concat([]string{"-cp", classPath, "-Donly=" + *only}, toolchain.SmallJVM, args)...)
 }

@@ -22,8 +22,8 @@ import (
 	"github.com/sluicemq/sluice/internal/jmsmodel/javaio"
 	"github.com/sluicemq/sluice/internal/migrate"
 	"github.com/sluicemq/sluice/internal/testkit"
-	"github.com/sluicemq/sluice/test/jvm"
 	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/test/toolchain"
 	"github.com/sluicemq/sluice/transport/openwire"
 )
 
@@ -37,7 +37,7 @@ type move struct {
 // One migration reads a broker at a time, so the parts take turns. Each leaves the broker empty, but for the last.
 func TestMigration(t *testing.T) {
 	t.Parallel()
-	broker := startActiveMQWith(t, "testdata/migrate.xml", jvm.Small...)
+	broker := startActiveMQWith(t, "testdata/migrate.xml", toolchain.SmallJVM...)
 	old, cluster := openwire.Remote{Address: broker.openwire, User: "old", Password: "old password"}, proc.Start(t, 3, "--max-message", "64KiB")
 	for _, part := range []struct {
 		name string

@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/sluicemq/sluice/internal/testkit"
-	"github.com/sluicemq/sluice/test/jvm"
 	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/test/toolchain"
 )
 
 var only = flag.String("only", "", "run just the Java scenarios with this in their name")
@@ -47,7 +47,7 @@ var compiled = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	args := append([]string{"-J" + jvm.Small[0], "-cp", classPath, "-d", classes}, sources...)
+	args := append([]string{"-J" + toolchain.SmallJVM[0], "-cp", classPath, "-d", classes}, sources...)
 	if out, err := exec.Command("javac", args...).CombinedOutput(); err != nil {
 		return "", fmt.Errorf("javac: %w; doc.go lists the packages to install\n%s", err, out)
 	}
@@ -65,7 +65,7 @@ func java(t testing.TB, args ...string) *exec.Cmd {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return command(t, "java", append(append([]string{"-cp", classPath, "-Donly=" + *only}, jvm.Small...), args...)...)
+	return command(t, "java", append(append([]string{"-cp", classPath, "-Donly=" + *only}, toolchain.SmallJVM...), args...)...)
 }
 
 func output(t testing.TB, cmd *exec.Cmd) string {

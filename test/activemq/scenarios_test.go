@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/sluicemq/sluice/internal/testkit"
-	"github.com/sluicemq/sluice/test/jvm"
 	"github.com/sluicemq/sluice/test/proc"
+	"github.com/sluicemq/sluice/test/toolchain"
 )
 
 func runScenarios(t *testing.T, product string, usual, failing listeners, extraSuites ...string) {
@@ -26,7 +26,7 @@ func runScenarios(t *testing.T, product string, usual, failing listeners, extraS
 
 func TestTheScenariosDescribeActiveMQ(t *testing.T) {
 	t.Parallel()
-	runScenarios(t, "activemq", startActiveMQ(t, false, jvm.Small...), startActiveMQ(t, true, jvm.Small...))
+	runScenarios(t, "activemq", startActiveMQ(t, false, toolchain.SmallJVM...), startActiveMQ(t, true, toolchain.SmallJVM...))
 }
 
 // The clients use a follower, so every request makes the longer trip.

@@ -96,7 +96,7 @@ func (s suite) deadLetters(t *testing.T) {
 			{"fail", reason, 2},
 			{"throw", reason, 2},
 			{"hopeless", reason, 1},
-			{"hopeless", reason + strings.Repeat("😀", maxMessage), 1},
+			{"hopeless", reason + strings.Repeat("😀", 5000), 1},
 		} {
 			id := r.publish(queue, "poison", fields{"key": "ann", "header.shop": "7"}).ok().Get("id")
 			for attempt := range poison.attempts {

@@ -27,41 +27,42 @@ type suite struct {
 func TestConformance(t *testing.T) {
 	testkit.Long(t, "real processes")
 	s := suite{startDrivers(t), startCluster(t, 1, "--max-message", "1MiB")}
+	// These keep a driver so busy that it would miss the other scenarios' deadlines.
+	t.Run("many queues", s.manyQueues)
+	t.Run("many keys", s.manyKeys)
+	t.Run("many waiters", s.manyWaiters)
 	for _, scenario := range []struct {
 		name string
-		run  func(suite, *testing.T)
+		run  func(*testing.T)
 	}{
-		{"rolling restart", suite.rollingRestart},
-		{"failover", suite.failover},
-		{"frozen node", suite.frozenNode},
-		{"lost permits", suite.lostPermits},
-		{"outage", suite.outage},
-		{"malformed answers", suite.malformedAnswers},
-		{"unknown frames", suite.unknownFrames},
-		{"discovery", suite.discovery},
-		{"unreachable addresses", suite.unreachableAddresses},
-		{"strangers", suite.strangers},
-		{"no discovery", suite.noDiscovery},
-		{"blocked queue", suite.blockedQueue},
-		{"blocked key", suite.blockedKey},
-		{"recall", suite.recall},
-		{"verdicts", suite.verdicts},
-		{"dead letters", suite.deadLetters},
-		{"not text", suite.notText},
-		{"long handler", suite.longHandler},
-		{"graceful stop", suite.gracefulStop},
-		{"message fields", suite.messageFields},
-		{"oversized message", suite.oversizedMessage},
-		{"refusals", suite.refusals},
-		{"logins", suite.logins},
-		{"trace context", suite.traceContext},
-		{"many queues", suite.manyQueues},
-		{"many keys", suite.manyKeys},
-		{"many waiters", suite.manyWaiters},
+		{"rolling restart", s.rollingRestart},
+		{"failover", s.failover},
+		{"frozen node", s.frozenNode},
+		{"lost permits", s.lostPermits},
+		{"outage", s.outage},
+		{"malformed answers", s.malformedAnswers},
+		{"unknown frames", s.unknownFrames},
+		{"discovery", s.discovery},
+		{"unreachable addresses", s.unreachableAddresses},
+		{"strangers", s.strangers},
+		{"no discovery", s.noDiscovery},
+		{"blocked queue", s.blockedQueue},
+		{"blocked key", s.blockedKey},
+		{"recall", s.recall},
+		{"verdicts", s.verdicts},
+		{"dead letters", s.deadLetters},
+		{"not text", s.notText},
+		{"long handler", s.longHandler},
+		{"graceful stop", s.gracefulStop},
+		{"message fields", s.messageFields},
+		{"oversized message", s.oversizedMessage},
+		{"refusals", s.refusals},
+		{"logins", s.logins},
+		{"trace context", s.traceContext},
 	} {
 		t.Run(scenario.name, func(t *testing.T) {
 			t.Parallel()
-			scenario.run(s, t)
+			scenario.run(t)
 		})
 	}
 }

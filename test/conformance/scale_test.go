@@ -14,7 +14,7 @@ const many = 2000
 
 // One connection publishes to thousands of queues and is cut with all of it unconfirmed. Then it consumes them.
 func (s suite) manyQueues(t *testing.T) {
-	c := startCluster(t, 1)
+	c := s.shared
 	s.play(t, func(s *scene) {
 		way := relayTo(s, c.addr())
 		r := s.connect(only(way.Addr()), patient())
@@ -52,7 +52,7 @@ func (s suite) manyQueues(t *testing.T) {
 
 // Thousands of keys are blocked at once. Another passes them, and each goes on in its order.
 func (s suite) manyKeys(t *testing.T) {
-	c := startCluster(t, 1)
+	c := s.shared
 	s.play(t, func(s *scene) {
 		quota := c.quota(s, "quota", fields{"rate": "1/100h", "per": "key", "max_waiting": 2 * many})
 		queue := c.queue(s, "q", fields{"publish_quota": []string{quota}})
@@ -84,7 +84,7 @@ func (s suite) manyKeys(t *testing.T) {
 
 // Thousands of callers wait on one connection, ask again when it is cut, and are each granted once.
 func (s suite) manyWaiters(t *testing.T) {
-	c := startCluster(t, 1)
+	c := s.shared
 	s.play(t, func(s *scene) {
 		// A bucket refuses at once what would come too late, so they may wait longer than it takes to refill.
 		quota := c.quota(s, "quota", fields{"rate": "1/1h", "per": "key", "max_waiting": 4 * many})
