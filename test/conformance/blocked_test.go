@@ -1,10 +1,14 @@
 package conformance
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/sluicemq/sluice/client"
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // withdraw publishes where there is no room, with a timeout. A busy machine may not get the node's word in time.
@@ -47,13 +51,14 @@ func (s suite) blockedQueue(t *testing.T) {
 func (s suite) blockedKey(t *testing.T) {
 	c := s.shared
 	s.play(t, func(s *scene) {
-		r := s.connect(c.addr())
+		way := relayTo(s, c.addr())
+		r := s.connect(only(way.Addr()))
 		for word, field := range map[string]string{"key": "key", "header": "header.shop"} {
 			quota := c.quota(s, word, fields{"rate": "2/100h", "per": "key", "overrides": fields{"free": fields{"rate": "1000/s"}}})
 			queue := c.queue(s, word, fields{"publish_quota": []string{quota}, "key_header": "shop"})
 			bodies := numbered("m", 12)
 			var spent, free []*call
-			for _, body := range bodies {
+			for _, body := range bodies[:10] {
 				spent = append(spent, r.send(queue, body, fields{field: "spent"}))
 				free = append(free, r.send(queue, body, fields{field: "free"}))
 			}
@@ -62,6 +67,13 @@ func (s suite) blockedKey(t *testing.T) {
 			s.has(r.blocked(queue), fields{"code": "quota_exceeded", "limit": quota})
 			r.withdraw(queue, "quota_exceeded", fields{field: "spent"})
 			r.publish(s.own("other"), "after the withdrawal").ok()
+
+			// What is resent keeps its producer, and so must still not hold up the other key.
+			way.Cut()
+			for _, body := range bodies[10:] {
+				spent = append(spent, r.send(queue, body, fields{field: "spent"}))
+				r.send(queue, body, fields{field: "free"}).ok()
+			}
 			for _, send := range spent[2:] {
 				send.pending()
 			}
@@ -72,6 +84,42 @@ func (s suite) blockedKey(t *testing.T) {
 				stored, _ := c.stored(s, queue, client.Filter{Key: key})
 				s.same("the messages of the key "+key, stored, bodies)
 			}
+		}
+	})
+}
+
+// A node that sheds publishes gets them again after the time that it named, in order and with the same numbers.
+func (s suite) overloadedNode(t *testing.T) {
+	const count, pause = 5, 300 * time.Millisecond
+	s.play(t, func(s *scene) {
+		type record struct {
+			shed, again []string
+			waited      time.Duration
+		}
+		records := make(chan record, 1)
+		m := startMock(s, func(p *peer) {
+			p.welcome()
+			collect := func(answer fields) (publishes []string, answers [][]byte, began time.Time) {
+				for range count {
+					publish, _ := p.await("publish")
+					began = cmp.Or(began, time.Now())
+					publishes = append(publishes, fmt.Sprint(publish.Producer, " ", publish.Seq, " ", string(publish.Body)))
+					answers = append(answers, frame(changed(answer, "id", publish.ID)))
+				}
+				return publishes, answers, began
+			}
+			first, refusals, _ := collect(fields{"op": "reply", "code": "overloaded", "retry_after_ms": pause.Milliseconds()})
+			refused := time.Now()
+			p.say(refusals...)
+			second, confirms, resumed := collect(fields{"op": "reply", "message_id": 1})
+			testkit.Offer(records, record{first, second, resumed.Sub(refused)})
+			p.say(confirms...)
+		})
+		confirmed(s.connect(m.addr()).sendAll("q", numbered("m", count)))
+		got := testkit.Receive(s, records)
+		s.same("the publishes that were sent again", got.again, got.shed)
+		if got.waited < pause*9/10 {
+			s.Errorf("the client waited %v; want %v", got.waited, pause)
 		}
 	})
 }

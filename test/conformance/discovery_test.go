@@ -1,9 +1,12 @@
 package conformance
 
 import (
-	"fmt"
+	"crypto/tls"
+	"encoding/pem"
 	"io"
 	"net"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -28,10 +31,10 @@ func (s suite) discovery(t *testing.T) {
 	}, given.Kill)
 }
 
-// guide is a mock that tells of these nodes, one list after the other. It confirms a publish, by which a scene knows
+// guide is the script of a mock that tells of these nodes, one list after the other. It confirms a publish, by which a scene knows
 // that the client has heard them.
-func guide(s *scene, cluster string, lists ...[]string) *mock {
-	return startMock(s, func(p *peer) {
+func guide(cluster string, lists ...[]string) func(*peer) {
+	return func(p *peer) {
 		p.welcome()
 		for _, addresses := range lists {
 			p.say(frame(fields{"op": "nodes", "cluster": cluster, "addresses": addresses}))
@@ -39,7 +42,7 @@ func guide(s *scene, cluster string, lists ...[]string) *mock {
 		publish, _ := p.await("publish")
 		p.say(frame(fields{"op": "reply", "id": publish.ID, "message_id": 1}))
 		p.await("nothing")
-	})
+	}
 }
 
 func silence(*peer) {}
@@ -55,8 +58,8 @@ func (s suite) unreachableAddresses(t *testing.T) {
 			testkit.Offer(waited, len(tries) > 0 && closed(tries[0].ended))
 			passOn(p, c.addr())
 		})
-		m := guide(s, clusterID(s, c.addr()), []string{former.addr()},
-			[]string{"", "not an address", "127.0.0.1:99999", silent.addr(), rude.addr(), sound.addr()})
+		m := startMock(s, guide(clusterID(s, c.addr()), []string{former.addr()},
+			[]string{"", "not an address", "127.0.0.1:99999", silent.addr(), rude.addr(), sound.addr()}))
 		r, queue := s.connect(m.addr()), s.own("q")
 		r.publish(queue, "to the mock").ok()
 		m.kill()
@@ -104,18 +107,15 @@ func (s suite) strangers(t *testing.T) {
 		for _, stranger := range strangers {
 			addresses = append(addresses, stranger.addr())
 		}
-		m := guide(s, "ours", addresses)
+		m := startMock(s, guide("ours", addresses))
 		r := s.connect(m.addr(), impatient, fields{"user": "ann", "password": password})
 		r.publish(s.own("q"), "").ok()
 		m.kill()
 
 		for name, stranger := range strangers {
-			s.eventually(func() error {
-				if tries := stranger.visitors(); len(tries) == 0 || !closed(tries[0].ended) {
-					return fmt.Errorf("the client has not yet been to %s and left", name)
-				}
-				return nil
-			})
+			if said := stranger.firstVisit(s).said(); !strings.Contains(said, "identify") {
+				s.Errorf("%s was sent %q; want identify", name, said)
+			}
 		}
 		r.publish(s.own("q"), "").refused("unavailable", "outcome_unknown")
 		if refusal := r.publish(s.own("q"), "").refused("unavailable"); !strings.Contains(refusal.Get("message"), m.addr()) {
@@ -127,10 +127,45 @@ func (s suite) strangers(t *testing.T) {
 					s.Fatalf("%s was sent %q", name, said)
 				}
 			}
-			if said := stranger.visitors()[0].said(); !strings.Contains(said, "identify") {
-				s.Errorf("%s was sent %q; want identify", name, said)
+		}
+	})
+}
+
+// With TLS, a learned address must have a certificate for that address, and gets nothing in the clear.
+func (s suite) learnedOverTLS(t *testing.T) {
+	c, dir := s.shared, t.TempDir()
+	var roots []byte
+	configs := map[string]*tls.Config{}
+	const here, elsewhere = "127.0.0.1", "127.0.0.2"
+	for _, ip := range []string{here, elsewhere} {
+		pair, err := tls.LoadX509KeyPair(certify(t, filepath.Join(dir, ip), ip))
+		testkit.Must(t, err)
+		configs[ip] = &tls.Config{Certificates: []tls.Certificate{pair}}
+		roots = append(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: pair.Certificate[0]})...)
+	}
+	ca := filepath.Join(dir, "ca.pem")
+	testkit.Must(t, os.WriteFile(ca, roots, 0o600))
+	s.play(t, func(s *scene) {
+		certified := func(ip string, script func(*peer)) *mock {
+			return startMockOn(s, tls.NewListener(listen(s), configs[ip]), script)
+		}
+		way := relayTo(s, c.addr())
+		way.ToServer.Shut()
+		misnamed, plain := certified(elsewhere, silence), startMock(s, func(p *peer) { p.say(httpAnswer) })
+		sound := certified(here, func(p *peer) { passOn(p, way.Addr()) })
+		m := certified(here, guide(clusterID(s, c.addr()), []string{misnamed.addr(), plain.addr(), sound.addr()}))
+		r, queue := s.connect("sluices://"+m.addr(), fields{"ca": ca}), s.own("q")
+		r.publish(queue, "to the mock").ok()
+		m.kill()
+
+		for name, stranger := range map[string]*mock{"a node with another's certificate": misnamed, "one without TLS": plain} {
+			if said := stranger.firstVisit(s).said(); strings.Contains(said, "identify") || strings.Contains(said, "hello") {
+				s.Errorf("%s was sent %q", name, said)
 			}
 		}
+		way.ToServer.Open()
+		r.publish(queue, "to the node").ok()
+		c.holds(s, queue, "to the node")
 	})
 }
 
@@ -138,7 +173,7 @@ func (s suite) strangers(t *testing.T) {
 func (s suite) noDiscovery(t *testing.T) {
 	s.play(t, func(s *scene) {
 		other := startMock(s, silence)
-		m := guide(s, "ours", []string{other.addr()})
+		m := startMock(s, guide("ours", []string{other.addr()}))
 		r := s.connect(only(m.addr()), impatient)
 		r.publish("q", "").ok()
 		m.kill()

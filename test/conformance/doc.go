@@ -31,7 +31,7 @@
 //	stop     consumer
 //	return   verdict reason delay_ms                Ends a handler: done, fail, throw, hopeless, snooze, snooze_key, release
 //	acquire  client quota key n wait_ms             Only tries without wait_ms, and then gives remaining
-//	hold     client quota key n wait_ms reserve     Later event: lost
+//	hold     client quota key n wait_ms reserve     It takes timeout_ms too. Later event: lost
 //	release  permit failed
 //	settle   permit used
 //

@@ -72,7 +72,8 @@ func (s suite) failover(t *testing.T) {
 // patient keeps a client from giving up on an election that a busy machine has slowed.
 func patient() fields { return fields{"give_up_ms": patience.Milliseconds()} }
 
-// Each node stops in turn, while messages go through a transaction and a handler under a permit.
+// Each node stops in turn, while messages go through a transaction and a handler under a permit. A blocked publish
+// and a waiting caller move along, and keep no node from stopping.
 func (s suite) rollingRestart(t *testing.T) {
 	c := startCluster(t, 3, "--drain-timeout", patience.String())
 	var restarts []func()
@@ -88,6 +89,10 @@ func (s suite) rollingRestart(t *testing.T) {
 		in, out := s.own("in"), s.own("out")
 		quota := c.quota(s, "one", fields{"algorithm": "concurrency", "limit": 1})
 		movers, finishers := r.consume(in, fields{"concurrency": 3}), r.consume(out, fields{"concurrency": 3})
+		full, filling := c.fullQueue(s)
+		slow := c.quota(s, "slow", fields{"rate": "1/1h"})
+		r.start("acquire", fields{"quota": slow}).ok()
+		blocked, waiting := r.sendAll(full, numbered("b", 3)), r.start("acquire", fields{"quota": slow, "wait_ms": 10 * time.Hour.Milliseconds()})
 		rounds := 0
 		const batch = 8
 		round := func() {
@@ -113,6 +118,13 @@ func (s suite) rollingRestart(t *testing.T) {
 			}
 			round()
 		}
+		blocked[0].pending()
+		waiting.pending()
+		c.set(s, "queues", full, fields{"store_limit": "1MiB"})
+		c.set(s, "quotas", slow, fields{"rate": "1000/s"})
+		waiting.ok()
+		confirmed(blocked)
+		c.holds(s, full, append(filling, numbered("b", 3)...)...)
 		movers.stop()
 		finishers.stop()
 		for _, queue := range []string{in, out} {
@@ -142,16 +154,16 @@ func (s suite) frozenNode(t *testing.T) {
 		c.publish(s, jobs, "started")
 		k := r.consume(jobs)
 		started := k.take()
-		tries := way.second.Accepted()
 
 		s.face()
 		froze := time.Now()
 		way.open()
 		bodies := numbered("m", 200)
 		sends, acquire := r.sendAll(queue, bodies), r.start("acquire", fields{"quota": rate, "wait_ms": patience.Milliseconds()})
-		testkit.Until(s, "the client tries another node", func() bool { return way.second.Accepted() > tries })
-		if waited, heartbeats := time.Since(froze), 3*5*time.Second; waited >= heartbeats {
-			s.Errorf("the client looked for another node only after %v, when its heartbeats had run out", waited)
+		testkit.Until(s, "the client tries another node", func() bool { return way.second.Accepted() > 0 })
+		// Heartbeats alone take two to three periods, and a client's own ping about a second.
+		if waited := time.Since(froze); waited >= 2*5*time.Second {
+			s.Errorf("the client looked for another node only after %v", waited)
 		}
 		ids := confirmed(sends)
 		acquire.ok()
@@ -203,6 +215,20 @@ func (s suite) lostPermits(t *testing.T) {
 		ahead.release()
 		waiting.ok()
 	}, doomed.Kill)
+}
+
+// A permit that arrives after its caller has left is given back.
+func (s suite) latePermit(t *testing.T) {
+	c := s.shared
+	s.play(t, func(s *scene) {
+		way := relayTo(s, c.addr())
+		r := s.connect(only(way.Addr()))
+		pool := c.quota(s, "pool", fields{"algorithm": "concurrency", "limit": 1})
+		way.ToClient.Shut()
+		r.start("hold", fields{"quota": pool, "wait_ms": 200, "timeout_ms": 200}).refused("timeout", "outcome_unknown")
+		way.ToClient.Open()
+		r.hold(pool)
+	})
 }
 
 // With no node, calls say whether they may have had effect. The client and its consumer outlast the outage.

@@ -3,6 +3,7 @@ package conformance
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"io"
 	"net"
 	"sync"
@@ -45,8 +46,10 @@ type peer struct {
 }
 
 // startMock runs the script on each connection. After that it only listens, until the client hangs up.
-func startMock(s *scene, script func(*peer)) *mock {
-	m := &mock{listener: listen(s)}
+func startMock(s *scene, script func(*peer)) *mock { return startMockOn(s, listen(s), script) }
+
+func startMockOn(s *scene, listener net.Listener, script func(*peer)) *mock {
+	m := &mock{listener: listener}
 	go func() {
 		for {
 			conn, err := m.listener.Accept()
@@ -87,6 +90,18 @@ func (m *mock) visitors() []*peer {
 	return m.peers
 }
 
+// firstVisit waits until a client has come and left.
+func (m *mock) firstVisit(s *scene) *peer {
+	s.Helper()
+	s.eventually(func() error {
+		if tries := m.visitors(); len(tries) == 0 || !closed(tries[0].ended) {
+			return errors.New("no client has come to the mock and left")
+		}
+		return nil
+	})
+	return m.visitors()[0]
+}
+
 // kill ends its connections, and hangs up on later ones. It keeps the port, which another test might otherwise get.
 func (m *mock) kill() {
 	m.mu.Lock()
@@ -117,6 +132,9 @@ type request struct {
 	Op       string `msgpack:"op"`
 	ID       uint64 `msgpack:"id"`
 	Consumer uint64 `msgpack:"consumer"`
+	Producer string `msgpack:"producer"`
+	Seq      uint64 `msgpack:"seq"`
+	Body     []byte `msgpack:"body"`
 	Discover bool   `msgpack:"discover"`
 	Cluster  string `msgpack:"cluster"`
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/sluicemq/sluice/internal/testkit"
 )
@@ -92,7 +93,7 @@ func (s suite) manyWaiters(t *testing.T) {
 		r, keys := s.connect(only(way.Addr()), patient()), numbered("k", many)
 		acquireEach := func() (calls []*call) {
 			for _, key := range keys {
-				calls = append(calls, r.start("acquire", fields{"quota": quota, "key": key, "wait_ms": 10 * 3600_000}))
+				calls = append(calls, r.start("acquire", fields{"quota": quota, "key": key, "wait_ms": 10 * time.Hour.Milliseconds()}))
 			}
 			return calls
 		}

@@ -56,10 +56,16 @@ func (s suite) play(t *testing.T, story func(*scene), strikes ...func()) {
 			})
 		})
 	}
-	for i, f := range faults {
-		f.ready.Wait()
-		strikes[i]()
-		close(f.struck)
+	struck := 0
+	defer func() {
+		for _, f := range faults[struck:] { // a strike has ended the test
+			close(f.struck)
+		}
+	}()
+	for ; struck < len(faults); struck++ {
+		faults[struck].ready.Wait()
+		strikes[struck]()
+		close(faults[struck].struck)
 	}
 }
 

@@ -219,6 +219,7 @@ final class Driver {
 
     private static QuotaRequest request(Command command) {
         QuotaRequest request = demand(command).maxWait(command.duration("wait_ms").orElse(Duration.ZERO));
+        request = command.duration("timeout_ms").map(request::timeout).orElse(request);
         return command.has("reserve") ? request.reserve() : request;
     }
 }

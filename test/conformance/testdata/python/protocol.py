@@ -99,6 +99,7 @@ class Command:
             "cost": self.number("n", 1),
             "key": self.text("key"),
             "wait": self.seconds("wait_ms") or 0,
+            "timeout": self.seconds("timeout_ms"),
         }
 
     def keep_permit(self, permit):
