@@ -11,6 +11,8 @@ abstract class Call<T> extends Pending<T> implements Request {
     long id;
     /** What the node last said that it waits for, or null. */
     Refusal heldBy;
+    /** When it began to wait for a link, or for room on one. */
+    long queuedAt;
 
     private final Losses losses = new Losses();
     /** Set during the pause before it is asked again. */

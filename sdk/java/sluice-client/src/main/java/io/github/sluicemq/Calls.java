@@ -25,6 +25,7 @@ final class Calls {
         } else if (waiting.size() >= MAX_WAITING) {
             call.failUnsent(explain());
         } else {
+            call.queuedAt = System.nanoTime();
             waiting.add(call);
         }
     }
@@ -45,6 +46,16 @@ final class Calls {
                 "the connection has as many unanswered requests as the node takes; make fewer calls at once");
     }
 
+    /** Bounds the wait for room as that for a link is, since others may keep their places for a day. */
+    void expire() {
+        long earliest = System.nanoTime() - Durations.nanos(session.settings.giveUpAfter());
+        while (!waiting.isEmpty() && first().queuedAt - earliest < 0) {
+            Call<?> call = first();
+            waiting.remove(call);
+            call.failUnsent(explain());
+        }
+    }
+
     void resume() {
         Link link = session.connector.route();
         Refusal down = session.connector.down();
@@ -53,7 +64,7 @@ final class Calls {
             paused.clear();
         }
         while (!waiting.isEmpty() && (down != null || link != null && link.hasRoom())) {
-            Call<?> call = waiting.iterator().next();
+            Call<?> call = first();
             waiting.remove(call);
             if (down != null) {
                 call.failUnsent(down);
@@ -61,5 +72,9 @@ final class Calls {
                 call.sendOn(link);
             }
         }
+    }
+
+    private Call<?> first() {
+        return waiting.iterator().next();
     }
 }

@@ -27,6 +27,7 @@ final class Completer {
     private final List<Pending<?>> running = new ArrayList<>();
     private int workers;
     private long taken;
+    private long lastTakenAt;
     private boolean watching;
 
     Completer(Threads threads) {
@@ -50,7 +51,8 @@ final class Completer {
     void wake() {
         lock.lock();
         try {
-            if (workers == 0) {
+            boolean allBlocked = workers == running.size() && System.nanoTime() - lastTakenAt > PATIENCE;
+            if (workers == 0 || allBlocked && workers < MAX_THREADS) {
                 addWorker();
             }
             if (!watching) {
@@ -80,7 +82,7 @@ final class Completer {
     }
 
     private void addWorker() {
-        threads.workers.execute(this::work);
+        threads.execute(this::work);
         workers++;
     }
 
@@ -115,7 +117,7 @@ final class Completer {
         List<Pending<?>> nested = queue.stream().filter(Pending::isNested).limit(MAX_THREADS).toList();
         queue.removeAll(new HashSet<>(nested));
         for (Pending<?> pending : nested) {
-            threads.workers.execute(() -> asContinuation(pending::deliver));
+            threads.execute(() -> asContinuation(pending::deliver));
         }
     }
 
@@ -146,6 +148,7 @@ final class Completer {
                 workers--;
             } else {
                 taken++;
+                lastTakenAt = System.nanoTime();
                 running.add(pending);
             }
             return pending;

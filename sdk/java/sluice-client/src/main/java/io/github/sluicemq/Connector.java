@@ -63,8 +63,8 @@ final class Connector {
         return dialer == null ? Refusal.CLOSED : dialer.explain();
     }
 
-    void learn(String clusterId, List<String> addresses) {
-        if (session.settings.discover()) {
+    void learn(Link from, String clusterId, List<String> addresses) {
+        if (from == current && session.settings.discover()) {
             cluster = clusterId;
             learned = clusterId.isEmpty() ? List.of() : addresses.stream().limit(MAX_LEARNED)
                     .flatMap(text -> Address.parse(text, 0).stream()).distinct().toList();
@@ -103,7 +103,7 @@ final class Connector {
         down = null;
         links.add(link);
         link.start();
-        session.afterUnlock(() -> LOG.info("Connected to {}", link.address));
+        session.execute(() -> LOG.info("Connected to {}", link.address));
         if (first != null) {
             first.succeed(null);
             first = null;
@@ -122,7 +122,7 @@ final class Connector {
             return;
         }
         if (down != Refusal.CLOSED) {
-            session.afterUnlock(() -> LOG.info("Looking for a node, as {}", link.failure.message()));
+            session.execute(() -> LOG.info("Looking for a node, as {}", link.failure.message()));
             seekSuccessor(link);
             giveUpIn(Durations.nanos(session.settings.giveUpAfter()) - silentNanos);
         }

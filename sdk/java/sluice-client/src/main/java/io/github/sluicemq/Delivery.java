@@ -173,7 +173,7 @@ public final class Delivery {
 
     /** Dead-letters it now. */
     public CompletableFuture<Void> deadLetter(String why) {
-        return settle(Verdict.hopeless(why));
+        return nack(new HopelessException(why));
     }
 
     private CompletableFuture<Void> settle(Verdict chosen) {

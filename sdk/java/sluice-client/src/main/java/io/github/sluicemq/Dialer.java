@@ -56,17 +56,23 @@ final class Dialer {
         return targets.stream().allMatch(t -> t.failure != null && !t.failure.is(ErrorCodes.UNAVAILABLE));
     }
 
-    /** A given node's own refusal, as of a wrong password, says more than that others cannot be reached. */
+    /**
+     * A node's own refusal, as of a wrong password, says more than that others cannot be reached. A learned address
+     * where no node answered may be out of reach by design, and is left out.
+     */
     Refusal explain() {
         List<String> reasons = new ArrayList<>();
         Throwable cause = null;
         for (Target target : targets) {
             Refusal failure = target.failure == null ? Handshake.unreachable("no answer yet") : target.failure;
-            if (target.cluster == null && !failure.is("") && !failure.is(ErrorCodes.UNAVAILABLE)) {
+            boolean answered = !failure.code().isEmpty();
+            if (answered && !failure.is(ErrorCodes.UNAVAILABLE)) {
                 return failure;
             }
-            reasons.add(target.address + (target.cluster == null ? ": " : ", learned: ") + failure.message());
-            cause = cause == null ? failure.cause() : cause;
+            if (answered || target.cluster == null) {
+                reasons.add(target.address + ": " + failure.message());
+                cause = cause == null ? failure.cause() : cause;
+            }
         }
         return Refusal.of(ErrorCodes.UNAVAILABLE, "no node can be reached (" + String.join("; ", reasons)
                 + "); check the addresses, and that most of the nodes are running").because(cause);

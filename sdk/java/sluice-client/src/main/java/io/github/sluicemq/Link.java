@@ -123,7 +123,7 @@ final class Link {
         wakeWriter();
     }
 
-    /** Whether anything has arrived since the last ping. */
+    /** Whether anything has arrived since the last tick. */
     boolean hasSpoken() {
         return connection.reader.heard().get();
     }
@@ -245,7 +245,7 @@ final class Link {
             case "nodes": {
                 String cluster = frame.text("cluster");
                 List<String> addresses = frame.texts("addresses");
-                return () -> session.connector.learn(cluster, addresses);
+                return () -> session.connector.learn(this, cluster, addresses);
             }
             case "close": {
                 Refusal cause = Refusal.read(frame, Grant.NONE);
@@ -298,6 +298,7 @@ final class Link {
         }
         if (failure == null) {
             subscriptions.values().forEach(Subscription::tick);
+            session.calls.expire();
             session.schedule(TICK, this::tick);
         }
     }

@@ -113,11 +113,9 @@ abstract class Outgoing extends Pending<Receipt> implements Request {
             boolean byQuota = refusal.is(ErrorCodes.CANCELED) && !refusal.limit().isEmpty();
             abort(Refusal.withdrawn(withdrawn,
                     byQuota ? refusal.reworded(ErrorCodes.QUOTA_EXCEEDED, refusal.message()) : heldBy));
-        } else if (reply.split()) {
-            return;
-        } else if (refusal.isTransient() && mayRetry()) {
+        } else if (!reply.split() && refusal.isTransient() && mayRetry()) {
             producer.shed(this, refusal);
-        } else {
+        } else if (!reply.split()) {
             conclude(null, refusal);
         }
     }

@@ -93,10 +93,10 @@ final class ServerUrl {
     }
 
     private static boolean flag(String name, String value) {
-        if (!value.matches("true|false")) {
+        if (!value.matches("(?i)t|true|1|f|false|0")) {
             throw invalid("has " + name + "=\"" + value + "\"; use true or false");
         }
-        return Boolean.parseBoolean(value);
+        return value.matches("(?i)t|true|1");
     }
 
     private static IllegalArgumentException invalid(String problem) {

@@ -110,7 +110,7 @@ final class Session {
 
     /** Runs a task that may block, without the lock. */
     void execute(Runnable task) {
-        afterUnlock(() -> threads.workers.execute(task));
+        afterUnlock(() -> threads.execute(task));
     }
 
     /** Runs an action later, under the lock. It may still run just after it has been cancelled. */
@@ -156,10 +156,15 @@ final class Session {
 
     void flush(Duration timeout) {
         unconfirmed.await(timeout);
+        catchUp();
+        throwIfAny(read(unconfirmed::takeFailure));
+    }
+
+    /** Lets a caller who has waited for answers find their futures done. A continuation may be what holds those up. */
+    void catchUp() {
         if (!Completer.inContinuation()) {
             completer.catchUp(CLOSE_TIMEOUT);
         }
-        throwIfAny(read(unconfirmed::takeFailure));
     }
 
     void close() {

@@ -101,6 +101,7 @@ public final class SluiceConsumer implements AutoCloseable {
     public void close() {
         stop();
         awaitFinish(Durations.FOREVER);
+        session.catchUp();
     }
 
     void subscribe() {
@@ -260,24 +261,19 @@ public final class SluiceConsumer implements AutoCloseable {
 
     private Verdict handle(Delivery delivery) {
         Tracing.Span span = session.tracer.process(source.name(), delivery);
-        Throwable thrown = null;
         Verdict verdict = Verdict.DONE;
         try {
             handler.handle(delivery);
         } catch (Throwable e) {
-            thrown = e;
             verdict = Verdict.of(e);
         }
         if (verdict.spendsAttempt() && interrupted) {
             verdict = Verdict.RELEASED; // the consumer ended it, and the message is not to blame
         }
-        Verdict byHand = delivery.verdict;
-        if (verdict.isFailure()) {
-            LOG.warn("The handler failed on {}", delivery, thrown);
-            span.end(thrown);
-        } else {
-            span.end(byHand != null && byHand.isFailure() ? new HopelessException(byHand.reason()) : null);
+        if (verdict.failure() != null) {
+            LOG.warn("The handler failed on {}", delivery, verdict.failure());
         }
+        span.end(verdict == Verdict.DONE && delivery.isSettled() ? delivery.verdict.failure() : verdict.failure());
         TraceContext.setCurrent(null);
         return verdict;
     }

@@ -22,7 +22,7 @@ final class Threads {
 
     final ScheduledThreadPoolExecutor timer;
     /** Runs handlers, continuations and dials, whose owners each bound their number. */
-    final ThreadPoolExecutor workers;
+    private final ThreadPoolExecutor workers;
     /** Runs the user's callbacks, in order. */
     final ThreadPoolExecutor notices;
 
@@ -40,6 +40,15 @@ final class Threads {
                 task -> create("worker", true, task), (task, closed) -> start("worker", task));
         notices = new ThreadPoolExecutor(0, 1, IDLE_SECONDS, SECONDS, new ArrayBlockingQueue<>(MAX_NOTICES),
                 task -> create("callback", true, task), new ThreadPoolExecutor.DiscardPolicy());
+    }
+
+    /** Runs a task on a worker. Where the system allows no more threads, that is as soon as one is free. */
+    void execute(Runnable task) {
+        try {
+            workers.execute(task);
+        } catch (OutOfMemoryError e) {
+            timer.schedule(() -> execute(task), Link.TICK, NANOSECONDS);
+        }
     }
 
     void start(String role, Runnable task) {

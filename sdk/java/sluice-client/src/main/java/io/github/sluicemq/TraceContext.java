@@ -16,7 +16,7 @@ public final class TraceContext {
     /** The name of the header. */
     public static final String TRACESTATE = "tracestate";
 
-    private static final int MAX_STATE_BYTES = 512;
+    private static final int MAX_BYTES = 512;
     /** Only versions after 00 may have more fields. */
     private static final Pattern GRAMMAR = Pattern.compile(
             "(?!ff)(?!00.{53}.)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(-[!-~]*)?");
@@ -32,10 +32,10 @@ public final class TraceContext {
 
     /** Empty if the traceparent is null or not valid. A tracestate that is null or over 512 bytes is left out. */
     public static Optional<TraceContext> of(String traceparent, String tracestate) {
-        if (traceparent == null || !GRAMMAR.matcher(traceparent).matches()) {
+        if (traceparent == null || traceparent.length() > MAX_BYTES || !GRAMMAR.matcher(traceparent).matches()) {
             return Optional.empty();
         }
-        boolean keep = tracestate != null && tracestate.getBytes(UTF_8).length <= MAX_STATE_BYTES;
+        boolean keep = tracestate != null && tracestate.getBytes(UTF_8).length <= MAX_BYTES;
         return Optional.of(new TraceContext(traceparent, keep ? tracestate : ""));
     }
 

@@ -46,10 +46,11 @@ final class Tracer {
             return message;
         }
         Map<String, String> headers = new LinkedHashMap<>(injected);
-        headers.putAll(message.headers());
         headers.remove(TraceContext.TRACEPARENT);
         headers.remove(TraceContext.TRACESTATE);
         context.ifPresent(carried -> headers.putAll(carried.headers()));
+        headers.putAll(message.headers());
+        // A trace is not worth the refusal of a message that has all the headers that it may.
         return headers.size() > Frame.MAX_ENTRIES ? message : message.withHeaders(headers);
     }
 
@@ -59,11 +60,11 @@ final class Tracer {
             return failure -> {
                 try {
                     span.end(failure);
-                } catch (RuntimeException e) {
+                } catch (RuntimeException | Error e) {
                     LOG.warn("Cannot end a span", e);
                 }
             };
-        } catch (RuntimeException e) {
+        } catch (RuntimeException | Error e) {
             LOG.warn("Cannot start a span", e);
             return NO_SPAN;
         }

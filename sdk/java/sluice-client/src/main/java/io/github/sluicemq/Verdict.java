@@ -8,21 +8,18 @@ import java.nio.charset.CodingErrorAction;
 import java.time.Duration;
 import java.util.Objects;
 
-/** What became of a delivery, as the node is told it. */
-record Verdict(String name, Duration delay, String reason) {
-    static final Verdict DONE = new Verdict("", Duration.ZERO, "");
-    static final Verdict RELEASED = new Verdict("released", Duration.ZERO, "");
+/** What became of a delivery, as the node is told it. Only a failed or a hopeless one has a failure. */
+record Verdict(String name, Duration delay, String reason, Throwable failure) {
+    static final Verdict DONE = new Verdict("", Duration.ZERO, "", null);
+    static final Verdict RELEASED = new Verdict("released", Duration.ZERO, "", null);
 
     private static final int MAX_REASON_BYTES = 1024;
     /** A chain of causes may be a circle. */
     private static final int MAX_CAUSES = 32;
 
     static Verdict postponed(Duration delay, boolean wholeKey) {
-        return new Verdict(wholeKey ? "key_postponed" : "postponed", Durations.notNegative(delay, "delay"), "");
-    }
-
-    static Verdict hopeless(String reason) {
-        return new Verdict("hopeless", Duration.ZERO, shorten(reason));
+        Durations.notNegative(delay, "delay");
+        return new Verdict(wholeKey ? "key_postponed" : "postponed", delay, "", null);
     }
 
     static Verdict of(Throwable failure) {
@@ -32,18 +29,15 @@ record Verdict(String name, Duration delay, String reason) {
                 return snooze.verdict();
             }
             if (cause instanceof HopelessException) {
-                return hopeless(Objects.toString(cause.getMessage(), "hopeless"));
+                String reason = Objects.toString(cause.getMessage(), "hopeless");
+                return new Verdict("hopeless", Duration.ZERO, shorten(reason), failure);
             }
         }
-        return new Verdict("failed", Duration.ZERO, shorten(failure.toString()));
+        return new Verdict("failed", Duration.ZERO, shorten(failure.toString()), failure);
     }
 
     boolean spendsAttempt() {
         return name.equals("failed");
-    }
-
-    boolean isFailure() {
-        return spendsAttempt() || name.equals("hopeless");
     }
 
     private static String shorten(String reason) {
