@@ -143,7 +143,7 @@ final class Connector {
                 return;
             }
             down = outage.explain();
-            if (first != null) {
+            if (first != null && !first.isAnswered()) {
                 first.fail(down);
             } else {
                 session.report(down);

@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeoutException;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import javax.net.ssl.SSLContext;
@@ -237,6 +238,16 @@ public final class SluiceClient implements AutoCloseable {
         session.close();
     }
 
+    private void awaitFirstNode(Duration limit) {
+        Pending<Void> connected = new Pending<>(session) {
+            @Override
+            void withdraw(Throwable reason) {
+                fail(Refusal.withdrawn(reason, session.connector.explain()));
+            }
+        };
+        connected.await(limit, () -> session.connector.start(connected));
+    }
+
     /** Says how to connect. What is set here overrides the URL. */
     public static final class Builder {
         private final ServerUrl url;
@@ -332,14 +343,8 @@ public final class SluiceClient implements AutoCloseable {
         /** Waits for a node. It fails at once if none is listening, and waits if they are only not ready yet. */
         public SluiceClient connect() {
             SluiceClient client = new SluiceClient(settings());
-            Pending<Void> connected = new Pending<>(client.session) {
-                @Override
-                void withdraw(Throwable reason) {
-                    fail(Refusal.withdrawn(reason, null));
-                }
-            };
             try {
-                connected.await(Durations.FOREVER, () -> client.session.connector.start(connected));
+                client.awaitFirstNode(Durations.FOREVER);
                 return client;
             } catch (SluiceException e) {
                 client.close();
@@ -354,6 +359,25 @@ public final class SluiceClient implements AutoCloseable {
         public SluiceClient start() {
             SluiceClient client = new SluiceClient(settings());
             client.session.locked(() -> client.session.connector.start(null));
+            return client;
+        }
+
+        /**
+         * Like {@link #start()}, but first waits up to so long for a node, so that early calls find one. It does not
+         * wait if none is listening, and fails only for what waiting cannot mend, such as a wrong password.
+         */
+        public SluiceClient start(Duration wait) {
+            Durations.positive(wait, "wait for a node");
+            SluiceClient client = new SluiceClient(settings());
+            try {
+                client.awaitFirstNode(wait);
+            } catch (SluiceException e) {
+                if (!e.refusal().isTransient() && !(e.getCause() instanceof TimeoutException)) {
+                    client.close();
+                    throw e;
+                }
+                LOG.warn("Starting with no node, and still looking for one: {}", e.getMessage());
+            }
             return client;
         }
 
