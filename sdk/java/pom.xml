@@ -10,6 +10,7 @@
 
   <modules>
     <module>sluice-client</module>
+    <module>sluice-spring-boot-starter</module>
   </modules>
 
   <properties>
@@ -20,6 +21,8 @@
     <msgpack.version>0.9.12</msgpack.version>
     <opentelemetry.version>1.68.0</opentelemetry.version>
     <slf4j.version>2.0.20</slf4j.version>
+    <spring-boot3.version>3.5.16</spring-boot3.version>
+    <spring-boot4.version>4.2.0</spring-boot4.version>
   </properties>
 
   <build>
@@ -71,6 +74,7 @@
       <modules>
         <module>tests/nodes</module>
         <module>tests/client</module>
+        <module>tests/spring</module>
       </modules>
     </profile>
   </profiles>
