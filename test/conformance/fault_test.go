@@ -95,29 +95,38 @@ func (s suite) rollingRestart(t *testing.T) {
 		blocked, waiting := r.sendAll(full, numbered("b", 3)), r.start("acquire", fields{"quota": slow, "wait_ms": 10 * time.Hour.Milliseconds()})
 		rounds := 0
 		const batch = 8
-		round := func() {
+		// midway runs while the permit is held, handlers are at work, and messages wait for them.
+		round := func(midway func()) {
 			rounds++
 			bodies := numbered(strconv.Itoa(rounds)+".", batch)
 			held := r.hold(quota)
 			sends := r.sendAll(in, bodies)
-			for range batch {
+			for i := range batch {
 				h := movers.take()
+				if i == batch/2 {
+					midway()
+				}
 				h.forward(out).ok()
 				h.finish("done")
 			}
 			confirmed(sends)
-			time.Sleep(20 * time.Millisecond) // so that a node mostly finds handlers at work
 			s.same("the messages of a round", slices.Sorted(slices.Values(finishers.takeAll(batch))), bodies)
 			held.quiet()
 			held.release()
 		}
-		round()
-		for range restarts {
-			for restarted := s.invite(); !closed(restarted); {
-				round()
+		linger := func() { time.Sleep(20 * time.Millisecond) }
+		for _, n := range c.Nodes {
+			var restarted <-chan struct{}
+			round(func() {
+				restarted = s.invite()
+				testkit.Until(s, n.Name+" is stopping", func() bool { return closed(restarted) || n.Get("/readyz", new(struct{})) != nil })
+				linger()
+			})
+			for !closed(restarted) {
+				round(linger)
 			}
-			round()
 		}
+		round(linger)
 		blocked[0].pending()
 		waiting.pending()
 		c.set(s, "queues", full, fields{"store_limit": "1MiB"})
