@@ -39,6 +39,7 @@ class Node:
 
     def wait_ready(self, **options):
         with sluicemq.connect(self.ip, wait=False, give_up_after=PATIENCE, **options) as c:
+            eventually(lambda: c.connected)
             c.request("GET", "/readyz")
         return self
 
@@ -93,3 +94,26 @@ def take(c, queue, n, **options):
     with c.start_consumer(queue, messages.append, max_messages=n, **options) as consumer:
         consumer.wait(PATIENCE)
     return messages
+
+
+def stored(c, queue):
+    """Count a queue's messages, in whatever state."""
+    return len(json.loads(c.request("GET", f"/v1/queues/{queue}/messages?limit=1000")))
+
+
+def fill(c, queue):
+    """Leave a queue without room for 1,000 bytes, and return how many messages it has."""
+    set_policy(c, queues={queue: {"store_limit": "128KiB"}})
+    for size in (32 << 10, 4 << 10, 1000):
+        with pytest.raises(sluicemq.FullError):
+            while True:
+                c.publish(queue, bytes(size), when_full="fail")
+    return stored(c, queue)
+
+
+def is_free(c, quota):
+    try:
+        c.try_acquire(quota)
+    except sluicemq.QuotaError:
+        return False
+    return True

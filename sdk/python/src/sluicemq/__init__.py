@@ -11,7 +11,10 @@ from . import aio
 from ._blocking import Client, Consumer, Handler, Permit, Transaction, connect
 from ._confirm import Confirm
 from ._consumer import ConsumeOptions
+from ._decorator import rate_limited
 from ._draft import MessageOptions, PublishOptions, Receipt
+from ._guard import GuardOptions
+from ._local import LocalConcurrency, LocalRate
 from ._message import Hopeless, Message, Snooze, SnoozeKey
 from ._settings import ConnectOptions
 from .errors import (
@@ -51,9 +54,12 @@ __all__ = [
     "Consumer",
     "FullError",
     "Grant",
+    "GuardOptions",
     "Handler",
     "Hopeless",
     "LeaseExpiredError",
+    "LocalConcurrency",
+    "LocalRate",
     "Message",
     "MessageOptions",
     "MetadataFullError",
@@ -80,5 +86,6 @@ __all__ = [
     "aio",
     "connect",
     "current_trace",
+    "rate_limited",
     "use_trace",
 ]

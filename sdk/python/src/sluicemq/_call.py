@@ -42,6 +42,9 @@ class Call(Generic[T]):
         """From any thread: the caller has left."""
         self.core.reactor.post(self._abandon)
 
+    def finish(self) -> None:
+        """There is nothing to do on the caller's thread."""
+
     def _start(self) -> None:
         self._task = self.core.reactor.spawn(self._work(self))
         self._task.add_done_callback(self._ended)

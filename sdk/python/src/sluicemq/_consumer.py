@@ -70,7 +70,7 @@ class Consumption:
         least, most = concurrency if isinstance(concurrency, tuple | list) else (concurrency, concurrency)
         if _check.count("concurrency", least, 1, _MAX_INT) > _check.count("concurrency", most, 1, _MAX_INT):
             raise BadRequestError(f"a concurrency from {least} to {most} is not possible; give the lower first")
-        self.source: Fields = {"op": "consume", "from": queue, "topic": topic, "durable": durable, "paced": True}
+        self.source: Fields = {"from": queue, "topic": topic, "durable": durable, "paced": True}
         if prefetch is None:
             prefetch = core.settings.topic_prefetch if topic else core.settings.queue_prefetch
         if prefetch is not None:

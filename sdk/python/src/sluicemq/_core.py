@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _CLOSE_TIMEOUT = 5.0
 """Bounds each of the two waits of a close: for handlers, then for confirms."""
+_CALLBACKS_TIMEOUT = 1.0
 _MIN_LIFETIME = 0.05
 """Spaces out connections that end as soon as they are made."""
 
@@ -209,6 +210,10 @@ class Core:
         for consumer in list(self.consumers):
             consumer.abandon()
         self.connected._fail(closed)
+        if self.reactor.callbacks.backlog():
+            called: Confirm[None] = Confirm(self.reactor)
+            self.reactor.callbacks.run(called._succeed, None)
+            await self._answered([called], _CALLBACKS_TIMEOUT)
         _open.discard(self)
         self.reactor.stop()
         conclude(self.closed, self.failure)

@@ -26,6 +26,7 @@ _DEFAULT_PATIENCE = Patience()
 class Operation(Protocol):
     def submit(self) -> None: ...
     def interrupt(self) -> None: ...
+    def finish(self) -> None: ...
 
 
 def wait_for(operation: Operation, confirm: Confirm[T]) -> T:
@@ -36,6 +37,7 @@ def wait_for(operation: Operation, confirm: Confirm[T]) -> T:
     except BaseException:
         operation.interrupt()
         raise
+    operation.finish()
     return confirm.result()
 
 
@@ -47,6 +49,7 @@ async def await_for(operation: Operation, confirm: Confirm[T]) -> T:
     except BaseException:
         operation.interrupt()
         raise
+    operation.finish()
     return confirm.result()
 
 
@@ -115,11 +118,11 @@ class BaseClient:
         keep: bool = False,
         reserve: bool = False,
     ) -> Call[_quota.Holding]:
-        frame, seconds = _quota.demand(quotas, cost, key, reserve), _check.timeout(timeout)
+        asked, seconds = _quota.demand(quotas, cost, key, reserve), _check.timeout(timeout)
         patience = _quota.LONGEST_WAIT if wait is None else _check.seconds("wait", wait)
         linger = seconds is not None and seconds <= patience
         patience = patience if seconds is None else min(patience, seconds)
-        return Call(self._core, partial(_quota.acquire, frame=frame, wait=patience, keep=keep, linger=linger), seconds)
+        return Call(self._core, partial(_quota.acquire, asked=asked, wait=patience, keep=keep, linger=linger), seconds)
 
     def _request(self, method: str, path: str, body: Body, timeout: _check.Duration | None) -> Call[bytes]:
         _check.text("method", method)

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import socket
 from collections import deque
 from typing import TYPE_CHECKING, cast
 
 from . import _wire
-from ._confirm import resolve
+from ._confirm import Confirm, resolve
 from ._settings import Address
 from ._wire import Fields, Frame, MalformedError
 from .errors import SluiceError
 
 if TYPE_CHECKING:
     from ._core import Core
-    from ._quota import Holding
+    from ._quota import Holding, Lane
     from ._subscription import Subscription
 
 TICK = 0.1
@@ -66,11 +67,12 @@ class Link(asyncio.Protocol):
         self.waiters: dict[int, Waiter] = {}
         self.subscriptions: dict[int, Subscription] = {}
         self.permits: set[Holding] = set()
+        self.releasing: dict[Lane, Confirm[None]] = {}
+        """The last unanswered release of each counter."""
         self.in_flight = 0
         """The cost of the publishes among the waiters."""
         self.window = self.max_message = self.max_frame = self.max_requests = 0
 
-        self._descriptor = -1
         self._input = bytearray()
         self._unheard = 0
         self._arrival: asyncio.Future[None] | None = None
@@ -87,8 +89,8 @@ class Link(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
         self.connected = True
-        self._descriptor = transport.get_extra_info("socket").fileno()
-        self.core.reactor.sockets.add(self._descriptor)
+        self._socket: socket.socket = transport.get_extra_info("socket")
+        self.core.reactor.sockets.add(self._socket)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._hung_up = exc or ConnectionResetError("the node hung up")
@@ -99,9 +101,8 @@ class Link(asyncio.Protocol):
             self._wake_handshake()
 
     def close(self) -> None:
-        if self._descriptor >= 0:
-            self.core.reactor.sockets.discard(self._descriptor)
-            self._descriptor = -1
+        if self.connected and self._socket in self.core.reactor.sockets:
+            self.core.reactor.sockets.remove(self._socket)
             self._transport.abort()
 
     def data_received(self, data: bytes) -> None:
@@ -181,7 +182,10 @@ class Link(asyncio.Protocol):
         return False
 
     def request(self, frame: Fields, waiter: Waiter) -> int:
-        """Send new work, for which the caller has found room, and return its id."""
+        """Send new work, for which the caller has found room, and return its id.
+
+        A frame that can be too large has a place for the id at its start, which is where a node then looks for it.
+        """
         frame["id"] = self._last_id = self._last_id + 1
         self.waiters[self._last_id] = waiter
         self.send(frame)

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 WITHDRAW_TIMEOUT = 0.5
 """Bounds the wait to learn what became of a request whose time is up."""
+_MAX_SPANS = 1 << 16
+"""The spans of pipelined publishes that may wait behind a slow exporter. Further ones are dropped."""
 
 
 class Outgoing(Waiter):
@@ -57,11 +59,34 @@ class Outgoing(Waiter):
 
     def submit(self) -> None:
         """From any thread."""
+        if self.detached and self.drafts[0].end_span:
+            self.confirm._watch(self._end_spans_later)
         self.core.reactor.ask(self._start, self.conclude)
 
     def interrupt(self) -> None:
         """From any thread: the caller has left."""
-        self.core.reactor.post(self._withdraw, CanceledError("the call was interrupted"))
+        ended = CanceledError("the call was interrupted")
+        self.core.reactor.post(self._withdraw, ended)
+        if not self.detached:
+            for draft in self.drafts:
+                draft.end(None, ended)
+
+    def finish(self) -> None:
+        """From the caller's thread, once its wait is over."""
+        if not self.detached:
+            self._end_spans()
+
+    def _end_spans(self) -> None:
+        """Ending a span may export it, which the reactor must not wait for."""
+        error = self.confirm.exception()
+        first = 0 if error else self.confirm.result().id
+        for place, draft in enumerate(self.drafts):
+            draft.end(first + place if first else None, error)
+
+    def _end_spans_later(self) -> None:
+        callbacks = self.core.reactor.callbacks
+        if callbacks.backlog() < _MAX_SPANS:
+            callbacks.run(self._end_spans)
 
     def _start(self) -> None:
         core = self.core
@@ -87,7 +112,6 @@ class Outgoing(Waiter):
         return f"the message for {self.to!r}"
 
     def send(self, link: Link, seen: int, now: float) -> None:
-        # The id comes early in the frame, where a node finds it even in one that is too large.
         frame = self._frame()
         frame["producer"], frame["seq"], frame["seen"] = self.producer.name, self.seq, seen
         if self._patience.when_full:
@@ -179,7 +203,6 @@ class Outgoing(Waiter):
         if self.confirm._done or not self._queued:
             return
         self._withdrawn, self._held_by = ended, self.producer.cause_for(self)
-        self.detached = False  # Its caller knows, so no flush need tell.
         if self.request:
             self.producer.cancel(self)
         else:
@@ -203,23 +226,18 @@ class Outgoing(Waiter):
         if self._timer:
             self._timer.cancel()
         if isinstance(result, Receipt):
-            self._succeeded(result)
-            self.confirm._succeed(result)
+            self._succeed(result)
             return
         if self.departure and self.first_sent is None:
             self.departure._fail(result)
-        elif self.detached:
+        elif self.detached and not isinstance(self._withdrawn, CanceledError):  # An interrupted caller knows.
             self.core.failure = self.core.failure or result
             if self.unwatched:
                 self.core.report(result)
-        for draft in self.drafts:
-            draft.end(None, result)
         self.confirm._fail(result)
 
-    def _succeeded(self, receipt: Receipt) -> None:
-        for place, draft in enumerate(self.drafts):
-            if draft.end_span:
-                draft.end(receipt.id and receipt.id + place, None)
+    def _succeed(self, receipt: Receipt) -> None:
+        self.confirm._succeed(receipt)
 
 
 class Commit(Outgoing):
@@ -256,7 +274,7 @@ class Commit(Outgoing):
     def _describe(self) -> str:
         return "the transaction"
 
-    def _succeeded(self, receipt: Receipt) -> None:
-        super()._succeeded(receipt)
+    def _succeed(self, receipt: Receipt) -> None:
         for message in self._acks:
             message._subscription.committed(message)
+        super()._succeed(receipt)

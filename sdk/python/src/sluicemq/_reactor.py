@@ -116,6 +116,10 @@ class Callbacks:
             except RuntimeError:  # No thread can be started, as at exit. The next callback tries again.
                 self._serving.release()
 
+    def backlog(self) -> int:
+        """Count the calls that wait, and one for a thread that may be in the middle of another."""
+        return self._calls.qsize() + self._serving.locked()
+
     def _serve(self) -> None:
         while True:
             try:
@@ -164,7 +168,7 @@ class Reactor:
     def __init__(self) -> None:
         self.loop = _Loop()
         self.callbacks = Callbacks()
-        self.sockets: set[int] = set()
+        self.sockets: set[socket.socket] = set()
         self.forked = False
         self._stopped = False
         self._mailbox = Mailbox(self.loop)
@@ -221,6 +225,7 @@ class Reactor:
         self.forked = self._stopped = True
         self.callbacks = Callbacks()
         null = os.open(os.devnull, os.O_RDWR)
-        for descriptor in self.sockets:  # Its number stays taken, as an object here still believes that it owns it.
-            os.dup2(null, descriptor, inheritable=False)
+        for connection in self.sockets:
+            if connection.fileno() >= 0:  # Its number stays taken, as the object still believes that it owns it.
+                os.dup2(null, connection.fileno(), inheritable=False)
         os.close(null)

@@ -126,9 +126,9 @@ class Settings:
 
     def _read_option(self, name: str, value: str) -> None:
         if name == "discover":
-            if value not in ("true", "false"):
+            if value.lower() not in ("true", "t", "1", "false", "f", "0"):
                 raise BadRequestError(f"the server URL has discover={value!r}; use true or false")
-            self.discover = value == "true"
+            self.discover = value.lower() in ("true", "t", "1")
         elif name in ("prefetch", "queue_prefetch", "topic_prefetch"):
             if not re.fullmatch("[0-9]{1,10}", value) or int(value) >= 1 << 31:
                 raise BadRequestError(f"the server URL has {name}={value!r}; use a whole number, 0 or more")

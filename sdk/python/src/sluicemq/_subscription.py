@@ -33,7 +33,8 @@ class Subscription(Waiter):
 
     def open(self) -> None:
         self.link.subscriptions[self.id] = self
-        self.link.enqueue({**self.consumer.source, "consumer": self.id, "idle": self.consumer.room()}, self)
+        frame = {"op": "consume", "id": 0, "consumer": self.id, "idle": self.consumer.room(), **self.consumer.source}
+        self.link.enqueue(frame, self)
 
     def replied(self, reply: _wire.Frame) -> None:
         if reply.get("code"):

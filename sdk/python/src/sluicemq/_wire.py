@@ -38,7 +38,7 @@ Frame = TypedDict(
 )  # fmt: skip
 """A frame that was received. A node leaves out the fields that are at their default."""
 
-_TYPES: dict[str, type] = {name: get_origin(hint) or hint for name, hint in Frame.__annotations__.items()}
+_TYPES: dict[str, type] = {name: cast(type, get_origin(hint) or hint) for name, hint in Frame.__annotations__.items()}
 _REFUSAL = "code message limit retry_after_ms"
 _SCHEMAS: dict[object, dict[str, type]] = {
     op: {name: _TYPES[name] for name in ["op", *names.split()]}

@@ -246,9 +246,10 @@ class Consumer:
         try:
             self.stop()
             await self._ended()
-        except BaseException:
+        except asyncio.CancelledError:
             self._consumption.request_abandon()
-            self._supervisor.cancel()
+            resolve(self._end, None)
+            await asyncio.wait([self._supervisor])
             raise
         if error is None and not self._waited:
             await self.wait()
@@ -296,7 +297,7 @@ class Consumer:
 
     def _worker_ended(self, worker: asyncio.Task[None]) -> None:
         if message := self._workers.pop(worker, None):
-            self.stop()
+            self._consumption.request_stop(None if worker.cancelled() else worker.exception())
             self._consumption.next_after(message, RELEASED)
 
     async def _work(self, first: Message) -> None:

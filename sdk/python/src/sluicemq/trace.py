@@ -8,11 +8,13 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple
 
+from ._wire import MAX_HEADERS
+
 if TYPE_CHECKING:
     from ._message import Message
 
 _TRACEPARENT = re.compile(
-    r"(?!ff|00.{54})[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?:-[!-~]{0,456})?"
+    r"(?!ff)(?:(00)|(?!00)[0-9a-f]{2})-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?(1)|(?:-[!-~]{0,456})?)"
 )
 _MAX_TRACESTATE = 512
 
@@ -60,12 +62,11 @@ class _Scope:
 
 
 def inject(context: TraceContext | None, headers: dict[str, str]) -> None:
-    """Add a context to headers, unless they have their own."""
-    if context and "traceparent" not in headers:
+    """Add a context to headers, unless they have their own, or the message would be refused for having too many."""
+    if context and "traceparent" not in headers and len(headers) + 2 <= MAX_HEADERS:
         headers["traceparent"] = context.traceparent
-        headers.pop("tracestate", None)
         if context.tracestate:
-            headers["tracestate"] = context.tracestate
+            headers.setdefault("tracestate", context.tracestate)
 
 
 def extract(headers: Mapping[str, str]) -> AbstractContextManager[None]:
