@@ -6,6 +6,8 @@
 //
 //	go test -tags sdk ./test/conformance -run Conformance/recall/java
 //
+// That tag also installs the clients, with the very commands in docs/java.md and docs/python.md.
+//
 // We turned down a suite in each language: three copies of a scenario drift apart, and each needs its own cluster.
 //
 // # The drivers' protocol

@@ -26,6 +26,7 @@ type suite struct {
 
 func TestConformance(t *testing.T) {
 	testkit.Long(t, "real processes")
+	t.Parallel()
 	s := suite{startDrivers(t), startCluster(t, 1, "--max-message", "1MiB")}
 	// These keep a driver so busy that it would miss the other scenarios' deadlines.
 	t.Run("many queues", s.manyQueues)

@@ -12,7 +12,8 @@ import (
 // SmallJVM makes a JVM start quickly and leave the processors to the nodes.
 var SmallJVM = []string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx512m"}
 
-const buildClassPath = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
+// BuildClassPath is the goal that lists the jars of a project.
+const BuildClassPath = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath"
 
 // Maven returns a quiet run of it.
 func Maven(args ...string) *exec.Cmd {
@@ -33,7 +34,7 @@ func Resolve(pom string, parents ...string) (string, error) {
 	}
 	for range 2 {
 		dir, err := Cached(text, func(dir string) error {
-			return Run(Maven("-f", pom, buildClassPath, "-Dmdep.outputFile="+filepath.Join(dir, "jars")))
+			return Run(Maven("-f", pom, BuildClassPath, "-Dmdep.outputFile="+filepath.Join(dir, "jars")))
 		})
 		if err != nil {
 			return "", err
