@@ -51,6 +51,8 @@ type Client struct {
 	sides     sides
 	sweepAt   int
 	consumers map[*consumer]struct{}
+	// acquires numbers the requests to quotas with no gaps, as a node remembers a fixed span of them.
+	acquires uint64
 	// failure is what the next Flush returns.
 	failure error
 }

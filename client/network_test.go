@@ -75,6 +75,32 @@ func TestPublishesWhoseConfirmsWereLostAreStoredOnce(t *testing.T) {
 	})
 }
 
+func TestAcquiresWhoseGrantsWereLostAreChargedOnce(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		direct := setUp(t, "plain")
+		r, f := behindRelay(direct)
+		r.ToClient.Shut()
+		var callers sync.WaitGroup
+		for range 20 {
+			callers.Go(func() {
+				if _, err := f.Client.TryAcquire(f.Ctx, "user", 1); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		time.Sleep(200 * time.Millisecond)
+		if _, err := direct.Client.TryAcquire(f.Ctx, "user", 1); !errors.Is(err, client.ErrQuotaExceeded) {
+			t.Errorf("with 20 of 20 granted and not yet told: %v", err)
+		}
+		r.Cut()
+		r.ToClient.Open()
+		callers.Wait()
+		if _, err := f.Client.TryAcquire(f.Ctx, "user", 1); !errors.Is(err, client.ErrQuotaExceeded) {
+			t.Errorf("a 21st of 20: %v", err)
+		}
+	})
+}
+
 func TestATransactionCutOffFromItsAnswerIsAllOrNothing(t *testing.T) {
 	t.Parallel()
 	for name, arrives := range map[string]bool{"it arrived": true, "it did not": false} {

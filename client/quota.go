@@ -25,8 +25,7 @@ type Grant struct {
 }
 
 // Acquire waits, after those who asked earlier, for n units of a rate quota, or of several with commas between
-// their names, all charged or none. After a failover it asks again, so a quota may be
-// charged twice but never admits too much.
+// their names, all charged or none. After a failover it asks again, and is charged once.
 //
 // It keeps no permit: for a concurrency quota or a breaker, use [Client.Hold].
 func (c *Client) Acquire(ctx context.Context, quotas string, n int64, options ...AcquireOption) error {
@@ -110,6 +109,10 @@ func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) 
 	}
 	for {
 		r, err := c.place(ctx, waits, func(id uint64) wire.Frame {
+			if f.Seq == 0 {
+				c.acquires++
+				f.Caller, f.Seq = c.name, c.acquires
+			}
 			f.ID, f.Wait = id, time.Until(until)
 			return f
 		})
@@ -120,12 +123,14 @@ func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) 
 			return nil, gaveUp(ctx.Err(), r.heldBy)
 		}
 		if r.loss != nil {
+			f.Resent = true
 			continue
 		}
 		if r.reply.Code == "" {
 			return r.permit(), nil
 		}
 		refused := refusalOf(r.reply.Refusal)
+		f.Resent = f.Resent || refused.has(refusal.Unavailable)
 		switch {
 		case !refused.passing():
 			return r.permit(), refused.because(ctx.Err())

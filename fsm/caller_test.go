@@ -2,6 +2,7 @@ package fsm_test
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ func (w *world) acquire(uint64) fsm.Command {
 	a := &fsm.Acquire{Key: w.quotaKey(), User: w.user(), N: w.cost(1, 1, 2), Patience: w.delay(0, time.Minute), Detached: w.oneIn(2), Reserve: w.oneIn(3)}
 	for _, i := range w.Perm(len(quotaNames))[:pick(w, 1, 1, 2, 3)] {
 		a.Quotas = append(a.Quotas, quotaNames[i])
+	}
+	if w.oneIn(2) {
+		a.Call = account.Call{Client: pick[uint64](w, 1, 2), Seq: value(w, among[uint64](1, 2, 3, 5000), math.MaxUint64), Resent: w.oneIn(2)}
 	}
 	if w.oneIn(2) {
 		return a

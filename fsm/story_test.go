@@ -165,6 +165,7 @@ func (s *story) step(verb string, l line) {
 	case "acquire":
 		s.run(node, l.options["as"], &fsm.Acquire{
 			Quotas: l.words, Key: l.options["key"], N: int64(l.number("n", 1)), Patience: l.duration("wait"), Detached: l.yes("detached"), Reserve: l.yes("reserve"),
+			Call: account.Call{Client: uint64(l.number("client", 0)), Seq: uint64(l.number("seq", 0)), Resent: l.yes("resent")},
 		})
 	case "settle":
 		s.run(node, l.words[0], &fsm.Release{Permit: s.permits[l.words[0]], Costs: among(account.Cost{N: int64(l.number("used", 0))})})

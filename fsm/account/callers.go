@@ -25,6 +25,7 @@ type Callers struct {
 	meters    *Meters
 	waitlists *store.Table[CounterID, waitlist, *waitlist]
 	permits   *store.Table[uint64, permit, *permit]
+	receipts  receipts
 
 	// The rest is derived.
 	due agenda.Agenda[CounterID]
@@ -45,10 +46,11 @@ func openCallers(s *store.Store, host Host, meters *Meters) *Callers {
 			Ordered(CounterID.Compare).Metered(meter, weighWaitlist),
 		permits: store.Resident(s, store.Permits, binary.BigEndian.AppendUint64, func(p *permit) uint64 { return p.id }).
 			Ordered(cmp.Compare[uint64]).Summed().Metered(meter, weighPermit),
-		due:     agenda.New(CounterID.Compare),
-		places:  map[Caller][]CounterID{},
-		waiting: map[string]int{},
-		ending:  map[uint64]bool{},
+		receipts: openReceipts(s, host, meters),
+		due:      agenda.New(CounterID.Compare),
+		places:   map[Caller][]CounterID{},
+		waiting:  map[string]int{},
+		ending:   map[uint64]bool{},
 	}
 	for l := range cs.waitlists.All() {
 		cs.due.Set(l.id, l.due)
@@ -63,7 +65,13 @@ func openCallers(s *store.Store, host Host, meters *Meters) *Callers {
 func (cs *Callers) Acquire(from Caller, r *Request) {
 	w := waiter{from: from, until: cs.host.Now().Add(r.Patience), order: arriving, Request: *r}
 	cs.quotas.plans.heed(r)
-	w.Hint = PlanHint{}
+	if w.Hint = (PlanHint{}); cs.receipts.paid(r.Call) && !r.Reserve {
+		var grant *Grant
+		if w.Request, grant = cs.unpaid(w.Request); len(w.Quotas) == 0 && len(r.Quotas) > 0 {
+			cs.host.Answer(from, grant, nil)
+			return
+		}
+	}
 	if shortage, answered := cs.attempt(&w); !answered {
 		cs.arrive(w, shortage)
 	}
@@ -166,6 +174,12 @@ func (cs *Callers) report(grant *Grant, id CounterID, v limits.Verdict) {
 	grant.Limit, grant.Remaining, grant.Reset = v.Limit, v.Remaining, v.Reset
 }
 
+func (cs *Callers) reportIfTighter(grant *Grant, id CounterID, v limits.Verdict) {
+	if v.Limit > 0 && cs.counts(id.Name) && (grant.Limit == 0 || v.Remaining < grant.Remaining) {
+		cs.report(grant, id, v)
+	}
+}
+
 // attempt answers w, unless there is a shortage.
 func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 	var refused *refusal.Error
@@ -193,10 +207,9 @@ func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 			reserved = append(reserved, reserve(claim, taken, v.Surcharge))
 		}
 		grant.Delay = max(grant.Delay, v.Delay)
-		if v.Limit > 0 && cs.counts(claim.Name) && (grant.Limit == 0 || v.Remaining < grant.Remaining) {
-			cs.report(grant, claim.CounterID, v)
-		}
+		cs.reportIfTighter(grant, claim.CounterID, v)
 	}
+	cs.receipts.issue(w.Call)
 	if len(held)+len(reserved) > 0 {
 		cs.issue(w, &permit{held: held, reserved: reserved}, grant)
 	}

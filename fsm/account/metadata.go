@@ -18,7 +18,7 @@ const (
 	DedupMetadata
 	// QuotaMetadata is counters, permits, waiting callers and keys' plans.
 	QuotaMetadata
-	// ProducerMetadata is the outcomes that answer a resend.
+	// ProducerMetadata is the outcomes and receipts that answer a resend.
 	ProducerMetadata
 
 	MetadataKinds

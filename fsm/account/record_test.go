@@ -8,7 +8,7 @@ import (
 )
 
 func FuzzARecordThatWasReadCanBeWrittenAndReadAgain(f *testing.F) {
-	records := []func() codec.Record{codectest.Blank[tally], codectest.Blank[waitlist], codectest.Blank[permit], codectest.Blank[counter]}
+	records := []func() codec.Record{codectest.Blank[tally], codectest.Blank[waitlist], codectest.Blank[permit], codectest.Blank[counter], codectest.Blank[granted]}
 	for i, record := range records {
 		f.Add(byte(i), codectest.Encode(record()))
 	}

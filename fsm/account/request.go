@@ -25,6 +25,7 @@ type Request struct {
 	// Reserve makes the costs estimates, which the release of the permit corrects.
 	Reserve bool
 	Hint    PlanHint
+	Call    Call
 }
 
 // Part is what a Request asks of one quota. An N of 0 is granted if anything is left.
@@ -74,4 +75,5 @@ func (r *Request) Code(c *codec.Coder) {
 	codec.AddedRecords(c, codec.Stepwise, &r.Parts)
 	codec.Added(c, codec.Stepwise, &r.Reserve, codec.Bool)
 	codec.AddedRecord(c, codec.Stepwise, &r.Hint)
+	codec.AddedRecord(c, codec.Stepwise, &r.Call)
 }

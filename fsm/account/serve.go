@@ -27,13 +27,14 @@ func (cs *Callers) serve(id CounterID) (done bool) {
 	return true
 }
 
-// NextDue is when time alone will next make room for a waiter, if it will.
-func (cs *Callers) NextDue() sat.Time { return cs.due.Next() }
+// NextDue is when time alone will next make room for a waiter or end a receipt, if it will.
+func (cs *Callers) NextDue() sat.Time { return sat.Earliest(cs.due.Next(), cs.receipts.due.Next()) }
 
 // ServeDue serves the waitlists for which that time has come, for as long as there are steps.
 func (cs *Callers) ServeDue() {
 	for id, due := cs.due.First(cs.host.Now()); due && cs.serve(id); id, due = cs.due.First(cs.host.Now()) {
 	}
+	cs.receipts.expire()
 }
 
 // ServeAfter serves the next waitlist after the given one, as after a change of rules.

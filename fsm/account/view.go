@@ -71,7 +71,7 @@ type Forecast struct {
 }
 
 // Forecast counts what the node has proposed and not yet seen applied as ahead. A quota that is
-// unknown here may have just been made, so that is left to the log.
+// unknown here may have just been made, and a resend may have just been granted, so those are left to the log.
 func (v View) Forecast(r *Request, ahead map[MeterID]int64, now int64) Forecast {
 	cs := v.a.Callers
 	claims, unknown := cs.demand(r, nil)
@@ -79,7 +79,7 @@ func (v View) Forecast(r *Request, ahead map[MeterID]int64, now int64) Forecast 
 		return Forecast{Claims: claims}
 	}
 	s, short := cs.shortage(claims, ahead, sat.At(now), r.Patience, arriving)
-	if !short || r.Patience > 0 && cs.mayWait(s) {
+	if !short || r.Call.Resent || r.Patience > 0 && cs.mayWait(s) {
 		return Forecast{Claims: claims, Hint: v.a.Plans.hint(r)}
 	}
 	s = cs.longest(s, claims, sat.At(now), r.Patience)

@@ -41,6 +41,7 @@ const (
 	PreparedBranches
 	StagedMessages
 	Checkpoint
+	Receipts
 
 	// bodyPrefix sorts after every other; see splitFiles.
 	bodyPrefix Prefix = 0xF0

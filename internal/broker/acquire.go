@@ -5,9 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/sluicemq/sluice/fsm"
 	"github.com/sluicemq/sluice/fsm/access"
 	"github.com/sluicemq/sluice/fsm/account"
+	"github.com/sluicemq/sluice/internal/codec"
 	"github.com/sluicemq/sluice/internal/destination"
 	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -20,6 +23,7 @@ const (
 	MaxQuotas = 64
 	// maxPermits bounds the permits that one session holds.
 	maxPermits = 65536
+	maxCaller  = 128
 )
 
 // acquisition is an Acquire that has gone to the log.
@@ -42,6 +46,9 @@ func (s *Session) Acquire(request Request, ask *Acquire) {
 	var forecast account.Forecast
 	s.lookAndDo(request, func(state fsm.View) {
 		if invalid == nil {
+			if state.Level() >= codec.Stepwise {
+				command.Call = ask.call(s.identity.User)
+			}
 			forecast = state.Accounts().Forecast((*account.Request)(command), b.admission.ahead, b.replica.Now())
 		}
 	}, func() *refusal.Error {
@@ -80,12 +87,22 @@ func (ask *Acquire) command(user string) *fsm.Acquire {
 	return command
 }
 
+// call hashes the client's name, as the log has it with every request. Users cannot use each other's receipts.
+func (ask *Acquire) call(user string) account.Call {
+	if ask.Caller == "" {
+		return account.Call{}
+	}
+	return account.Call{Client: xxhash.Sum64String(user+"\x00"+ask.Caller) | 1, Seq: ask.Seq, Resent: ask.Resent}
+}
+
 func (ask *Acquire) check() *refusal.Error {
 	switch {
 	case len(ask.Quotas) == 0 || len(ask.Quotas) > MaxQuotas:
 		return refusal.New(refusal.BadRequest, "name from 1 to %d quotas", MaxQuotas)
 	case len(ask.Parts) > 0 && len(ask.Parts) != len(ask.Quotas):
 		return refusal.New(refusal.BadRequest, "%d quotas have %d keys or costs; give one for each", len(ask.Quotas), len(ask.Parts))
+	case len(ask.Caller) > maxCaller || (ask.Caller == "") != (ask.Seq == 0) || ask.Resent && ask.Caller == "":
+		return refusal.New(refusal.BadRequest, "an acquire that may be resent needs a caller of 1 to %d bytes and a seq from 1; give both, or neither", maxCaller)
 	case len(ask.Parts) == 0 && ask.N == 0:
 		return refusal.New(refusal.BadRequest, "0 cannot be acquired; ask for 1 to %d", int64(limits.MaxCount))
 	}

@@ -193,6 +193,11 @@ type Acquire struct {
 	Detached bool
 	// Reserve makes the costs estimates, which a Release can correct.
 	Reserve bool
+	// Caller, if set, names the client, and Seq is its number for this request. A request that is Resent with
+	// the same two is not charged again.
+	Caller string
+	Seq    uint64
+	Resent bool
 }
 
 // Part is what an Acquire asks of one quota, and Cost what a reservation really used of one.

@@ -104,7 +104,7 @@ func acquire(s *broker.Session, f *wire.Acquire) error {
 	if len(f.Charges) > 0 && (len(f.Quotas) > 0 || f.Key != "" || f.N != 1) {
 		return errors.New("charges stands in for quotas, key and n; give one or the other")
 	}
-	ask := &broker.Acquire{Quotas: f.Quotas, Key: f.Key, N: f.N, Wait: f.Wait, Reserve: f.Reserve}
+	ask := &broker.Acquire{Quotas: f.Quotas, Key: f.Key, N: f.N, Wait: f.Wait, Reserve: f.Reserve, Caller: f.Caller, Seq: f.Seq, Resent: f.Resent}
 	for _, charge := range f.Charges {
 		ask.Quotas, ask.Parts = append(ask.Quotas, charge.Quota), append(ask.Parts, broker.Part{Key: charge.Key, N: charge.N})
 	}

@@ -37,7 +37,7 @@ func samples() []Frame {
 		&Consume{ID: 1, Consumer: 2, From: "a.>", Topic: true, Durable: "d", Prefetch: 0, Paced: true, Idle: 3},
 		&Settle{ID: 1, Consumer: 2, Verdict: Postponed, Tags: []uint64{1, 1 << 40}, UpTo: 3, Delay: time.Second, Reason: "r", Taken: 4},
 		&Unsubscribe{ID: 1, From: "a", Durable: "d"},
-		&Acquire{ID: 1, Quotas: []string{"a", "b"}, Key: "k", N: 1 << 40, Wait: time.Second},
+		&Acquire{ID: 1, Quotas: []string{"a", "b"}, Key: "k", N: 1 << 40, Wait: time.Second, Caller: "c", Seq: 2, Resent: true},
 		&Release{ID: 1, Permit: 2, Failed: true, Abandoned: true},
 		&Request{ID: 1, Method: "PUT", Path: "/", Body: []byte("{}")},
 		&Welcome{Version: 1, Heartbeat: time.Second, Window: 1, MaxMessage: 2, MaxFrame: 3, MaxRequests: 4},

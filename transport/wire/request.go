@@ -91,6 +91,10 @@ type Acquire struct {
 	Wait    time.Duration
 	// Reserve makes the costs estimates, which a Release can correct.
 	Reserve bool
+	// Caller names the client and Seq the request, so that one which is Resent is charged once.
+	Caller string
+	Seq    uint64
+	Resent bool
 }
 
 // Charge is what an Acquire asks of one quota.
@@ -116,6 +120,9 @@ func (f *Acquire) fields(c *coder) {
 	list(c, "charges", &f.Charges, recordItem)
 	duration(c, "wait_ms", &f.Wait)
 	flag(c, "reserve", &f.Reserve)
+	text(c, "caller", &f.Caller)
+	number(c, "seq", &f.Seq)
+	flag(c, "resent", &f.Resent)
 }
 
 // Release gives back a permit.
