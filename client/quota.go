@@ -109,7 +109,7 @@ func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) 
 	}
 	for {
 		r, err := c.place(ctx, waits, func(id uint64) wire.Frame {
-			if f.Seq == 0 {
+			if f.Resent = f.Seq != 0; !f.Resent {
 				c.acquires++
 				f.Caller, f.Seq = c.name, c.acquires
 			}
@@ -123,14 +123,12 @@ func (c *Client) acquire(ctx context.Context, f *wire.Acquire) (*Permit, error) 
 			return nil, gaveUp(ctx.Err(), r.heldBy)
 		}
 		if r.loss != nil {
-			f.Resent = true
 			continue
 		}
 		if r.reply.Code == "" {
 			return r.permit(), nil
 		}
 		refused := refusalOf(r.reply.Refusal)
-		f.Resent = f.Resent || refused.has(refusal.Unavailable)
 		switch {
 		case !refused.passing():
 			return r.permit(), refused.because(ctx.Err())

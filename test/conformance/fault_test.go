@@ -226,6 +226,26 @@ func (s suite) lostPermits(t *testing.T) {
 	}, doomed.Kill)
 }
 
+// Grants that were charged and never heard of are asked for again, and charged once.
+func (s suite) lostGrants(t *testing.T) {
+	c := s.shared
+	s.play(t, func(s *scene) {
+		way := relayTo(s, c.addr())
+		r := s.connect(only(way.Addr()), patient())
+		api := c.quota(s, "api", fields{"rate": "10/1000h", "algorithm": "sliding-window"})
+		way.ToClient.Shut()
+		var calls []*call
+		for range 10 {
+			calls = append(calls, r.start("acquire", fields{"quota": api}))
+		}
+		c.await(s, "quotas/"+api, "all granted", func(q counts) bool { return q.Admitted == 10 })
+		way.Cut()
+		way.ToClient.Open()
+		confirmed(calls)
+		r.start("acquire", fields{"quota": api}).refused("quota_exceeded")
+	})
+}
+
 // A permit that arrives after its caller has left is given back.
 func (s suite) latePermit(t *testing.T) {
 	c := s.shared

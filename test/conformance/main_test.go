@@ -40,6 +40,7 @@ func TestConformance(t *testing.T) {
 		{"failover", s.failover},
 		{"frozen node", s.frozenNode},
 		{"lost permits", s.lostPermits},
+		{"lost grants", s.lostGrants},
 		{"late permit", s.latePermit},
 		{"outage", s.outage},
 		{"malformed answers", s.malformedAnswers},

@@ -6,6 +6,7 @@ import asyncio
 import atexit
 import itertools
 import os
+import secrets
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
@@ -36,6 +37,8 @@ class Core:
         self.loop = self.reactor.loop
         self.serial = itertools.count(1)
         """No number is used twice, so a frame that is resent to another node cannot name another's delivery."""
+        self.caller, self.acquires = secrets.token_urlsafe(12), itertools.count(1)
+        """Name each acquire. The cluster remembers a fixed span of them, so they count with no gaps."""
         self.link: Link | None = None
         """Takes new work. `_links` adds those that drain."""
         self._links: set[Link] = set()

@@ -202,17 +202,19 @@ class _Acquisition(Exchange):
 
 
 async def acquire(call: Call[Holding], asked: Demand, wait: float, *, keep: bool, linger: bool) -> Holding:
-    """Ask again after a failover, so that a quota may be charged twice but never admits too much.
+    """Ask again after a failover, under the same number, so that a quota is charged once.
 
     The node is told how long the caller waits, so that it can refuse at once what would come too late. With `linger`
     that is also the call's deadline, at which the node's refusal, which says more, is already on its way.
     """
     loop = call.core.loop
-    frame, until, asked_again = asked.frame, loop.time() + wait, False
+    until, asked_again = loop.time() + wait, False
+    frame = asked.frame | {"caller": call.core.caller, "seq": next(call.core.acquires)}
     while True:
         exchange = _Acquisition(call, await call.core.link_with_room(), asked.lanes, wait > 0)
         frame["wait_ms"] = max(math.floor((until - loop.time()) * 1000 + 0.5), 0)
         request = exchange.link.request(frame, exchange)
+        frame["resent"] = True
         if linger:
             linger = False
             call.extend(WITHDRAW_TIMEOUT)

@@ -4,7 +4,7 @@ import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 
-/** Asks quotas for room. After a failover it asks again, so a quota may be charged twice but never admits too much. */
+/** Asks quotas for room. After a failover it asks again under the same number, and so is charged once. */
 abstract class AcquireCall<T> extends Call<T> {
     private static final Duration LONGEST_WAIT = Duration.ofDays(1);
 
@@ -15,6 +15,8 @@ abstract class AcquireCall<T> extends Call<T> {
     private final long until;
     /** Whether the timeout is that end, so that the node's refusal, which says more, follows it closely. */
     private final boolean refusedAtTimeout;
+    /** Is 0 until it is first sent. */
+    private long seq;
 
     private AcquireCall(Session session, QuotaRequest request, Duration defaultWait) {
         super(session);
@@ -95,7 +97,9 @@ abstract class AcquireCall<T> extends Call<T> {
     @Override
     public final void write(FrameWriter out, long requestId) {
         out.begin("acquire", requestId).number("wait_ms", waits ? Durations.millis(until - System.nanoTime()) : 0);
-        request.write(out);
+        out.flag("resent", seq != 0);
+        seq = seq != 0 ? seq : ++session.calls.acquires;
+        request.write(out.text("caller", session.calls.caller).number("seq", seq));
         out.end();
     }
 

@@ -3,9 +3,14 @@ package io.github.sluicemq;
 import java.util.HashSet;
 import java.util.LinkedHashSet;
 import java.util.Set;
+import java.util.UUID;
 
 /** The calls that wait for a link, or for room on it, in their order. Guarded by the session's lock. */
 final class Calls {
+    /** Names this client to the quotas, which remember a fixed span of its acquires. So those count with no gaps. */
+    final String caller = UUID.randomUUID().toString();
+    long acquires;
+
     private static final int MAX_WAITING = 1 << 16;
 
     private final Session session;
