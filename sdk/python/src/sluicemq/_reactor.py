@@ -70,8 +70,8 @@ class Mailbox:
             except RuntimeError:  # The loop is closed, so nobody is left to tell.
                 self._awake = False
                 self._posted.clear()
-            except BaseException:
-                self._awake = False
+            except BaseException:  # It was interrupted, and other threads may already count on this wake-up.
+                self.loop.call_soon_threadsafe(self._drain)
                 raise
 
     def _drain(self) -> None:
