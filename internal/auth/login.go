@@ -76,8 +76,10 @@ func (a *Authenticator) Authenticate(ctx context.Context, login Login) (Identity
 	login.Password = ""
 	id := Identity{Login: login}
 	var asAnonymous *refusal.Error
+	var early bool
 	lookUp := func(state fsm.View) error {
 		_, asAnonymous = a.Permissions(state, &id)
+		early = a.awaitingUsers.Load() && !state.HasUsers()
 		if try.hash = ""; state.User(try.user) != nil {
 			try.hash = state.User(try.user).Hash
 		}
@@ -97,6 +99,9 @@ func (a *Authenticator) Authenticate(ctx context.Context, login Login) (Identity
 			if err := a.replica.Read(lookUp); err != nil {
 				return id, err
 			}
+		}
+		if early {
+			return id, errAwaitingUsers
 		}
 		if err := a.verify(ctx, try, from, login.Protocol); err != nil {
 			return id, err

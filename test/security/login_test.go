@@ -130,6 +130,7 @@ func TestTheSeedAddsOnlyAFirstUserAndNoGapIsLeftOpen(t *testing.T) {
 	d.node.Start()
 	testkit.Eventually(t, func() error { return d.node.Get("/healthz", new(struct{})) })
 	d.expect(http.StatusServiceUnavailable, anonymous, "GET /v1/cluster", "") // alone, it cannot add the user
+	d.expect(http.StatusServiceUnavailable, admin, "GET /v1/cluster", "")
 	c.Start()
 	d.expect(http.StatusUnauthorized, anonymous, "GET /v1/cluster", "")
 
