@@ -112,7 +112,8 @@ func (qs *Quotas) fits(s *Shortage, now sat.Time) bool {
 	s.verdict = rule.Check(n, now, s.needs(), anyDelay)
 	s.Final, s.RetryAfter = s.verdict.Never, s.verdict.RetryAfter
 	if !s.ahead.Exceeds(0) || s.Final {
-		return s.verdict.OK
+		// Below 0, more is on its way back than out, and only the log can tell.
+		return s.verdict.OK || !s.Final && s.ahead.Int64() < 0
 	}
 	// A leaky bucket and a breaker have no stock for what is ahead to use up.
 	wait := rule.WaitBehind(n, now, limits.Line{Units: s.ahead.Int64(), Largest: s.needs()}, s.needs())

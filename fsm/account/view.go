@@ -1,6 +1,7 @@
 package account
 
 import (
+	"slices"
 	"time"
 
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -84,6 +85,14 @@ func (v View) Forecast(r *Request, ahead map[MeterID]int64, now int64) Forecast 
 	}
 	s = cs.longest(s, claims, sat.At(now), r.Patience)
 	return Forecast{Claims: claims, Refusal: v.Refusal(s), Counter: s.CounterID, Grant: *cs.describe(s)}
+}
+
+// Held lists those of the claims that the release of their permit gives back.
+func (v View) Held(claims []Claim) []Claim {
+	return slices.DeleteFunc(slices.Clone(claims), func(c Claim) bool {
+		q := v.a.Quotas.rules[c.Name]
+		return q == nil || !q.common.Holds()
+	})
 }
 
 // Totals is what a quota has done since it was created.

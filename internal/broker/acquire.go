@@ -183,7 +183,7 @@ func (a *acquisition) Answered(answer *fsm.Answer) {
 	case permit != 0 && s.ended != nil:
 		s.abandonPermit(permit)
 	case permit != 0 && !reply.Grant.Detached:
-		s.permits[permit] = struct{}{}
+		s.permits[permit] = a.claims
 	}
 	if reply.Grant.Delay == 0 {
 		s.reply(reply)
@@ -210,8 +210,13 @@ func (s *Session) Release(request Request, release Release) {
 		case release.Failed:
 			command.Result = limits.Failed
 		}
+		// Its room counts as free from now, or the client's next try could be refused for it.
+		b := s.broker
+		returning := b.replica.State().Accounts().Held(s.permits[release.Permit])
+		b.admission.claim(returning, -1)
 		// It stays the session's until the answer, since one whose costs are refused is still held.
-		s.broker.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
+		b.proposals.Propose(command, replica.OnAnswer(func(a *fsm.Answer) {
+			b.admission.claim(returning, 1)
 			if a.Refusal == nil || a.Refusal.Code != refusal.BadRequest {
 				delete(s.permits, release.Permit)
 			}

@@ -17,7 +17,7 @@ const visitsPerEntry = 64
 // first, so that a blocked producer or a flood of refusals writes nothing.
 type admission struct {
 	replica *replica.Replica
-	// ahead is the room claimed by what has been proposed and not yet applied.
+	// ahead is the room claimed by what has been proposed and not yet applied, less what is being released.
 	ahead     map[account.MeterID]int64
 	waitlists map[account.MeterID]*waitlist
 	// resumable producers got publications back from the log during the current entry.

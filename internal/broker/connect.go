@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/refusal"
 )
@@ -84,7 +85,7 @@ func (b *Broker) open(id auth.Identity, connection bool) (*Session, error) {
 		widestWindow: InitialWindow,
 		consumers:    map[ConsumerID]*consumer{},
 		cancels:      map[Request]func(){},
-		permits:      map[uint64]struct{}{},
+		permits:      map[uint64][]account.Claim{},
 	}
 	b.sessions.add(s)
 	return s, nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluicemq/sluice/fsm"
+	"github.com/sluicemq/sluice/fsm/account"
 	"github.com/sluicemq/sluice/internal/auth"
 	"github.com/sluicemq/sluice/internal/presence"
 	"github.com/sluicemq/sluice/internal/refusal"
@@ -56,7 +57,8 @@ type Session struct {
 	sources int
 	// cancels holds what Cancel can still withdraw.
 	cancels map[Request]func()
-	permits map[uint64]struct{}
+	// permits has the claims of each that it holds.
+	permits map[uint64][]account.Claim
 	// escrows has what the XA branches that it prepared have acked.
 	escrows map[fsm.Xid]ackedLeases
 	// number names it in the log, once it has asked for a client id or a temporary.

@@ -246,6 +246,25 @@ func (s suite) lostGrants(t *testing.T) {
 	})
 }
 
+// A release is not waited for, and the client's next try must find its room all the same.
+func (s suite) callsInARow(t *testing.T) {
+	c := s.shared
+	s.play(t, func(s *scene) {
+		way := relayTo(s, c.addr())
+		r := s.connect(only(way.Addr()))
+		pool := c.quota(s, "pool", fields{"algorithm": "concurrency", "limit": 1})
+		held := r.hold(pool)
+		for range 20 {
+			way.ToServer.Shut() // so that both frames arrive together
+			held.release()
+			held = permit{r.start("hold", fields{"quota": pool})}
+			time.Sleep(10 * time.Millisecond)
+			way.ToServer.Open()
+			held.ok()
+		}
+	})
+}
+
 // A permit that arrives after its caller has left is given back.
 func (s suite) latePermit(t *testing.T) {
 	c := s.shared

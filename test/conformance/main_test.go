@@ -41,6 +41,7 @@ func TestConformance(t *testing.T) {
 		{"frozen node", s.frozenNode},
 		{"lost permits", s.lostPermits},
 		{"lost grants", s.lostGrants},
+		{"calls in a row", s.callsInARow},
 		{"late permit", s.latePermit},
 		{"outage", s.outage},
 		{"malformed answers", s.malformedAnswers},

@@ -118,11 +118,11 @@ class BaseClient:
         keep: bool = False,
         reserve: bool = False,
     ) -> Call[_quota.Holding]:
-        asked, seconds = _quota.demand(quotas, cost, key, reserve), _check.timeout(timeout)
+        frame, seconds = _quota.demand(quotas, cost, key, reserve), _check.timeout(timeout)
         patience = _quota.LONGEST_WAIT if wait is None else _check.seconds("wait", wait)
         linger = seconds is not None and seconds <= patience
         patience = patience if seconds is None else min(patience, seconds)
-        return Call(self._core, partial(_quota.acquire, asked=asked, wait=patience, keep=keep, linger=linger), seconds)
+        return Call(self._core, partial(_quota.acquire, frame=frame, wait=patience, keep=keep, linger=linger), seconds)
 
     def _request(self, method: str, path: str, body: Body, timeout: _check.Duration | None) -> Call[bytes]:
         _check.text("method", method)

@@ -8,14 +8,14 @@ from collections import deque
 from typing import TYPE_CHECKING, cast
 
 from . import _wire
-from ._confirm import Confirm, resolve
+from ._confirm import resolve
 from ._settings import Address
 from ._wire import Fields, Frame, MalformedError
 from .errors import SluiceError
 
 if TYPE_CHECKING:
     from ._core import Core
-    from ._quota import Holding, Lane
+    from ._quota import Holding
     from ._subscription import Subscription
 
 TICK = 0.1
@@ -67,8 +67,6 @@ class Link(asyncio.Protocol):
         self.waiters: dict[int, Waiter] = {}
         self.subscriptions: dict[int, Subscription] = {}
         self.permits: set[Holding] = set()
-        self.releasing: dict[Lane, Confirm[None]] = {}
-        """The last unanswered release of each counter."""
         self.in_flight = 0
         """The cost of the publishes among the waiters."""
         self.window = self.max_message = self.max_frame = self.max_requests = 0

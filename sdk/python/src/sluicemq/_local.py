@@ -9,8 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from . import _check
-from ._quota import Lane
 from .errors import BadRequestError, Grant, refusal
+
+Lane = tuple[str, str]
+"""A quota and a key, which together name a counter."""
 
 VAGUE_RETRY = 1.0
 """The hint for a refusal whose end nobody can foresee."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from . import _check, _wire
 from ._call import Call, Exchange, unknown_after
@@ -22,8 +22,6 @@ Cost = int | Mapping[str, int]
 """One for all quotas, or by the name of each. A quota that is left out is charged 1."""
 CallOutcome = Literal["ok", "failed", "abandoned"]
 """What a breaker or an adaptive quota learns. An abandoned call says nothing about the backend's health."""
-Lane = tuple[str, str]
-"""A quota and a key, which together name a counter."""
 
 LONGEST_WAIT = 24 * 3600.0
 _MAX_QUOTAS = 64
@@ -44,26 +42,20 @@ def check_named(names: Sequence[str], *settings: object) -> None:
             raise BadRequestError(f"quota {name!r} has a setting, and is not among {names}; name it there too")
 
 
-class Demand(NamedTuple):
-    frame: _wire.Fields
-    lanes: list[Lane]
-
-
-def demand(quotas: Quotas, cost: Cost, key: Key, reserve: bool) -> Demand:
+def demand(quotas: Quotas, cost: Cost, key: Key, reserve: bool) -> _wire.Fields:
     names = names_of(quotas)
     if isinstance(key, str) and isinstance(cost, int) and cost and not reserve:
         _check.text("key", key)
-        frame = {"op": "acquire", "id": 0, "quotas": names, "key": key, "n": _check.count("cost", cost)}
-        return Demand(frame, [(name, key) for name in names])
+        return {"op": "acquire", "id": 0, "quotas": names, "key": key, "n": _check.count("cost", cost)}
     check_named(names, key, cost)
-    lanes = [(name, key.get(name, "") if isinstance(key, Mapping) else key) for name in names]
     charges = []
-    for name, own_key in lanes:
+    for name in names:
+        own_key = key.get(name, "") if isinstance(key, Mapping) else key
         own_cost = cost.get(name, 1) if isinstance(cost, Mapping) else cost
         _check.text("key", own_key)
         charges.append({"quota": name, "key": own_key, "n": _check.count("cost", own_cost)})
     # A node of the first release refuses a frame with only charges, where it would pass over reserve.
-    return Demand({"op": "acquire", "id": 0, "charges": charges, "reserve": bool(reserve)}, lanes)
+    return {"op": "acquire", "id": 0, "charges": charges, "reserve": bool(reserve)}
 
 
 def outcome_fields(outcome: CallOutcome) -> _wire.Fields:
@@ -80,8 +72,8 @@ def outcome_after(error: BaseException | None) -> CallOutcome:
 class Holding:
     """A grant, and the permit that may have come with it."""
 
-    def __init__(self, link: Link, reply: _wire.Frame, lanes: list[Lane]) -> None:
-        self.core, self._link, self._lanes = link.core, link, lanes
+    def __init__(self, link: Link, reply: _wire.Frame) -> None:
+        self.core, self._link = link.core, link
         self.grant = _wire.grant_of(reply)
         self.loss: Confirm[None] = Confirm(link.core.reactor)
         self._id = reply.get("permit", 0)
@@ -102,7 +94,7 @@ class Holding:
     def release(self, outcome: _wire.Fields) -> None:
         link = (self.core.route() if self._detached else None) or self._link
         if self._id and not link.ended:
-            link.enqueue({"op": "release", "permit": self._id, **outcome}, _Release(link, self._lanes))
+            link.enqueue({"op": "release", "permit": self._id, **outcome}, _Release(link))
         self._forget()
 
     def abandon(self) -> None:
@@ -159,11 +151,10 @@ class Holding:
 class _Release(Waiter):
     """Lets a flush and a drain wait. The result does not matter: a permit that was not released has ended anyway."""
 
-    def __init__(self, link: Link, lanes: list[Lane]) -> None:
-        self._link, self._lanes = link, lanes
+    def __init__(self, link: Link) -> None:
+        self._releases = link.core.releases
         self._confirm: Confirm[None] = Confirm(link.core.reactor)
-        link.core.releases.add(self._confirm)
-        link.releasing.update(dict.fromkeys(lanes, self._confirm))
+        self._releases.add(self._confirm)
 
     def replied(self, reply: _wire.Frame) -> None:
         self._end()
@@ -172,24 +163,19 @@ class _Release(Waiter):
         self._end()
 
     def _end(self) -> None:
-        self._link.core.releases.discard(self._confirm)
-        for lane in self._lanes:
-            if self._link.releasing.get(lane) is self._confirm:
-                del self._link.releasing[lane]
+        self._releases.discard(self._confirm)
         self._confirm._succeed(None)
 
 
 class _Acquisition(Exchange):
-    def __init__(self, call: Call[Holding], link: Link, lanes: list[Lane], waits: bool) -> None:
+    def __init__(self, call: Call[Holding], link: Link, waits: bool) -> None:
         super().__init__(link)
-        self._call, self._lanes, self._waits = call, lanes, waits
-        self.overtakes = {lane[0]: link.releasing[lane] for lane in lanes if lane in link.releasing}
-        """By quota, the releases of this client that the node may not have applied yet."""
+        self._call, self._waits = call, waits
         self.holding: Holding | None = None
 
     def replied(self, reply: _wire.Frame) -> None:
         if not reply.get("code"):
-            self.holding = Holding(self.link, reply, self._lanes)
+            self.holding = Holding(self.link, reply)
             if self.reply.cancelled():
                 self.holding.abandon()
         super().replied(reply)
@@ -201,17 +187,17 @@ class _Acquisition(Exchange):
         return self._waits
 
 
-async def acquire(call: Call[Holding], asked: Demand, wait: float, *, keep: bool, linger: bool) -> Holding:
+async def acquire(call: Call[Holding], frame: _wire.Fields, wait: float, *, keep: bool, linger: bool) -> Holding:
     """Ask again after a failover, under the same number, so that a quota is charged once.
 
     The node is told how long the caller waits, so that it can refuse at once what would come too late. With `linger`
     that is also the call's deadline, at which the node's refusal, which says more, is already on its way.
     """
     loop = call.core.loop
-    until, asked_again = loop.time() + wait, False
-    frame = asked.frame | {"caller": call.core.caller, "seq": next(call.core.acquires)}
+    until = loop.time() + wait
+    frame = frame | {"caller": call.core.caller, "seq": next(call.core.acquires)}
     while True:
-        exchange = _Acquisition(call, await call.core.link_with_room(), asked.lanes, wait > 0)
+        exchange = _Acquisition(call, await call.core.link_with_room(), wait > 0)
         frame["wait_ms"] = max(math.floor((until - loop.time()) * 1000 + 0.5), 0)
         request = exchange.link.request(frame, exchange)
         frame["resent"] = True
@@ -236,11 +222,6 @@ async def acquire(call: Call[Holding], asked: Demand, wait: float, *, keep: bool
                 continue
             raise unknown_after(exchange.link)
         call.held_by = error = _wire.error_of(reply)
-        if error.code == "quota_exceeded" and error.limit in exchange.overtakes and not asked_again:
-            # A node refuses by its replica, so of two calls in a row the first could keep out the second.
-            asked_again = True
-            await exchange.overtakes[error.limit]._arrival()
-            continue
         if not _wire.is_passing(error) or until - loop.time() < _wire.pause_after(error):
             raise error
         await asyncio.sleep(_wire.pause_after(error))
