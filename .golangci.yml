@@ -2,7 +2,7 @@ version: "2"
 
 run:
   # Every tag that guards a test, so that no file goes unchecked. .ci/run vets with the same list.
-  build-tags: [activemq, browser, compose, envoy, faults, mount, nginx, promtool, python, sdk, upgrade]
+  build-tags: [activemq, browser, compose, envoy, faults, mount, nginx, promtool, sdk, upgrade]
 
 linters:
   default: standard
