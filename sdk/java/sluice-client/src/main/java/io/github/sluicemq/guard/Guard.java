@@ -29,8 +29,8 @@ import java.util.function.Supplier;
  * }</pre>
  */
 public final class Guard {
-    /** How long the cluster may take to answer, unless the builder says otherwise. */
-    public static final Duration DEFAULT_TIMEOUT = Duration.ofMillis(250);
+    /** How long the cluster may take to answer, unless the builder says otherwise. It outlasts a failover. */
+    public static final Duration DEFAULT_TIMEOUT = Duration.ofSeconds(2);
     private static final Duration LONGEST = Duration.ofDays(3650);
 
     private final SluiceClient client;

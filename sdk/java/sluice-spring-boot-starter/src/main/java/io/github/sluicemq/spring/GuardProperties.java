@@ -16,7 +16,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  */
 @ConfigurationProperties(prefix = "sluice.guard", ignoreUnknownFields = false)
 public record GuardProperties(
-        @DefaultValue("250ms") Duration timeout,
+        @DefaultValue("2s") Duration timeout,
         @DefaultValue("refuse") OutagePolicy outage,
         @DefaultValue Map<String, Quota> quotas) {
 
