@@ -1,0 +1,75 @@
+package io.github.sluicemq.spring.quota;
+
+import io.github.sluicemq.guard.Guard;
+import io.github.sluicemq.spring.RateLimited;
+import java.lang.reflect.Method;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
+import org.aopalliance.aop.Advice;
+import org.aopalliance.intercept.MethodInterceptor;
+import org.aopalliance.intercept.MethodInvocation;
+import org.springframework.aop.Pointcut;
+import org.springframework.aop.PointcutAdvisor;
+import org.springframework.aop.ProxyMethodInvocation;
+import org.springframework.aop.support.StaticMethodMatcherPointcut;
+import org.springframework.beans.factory.BeanFactory;
+import org.springframework.core.MethodClassKey;
+import org.springframework.core.Ordered;
+import org.springframework.core.env.Environment;
+import org.springframework.util.ClassUtils;
+import org.springframework.util.function.SingletonSupplier;
+
+/** Puts an invoker in front of each limited method. */
+final class RateLimitedAdvisor extends StaticMethodMatcherPointcut implements PointcutAdvisor, Ordered {
+    private final BeanFactory beans;
+    private final Environment environment;
+    /** An advisor is made before ordinary beans, which must not be made along with it. */
+    private final Supplier<Guard> guard;
+    private final Map<MethodClassKey, Invoker> invokers = new ConcurrentHashMap<>();
+    private final MethodInterceptor advice = this::invoke;
+
+    RateLimitedAdvisor(BeanFactory beans, Environment environment) {
+        this.beans = beans;
+        this.environment = environment;
+        guard = SingletonSupplier.of(() -> beans.getBean(Guard.class));
+    }
+
+    @Override
+    public boolean matches(Method method, Class<?> beanClass) {
+        return Declaration.find(method, ClassUtils.getUserClass(beanClass)).isPresent();
+    }
+
+    @Override
+    public Pointcut getPointcut() {
+        return this;
+    }
+
+    @Override
+    public Advice getAdvice() {
+        return advice;
+    }
+
+    @Override
+    public int getOrder() {
+        return RateLimited.ORDER;
+    }
+
+    /** Throws if the declaration has a mistake. */
+    Invoker prepare(Declaration declaration) {
+        return ReturnTypes.invokerOf(new LimitedMethod(declaration, new Expressions(declaration, beans, environment)),
+                guard);
+    }
+
+    private Object invoke(MethodInvocation invocation) throws Throwable {
+        Class<?> beanClass = invocation.getThis().getClass();
+        MethodClassKey key = new MethodClassKey(invocation.getMethod(), beanClass);
+        Invoker invoker = invokers.get(key);
+        if (invoker == null) {
+            invoker = prepare(
+                    Declaration.find(invocation.getMethod(), ClassUtils.getUserClass(beanClass)).orElseThrow());
+            invokers.put(key, invoker);
+        }
+        return invoker.invoke((ProxyMethodInvocation) invocation);
+    }
+}
