@@ -75,6 +75,7 @@
         <module>tests/nodes</module>
         <module>tests/client</module>
         <module>tests/spring</module>
+        <module>tests/quota-benchmark</module>
       </modules>
     </profile>
   </profiles>
