@@ -3,9 +3,11 @@ package io.github.sluicemq.spring.quota;
 import io.github.sluicemq.guard.Guard;
 import io.github.sluicemq.spring.RateLimited;
 import java.lang.reflect.Method;
+import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.aopalliance.aop.Advice;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.aopalliance.intercept.MethodInvocation;
@@ -18,6 +20,7 @@ import org.springframework.core.MethodClassKey;
 import org.springframework.core.Ordered;
 import org.springframework.core.env.Environment;
 import org.springframework.util.ClassUtils;
+import org.springframework.util.ReflectionUtils;
 import org.springframework.util.function.SingletonSupplier;
 
 /** Puts an invoker in front of each limited method. */
@@ -26,6 +29,7 @@ final class RateLimitedAdvisor extends StaticMethodMatcherPointcut implements Po
     private final Environment environment;
     /** An advisor is made before ordinary beans, which must not be made along with it. */
     private final Supplier<Guard> guard;
+    private final Map<Class<?>, List<Declaration>> declarations = new ConcurrentHashMap<>();
     private final Map<MethodClassKey, Invoker> invokers = new ConcurrentHashMap<>();
     private final MethodInterceptor advice = this::invoke;
 
@@ -33,6 +37,7 @@ final class RateLimitedAdvisor extends StaticMethodMatcherPointcut implements Po
         this.beans = beans;
         this.environment = environment;
         guard = SingletonSupplier.of(() -> beans.getBean(Guard.class));
+        setClassFilter(type -> !declarationsOf(type).isEmpty());
     }
 
     @Override
@@ -53,6 +58,13 @@ final class RateLimitedAdvisor extends StaticMethodMatcherPointcut implements Po
     @Override
     public int getOrder() {
         return RateLimited.ORDER;
+    }
+
+    /** Also those that no proxy would see. Every bean is searched at start-up, and so each class only once. */
+    List<Declaration> declarationsOf(Class<?> type) {
+        return declarations.computeIfAbsent(ClassUtils.getUserClass(type), beanClass ->
+                Stream.of(ReflectionUtils.getUniqueDeclaredMethods(beanClass, ReflectionUtils.USER_DECLARED_METHODS))
+                        .flatMap(method -> Declaration.find(method, beanClass).stream()).toList());
     }
 
     /** Throws if the declaration has a mistake. */

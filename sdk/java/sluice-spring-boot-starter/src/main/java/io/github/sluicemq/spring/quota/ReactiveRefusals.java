@@ -32,7 +32,8 @@ final class ReactiveRefusals implements WebExceptionHandler, Ordered {
         response.setRawStatusCode(refusal.httpStatus());
         ReactiveExchange.of(exchange).refused(refusal);
         WebExchange.writeRefusalHeaders(refusal, response.getHeaders()::set);
-        return response.writeWith(Mono.fromSupplier(
-                () -> response.bufferFactory().wrap(refusal.toJson().getBytes(US_ASCII))));
+        byte[] body = refusal.toJson().getBytes(US_ASCII);
+        response.getHeaders().setContentLength(body.length);
+        return response.writeWith(Mono.fromSupplier(() -> response.bufferFactory().wrap(body)));
     }
 }

@@ -6,6 +6,7 @@ import io.github.sluicemq.guard.RefusedException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.io.OutputStream;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import org.springframework.web.servlet.HandlerExceptionResolver;
@@ -28,7 +29,9 @@ final class ServletRefusals implements HandlerExceptionResolver {
         WebExchange.writeRefusalHeaders(refusal, response::setHeader);
         byte[] body = refusal.toJson().getBytes(US_ASCII);
         try {
-            response.getOutputStream().write(body);
+            OutputStream out = response.getOutputStream();
+            response.setContentLength(body.length); // the handler may have set that of its own body
+            out.write(body);
         } catch (IOException | IllegalStateException e) {
             LOG.debug("A refusal has no body, as its client has left or its handler has taken the writer", e);
         }

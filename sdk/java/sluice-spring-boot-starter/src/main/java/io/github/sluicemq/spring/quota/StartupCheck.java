@@ -5,7 +5,6 @@ import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.lang.reflect.Proxy;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
@@ -18,7 +17,6 @@ import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.util.ClassUtils;
-import org.springframework.util.ReflectionUtils;
 
 /** Fails the start for an annotation that has a mistake, or that no proxy would ever see. */
 final class StartupCheck implements BeanPostProcessor, SmartInitializingSingleton {
@@ -26,7 +24,6 @@ final class StartupCheck implements BeanPostProcessor, SmartInitializingSingleto
 
     private final ConfigurableListableBeanFactory beans;
     private final RateLimitedAdvisor advisor;
-    private final Map<Class<?>, List<Declaration>> declarations = new ConcurrentHashMap<>();
     private final Set<Class<?>> checked = ConcurrentHashMap.newKeySet();
 
     StartupCheck(ConfigurableListableBeanFactory beans, RateLimitedAdvisor advisor) {
@@ -48,7 +45,7 @@ final class StartupCheck implements BeanPostProcessor, SmartInitializingSingleto
         if (!Modifier.isAbstract(type.getModifiers())) {
             check(type);
             if (AopUtils.isJdkDynamicProxy(bean)) {
-                declarationsOf(type).forEach(declaration -> checkExposed(declaration, bean));
+                advisor.declarationsOf(type).forEach(declaration -> checkExposed(declaration, bean));
             }
         }
         return bean;
@@ -59,16 +56,28 @@ final class StartupCheck implements BeanPostProcessor, SmartInitializingSingleto
     public void afterSingletonsInstantiated() {
         for (String name : beans.getBeanNamesForType(Object.class, true, false)) {
             Class<?> type = beans.getType(name, false);
-            if (type != null && !Modifier.isAbstract(type.getModifiers()) && !Proxy.isProxyClass(type)) {
+            if (type != null && !Modifier.isAbstract(type.getModifiers()) && !Proxy.isProxyClass(type)
+                    && isLoadable(type)) {
                 check(type);
                 warnIfNotProxied(name, type);
             }
         }
     }
 
+    /** A bean that is never made may have methods that name the classes of an absent library. */
+    private boolean isLoadable(Class<?> type) {
+        try {
+            advisor.declarationsOf(type);
+            return true;
+        } catch (IllegalStateException e) {
+            LOG.debug("Cannot look for annotations in {}", type, e);
+            return false;
+        }
+    }
+
     private void check(Class<?> type) {
         if (!checked.contains(type)) {
-            for (Declaration declaration : declarationsOf(type)) {
+            for (Declaration declaration : advisor.declarationsOf(type)) {
                 checkVisible(declaration);
                 advisor.prepare(declaration);
             }
@@ -105,7 +114,7 @@ final class StartupCheck implements BeanPostProcessor, SmartInitializingSingleto
 
     /** Only a warning, since a test's mock is such a bean too. */
     private void warnIfNotProxied(String name, Class<?> type) {
-        List<Declaration> found = declarationsOf(type);
+        List<Declaration> found = advisor.declarationsOf(type);
         Object bean = found.isEmpty() ? null : beans.getSingleton(name);
         if (type.isInstance(bean) && !AopUtils.isAopProxy(bean)) {
             LOG.warn("{} has no effect, as bean \"{}\" was registered by hand or made for a post-processor;"
@@ -116,11 +125,5 @@ final class StartupCheck implements BeanPostProcessor, SmartInitializingSingleto
 
     private boolean proxiesClasses() {
         return beans.getBean(AopConfigUtils.AUTO_PROXY_CREATOR_BEAN_NAME, ProxyConfig.class).isProxyTargetClass();
-    }
-
-    private List<Declaration> declarationsOf(Class<?> type) {
-        return declarations.computeIfAbsent(ClassUtils.getUserClass(type), beanClass ->
-                Stream.of(ReflectionUtils.getUniqueDeclaredMethods(beanClass, ReflectionUtils.USER_DECLARED_METHODS))
-                        .flatMap(method -> Declaration.find(method, beanClass).stream()).toList());
     }
 }

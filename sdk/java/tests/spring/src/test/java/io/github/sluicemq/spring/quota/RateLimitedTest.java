@@ -295,7 +295,7 @@ class RateLimitedTest {
     void anInterfaceCoversItsImplementationsAndProxies() {
         assertThat(context.getBean("catalog", Catalog.class).find(key)).isEqualTo("found");
         assertThat(context.getBean("remoteCatalog", Catalog.class).find(key)).isEqualTo("remote");
-        assertRefused("quota_exceeded", () -> context.getBean("catalog", Catalog.class).find(key));
+        assertRefused("quota_exceeded", () -> context.getBean("lambdaCatalog", Catalog.class).find(key));
     }
 
     private static void assertRefused(String code, ThrowingCallable call) {
@@ -399,6 +399,11 @@ class RateLimitedTest {
         @Bean
         Catalog catalog() {
             return new LocalCatalog();
+        }
+
+        @Bean
+        Catalog lambdaCatalog() {
+            return owner -> "lambda";
         }
 
         /** As a repository or a declarative HTTP client is made. */

@@ -38,6 +38,7 @@ import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.PostMapping;
 import org.springframework.web.bind.annotation.RequestBody;
 import org.springframework.web.bind.annotation.RequestParam;
+import org.springframework.web.bind.annotation.ResponseStatus;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.server.ResponseStatusException;
 import reactor.core.publisher.Flux;
@@ -119,6 +120,13 @@ abstract class WebContract {
         HttpResponse<String> response = http.get(url);
         assertThat(response.statusCode()).isEqualTo(402);
         assertThat(response.body()).isEqualTo("pay for twice");
+    }
+
+    @Test
+    void aLimitedHandlerKeepsItsDeclaredStatus() {
+        String key = newKey();
+        assertThat(http.get("/broken?key=" + key).statusCode()).isEqualTo(501);
+        assertThat(quotas.hasFailed(key)).isTrue();
     }
 
     @Test
@@ -260,6 +268,12 @@ abstract class WebContract {
                 case "unhandled" -> throw new IllegalStateException("as the test asks");
                 default -> ResponseEntity.status(Integer.parseInt(how)).body("ended");
             };
+        }
+
+        @GetMapping("/broken")
+        @ResponseStatus(HttpStatus.NOT_IMPLEMENTED)
+        @RateLimited(value = {"slot", "fuse"}, key = "#key")
+        void broken(@RequestParam String key) {
         }
 
         @GetMapping("/end-later")
