@@ -75,6 +75,10 @@ final class Producers {
         return busy.size();
     }
 
+    Set<String> blockedDestinations() {
+        return Set.copyOf(busy.stream().filter(Producer::isBlocked).map(held -> held.head.destination()).toList());
+    }
+
     void resume() {
         Refusal down = session.connector.down();
         for (Producer producer : List.copyOf(busy)) {

@@ -14,6 +14,7 @@ import java.security.cert.CertificateFactory;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import java.util.function.BiConsumer;
@@ -72,6 +73,11 @@ public final class SluiceClient implements AutoCloseable {
             return link != null ? new ConnectionStatus(Optional.of(link.address.toString()), Optional.empty())
                     : new ConnectionStatus(Optional.empty(), Optional.of(session.connector.explain().toException()));
         });
+    }
+
+    /** The queues and topics whose publishes the node holds back for want of room at this moment. It asks no node. */
+    public Set<String> blockedDestinations() {
+        return session.read(session.producers::blockedDestinations);
     }
 
     /** Publishes the bytes to a queue, like {@link #publish(Message)}. */

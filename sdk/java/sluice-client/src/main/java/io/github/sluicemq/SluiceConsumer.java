@@ -273,7 +273,12 @@ public final class SluiceConsumer implements AutoCloseable {
         if (verdict.failure() != null) {
             LOG.warn("The handler failed on {}", delivery, verdict.failure());
         }
-        span.end(verdict == Verdict.DONE && delivery.isSettled() ? delivery.verdict.failure() : verdict.failure());
+        Verdict outcome = verdict == Verdict.DONE && delivery.isSettled() ? delivery.verdict : verdict;
+        if (outcome == Verdict.DONE || outcome.failure() != null) {
+            span.end(outcome.failure());
+        } else {
+            span.endSnoozed();
+        }
         TraceContext.setCurrent(null);
         return verdict;
     }

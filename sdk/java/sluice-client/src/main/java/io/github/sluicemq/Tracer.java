@@ -56,17 +56,30 @@ final class Tracer {
 
     private static Tracing.Span guard(Supplier<Tracing.Span> start) {
         try {
-            Tracing.Span span = start.get();
-            return failure -> {
-                try {
-                    span.end(failure);
-                } catch (RuntimeException | Error e) {
-                    LOG.warn("Cannot end a span", e);
-                }
-            };
+            return new Guarded(start.get());
         } catch (RuntimeException | Error e) {
             LOG.warn("Cannot start a span", e);
             return NO_SPAN;
+        }
+    }
+
+    private record Guarded(Tracing.Span span) implements Tracing.Span {
+        @Override
+        public void end(Throwable failure) {
+            attempt(() -> span.end(failure));
+        }
+
+        @Override
+        public void endSnoozed() {
+            attempt(span::endSnoozed);
+        }
+
+        private static void attempt(Runnable end) {
+            try {
+                end.run();
+            } catch (RuntimeException | Error e) {
+                LOG.warn("Cannot end a span", e);
+            }
         }
     }
 }

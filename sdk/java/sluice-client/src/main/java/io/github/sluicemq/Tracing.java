@@ -23,7 +23,12 @@ public interface Tracing {
     /** A publish or a handler that is under way. */
     @FunctionalInterface
     interface Span {
-        /** Called once. The failure is null after a success, and after a snooze. */
+        /** Called once. The failure is null after a success. */
         void end(Throwable failure);
+
+        /** Called in its place if a handler snoozed or released its message, which by default is a success. */
+        default void endSnoozed() {
+            end(null);
+        }
     }
 }

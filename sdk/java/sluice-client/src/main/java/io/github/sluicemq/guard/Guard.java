@@ -142,7 +142,7 @@ public final class Guard {
         }
 
         Pass granted(Permit permit) {
-            report(GuardEvent.Result.GRANTED, "", false);
+            report(GuardEvent.Result.GRANTED, "", "", false);
             return new Pass(request, permit.grant(), false, new ClusterLease(permit, patience, outage, errors));
         }
 
@@ -156,30 +156,30 @@ public final class Guard {
             }
             // No room for a key is no outage, or a flood of new keys would switch the guard off.
             if (failure instanceof SluiceException.QuotaRefusal || failure instanceof SluiceException.Full) {
-                report(GuardEvent.Result.REFUSED, failure.code(), false);
+                report(GuardEvent.Result.REFUSED, failure.code(), failure.limit().orElse(""), false);
                 throw RefusedException.byCluster(failure);
             }
-            report(GuardEvent.Result.FAILED, failure.code(), false);
+            report(GuardEvent.Result.FAILED, failure.code(), "", false);
             throw failure;
         }
 
         Pass decideLocally() {
             try {
                 Pass pass = local.admit(request);
-                report(GuardEvent.Result.GRANTED, "", true);
+                report(GuardEvent.Result.GRANTED, "", "", true);
                 return pass;
             } catch (RefusedException e) {
-                report(GuardEvent.Result.REFUSED, e.code(), true);
+                report(GuardEvent.Result.REFUSED, e.code(), e.limit().orElse(""), true);
                 throw e;
             }
         }
 
-        private void report(GuardEvent.Result result, String code, boolean duringOutage) {
+        private void report(GuardEvent.Result result, String code, String limit, boolean duringOutage) {
             if (listeners.isEmpty()) {
                 return;
             }
             Duration waited = Duration.ofNanos(System.nanoTime() - began);
-            GuardEvent event = new GuardEvent(request.quotas(), result, code, duringOutage, waited);
+            GuardEvent event = new GuardEvent(request.quotas(), result, code, limit, duringOutage, waited);
             for (GuardListener listener : listeners) {
                 try {
                     listener.decided(event);

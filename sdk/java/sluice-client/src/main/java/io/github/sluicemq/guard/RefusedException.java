@@ -20,37 +20,40 @@ public final class RefusedException extends RuntimeException {
     private final String limit;
     private final Duration retryAfter;
     private final Grant grant;
+    private final boolean duringOutage;
 
-    private RefusedException(String code, String message, String limit, Duration retryAfter, Grant grant) {
+    private RefusedException(String code, String message, String limit, Duration retryAfter, Grant grant,
+            boolean duringOutage) {
         super(message);
         this.code = code;
         this.limit = limit;
         this.retryAfter = retryAfter;
         this.grant = grant;
+        this.duringOutage = duringOutage;
     }
 
     static RefusedException byCluster(SluiceException refusal) {
         return new RefusedException(refusal.code(), refusal.getMessage(), refusal.limit().orElse(""),
                 refusal.retryAfter().orElse(Duration.ZERO),
-                refusal instanceof SluiceException.QuotaRefusal byQuota ? byQuota.grant() : Grant.NONE);
+                refusal instanceof SluiceException.QuotaRefusal byQuota ? byQuota.grant() : Grant.NONE, false);
     }
 
     static RefusedException unavailable(List<String> quotas) {
         return new RefusedException(ErrorCodes.UNAVAILABLE,
                 "quota \"" + String.join(",", quotas) + "\" cannot be checked just now; retry shortly", "",
-                VAGUE_RETRY, Grant.NONE);
+                VAGUE_RETRY, Grant.NONE, true);
     }
 
     static RefusedException usedUp(Grant grant, Duration retryAfter) {
         return new RefusedException(ErrorCodes.QUOTA_EXCEEDED,
                 "quota \"" + grant.quota() + "\" is used up; retry in " + retryAfter.toMillis() + "ms", grant.quota(),
-                retryAfter, grant);
+                retryAfter, grant, true);
     }
 
     static RefusedException overBurst(Grant grant, long cost) {
         return new RefusedException(ErrorCodes.OVER_BURST, "quota \"" + grant.quota() + "\" cannot grant " + cost
                 + " at once just now, as its most is " + grant.capacity() + "; ask for fewer", grant.quota(),
-                Duration.ZERO, grant);
+                Duration.ZERO, grant, true);
     }
 
     /**
@@ -64,6 +67,11 @@ public final class RefusedException extends RuntimeException {
     /** Whether no quota said no, but they could not be asked. */
     public boolean isUnavailable() {
         return code.equals(ErrorCodes.UNAVAILABLE);
+    }
+
+    /** Whether an {@link OutagePolicy} refused, and not the cluster. */
+    public boolean duringOutage() {
+        return duringOutage;
     }
 
     /** The quota or meter that had no room, if one is the cause. */
