@@ -20,7 +20,7 @@ import org.springframework.context.ConfigurableApplicationContext;
 /** The other tests have every library that the starter knows of. These services run in a JVM that has few. */
 class OptionalLibrariesTest {
     private static final String REQUIRED = "sluice-[a-z-]+|msgpack-core|slf4j-api|commons-logging|jspecify"
-            + "|spring-(core|jcl|beans|context|aop|expression|boot|boot-autoconfigure)|jakarta.annotation-api"
+            + "|spring-(core|jcl|beans|context|aop|expression|messaging|boot|boot-autoconfigure)|jakarta.annotation-api"
             + "|micrometer-(commons|observation)";
     private static final String MVC = "|spring-web(mvc)?|tomcat-embed-[a-z]+"
             + "|spring-boot-(tomcat|web-server|webmvc|servlet|http-converter)";
