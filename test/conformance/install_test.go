@@ -14,8 +14,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/gofrs/flock"
-
 	"github.com/sluicemq/sluice/internal/testkit"
 	"github.com/sluicemq/sluice/test/proc"
 	"github.com/sluicemq/sluice/test/toolchain"
@@ -50,7 +48,7 @@ func shell(t *testing.T, dir string, env []string, commands string) string {
 // clone returns a directory outside the checkout with a copy of a folder, so that a build leaves nothing behind.
 func clone(t *testing.T, folder string) string {
 	dir := t.TempDir()
-	testkit.Must(t, copyTo(dir, folder))
+	testkit.Must(t, toolchain.CopyTo(dir, checkout, folder))
 	return dir
 }
 
@@ -76,15 +74,7 @@ func TestJavaInstallsAsItsManualSays(t *testing.T) {
 	n, code := proc.Start(t, 1).Nodes[0], manual(t, "java.md")
 	testkit.Equal(t, "the ways to install", len(code["sh"]), 2)
 
-	// The repository is kept for its plugins, and is not the user's own, in which another release may be installed.
-	cache, err := os.UserCacheDir()
-	testkit.Must(t, err)
-	repository := filepath.Join(cache, "sluice", "maven")
-	testkit.Must(t, os.MkdirAll(repository, 0o700))
-	turn := flock.New(repository + ".lock")
-	testkit.Must(t, turn.Lock())
-	defer turn.Close()
-	env := []string{fmt.Sprint("MAVEN_OPTS=", os.Getenv("MAVEN_OPTS"), " ", toolchain.SmallJVM[0], " -Dmaven.repo.local=", repository)}
+	repository, env := toolchain.MavenRepository(t)
 
 	installAndUse := func(dir, commands string) {
 		testkit.Must(t, os.RemoveAll(filepath.Join(repository, "io", "github", "sluicemq")))

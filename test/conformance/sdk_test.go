@@ -4,7 +4,6 @@ package conformance
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -44,7 +43,7 @@ var javaClassPath = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	built, err := toolchain.Cached(inputs, func(dir string) error {
-		if err := copyTo(dir, "sdk/java"); err != nil {
+		if err := toolchain.CopyTo(dir, checkout, "sdk/java"); err != nil {
 			return err
 		}
 		return toolchain.Run(toolchain.Maven("-f", filepath.Join(dir, "sdk", "java"), "-pl", "sluice-client", "-am", "-DskipTests", "package"))
@@ -97,45 +96,9 @@ var pythonPackages = sync.OnceValues(func() (string, error) {
 	})
 })
 
-// walk visits the files at or under paths of the checkout, but for what a build has left there.
-func walk(paths []string, visit func(path string, content []byte) error) error {
-	for _, root := range paths {
-		err := fs.WalkDir(checkout, root, func(path string, entry fs.DirEntry, err error) error {
-			switch {
-			case err != nil:
-				return err
-			case !entry.IsDir():
-				content, err := fs.ReadFile(checkout, path)
-				if err != nil {
-					return err
-				}
-				return visit(path, content)
-			case entry.Name() == "target" || entry.Name() == "__pycache__" || entry.Name() == "dist" || entry.Name()[0] == '.':
-				return fs.SkipDir
-			}
-			return nil
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// copyTo copies those files to the same paths under dir, as a fresh clone would have them.
-func copyTo(dir string, paths ...string) error {
-	return walk(paths, func(path string, content []byte) error {
-		path = filepath.Join(dir, path)
-		if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-			return err
-		}
-		return os.WriteFile(path, content, 0o600)
-	})
-}
-
-// contents is the names and bytes of those files, to be hashed.
+// contents is the names and bytes of the files under those paths, to be hashed.
 func contents(paths ...string) (all []byte, _ error) {
-	err := walk(paths, func(path string, content []byte) error {
+	err := toolchain.Walk(checkout, paths, func(path string, content []byte) error {
 		all = fmt.Appendf(all, "%q %d\n%s", path, len(content), content)
 		return nil
 	})

@@ -7,6 +7,11 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"testing"
+
+	"github.com/gofrs/flock"
+
+	"github.com/sluicemq/sluice/internal/testkit"
 )
 
 // SmallJVM makes a JVM start quickly and leave the processors to the nodes.
@@ -20,6 +25,20 @@ func Maven(args ...string) *exec.Cmd {
 	mvn := exec.Command("mvn", append([]string{"-B", "-q"}, args...)...)
 	mvn.Env = append(os.Environ(), "MAVEN_OPTS="+os.Getenv("MAVEN_OPTS")+" "+SmallJVM[0])
 	return mvn
+}
+
+// MavenRepository returns a local repository that the test has to itself, and the environment that selects it.
+// It is kept for its plugins, and is not the user's own, in which another release may be installed.
+func MavenRepository(t testing.TB) (repository string, env []string) {
+	t.Helper()
+	cache, err := os.UserCacheDir()
+	testkit.Must(t, err)
+	repository = filepath.Join(cache, "sluice", "maven")
+	testkit.Must(t, os.MkdirAll(repository, 0o700))
+	turn := flock.New(repository + ".lock")
+	testkit.Must(t, turn.Lock())
+	t.Cleanup(func() { testkit.Must(t, turn.Close()) })
+	return repository, []string{fmt.Sprint("MAVEN_OPTS=", os.Getenv("MAVEN_OPTS"), " ", SmallJVM[0], " -Dmaven.repo.local=", repository)}
 }
 
 // Resolve returns the class path of a POM's dependencies, which its parents in the checkout may decide too.
