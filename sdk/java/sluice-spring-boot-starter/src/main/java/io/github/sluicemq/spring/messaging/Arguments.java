@@ -30,6 +30,7 @@ import org.springframework.messaging.handler.annotation.support.MessageMethodArg
 import org.springframework.messaging.handler.annotation.support.PayloadMethodArgumentResolver;
 import org.springframework.messaging.handler.invocation.HandlerMethodArgumentResolver;
 import org.springframework.messaging.handler.invocation.MethodArgumentResolutionException;
+import org.springframework.messaging.support.GenericMessage;
 import org.springframework.validation.Validator;
 
 /**
@@ -85,7 +86,7 @@ final class Arguments {
         require(payloadParameter == null, parameter,
                 "is a second payload; give it @Header, such as @Header(SluiceHeaders.KEY) for the key");
         payloadParameter = parameter;
-        return by(type == Message.class ? messageResolver(parameter) : payloadResolver(parameter), parameter);
+        return type == Message.class ? wholeMessage(parameter) : by(payloadResolver(parameter), parameter);
     }
 
     private HandlerMethodArgumentResolver headerResolver(MethodParameter parameter, Header header) {
@@ -102,11 +103,14 @@ final class Arguments {
         return new HeaderMethodArgumentResolver(conversions, beans);
     }
 
-    private HandlerMethodArgumentResolver messageResolver(MethodParameter parameter) {
+    private Argument wholeMessage(MethodParameter parameter) {
         Class<?> type = ResolvableType.forMethodParameter(parameter).getGeneric().toClass();
         require(type != Object.class, parameter, "names no type of payload; name one, as in Message<byte[]>");
         require(!isValidated(parameter), parameter, "cannot be validated; take the payload without its Message");
-        return new MessageMethodArgumentResolver(payloads.converterFor(type));
+        if (type == String.class) { // Spring's resolver would refuse an empty body
+            return message -> new GenericMessage<>(message.delivery().text(), message.headers());
+        }
+        return by(new MessageMethodArgumentResolver(payloads.converterFor(type)), parameter);
     }
 
     private HandlerMethodArgumentResolver payloadResolver(MethodParameter parameter) {

@@ -79,6 +79,7 @@ class SluiceAutoConfigurationTest {
                 getClass().getClassLoader().getResources("META-INF/spring-configuration-metadata.json"))) {
             metadata.append(new UrlResource(file).getContentAsString(UTF_8));
         }
-        assertThat(metadata).contains("\"sluice.servers\"", "Nodes to connect to", "\"sluice.guard.outage\"");
+        assertThat(metadata).contains("\"sluice.servers\"", "Nodes to connect to", "\"sluice.guard.outage\"")
+                .contains("sluice.listener.shutdown-grace", "sluice.template.timeout", "sluice.health.required");
     }
 }

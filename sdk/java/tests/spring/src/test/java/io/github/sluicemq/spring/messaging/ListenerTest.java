@@ -39,6 +39,7 @@ class ListenerTest extends ServiceTestBase {
     void aTopicReachesEachOfItsListenersAsItWasSent(String text) throws InterruptedException {
         TEMPLATE.sendAsync(Message.toTopic("shop.news.eu"), text).join();
         assertThat(INBOX.next("text")).isEqualTo(text);
+        assertThat(INBOX.next("wrapped")).isEqualTo(text);
         assertThat((byte[]) INBOX.next("bytes")).asString(UTF_8).isEqualTo(text);
         assertThat(CLIENT.request("GET", "/v1/queues").text()).contains("shop-archive");
     }

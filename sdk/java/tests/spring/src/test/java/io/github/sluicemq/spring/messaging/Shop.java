@@ -56,6 +56,11 @@ class Shop {
         inbox.add("text", text);
     }
 
+    @SluiceListener(topic = "shop.news.eu")
+    void wrapped(Message<String> message) {
+        inbox.add("wrapped", message.getPayload());
+    }
+
     @SluiceListener(topic = "shop.news.eu", durable = "shop-archive")
     void bytes(byte[] bytes) {
         inbox.add("bytes", bytes);
