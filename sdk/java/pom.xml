@@ -17,9 +17,12 @@
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <maven.compiler.release>17</maven.compiler.release>
     <assertj.version>3.27.7</assertj.version>
+    <dubbo.version>3.3.7</dubbo.version>
     <junit.version>5.14.5</junit.version>
     <msgpack.version>0.9.12</msgpack.version>
     <opentelemetry.version>1.68.0</opentelemetry.version>
+    <sentinel.version>1.8.10</sentinel.version>
+    <sentinel-parameters.version>1.8.9</sentinel-parameters.version>
     <slf4j.version>2.0.20</slf4j.version>
     <spring-boot3.version>3.5.16</spring-boot3.version>
     <spring-boot4.version>4.2.0</spring-boot4.version>
@@ -73,6 +76,7 @@
       <id>nodes</id>
       <modules>
         <module>tests/nodes</module>
+        <module>tests/adapters</module>
         <module>tests/client</module>
         <module>tests/spring</module>
         <module>tests/quota-benchmark</module>
