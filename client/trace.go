@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/sluicemq/sluice/internal/message"
 	"github.com/sluicemq/sluice/transport/wire"
 )
 
@@ -62,7 +63,7 @@ func (s *settings) trace(ctx context.Context, m *wire.Message) (end func(error))
 		return slices.ContainsFunc(m.Headers, func(h wire.Header) bool { return h.Name == name })
 	}
 	// A trace is not worth the refusal of a message that has all the headers that it may.
-	if t.Parent == "" || has(parentHeader) || len(m.Headers)+2 > wire.MaxEntries {
+	if t.Parent == "" || has(parentHeader) || len(m.Headers)+2 > message.MaxHeaders {
 		return end
 	}
 	m.Headers = append(m.Headers, wire.Header{Name: parentHeader, Value: t.Parent})

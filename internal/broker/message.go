@@ -14,7 +14,6 @@ import (
 // The bounds of what goes with a body.
 const (
 	maxProducer = 128
-	maxHeaders  = 256
 	// maxEnvelope is the key, the headers and the attachment together.
 	maxEnvelope = 128 << 10
 	maxReason   = 512
@@ -38,9 +37,9 @@ func (s *Session) checkMessage(m *message.Message) *refusal.Error {
 			len(m.Body), limits.Size(maxBody))
 	case len(m.Key) > message.MaxKey || len(m.DedupID) > message.MaxKey:
 		return refusal.New(refusal.TooLarge, "the key or the dedup id is longer than %d bytes; use a hash of it", message.MaxKey)
-	case len(m.Headers) > maxHeaders || m.Bytes()-len(m.Body) > maxEnvelope:
+	case len(m.Headers) > message.MaxHeaders || m.Bytes()-len(m.Body) > maxEnvelope:
 		return refusal.New(refusal.TooLarge, "a message may have %d headers, of %s in all; move the rest into the body",
-			maxHeaders, limits.Size(maxEnvelope))
+			message.MaxHeaders, limits.Size(maxEnvelope))
 	case m.At != 0 && (m.Delay == 0 || time.Until(time.UnixMilli(min(m.At, 1<<50))) > limits.MaxDuration):
 		return refusal.New(refusal.BadRequest, "the message's time is out of range, or came without its delay; give one at most %s away",
 			limits.FormatDuration(limits.MaxDuration))

@@ -18,6 +18,8 @@ const (
 	Overhead = 256
 	// MaxKey bounds the bytes of a key, and of a dedup id.
 	MaxKey = 1024
+	// MaxHeaders bounds the headers of a message.
+	MaxHeaders = 256
 )
 
 // Header is one of a message's named values.

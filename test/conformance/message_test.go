@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
 	"time"
+
+	"github.com/sluicemq/sluice/internal/message"
 
 	"github.com/sluicemq/sluice/internal/testkit"
 )
@@ -96,9 +99,9 @@ func (s suite) traceContext(t *testing.T) {
 			s.step = fmt.Sprintf("%.80q", hop.given)
 			r.publish(in, "", hop.given).ok()
 			h := first.take()
-			message := fields{"queue": out, "body": ""}
+			next := fields{"queue": out, "body": ""}
 			for _, verb := range []string{"publish", "send", "commit"} {
-				middle.start(verb, message, h.inside()).ok()
+				middle.start(verb, next, h.inside()).ok()
 				arrives(hop.passed)
 			}
 			middle.publish(out, "", h.inside(), fields{"header.traceparent": other}).ok()
@@ -107,5 +110,13 @@ func (s suite) traceContext(t *testing.T) {
 			arrives(carrying("", ""))
 			h.finish("done")
 		}
+
+		s.step = "a message that has all the headers that it may"
+		crowded := fields{"traceparent": parent}
+		for _, name := range numbered("header.h", message.MaxHeaders) {
+			crowded[name] = "v"
+		}
+		r.publish(out, "", crowded).ok()
+		arrives(carrying("", ""))
 	})
 }

@@ -8,8 +8,6 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple
 
-from ._wire import MAX_HEADERS
-
 if TYPE_CHECKING:
     from ._message import Message
 
@@ -17,6 +15,7 @@ _TRACEPARENT = re.compile(
     r"(?!ff|00.{54})[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}(?:-[!-~]{0,456})?"
 )
 _MAX_TRACESTATE = 512
+_MAX_STORED_HEADERS = 256
 
 EndSpan = Callable[[int | None, BaseException | None], None]
 """Is told a publish's message id or its error."""
@@ -63,7 +62,7 @@ class _Scope:
 
 def inject(context: TraceContext | None, headers: dict[str, str]) -> None:
     """Add a context to headers, unless they have their own, or the message would be refused for having too many."""
-    if context and "traceparent" not in headers and len(headers) + 2 <= MAX_HEADERS:
+    if context and "traceparent" not in headers and len(headers) + 2 <= _MAX_STORED_HEADERS:
         headers["traceparent"] = context.traceparent
         if context.tracestate:
             headers.setdefault("tracestate", context.tracestate)

@@ -11,6 +11,8 @@ import org.slf4j.LoggerFactory;
 final class Tracer {
     private static final Logger LOG = LoggerFactory.getLogger(Tracer.class);
     private static final Tracing.Span NO_SPAN = failure -> { };
+    /** The most that a node stores with a message. */
+    private static final int MAX_HEADERS = 256;
 
     /** Null without a library. */
     private final Tracing tracing;
@@ -51,7 +53,7 @@ final class Tracer {
         context.ifPresent(carried -> headers.putAll(carried.headers()));
         headers.putAll(message.headers());
         // A trace is not worth the refusal of a message that has all the headers that it may.
-        return headers.size() > Frame.MAX_ENTRIES ? message : message.withHeaders(headers);
+        return headers.size() > MAX_HEADERS ? message : message.withHeaders(headers);
     }
 
     private static Tracing.Span guard(Supplier<Tracing.Span> start) {
