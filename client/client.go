@@ -34,7 +34,8 @@ type Client struct {
 	// link takes new work, and is nil while there is none. links adds those that drain.
 	link  *link
 	links map[*link]struct{}
-	// learned is where the cluster says that its nodes are, but for the addresses that Dial was given.
+	// cluster is the id that a node last named, and learned where its nodes are, but for the addresses that Dial was given.
+	cluster string
 	learned []endpoint
 	// dialing is set while it tries to reach another node.
 	dialing *dialing

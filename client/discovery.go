@@ -2,6 +2,7 @@ package client
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/sluicemq/sluice/transport/wire"
@@ -21,7 +22,11 @@ func (l *link) onNodes(f *wire.Nodes) {
 	if c.link != l || !c.hello.Discover {
 		return
 	}
-	c.learned = nil
+	if c.cluster != "" && c.cluster != f.Cluster {
+		c.report(fmt.Errorf("%s now belongs to another cluster, which the client uses from here on; "+
+			"unless yours was restored or started anew, check the address", l.address))
+	}
+	c.cluster, c.learned = f.Cluster, nil
 	for _, listed := range f.Addresses[:min(len(f.Addresses), wire.MaxAddresses)] {
 		if address, err := withPort(listed); err == nil && f.Cluster != "" && !slices.Contains(c.addresses, address) {
 			c.learned = append(c.learned, endpoint{address, f.Cluster})

@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -105,6 +106,24 @@ func TestAnotherClusterAtALearnedAddressGetsNoLogin(t *testing.T) {
 			if sent := <-heard; !strings.HasSuffix(sent, "identify") {
 				t.Fatalf("the other cluster was sent %q", sent)
 			}
+		}
+	})
+}
+
+func TestAnotherClusterAtAGivenAddressIsReported(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		f, other := setUp(t, "plain"), sluicetest.New(t, sluicetest.InMemory(), sluicetest.Nodes(1))
+		var answering atomic.Pointer[sluicetest.Cluster]
+		answering.Store(f.Cluster)
+		reports := make(chan error, 1)
+		f = dialOne(f, "", client.OnError(func(err error) { reports <- err }), client.Dialer(func(ctx context.Context, network, _ string) (net.Conn, error) {
+			return answering.Load().DialContext(ctx, network, answering.Load().Addr())
+		}))
+		answering.Store(other)
+		f.Cluster.Nodes()[0].Kill()
+		f.Publish("1")
+		if err := testkit.Receive(t, reports); !strings.Contains(err.Error(), "another cluster") {
+			t.Errorf("the client reports %v", err)
 		}
 	})
 }

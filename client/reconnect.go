@@ -18,6 +18,8 @@ const (
 	headStart = 250 * time.Millisecond
 	// maxRedial is the longest pause between two tries of one node.
 	maxRedial = time.Second
+	// loginPause follows a refused login, as a node slows wrong ones for all who share the client's address.
+	loginPause = 10 * time.Second
 	// minLifetime spaces out connections that end as soon as they are made.
 	minLifetime = 50 * time.Millisecond
 )
@@ -92,6 +94,9 @@ func (d *dialing) try(ctx context.Context, node int, found chan<- *link, failed 
 		case <-ctx.Done():
 		}
 		pause := min(max(time.Since(began)/8, minPause), maxRedial)
+		if errors.Is(err, ErrUnauthenticated) {
+			pause = loginPause
+		}
 		if sleep(ctx, pause/2+rand.N(pause/2)) != nil {
 			return
 		}
@@ -149,7 +154,10 @@ func (c *Client) seekSuccessor(old *link) {
 	c.dialing = d
 	go func() {
 		_ = sleep(ctx, minLifetime-time.Since(old.born))
-		l := d.run(ctx, func() bool { return false })
+		l := d.run(ctx, func() bool {
+			d.giveUpIfShutOut()
+			return false
+		})
 		if l == nil {
 			return
 		}
@@ -165,6 +173,17 @@ func (c *Client) seekSuccessor(old *link) {
 		}
 		go func() { _ = l.conn.Close() }()
 	}()
+}
+
+// giveUpIfShutOut fails calls at once if a node has refused the login. Waiting would not mend that, and
+// would pass for an outage.
+func (d *dialing) giveUpIfShutOut() {
+	c := d.client
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.dialing == d && d.giveUp != nil && d.explain().has(refusal.Unauthenticated) && (c.down == nil || !c.down.has(refusal.Unauthenticated)) {
+		d.giveUp.Reset(0)
+	}
 }
 
 func (c *Client) endDialing() {

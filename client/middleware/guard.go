@@ -11,8 +11,14 @@ import (
 	"github.com/sluicemq/sluice/internal/refusal"
 )
 
-// complaintInterval spaces out the log lines about a mistake that every call runs into.
-const complaintInterval = time.Minute
+const (
+	// complaintInterval spaces out the log lines about a mistake that every call runs into.
+	complaintInterval = time.Minute
+	// maxBacklog bounds how long a call waits past its timeout, behind others that are being answered.
+	maxBacklog = 10 * time.Second
+)
+
+var errBehind = errors.New("this service has more calls than it can ask quotas for; retry shortly")
 
 // Cluster is a *client.Client, or a *Connection for a service that must start without one.
 type Cluster interface {
@@ -30,6 +36,8 @@ type Guard struct {
 
 	// outage is set from a call that got no answer until the cluster is ready again.
 	outage atomic.Bool
+	// answers counts the cluster's grants and refusals.
+	answers atomic.Uint64
 	// nextComplaint is in Unix nanoseconds.
 	nextComplaint atomic.Int64
 }
@@ -87,7 +95,7 @@ type admission struct {
 // wrappers are built on it, and it is there for frameworks that they do not cover.
 //
 // The error is ctx's, or a *client.Error: ErrQuotaExceeded, ErrBreakerOpen or ErrOverBurst from a
-// quota, ErrFull if there is no room for a new key, ErrUnavailable in an outage, or another for a
+// quota, ErrFull if there is no room for a new key, ErrUnavailable in an outage or a flood of calls, or another for a
 // mistake such as a misspelt quota.
 func (g *Guard) Enter(ctx context.Context, key string, n int64) (Pass, error) {
 	return g.EnterWith(ctx, nil, key, n)
@@ -137,6 +145,8 @@ func (g *Guard) admit(ctx context.Context, d demand) (admission, error) {
 		return admission{Grant: permit.Grant}, err
 	case ctx.Err() != nil:
 		return admission{}, ctx.Err()
+	case errors.Is(err, errBehind):
+		return admission{}, &client.Error{Code: string(refusal.Unavailable), Message: err.Error(), RetryAfter: vagueRetry}
 	case unanswered(err):
 		g.beginOutage(err)
 		return g.unreachable(d)
@@ -149,10 +159,35 @@ func (g *Guard) admit(ctx context.Context, d demand) (admission, error) {
 // hold cancels instead of setting a deadline, which the client would take for the end of the
 // wait for the quota and outstay to hear the refusal.
 func (g *Guard) hold(ctx context.Context, d demand) (*client.Permit, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer time.AfterFunc(g.wait+g.timeout, cancel).Stop()
-	return g.cluster.Hold(ctx, g.quotas, d.n, g.acquireOptions(d)...)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	before := g.answers.Load()
+	defer time.AfterFunc(g.wait+g.timeout, func() { cancel(g.awaitSilence(ctx, before)) }).Stop()
+	permit, err := g.cluster.Hold(ctx, g.quotas, d.n, g.acquireOptions(d)...)
+	if permit != nil {
+		g.answers.Add(1)
+	} else if errors.Is(context.Cause(ctx), errBehind) {
+		err = errBehind
+	}
+	return permit, err
+}
+
+// awaitSilence lets a call that is late wait on while others are answered. Were that an outage, a flood of
+// calls would switch the guard off.
+func (g *Guard) awaitSilence(ctx context.Context, answers uint64) error {
+	for began := time.Now(); time.Since(began) < maxBacklog; {
+		latest := g.answers.Load()
+		if latest == answers {
+			return nil
+		}
+		answers = latest
+		select {
+		case <-time.After(g.timeout):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	return errBehind
 }
 
 // Refused reports whether err is a quota's or a breaker's own refusal, or says that the cluster has

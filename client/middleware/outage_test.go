@@ -152,3 +152,52 @@ func TestACallerWhoLeavesIsNoOutage(t *testing.T) {
 	}
 	expectStatuses(t, guard.Handler(hello, always(key)), 200, 200, 429)
 }
+
+// narrow lets one call through every 100 ms, as a process does that has more of them than it can keep up with.
+type narrow struct {
+	middleware.Cluster
+	turns <-chan time.Time
+}
+
+func (n narrow) Hold(ctx context.Context, quotas string, units int64, options ...client.AcquireOption) (*client.Permit, error) {
+	select {
+	case <-n.turns:
+		return n.Cluster.Hold(ctx, quotas, units, options...)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func TestAFloodOfCallsDoesNotSwitchTheGuardOff(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		cluster := sluicetest.New(t, sluicetest.InMemory(), sluicetest.Nodes(1), sluicetest.Policy(`quotas: {api: {rate: 20/d}}`))
+		h := middleware.New(narrow{cluster.Dial(), time.Tick(100 * time.Millisecond)}, "api", middleware.OrAllow(), quiet).Handler(hello, nil)
+		answers, statuses := make(chan int), map[int]int{}
+		for range 200 {
+			go func() { answers <- get(h).Code }()
+		}
+		for range 200 {
+			statuses[<-answers]++
+		}
+		if statuses[200] != 20 || statuses[429] < 50 || statuses[200]+statuses[429]+statuses[503] != 200 || statuses[503] == 0 {
+			t.Errorf("got the statuses %v; want 20 admitted, and the rest refused by the quota or for their wait", statuses)
+		}
+	})
+}
+
+func TestAChangedPasswordIsNoOutage(t *testing.T) {
+	testkit.FakeTime(t, func(t *testing.T) {
+		cluster := sluicetest.New(t, sluicetest.InMemory(), sluicetest.Nodes(1), sluicetest.Policy(roomy))
+		setPassword := func(c *client.Client, password string) {
+			// The change ends this very connection, perhaps before the answer.
+			_, _ = c.Do(t.Context(), http.MethodPut, "/v1/users/ann", fmt.Appendf(nil, `{"password": %q, "rights": {"admin": [">"], "acquire": [">"]}}`, password))
+		}
+		setPassword(cluster.Dial(), "the first one")
+		ann := cluster.Dial(client.Credentials("ann", "the first one"))
+		h := middleware.New(ann, "api", middleware.OrAllow(), quiet).Handler(hello, nil)
+		expectStatuses(t, h, 200)
+		setPassword(ann, "the second one")
+		time.Sleep(5 * time.Second) // a wrong password is answered slowly
+		expectStatuses(t, h, 500, 500)
+	})
+}

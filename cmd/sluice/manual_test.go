@@ -88,8 +88,8 @@ func TestTheManualsGoIsQuotedFromExamplesThatRun(t *testing.T) {
 		return strings.Join(strings.Fields(strings.ReplaceAll(code, "check(err)", "")), " ")
 	}
 	var examples strings.Builder
-	for _, source := range files(t, "client/example_test.go", "client/middleware/example_test.go", "sluicetest/example_test.go",
-		"internal/testkit/clustertest/example_test.go") {
+	for _, source := range files(t, "client/example_test.go", "client/middleware/example_test.go", "client/otelsluice/example_test.go",
+		"sluicetest/example_test.go", "internal/testkit/clustertest/example_test.go") {
 		examples.WriteString(bare(source))
 	}
 	eachBlock(t, "go", func(page, code string) {

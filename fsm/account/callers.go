@@ -65,7 +65,7 @@ func openCallers(s *store.Store, host Host, meters *Meters) *Callers {
 func (cs *Callers) Acquire(from Caller, r *Request) {
 	w := waiter{from: from, until: cs.host.Now().Add(r.Patience), order: arriving, Request: *r}
 	cs.quotas.plans.heed(r)
-	if w.Hint = (PlanHint{}); cs.receipts.paid(r.Call) && !r.Reserve {
+	if w.Hint = (PlanHint{}); !r.Reserve && cs.receipts.redeem(r.Call) {
 		var grant *Grant
 		if w.Request, grant = cs.unpaid(w.Request); len(w.Quotas) == 0 && len(r.Quotas) > 0 {
 			cs.host.Answer(from, grant, nil)
@@ -209,7 +209,9 @@ func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 		grant.Delay = max(grant.Delay, v.Delay)
 		cs.reportIfTighter(grant, claim.CounterID, v)
 	}
-	cs.receipts.issue(w.Call)
+	if !w.Reserve {
+		cs.receipts.issue(w.Call)
+	}
 	if len(held)+len(reserved) > 0 {
 		cs.issue(w, &permit{held: held, reserved: reserved}, grant)
 	}

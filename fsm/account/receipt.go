@@ -96,8 +96,14 @@ func openReceipts(s *store.Store, host Host, meters *Meters) receipts {
 	return rs
 }
 
-func (rs receipts) paid(call Call) bool {
-	return call.Resent && rs.clients.Peek(call.Client).has(call.Seq)
+// redeem reports whether a resend has a receipt, which is good once: no way of retrying makes it a free pass.
+func (rs receipts) redeem(call Call) bool {
+	if !call.Resent || !rs.clients.Peek(call.Client).has(call.Seq) {
+		return false
+	}
+	g := rs.clients.Edit(call.Client)
+	g.words[call.Seq/callsPerWord-g.first] &^= 1 << (call.Seq % callsPerWord)
+	return true
 }
 
 // issue leaves the last half of the metadata to producers, who cannot do without.
@@ -140,7 +146,7 @@ func (rs receipts) expire() {
 // a leaky bucket's slot has passed. The grant describes the quotas that were cut.
 func (cs *Callers) unpaid(r Request) (Request, *Grant) {
 	rest, grant := r, &Grant{}
-	rest.Quotas, rest.Parts = nil, nil
+	rest.Quotas, rest.Parts, rest.Call = nil, nil, Call{}
 	for i, name := range r.Quotas {
 		q := cs.quotas.rules[name]
 		if q == nil || !q.common.Settles() {
