@@ -7,5 +7,5 @@ spring.cloud.gateway.server.webflux.routes:
         args:
           key-resolver: "#{@byUser}"
           rate-limiter: "#{@sluiceRateLimiter}"   # needed only beside another limiter
-          sluice-rate-limiter.quota: site,user
+          sluice-rate-limiter.quota: [site, user]
           sluice-rate-limiter.cost: 2

@@ -3,10 +3,16 @@ package io.github.sluicemq.spring.gateway;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.StringJoiner;
+import java.util.TreeMap;
+import java.util.regex.Pattern;
 import org.springframework.boot.convert.DurationStyle;
 
 /** The args of one filter of a route. They are read here, as the gateway's own binding passes over a misspelt one. */
 record FilterArgs(Map<String, Object> args) {
+    /** Spring flattens a YAML list into an argument for each element, with its index after the name. */
+    private static final Pattern QUOTA = Pattern.compile("sluiceratelimiter\\.quota(\\.\\d+|\\[\\d+])?");
+
     /** The limiter that the filter names, if it does not leave that to the gateway. */
     Optional<Object> limiter() {
         return args.keySet().stream().filter(name -> relaxed(name).equals("ratelimiter")).findAny().map(args::get);
@@ -19,23 +25,25 @@ record FilterArgs(Map<String, Object> args) {
 
     RouteQuota quota() {
         RouteQuota quota = new RouteQuota();
-        args.forEach((name, value) -> {
-            if (isForSluice(name)) {
+        StringJoiner quotas = new StringJoiner(",");
+        new TreeMap<>(args).forEach((name, value) -> {
+            if (QUOTA.matcher(relaxed(name)).matches()) {
+                quotas.add(String.valueOf(value).strip());
+            } else if (isForSluice(name)) {
                 set(quota, name, String.valueOf(value).strip());
             }
         });
-        quota.request();
+        quota.setQuota(quotas.toString()).request();
         return quota;
     }
 
     private static void set(RouteQuota quota, String name, String value) {
         try {
             switch (relaxed(name)) {
-                case "sluiceratelimiter.quota" -> quota.setQuota(value);
                 case "sluiceratelimiter.cost" -> quota.setCost(Long.parseLong(value));
                 case "sluiceratelimiter.maxwait" -> quota.setMaxWait(DurationStyle.detectAndParse(value));
                 default -> throw new IllegalArgumentException("there is no argument " + name
-                        + "; use sluice-rate-limiter.quota (with commas between several), .cost or .max-wait");
+                        + "; use sluice-rate-limiter.quota, .cost or .max-wait");
             }
         } catch (NumberFormatException e) {
             throw new IllegalArgumentException(name + " is \"" + value + "\"; give a whole number", e);

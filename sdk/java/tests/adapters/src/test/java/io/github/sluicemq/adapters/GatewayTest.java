@@ -164,6 +164,18 @@ class GatewayTest {
     }
 
     @Test
+    void takesSeveralQuotasWithCommasOrAsAList() {
+        Quotas.define("left", "{'algorithm': 'sliding-window', 'rate': '100/h'}");
+        Quotas.define("right", "{'algorithm': 'sliding-window', 'rate': '100/h'}");
+        for (FilterDefinition filter : List.of(sluice("quota=left, right"), sluice("quota.0=left", "quota.1=right"),
+                sluice("quota[0]=left", "quota[1]=right"))) {
+            route("both", filter);
+            assertThat(status("/both")).isEqualTo(200);
+        }
+        assertThat(List.of(Quotas.used("left"), Quotas.used("right"))).containsOnly(3L);
+    }
+
+    @Test
     void limitsARouteThatIsBuiltInJava() {
         Quotas.define("coded", "{'rate': '1/h'}");
         assertThat(List.of(status("/coded"), status("/coded"))).containsExactly(200, 429);
