@@ -21,13 +21,19 @@ record CallQuota(QuotaRequest request, Function<Invocation, String> key) {
     static final String COST = "sluice.cost";
     static final String WAIT = "sluice.wait";
     static final List<String> PARAMETERS = List.of(QUOTA, KEY, COST, WAIT);
+    private static final String NONE = "none";
+
+    /** Whether a value of {@link #QUOTA}, which may be null, names any. With "none" an inherited one is lifted. */
+    static boolean namesQuota(String value) {
+        return value != null && !value.strip().equals(NONE);
+    }
 
     /** Reads them from a function that gives null for one that is not set. */
     static CallQuota read(UnaryOperator<String> parameters) {
         QuotaRequest request = QuotaRequest.of(parameters.apply(QUOTA))
                 .cost(number(COST, requireNonNullElse(parameters.apply(COST), "1")))
                 .maxWait(DurationStyle.detectAndParse(requireNonNullElse(parameters.apply(WAIT), "0")));
-        return new CallQuota(request, keyOf(requireNonNullElse(parameters.apply(KEY), "none")));
+        return new CallQuota(request, keyOf(requireNonNullElse(parameters.apply(KEY), NONE)));
     }
 
     QuotaRequest requestFor(Invocation call) {
@@ -38,7 +44,7 @@ record CallQuota(QuotaRequest request, Function<Invocation, String> key) {
     private static Function<Invocation, String> keyOf(String source) {
         String[] words = source.split(":", 2);
         String detail = words.length == 2 ? words[1].strip() : "";
-        if (source.equals("none")) {
+        if (source.equals(NONE)) {
             return call -> "";
         }
         if (source.equals("application")) {

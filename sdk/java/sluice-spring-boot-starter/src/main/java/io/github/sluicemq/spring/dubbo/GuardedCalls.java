@@ -35,7 +35,7 @@ final class GuardedCalls {
     Result invoke(Invoker<?> next, Invocation call) {
         URL url = next.getUrl();
         String method = RpcUtils.getMethodName(call);
-        if (parameter(url, method, CallQuota.QUOTA) == null) {
+        if (!CallQuota.namesQuota(parameter(url, method, CallQuota.QUOTA))) {
             return next.invoke(call);
         }
         Pass pass;
@@ -82,7 +82,7 @@ final class GuardedCalls {
             return Outcome.OK;
         }
         boolean throttled = failure instanceof RpcException e && e.isLimitExceed()
-                || DubboRefusal.of(failure).isPresent();
+                || failure instanceof RefusedException || DubboRefusal.of(failure).isPresent();
         return throttled || failure instanceof CancellationException ? Outcome.ABANDONED : Outcome.FAILED;
     }
 

@@ -35,12 +35,12 @@ public final class ParameterCheck implements ConfigPostProcessor {
             String place = config.getInterface() + "." + method.getName();
             if (check(place, with(shared, method))) {
                 limited = true;
-            } else if (!own.isEmpty()) {
+            } else if (hasSettings(own)) {
                 throw noQuota(place);
             }
         }
         // A key or a cost may be a default for the services that do have a quota.
-        if (!limited && !shared.equals(with(Map.of(), defaults))) {
+        if (!limited && hasSettings(with(Map.of(), config)) && !shared.equals(with(Map.of(), defaults))) {
             throw noQuota(config.getInterface());
         }
     }
@@ -54,7 +54,7 @@ public final class ParameterCheck implements ConfigPostProcessor {
                             "there is no parameter " + name + "; use one of " + CallQuota.PARAMETERS);
                 }
             }
-            if (!parameters.containsKey(CallQuota.QUOTA)) {
+            if (!CallQuota.namesQuota(parameters.get(CallQuota.QUOTA))) {
                 return false;
             }
             CallQuota.read(parameters::get);
@@ -62,6 +62,11 @@ public final class ParameterCheck implements ConfigPostProcessor {
         } catch (IllegalArgumentException e) {
             throw new IllegalArgumentException(place + " cannot be limited: " + e.getMessage(), e);
         }
+    }
+
+    /** Whether there is a parameter that does nothing without a quota. */
+    private static boolean hasSettings(Map<String, String> parameters) {
+        return parameters.keySet().stream().anyMatch(name -> !name.equals(CallQuota.QUOTA));
     }
 
     private static IllegalArgumentException noQuota(String place) {

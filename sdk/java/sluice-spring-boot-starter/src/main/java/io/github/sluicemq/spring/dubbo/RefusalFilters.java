@@ -1,5 +1,6 @@
 package io.github.sluicemq.spring.dubbo;
 
+import io.github.sluicemq.guard.RefusedException;
 import org.apache.dubbo.common.constants.CommonConstants;
 import org.apache.dubbo.common.extension.Activate;
 import org.apache.dubbo.rpc.Filter;
@@ -32,6 +33,17 @@ public final class RefusalFilters {
         public void onResponse(Result result, Invoker<?> invoker, Invocation invocation) {
             if (DubboRefusal.of(result.getException()).isPresent()) {
                 result.setException(new Wrapped(result.getException().getMessage()));
+            }
+        }
+    }
+
+    /** Wraps a refusal that the service itself has thrown, as a method with {@code @RateLimited} does. */
+    @Activate(group = CommonConstants.PROVIDER, order = 1)
+    public static final class WrapThrown extends ResponseFilter {
+        @Override
+        public void onResponse(Result result, Invoker<?> invoker, Invocation invocation) {
+            if (result.getException() instanceof RefusedException refusal) {
+                result.setException(new Wrapped(DubboRefusal.describe(refusal)));
             }
         }
     }

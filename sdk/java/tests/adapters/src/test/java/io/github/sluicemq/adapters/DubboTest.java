@@ -8,6 +8,7 @@ import com.google.protobuf.StringValue;
 import io.github.sluicemq.guard.GuardEvent;
 import io.github.sluicemq.guard.GuardListener;
 import io.github.sluicemq.nodes.Eventually;
+import io.github.sluicemq.spring.RateLimited;
 import io.github.sluicemq.spring.dubbo.DubboRefusal;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -70,6 +71,12 @@ public class DubboTest {
 
         String misspelt();
 
+        String ping();
+
+        String annotated(String customer);
+
+        CompletableFuture<String> annotatedFuture(String customer);
+
         StringValue byMessage(StringValue customer);
     }
 
@@ -88,6 +95,9 @@ public class DubboTest {
         @Method(name = "report", parameters = {"sluice.quota", "reports", "sluice.key", "none"}),
         @Method(name = "byTenant", parameters = {"sluice.key", "attachment:tenant"}),
         @Method(name = "byApplication", parameters = {"sluice.quota", "callers", "sluice.key", "application"}),
+        @Method(name = "ping", parameters = {"sluice.quota", "none"}),
+        @Method(name = "annotated", parameters = {"sluice.quota", "none"}),
+        @Method(name = "annotatedFuture", parameters = {"sluice.quota", "none"}),
         @Method(name = "misspelt", parameters = {"sluice.quota", "pricse", "sluice.key", "none"})})
     public static class PriceService implements Prices {
         @Override
@@ -120,6 +130,23 @@ public class DubboTest {
         @Override
         public String misspelt() {
             return "ok";
+        }
+
+        @Override
+        public String ping() {
+            return "ok";
+        }
+
+        @Override
+        @RateLimited(value = "prices", key = "#p0")
+        public String annotated(String customer) {
+            return "ok";
+        }
+
+        @Override
+        @RateLimited(value = "prices", key = "#p0")
+        public CompletableFuture<String> annotatedFuture(String customer) {
+            return CompletableFuture.completedFuture("ok");
         }
 
         @Override
@@ -269,6 +296,34 @@ public class DubboTest {
         }
         Eventually.until("the breaker is open", () -> Quotas.isOpen(breaker));
         assertThat(refusal(catchThrowable(() -> stock.count("nails"))).code()).isEqualTo("breaker_open");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"dubbo", "tri"})
+    void aRefusalByTheAnnotationIsTheSameLimitException(String protocol, CapturedOutput output) {
+        Prices prices = reference(Prices.class, protocol).get();
+        String customer = "dee-" + protocol;
+        assertThat(prices.annotated(customer)).isEqualTo("ok");
+
+        EVENTS.clear();
+        int logged = output.length();
+        assertThat(refusal(catchThrowable(() -> prices.annotated(customer))).retryAfter()).isPresent();
+        assertThat(refusal(catchThrowable(prices.annotatedFuture(customer)::get).getCause()).retryAfter()).isPresent();
+        assertThat(EVENTS).as("neither is retried").hasSize(2);
+        assertThat(output.toString().substring(logged)).doesNotContain("ExceptionFilter");
+    }
+
+    @Test
+    void aMethodIsExemptFromTheQuotaOfItsServiceOrReference() {
+        ReferenceConfig<Prices> reference = reference(Prices.class, "dubbo", "sluice.quota", "prices");
+        reference.addMethod(method("ping", "sluice.quota", "none"));
+        Prices prices = reference.get();
+        EVENTS.clear();
+        assertThat(List.of(prices.ping(), prices.ping())).containsOnly("ok");
+        assertThat(EVENTS).isEmpty();
+
+        assertThatThrownBy(reference(Stock.class, "dubbo", "sluice.quota", "none", "sluice.cost", "2")::get)
+                .hasMessageContaining("and no quota");
     }
 
     @Test
