@@ -152,7 +152,7 @@ public final class Guard {
                 return decideLocally();
             }
             if (!(failure instanceof SluiceException.QuotaRefusal || failure instanceof SluiceException.Canceled)) {
-                errors.add("Calls fail because their quotas cannot be asked", request, failure);
+                errors.add("Quotas cannot be asked", request, failure);
             }
             // No room for a key is no outage, or a flood of new keys would switch the guard off.
             if (failure instanceof SluiceException.QuotaRefusal || failure instanceof SluiceException.Full) {

@@ -1,5 +1,7 @@
 package io.github.sluicemq.spring.sentinel;
 
+import static java.util.concurrent.TimeUnit.SECONDS;
+
 import com.alibaba.csp.sentinel.slots.block.ClusterRuleConstant;
 import com.alibaba.csp.sentinel.slots.block.RuleConstant;
 import com.alibaba.csp.sentinel.slots.block.flow.ClusterFlowConfig;
@@ -35,10 +37,18 @@ record ClusterRule(Kind kind, long flowId, String resource, BigDecimal count, lo
     private static ClusterRule of(FlowRule rule) {
         ClusterFlowConfig config = rule.getClusterConfig();
         boolean threads = rule.getGrade() == RuleConstant.FLOW_GRADE_THREAD;
-        BigDecimal seconds = threads ? BigDecimal.ONE : BigDecimal.valueOf(config.getWindowIntervalMs(), 3);
+        BigDecimal count = decimal(rule.getCount());
+        BigDecimal inWindow = count.multiply(BigDecimal.valueOf(config.getWindowIntervalMs(), 3));
+        // A window too short for one call would admit nothing.
+        boolean windowed = !threads && inWindow.compareTo(BigDecimal.ONE) >= 0;
         return new ClusterRule(threads ? Kind.THREADS : Kind.FLOW, config.getFlowId(), rule.getResource(),
-                decimal(rule.getCount()).multiply(seconds), config.getWindowIntervalMs(), Map.of(),
+                windowed ? inWindow : count, windowed ? config.getWindowIntervalMs() : SECONDS.toMillis(1), Map.of(),
                 isPerInstance(config.getThresholdType()), config.isFallbackToLocalWhenFail());
+    }
+
+    BigDecimal countOf(String value) {
+        Integer item = items.get(value);
+        return item == null ? count : BigDecimal.valueOf(item);
     }
 
     static BigDecimal decimal(double count) {

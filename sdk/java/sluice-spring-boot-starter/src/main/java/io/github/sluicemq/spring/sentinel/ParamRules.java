@@ -11,7 +11,7 @@ import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.UnaryOperator;
 
-/** Reads hot-parameter rules. They are a library of their own, so only a request for one of them may call this. */
+/** Reads hot-parameter rules. They are a library of their own, which must be there before this is called. */
 final class ParamRules {
     /** Sentinel parses an item by its type, and a key is the text of the value that results. */
     private static final Map<String, UnaryOperator<String>> KEY_BY_TYPE = Map.of(

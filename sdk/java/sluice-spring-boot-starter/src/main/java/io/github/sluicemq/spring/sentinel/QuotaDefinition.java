@@ -94,11 +94,11 @@ final class QuotaDefinition {
         notBefore = System.nanoTime() + (refused ? AFTER_REFUSAL : AFTER_FAILURE).toNanos();
         wanted = failure != null || !answer.isSuccessful();
         if (refused) {
-            LOG.error("The quota \"{}\" cannot be defined from its Sentinel rule, whose count is therefore not in "
-                    + "force; mend the cause, or name a quota in sluice.sentinel.quotas: {}", name,
+            LOG.error("The quota \"{}\" cannot be defined for Sentinel. If it exists and may be acquired, it stays "
+                    + "as it is; otherwise each instance checks the rule's count by itself: {}", name,
                     answer.text().strip());
         } else if (!wanted) {
-            LOG.info("The quota \"{}\" is defined from its Sentinel rule", name);
+            LOG.info("The quota \"{}\" is defined for Sentinel", name);
         }
         return null;
     }

@@ -48,6 +48,11 @@ final class RuleIndex {
         return Optional.ofNullable(quotas.get(flowId));
     }
 
+    boolean needsInstanceCount() {
+        return source.get().stream()
+                .anyMatch(rule -> rule.perInstance() && !properties.quotas().containsKey(rule.flowId()));
+    }
+
     private boolean isStale(long flowId) {
         return System.nanoTime() - readAt > MAX_AGE || !quotas.containsKey(flowId);
     }

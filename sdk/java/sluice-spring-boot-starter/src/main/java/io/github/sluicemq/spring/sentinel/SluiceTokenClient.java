@@ -19,6 +19,7 @@ import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Consumer;
 
 /** Answers Sentinel's requests for tokens from quotas. */
 final class SluiceTokenClient implements ClusterTokenClient {
@@ -31,13 +32,29 @@ final class SluiceTokenClient implements ClusterTokenClient {
     private final Guard guard;
     private final RuleIndex flowRules;
     private final RuleIndex paramRules;
+    private final InstanceCount instances;
+    /** Whether the user has chosen an outage policy. The default one, which refuses, is not for Sentinel's rules. */
+    private final boolean hasOutagePolicy;
     private volatile boolean started;
 
-    SluiceTokenClient(SluiceClient client, Guard guard, RuleIndex flowRules, RuleIndex paramRules) {
+    SluiceTokenClient(SluiceClient client, Guard guard, RuleIndex flowRules, RuleIndex paramRules,
+            InstanceCount instances, boolean hasOutagePolicy) {
         this.client = client;
         this.guard = guard;
         this.flowRules = flowRules;
         this.paramRules = paramRules;
+        this.instances = instances;
+        this.hasOutagePolicy = hasOutagePolicy;
+    }
+
+    void countInstances() {
+        instances.start(() -> flowRules.needsInstanceCount() || paramRules.needsInstanceCount(),
+                InstanceCount.INTERVAL);
+    }
+
+    void close() {
+        stop();
+        instances.close();
     }
 
     /** A prioritized call waits for room for as long as Sentinel lets it borrow ahead, and others do not pass it. */
@@ -74,8 +91,8 @@ final class SluiceTokenClient implements ClusterTokenClient {
         if (quota == null) {
             return new TokenResult(TokenResultStatus.NO_RULE_EXISTS);
         }
-        if (!quota.isServed() || count < 0) {
-            return new TokenResult(undecided(quota));
+        if (count < 0) {
+            return new TokenResult(TokenResultStatus.BAD_REQUEST);
         }
         int status = TokenResultStatus.OK;
         for (int i = 0; i < keys.size() && status == TokenResultStatus.OK; i++) {
@@ -88,33 +105,53 @@ final class SluiceTokenClient implements ClusterTokenClient {
         if (quota.admitsNothing(key)) {
             return TokenResultStatus.BLOCKED;
         }
+        long sharers = quota.growsWithInstances() ? instances.get() : 1;
+        if (sharers == 0) {
+            return checkLocally(quota, key, count);
+        }
         try {
-            Pass pass = guard.enter(quota.request().key(key).cost(count).maxWait(wait));
-            holdUntilExit(pass);
+            Pass pass = guard.enter(quota.request(key, count, sharers).maxWait(wait));
+            onExit(pass::leaveAsync);
             return pass.duringOutage() && quota.rule().fallsBack() ? TokenResultStatus.FAIL : TokenResultStatus.OK;
         } catch (RefusedException e) {
-            return e.isUnavailable() ? undecided(quota) : TokenResultStatus.BLOCKED;
+            return stands(e, quota) ? TokenResultStatus.BLOCKED : checkLocally(quota, key, count);
         } catch (SluiceException e) {
             if (e.code().equals(ErrorCodes.NOT_FOUND)) {
                 quota.missing();
             }
-            return undecided(quota);
+            return checkLocally(quota, key, count);
         }
     }
 
+    /** Whether a limit or the user's choice has refused, and not just a cluster that cannot serve the rule. */
+    private boolean stands(RefusedException refusal, RuleQuota quota) {
+        return switch (refusal.code()) {
+            case ErrorCodes.UNAVAILABLE -> !quota.rule().fallsBack() && (hasOutagePolicy || quota.isUsersOwn());
+            case ErrorCodes.METADATA_FULL, ErrorCodes.DISK_FULL -> false;
+            default -> true;
+        };
+    }
+
     /** After FAIL, Sentinel checks a rule that falls back, but lets every call pass one that does not. */
-    private static int undecided(RuleQuota quota) {
-        return quota.rule().fallsBack() ? TokenResultStatus.FAIL : TokenResultStatus.BLOCKED;
+    private static int checkLocally(RuleQuota quota, String key, int count) {
+        if (quota.rule().fallsBack()) {
+            return TokenResultStatus.FAIL;
+        }
+        if (!quota.local().tryAcquire(key, count)) {
+            return TokenResultStatus.BLOCKED;
+        }
+        onExit(outcome -> quota.local().release(key, count));
+        return TokenResultStatus.OK;
     }
 
     /** The entry that Sentinel is checking is the current one, and it exits also if a later rule blocks it. */
-    private static void holdUntilExit(Pass pass) {
+    private static void onExit(Consumer<Outcome> leave) {
         Context context = ContextUtil.getContext();
         Entry entry = context == null ? null : context.getCurEntry();
         if (entry == null) {
-            pass.leaveAsync(Outcome.ABANDONED);
+            leave.accept(Outcome.ABANDONED);
         } else {
-            entry.whenTerminate((ignored, ended) -> pass.leaveAsync(outcomeOf(ended)));
+            entry.whenTerminate((ignored, ended) -> leave.accept(outcomeOf(ended)));
         }
     }
 

@@ -43,6 +43,7 @@ final class TokenClientInstaller implements SmartInitializingSingleton, Disposab
         ClusterStateManager.setToClient();
         // Sentinel starts a client only when its mode changes.
         client.start();
+        client.countInstances();
     }
 
     @Override
@@ -50,7 +51,7 @@ final class TokenClientInstaller implements SmartInitializingSingleton, Disposab
         if (installed && TokenClientProvider.getClient() == client) {
             install(replaced);
         }
-        client.stop();
+        client.close();
     }
 
     private static void stop(ClusterTokenClient other) {

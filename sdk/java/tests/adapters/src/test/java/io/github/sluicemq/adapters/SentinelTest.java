@@ -27,6 +27,7 @@ import io.github.sluicemq.spring.sentinel.SluiceSentinelAutoConfiguration;
 import java.time.Duration;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.extension.ExtendWith;
@@ -45,6 +46,12 @@ class SentinelTest {
             .withConfiguration(AutoConfigurations.of(SluiceAutoConfiguration.class,
                     SluiceSentinelAutoConfiguration.class))
             .withPropertyValues(Quotas.PROPERTIES);
+
+    @AfterEach
+    void forgetRules() {
+        load();
+        ParamFlowRuleManager.loadRules(List.of());
+    }
 
     @Test
     void theRulesCountIsTheLimitForAllInstancesThroughAFailover() {
@@ -82,8 +89,12 @@ class SentinelTest {
             assertThat(passes("changing", 5)).as("what was spent stays spent").isEqualTo(2);
 
             Quotas.CLUSTER.cli("quota", "delete", "sentinel.flow.3", "--force");
-            Eventually.until("the quota is back", () -> enters("changing", 1));
-            assertThat(passes("changing", 9)).isEqualTo(4);
+            Eventually.until("the quota is back", () -> {
+                enters("changing", 1);
+                return Quotas.CLUSTER.cli("export").contains("sentinel.flow.3");
+            });
+            long left = 5 - Quotas.used("sentinel.flow.3");
+            assertThat(passes("changing", 9)).isEqualTo(left).isGreaterThan(0);
         });
     }
 
@@ -94,14 +105,35 @@ class SentinelTest {
     }
 
     @Test
-    void aCountForEachInstanceNeedsTheirNumber(CapturedOutput output) {
-        FlowRule rule = rule("shared", 5, 2);
-        rule.getClusterConfig().setThresholdType(ClusterRuleConstant.FLOW_THRESHOLD_AVG_LOCAL);
+    void aWindowTooShortForOneCallStillAdmits() {
+        FlowRule rule = rule("brief", 12, 0).setCount(5);
+        rule.getClusterConfig().setWindowIntervalMs(100);
         load(rule);
-        service.run(context -> assertThat(passes("shared", 2)).isZero());
-        assertThat(output).containsOnlyOnce("set sluice.sentinel.instances");
-        service.withPropertyValues("sluice.sentinel.instances=3")
-                .run(context -> assertThat(passes("shared", 9)).isEqualTo(6));
+        service.run(context -> assertThat(enters("brief", 1)).isTrue());
+    }
+
+    @Test
+    void rulesWithSentinelsDefaultsHaveTheirCountForEachInstanceOfTheService() {
+        load(new FlowRule("shared").setCount(0.002).setClusterMode(true).setClusterConfig(
+                        new ClusterFlowConfig().setFlowId(5L).setWindowIntervalMs(WINDOW_SECONDS * 1000)),
+                new FlowRule("workers").setGrade(RuleConstant.FLOW_GRADE_THREAD).setCount(1).setClusterMode(true)
+                        .setClusterConfig(new ClusterFlowConfig().setFlowId(13L)));
+        ParamFlowRuleManager.loadRules(List.of(hotRule(ParamFlowItem.newItem("vip", 3))
+                .setClusterConfig(new ParamFlowClusterConfig().setFlowId(14L))));
+        ApplicationContextRunner shop = service.withPropertyValues("sluice.sentinel.enabled=true",
+                "spring.application.name=shop");
+        shop.run(first -> shop.run(second -> {
+            Eventually.until("two idle instances count", () -> Quotas.used("sentinel.instances?key=shop") == 2);
+            shop.run(third -> {
+                Eventually.until("three share the limit", () -> enters("workers", 3));
+                assertThat(enters("workers", 4)).isFalse();
+                assertThat(passes("shared", 9)).isEqualTo(6);
+                assertThat(passes("search", 9, "ann")).isEqualTo(6);
+                assertThat(passes("search", 12, "vip")).isEqualTo(9);
+            });
+            shop.withPropertyValues("spring.application.name=other")
+                    .run(other -> assertThat(passes("search", 9, "bob")).isEqualTo(2));
+        }));
     }
 
     @Test
@@ -167,11 +199,46 @@ class SentinelTest {
     }
 
     @Test
-    void aRuleThatTheClusterRefusesIsLoggedAndDoesNotPass(CapturedOutput output) {
-        ParamFlowRuleManager.loadRules(List.of(hotRule(ParamFlowItem.newItem("pro-*", 4))));
-        service.withPropertyValues("sluice.sentinel.prefix=refused")
-                .run(context -> assertThat(passes("search", 3, "ann")).isZero());
-        assertThat(output).containsOnlyOnce("The quota \"refused.param.9\" cannot be defined");
+    void anyTextIsAValueAndAnItem() {
+        List<String> values = List.of("/a/*", "/a/%2A", "*", ">", "a.>", "", "%", " ", "+", "<<", "null", "$1\\",
+                "\u201cquoted\u201d", "a\nb\0\177\u0085\u2028\uffff", "\ud800", "\u5e97\ud840\udc00",
+                "x".repeat(255), "x".repeat(256), "x".repeat(257), "*".repeat(5000));
+        service.withPropertyValues("sluice.sentinel.prefix=text").run(context -> {
+            ParamFlowRuleManager.loadRules(List.of(hotRule(
+                    values.stream().map(value -> ParamFlowItem.newItem(value, 3)).toArray(ParamFlowItem[]::new))));
+            assertThat(values).allSatisfy(value -> assertThat(passes("search", 4, value)).isEqualTo(3));
+            assertThat(passes("search", 4, "/b/*")).isEqualTo(2);
+            assertThat(Quotas.used("text.param.9?key=/a/%252A")).as("the cluster has counted").isEqualTo(3);
+        });
+    }
+
+    @Test
+    void aRuleThatCannotBeServedIsCheckedLocally(CapturedOutput output) {
+        try (Cluster cluster = Cluster.plan(1, "--allow-anonymous")) {
+            ApplicationContextRunner shop = service.withPropertyValues("sluice.servers=" + cluster.servers(),
+                    "sluice.username=shop", "sluice.password=a-long-password");
+            shop.withPropertyValues("sluice.guard.timeout=20ms").run(context -> assertCheckedLocally());
+
+            cluster.start().cliWithInput("another-password", "user", "add", "root", "--admin", ">");
+            cluster.cliWithInput("a-long-password", "user", "add", "shop", "--acquire", "sentinel.>");
+            shop.run(context -> assertCheckedLocally());
+            assertThat(output).containsOnlyOnce("The quota \"sentinel.flow.15\" cannot be defined")
+                    .containsOnlyOnce("The instances cannot be counted").doesNotContain("Calls fail");
+            shop.withPropertyValues("sluice.sentinel.prefix=forbidden", "sluice.sentinel.quotas.15=misspelt")
+                    .run(context -> assertCheckedLocally());
+        }
+    }
+
+    private static void assertCheckedLocally() throws BlockException {
+        load(rule("alone", 15, 3), rule("single", 16, 0).setGrade(RuleConstant.FLOW_GRADE_THREAD).setCount(1));
+        ParamFlowRuleManager.loadRules(List.of(hotRule(ParamFlowItem.newItem("vip", 4))
+                .setClusterConfig(new ParamFlowClusterConfig().setFlowId(17L))));
+        assertThat(List.of(passes("alone", 5), passes("search", 5, "ann"), passes("search", 5, "vip")))
+                .containsExactly(3L, 2L, 4L);
+        Entry only = SphU.entry("single");
+        assertThat(enters("single", 1)).isFalse();
+        only.exit();
+        assertThat(enters("single", 1)).isTrue();
     }
 
     @Test
