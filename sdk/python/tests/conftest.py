@@ -113,7 +113,7 @@ def fill(c, queue):
 
 def is_free(c, quota):
     try:
-        c.try_acquire(quota)
+        c.hold(quota, wait=0).release("abandoned")
     except sluicemq.QuotaError:
         return False
     return True

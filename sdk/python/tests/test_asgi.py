@@ -26,6 +26,7 @@ class Site:
         self.app.add_middleware(RateLimitMiddleware, **{"timeout": PATIENCE} | options)
 
     async def status(self, request):
+        request.state.tokens = 12
         return Response(status_code=request.path_params["status"] or 1 // 0)
 
     async def stream(self, request):
@@ -97,6 +98,14 @@ def test_a_breaker_counts_errors_and_not_the_applications_own_429(c, name):
         assert [site.get(f"/{status}").status for status in (429, 429, 429, 502, 0)] == [429, 429, 429, 502, 500]
         eventually(lambda: not is_free(c, name))
         assert json.load(site.get("/200"))["code"] == "breaker_open"
+
+
+def test_an_estimate_is_settled_when_the_response_ends(c, name):
+    set_policy(c, quotas={name: {"rate": "100/1000h"}})
+    with serve(client=c, quotas=name, cost=80, settle=lambda scope: scope["state"].get("tokens")) as site:
+        assert site.get("/200").status == 200
+    c.flush()
+    assert c.try_acquire(name, 0).remaining == 88
 
 
 def test_an_outage_is_a_503_and_a_mistake_a_500(c, name, new_node):

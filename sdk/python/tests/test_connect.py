@@ -3,6 +3,7 @@ import socket
 import ssl
 import subprocess
 import threading
+from contextlib import suppress
 
 import pytest
 from conftest import PATIENCE, eventually, take
@@ -99,6 +100,9 @@ def test_tls_and_logins(new_node, tmp_path):
         guarded = sluicemq.rate_limited(c, "q", outage="allow", timeout=PATIENCE)(lambda: "ran")
         with pytest.raises(sluicemq.UnauthenticatedError):
             guarded()
+    for servers, words in ((node.ip, "needs TLS"), (f"sluices://{node.ip}", "not trusted")):
+        with sluicemq.connect(servers, wait=False) as c, pytest.raises(sluicemq.BadRequestError, match=words):
+            sluicemq.rate_limited(c, "q", outage="allow", timeout=PATIENCE)(lambda: "ran")()
 
 
 def test_a_certificate_for_another_name_is_refused(tmp_path):
@@ -119,6 +123,24 @@ def test_a_certificate_for_another_name_is_refused(tmp_path):
         with pytest.raises(sluicemq.UnavailableError, match="mismatch"):
             sluicemq.connect(f"127.0.0.1:{listener.getsockname()[1]}", tls=ssl.create_default_context(cafile=cert))
         thread.join()
+
+        # A proxy that ends TLS and hangs up, as its node is down, is an outage and no mismatch.
+        def hang_up():
+            while not done.is_set():
+                with suppress(OSError), listener.accept()[0] as connection:
+                    connection.recv(4096)
+
+        done, tls = threading.Event(), ssl.create_default_context(cafile=cert)
+        tls.check_hostname = False
+        listener.settimeout(0.05)
+        thread = threading.Thread(target=hang_up)
+        thread.start()
+        try:
+            with sluicemq.connect(f"127.0.0.1:{listener.getsockname()[1]}", wait=False, tls=tls) as c:
+                assert sluicemq.rate_limited(c, "q", outage="allow", timeout=0.2)(lambda: "ran")() == "ran"
+        finally:
+            done.set()
+            thread.join()
 
 
 def test_a_client_starts_before_its_node_and_gives_up_only_for_a_while(new_node):
@@ -148,3 +170,15 @@ def test_a_route_answers_with_its_body_or_a_typed_error(c, name):
         c.request("GET", f"/v1/queues/{name}")
     with pytest.raises(sluicemq.BadRequestError, match="empty"):
         c.request("DELETE", "/v1/queues/")
+
+
+def test_another_cluster_at_a_given_address_is_used_and_told_once(new_node):
+    node, errors = new_node().start().wait_ready(), []
+    with sluicemq.connect(node.ip, on_error=errors.append) as c:
+        for directory in (node.directory / "other", node.directory / "other"):
+            c.publish("q", b"")
+            node.kill()
+            node.directory = directory
+            node.start()
+        c.publish("q", b"")
+    assert [(error.code, node.ip in str(error)) for error in errors] == [("cluster_changed", True)]

@@ -1,5 +1,7 @@
 import asyncio
 import inspect
+from contextlib import asynccontextmanager, contextmanager
+from functools import cache
 
 import pytest
 from conftest import PATIENCE, eventually, is_free, set_policy
@@ -122,7 +124,7 @@ def test_each_choice_for_an_outage_applies_until_the_cluster_is_back(new_node):
     with sluicemq.connect(node.ip, wait=False) as c:
 
         def guarded(**options):
-            @rate_limited(c, "api", key=lambda key, then=None: key, fallback=refused, **options)
+            @rate_limited(c, "api", key=lambda key, then=None: key, fallback=refused, timeout=0.05, **options)
             def call(key, then=lambda: "ran"):
                 return then()
 
@@ -149,3 +151,48 @@ def test_each_choice_for_an_outage_applies_until_the_cluster_is_back(new_node):
                 return True
 
         eventually(is_back)
+
+
+def test_it_goes_below_contextmanager_and_is_refused_above(single, c, name):
+    def block():
+        yield
+
+    async def async_block():
+        yield
+
+    for made in (contextmanager(block), asynccontextmanager(async_block), cache(contextmanager(block))):
+        with pytest.raises(TypeError, match="below contextmanager"):
+            single()(made)
+
+    async def main():
+        async with asynccontextmanager(single()(async_block))():
+            assert not is_free(c, name)
+
+    asyncio.run(main())
+    with contextmanager(single()(block))():
+        assert not is_free(c, name)
+    assert is_free(c, name)
+
+
+def test_an_estimate_is_settled_by_the_result(c, name):
+    pool = name + "-pool"
+    set_policy(c, quotas={name: {"rate": "100/1000h"}, pool: {"algorithm": "concurrency", "limit": 1}})
+    limited = rate_limited(c, [name, pool], cost={name: 20}, settle=lambda used: used, timeout=PATIENCE)
+
+    async def chat(used):
+        return used
+
+    def left():
+        c.flush()
+        assert is_free(c, pool)
+        return c.try_acquire(name, 0).remaining
+
+    plain = limited(lambda used: used)
+    assert (plain({name: 3}), left()) == ({name: 3}, 97)
+    assert (asyncio.run(limited(chat)({name: 27})), left()) == ({name: 27}, 70)
+    assert (plain(None), left()) == (None, 50)
+    with pytest.raises(TypeError):
+        plain("junk")
+    assert left() == 30
+    with pytest.raises(TypeError, match="generator"):
+        limited(lambda: (yield))

@@ -121,7 +121,7 @@ def test_a_forked_child_works_and_leaves_its_parent_alone(program, c, name):
         assert os.wait()[1] == 0
         c.publish(name, "after")
         try:
-            c.try_acquire(name)
+            c.hold(name, wait=0)
         except sluicemq.QuotaExceededError:
             print(permit.lost)
     """
@@ -146,3 +146,39 @@ def test_a_consumer_outlives_the_main_thread(program, c, name):
     process.stdin.flush()
     c.publish(name, "second", delay=0.2)
     assert output_of(process) == ["second"]
+
+
+@pytest.mark.parametrize("then", ["time.sleep(600)", "pass"])
+@pytest.mark.parametrize("face", ["blocking", "aio"])
+def test_one_ctrl_c_ends_a_block_whose_publish_is_blocked(program, c, name, face, then):
+    fill(c, name)
+    source = f"""
+        import asyncio
+        sluicemq._core._CLOSE_TIMEOUT = 600
+        def tell():
+            while not ({then != "pass"} or c._core.closing):
+                time.sleep(0.01)
+            print("blocked")
+        options = dict(on_blocked=lambda *_: threading.Thread(target=tell).start())
+
+        def blocking():
+            global c
+            with sluicemq.connect(servers, **options) as c:
+                c.publish_async(name, bytes(1000))
+                {then}
+
+        async def main():
+            global c
+            async with sluicemq.aio.connect(servers, **options) as c:
+                await c.publish_async(name, bytes(1000))
+                {then.replace("time.", "await asyncio.")}
+
+        try:
+            blocking() if {face == "blocking"} else asyncio.run(main())
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    process = program(source)
+    assert process.stdout.readline() == "blocked\n"
+    process.send_signal(signal.SIGINT)
+    assert output_of(process)[-1] == "interrupted"

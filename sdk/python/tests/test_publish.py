@@ -41,6 +41,8 @@ def test_a_message_arrives_with_its_fields(c, name):
         (b"", {"delay": float("nan")}, sluicemq.BadRequestError),
         (b"", {"at": datetime.fromisoformat("2100-01-01")}, sluicemq.BadRequestError),
         (b"", {"at": datetime(2100, 1, 1, tzinfo=timezone.utc), "ttl": 1}, sluicemq.BadRequestError),
+        (b"", {"ttl": 0}, sluicemq.BadRequestError),
+        (b"", {"ttl": timedelta(0)}, sluicemq.BadRequestError),
         (b"", {"when_full": "drop"}, sluicemq.BadRequestError),
         (b"", {"dealy": 1}, TypeError),
         pytest.param(bytes(5 << 20), {}, sluicemq.TooLargeError, id="large"),
@@ -137,3 +139,29 @@ def test_a_transaction_takes_effect_whole_or_not_at_all(c, name):
     c.consume(name, ship, max_messages=1)
     assert [take(c, name + end, 1)[0].text for end in (".a", ".b")] == ["order", "order"]
     assert stored(c, name) == 0
+
+
+def test_a_transaction_cannot_be_used_after_its_block(node, c, name):
+    c.publish(name, b"")
+    (message,) = take(c, name, 1)
+    with c.transaction() as committed:
+        committed.publish(name, b"")
+    with pytest.raises(KeyError), c.transaction() as rolled_back:
+        raise KeyError
+
+    async def main():
+        async with sluicemq.aio.connect(node.ip) as client, client.transaction() as tx:
+            pass
+        for use in (tx.commit, tx.__aenter__):
+            with pytest.raises(RuntimeError, match="block has ended"):
+                await use()
+        return tx
+
+    for tx in (committed, rolled_back, asyncio.run(main())):
+        with pytest.raises(RuntimeError, match="block has ended"):
+            tx.publish(name, b"")
+        with pytest.raises(RuntimeError, match="block has ended"):
+            tx.ack(message)
+    for use in (committed.commit, committed.__enter__):
+        with pytest.raises(RuntimeError, match="block has ended"):
+            use()

@@ -26,6 +26,10 @@ def test_each_quota_may_have_its_own_key_and_cost(c, name):
     assert [c.try_acquire(ip, 0, key="a").remaining, c.try_acquire(user, 0, key="ann").remaining] == [9, 3]
     with pytest.raises(sluicemq.BadRequestError, match="name it there too"):
         c.acquire(ip, {user: 1})
+    for ask in (c.acquire, c.try_acquire, c.hold, lambda *quotas, key: sluicemq.rate_limited(c, *quotas, key=key)):
+        with pytest.raises(sluicemq.BadRequestError, match=f"leave out quota '{user}'"):
+            ask([ip, user], key={ip: "a"})
+    c.acquire([ip, user], key={ip: "a", user: ""})
 
 
 def test_a_reservation_is_settled_once(c, name):
@@ -93,3 +97,31 @@ def test_only_a_permit_that_is_held_is_lost(node, c, name):
         assert not held.wait_lost(0.01)
     assert held.wait_lost(PATIENCE) and held.lost and not released.lost
     eventually(lambda: told)
+
+
+@pytest.mark.parametrize("quota", [{"algorithm": "concurrency", "limit": 1}, {"algorithm": "breaker", "min_calls": 1}])
+def test_acquire_gives_a_permit_back_and_points_to_hold(node, c, name, quota):
+    set_policy(c, quotas={name: quota})
+
+    async def main():
+        async with sluicemq.aio.connect(node.ip) as client:
+            await client.try_acquire(name)
+
+    for ask in (c.acquire, c.try_acquire, lambda _: asyncio.run(main())):
+        with pytest.raises(sluicemq.BadRequestError, match="use hold"):
+            ask(name)
+        c.flush()
+    assert is_free(c, name)
+
+
+def test_an_awaited_permit_has_a_block_too(node, c, name):
+    set_policy(c, quotas={name: {"algorithm": "concurrency", "limit": 1}})
+
+    async def main():
+        async with sluicemq.aio.connect(node.ip) as client:
+            async with await client.hold(name):
+                assert not is_free(c, name)
+            await client.flush()
+            assert is_free(c, name)
+
+    asyncio.run(main())

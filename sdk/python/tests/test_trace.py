@@ -28,9 +28,15 @@ PARENT = f"00-{TRACE}-b7ad6b7169203331-01"
     ],
 )
 def test_only_a_valid_context_is_passed_on(parent, state, current):
-    with sluicemq.use_trace(parent, state):
+    with sluicemq.trace.extract({"traceparent": parent, "tracestate": state}):
         assert sluicemq.current_trace() == current
     assert sluicemq.current_trace() is None
+    if current == (parent, state or ""):
+        with sluicemq.use_trace(parent, state):
+            assert sluicemq.current_trace() == current
+    else:
+        with pytest.raises(sluicemq.BadRequestError, match="extract"):
+            sluicemq.use_trace(parent, state)
 
 
 @pytest.mark.parametrize("options", [{}, {"tracing": OpenTelemetry(NoOpTracerProvider())}])
@@ -75,3 +81,20 @@ def test_spans_form_one_trace(node, c, name):
         assert child.parent.span_id == parent.context.span_id
     assert [span for span in spans if span.status.status_code == StatusCode.ERROR] == [failed, refused]
     assert f"{send_on.context.span_id:016x}" in take(c, name + ".out", 1)[0].headers["traceparent"]
+
+
+def test_the_innermost_context_is_the_parent_and_a_handler_is_named_for_its_source(node, name):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    span = provider.get_tracer("shop").start_as_current_span
+    with sluicemq.connect(node.ip, tracing=OpenTelemetry(provider)) as c:
+        with sluicemq.use_trace(PARENT), span("inner"):
+            c.publish(name + ".a", b"")
+        with span("outer"), sluicemq.use_trace(PARENT):
+            c.publish(name + ".b", b"")
+        take(c, name + ".>", 1)
+    spans = {span.name: span for span in exporter.get_finished_spans()}
+    assert spans[f"send {name}.a"].parent.span_id == spans["inner"].context.span_id
+    for child in ("inner", f"send {name}.b"):
+        assert f"{TRACE}-{spans[child].parent.span_id:016x}" in PARENT
+    assert f"process {name}.>" in spans

@@ -24,8 +24,11 @@ from .errors import Grant, SluiceError
 if TYPE_CHECKING:
     from typing_extensions import Self, Unpack
 
-Handler = Callable[[Message], object]
-"""Returning acks the message. An exception spends an attempt; Snooze, SnoozeKey and Hopeless choose otherwise."""
+Handler = Callable[[Message], Receipt | Confirm[Receipt] | Confirm[None] | Grant | BaseException | None]
+"""Returning acks the message. An exception spends an attempt; Snooze, SnoozeKey and Hopeless choose otherwise.
+
+It may return what a call of the client does, as a lambda would. A type checker so refuses an async function.
+"""
 
 
 def connect(servers: str | Sequence[str], *, wait: bool = True, **options: Unpack[ConnectOptions]) -> Client:
@@ -52,7 +55,7 @@ class Client(BaseClient):
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            self.close()
+            self._close_and_wait(error)
         except SluiceError as failure:
             if error is None:
                 raise
@@ -60,7 +63,14 @@ class Client(BaseClient):
 
     def close(self) -> None:
         """Stop the consumers, flush and disconnect. It waits up to 5 s for handlers, and up to 5 s for confirms."""
-        self._close().result()
+        self._close_and_wait(None)
+
+    def _close_and_wait(self, after: BaseException | None) -> None:
+        try:
+            self._close(after).result()
+        except KeyboardInterrupt:
+            self._core.hurry()
+            raise
 
     def publish(
         self, queue: str, body: Body, *, timeout: Duration | None = None, **options: Unpack[PublishOptions]
@@ -167,13 +177,17 @@ class Transaction(BaseTransaction):
     """Publishes and acks that take effect together or not at all."""
 
     def __enter__(self) -> Self:
+        self._check_open()
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is None:
-            self.commit()
-        else:
-            self.rollback()
+        try:
+            if error is None:
+                self.commit()
+            else:
+                self.rollback()
+        finally:
+            self._over = True
 
     def commit(self) -> None:
         """Apply it once, also across a failover. Any error but OutcomeUnknownError means that none of it took effect."""
@@ -262,7 +276,7 @@ class Consumer:
         self._jobs.put(None)
 
     def _handle(self, message: Message) -> None:
-        with self._tracing.process(message):
+        with self._tracing.process(self._consumption.queue, message):
             result = self._handler(message)
             if result is None or isinstance(result, Confirm):
                 return

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 from . import _wire
 from ._confirm import Confirm, resolve
 from ._link import Link, Waiter
-from .errors import ClosedError, OutcomeUnknownError, SluiceError, TimedOutError, refusal
+from .errors import ClosedError, OutcomeUnknownError, QuotaError, SluiceError, TimedOutError, refusal
 
 if TYPE_CHECKING:
     from ._core import Core
@@ -32,6 +32,7 @@ class Call(Generic[T]):
         self._task: asyncio.Task[T] | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._timed_out = False
+        self._verdict: SluiceError | None = None
         self._garbled_since: float | None = None
 
     def submit(self) -> None:
@@ -60,6 +61,11 @@ class Call(Generic[T]):
     def _time_out(self) -> None:
         self._timed_out = self._task is not None and self._task.cancel()
 
+    def end(self, error: SluiceError) -> None:
+        """Withdraw it. It fails with this error, unless a quota was known to hold it back."""
+        if self._task and self._task.cancel():
+            self._verdict = self.held_by if isinstance(self.held_by, QuotaError) else error
+
     def _abandon(self) -> None:
         if self._task and not self._task.cancel() and self.undo:
             self.undo()
@@ -67,7 +73,9 @@ class Call(Generic[T]):
     def _ended(self, task: asyncio.Task[T]) -> None:
         if self._timer:
             self._timer.cancel()
-        if task.cancelled():
+        if task.cancelled() and self._verdict:
+            self.confirm._fail(self._verdict)
+        elif task.cancelled():
             ended: TimedOutError | ClosedError = self.core.reactor.refusal()
             if self._timed_out:
                 ended = TimedOutError(f"the timeout of {self._timeout:g} s passed")

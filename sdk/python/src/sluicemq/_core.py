@@ -17,13 +17,16 @@ from ._link import SILENT, Link
 from ._producer import Producers
 from ._reactor import Reactor, log
 from ._settings import Address, Settings, parse_address
-from .errors import SluiceError, UnavailableError
+from ._watchdog import Watchdog
+from .errors import SluiceError, UnavailableError, refusal
 
 if TYPE_CHECKING:
     from ._consumer import Consumption
 
 _CLOSE_TIMEOUT = 5.0
 """Bounds each of the two waits of a close: for handlers, then for confirms."""
+_BRIEF_TIMEOUT = 1.0
+"""Replaces the second after Ctrl-C, since a publish that is blocked would use it all."""
 _CALLBACKS_TIMEOUT = 1.0
 _MIN_LIFETIME = 0.05
 """Spaces out connections that end as soon as they are made."""
@@ -47,6 +50,7 @@ class Core:
         self.cluster = ""
         self.learned: list[Address] = []
         self.producers = Producers(self)
+        self.watchdog = Watchdog(self)
         self.consumers: set[Consumption] = set()
         self.releases: set[Confirm[None]] = set()
         self.failure: SluiceError | None = None
@@ -54,6 +58,8 @@ class Core:
         self.connected: Confirm[None] = Confirm(self.reactor)
         self.closed: Confirm[None] = Confirm(self.reactor)
         self.closing = self._shut = False
+        self._hurried: asyncio.Future[None] = self.loop.create_future()
+        """Is done once a close is to wait for nothing more."""
 
         self.patient = patient
         self._dialing: Dialing | None = None
@@ -93,10 +99,28 @@ class Core:
         else:
             self.reactor.callbacks.notify(log.warning, "%s", error)
 
-    def learn(self, cluster: str, addresses: list[str]) -> None:
-        if self.settings.discover:
-            self.cluster = cluster
-            self.learned = list(dict.fromkeys(filter(None, map(parse_address, addresses)))) if cluster else []
+    def learn(self, source: Address, cluster: str, addresses: list[str]) -> None:
+        if not self.settings.discover:
+            return
+        if cluster and self.cluster and cluster != self.cluster:
+            message = (
+                f"the node at {source} belongs to the cluster {cluster!r:.100}, not to {self.cluster!r:.100} as before, "
+                "and the client goes on with it; if that is not meant, check the address"
+            )
+            self.report(refusal("cluster_changed", message))
+        self.cluster = cluster or self.cluster
+        self.learned = list(dict.fromkeys(filter(None, map(parse_address, addresses)))) if cluster else []
+
+    def mistake(self) -> SluiceError | None:
+        """From any thread: why there is no link, if the client's own settings are the cause."""
+        dialing = self._dialing
+        return dialing.mistake if dialing else None
+
+    def diagnose(self) -> str:
+        """Say why no answers come."""
+        if self._dialing is None and self.link:
+            return f"{self.link.address} is connected, but may be frozen or have no leader; check the cluster's status"
+        return str(self._dialing.explain() if self._dialing else self.down)
 
     def _dial_first(self) -> None:
         def failed() -> None:
@@ -174,28 +198,35 @@ class Core:
         last_first = list(confirms)[::-1]  # The last of a producer is answered last, so this sleeps least often.
         waiting = self.reactor.spawn(each())
         try:
-            await asyncio.wait([waiting], timeout=timeout)
+            if timeout is None:
+                await waiting
+            else:
+                await asyncio.wait([waiting, self._hurried], timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
         finally:
             waiting.cancel()
 
-    def close(self) -> Confirm[None]:
+    def close(self, *, brief: bool = False) -> Confirm[None]:
         """From any thread. Only the first close tells of a failure."""
         confirm: Confirm[None] = Confirm(self.reactor)
 
         def start() -> None:
             first = not self.closing
             self.closed._watch(lambda: conclude(confirm, self.closed.exception() if first else None))
-            self._begin_close()
+            self._begin_close(_BRIEF_TIMEOUT if brief else _CLOSE_TIMEOUT)
 
         self.reactor.ask(start, lambda _: confirm._succeed(None))
         return confirm
 
-    def _begin_close(self) -> None:
+    def hurry(self) -> None:
+        """From any thread: the caller of a close has left, and the exit must not wait in its place."""
+        self.reactor.post(resolve, self._hurried, None)
+
+    def _begin_close(self, for_confirms: float = _CLOSE_TIMEOUT) -> None:
         if not self.closing:
             self.closing = True
-            self.reactor.spawn(self._close())
+            self.reactor.spawn(self._close(for_confirms))
 
-    async def _close(self) -> None:
+    async def _close(self, for_confirms: float) -> None:
         closed = self.reactor.refusal()
         for consumer in list(self.consumers):
             consumer.stop()
@@ -203,7 +234,7 @@ class Core:
         for consumer in list(self.consumers):
             consumer.abandon()
         ending = [consumer.finished for consumer in self.consumers]
-        await self._answered([*self.producers.unanswered(), *self.releases, *ending], _CLOSE_TIMEOUT)
+        await self._answered([*self.producers.unanswered(), *self.releases, *ending], for_confirms)
 
         self._shut, self.down = True, closed
         self.end_dialing()

@@ -5,12 +5,12 @@ from __future__ import annotations
 import functools
 import inspect
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable, Generator, Iterable
-from contextlib import aclosing
-from typing import TYPE_CHECKING, ParamSpec, TypeVar, cast
+from contextlib import aclosing, asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, NoReturn, ParamSpec, TypeVar, cast
 
 from . import _check
 from ._face import BaseClient
-from ._guard import REFUSALS, Guard, GuardKey, GuardOptions
+from ._guard import REFUSALS, Admission, Guard, GuardKey, GuardOptions
 from ._quota import Cost, Quotas
 from .errors import SluiceError
 
@@ -27,6 +27,7 @@ def rate_limited(
     *,
     key: GuardKey | Callable[..., GuardKey] = "",
     cost: Cost | Callable[..., Cost] = 1,
+    settle: Callable[..., Cost | None] | None = None,
     fallback: Callable[..., object] | None = None,
     **options: Unpack[GuardOptions],
 ) -> Callable[[Callable[P, R]], Callable[P, R]]:
@@ -34,13 +35,16 @@ def rate_limited(
 
     The function may be plain, async, a generator or an async generator, and holds its permit until it ends. An
     Exception from it counts against a breaker. `key` and `cost` may be functions of its arguments. A refusal is
-    raised, or given to `fallback` with the arguments, as the keyword `refusal`.
+    raised, or given to `fallback` with the arguments, as the keyword `refusal`. With `settle` the cost is an
+    estimate, and that function of the result gives the real one.
     """
-    guard = Guard(client, quotas, **options)
+    guard = Guard(client, quotas, settle is not None, **options)
     guard.check("" if callable(key) else key, 1 if callable(cost) else cost)
     for name, setting in (("key", key), ("cost", cost)):
         if callable(setting):
             _check.plain_function(name, setting)
+    if settle is not None:
+        _check.plain_function("settle", settle)
     if fallback is not None:
         try:
             inspect.signature(fallback).bind_partial(refusal=None)
@@ -48,7 +52,7 @@ def rate_limited(
             raise TypeError("the fallback is no function that takes the keyword refusal; add that parameter") from None
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        wrapper = _Limited(function, guard, key, cost, fallback).wrapper()
+        wrapper = _Limited(function, guard, key, cost, settle, fallback).wrapper()
         return cast(Callable[P, R], functools.wraps(function)(wrapper))
 
     return decorate
@@ -63,11 +67,21 @@ class _Limited:
         guard: Guard,
         key: GuardKey | Callable[..., GuardKey],
         cost: Cost | Callable[..., Cost],
+        settle: Callable[..., Cost | None] | None,
         fallback: Callable[..., object] | None,
     ) -> None:
         self._function, self._guard, self._key, self._cost, self._fallback = function, guard, key, cost, fallback
+        self._settle = settle
 
     def wrapper(self) -> Callable[..., object]:
+        if _makes_context_manager(inspect.unwrap(self._function, stop=_makes_context_manager)):
+            raise TypeError(
+                "the function makes a context manager, whose block would run without its permit; "
+                "put rate_limited below contextmanager or asynccontextmanager"
+            )
+        generates = _is(inspect.isgeneratorfunction, self._function) or _is(inspect.isasyncgenfunction, self._function)
+        if self._settle and generates:
+            raise TypeError("a generator has no result to settle by; use hold with reserve=True inside it")
         if _is(inspect.iscoroutinefunction, self._function):
             return self._coroutine()
         if _is(inspect.isasyncgenfunction, self._function):
@@ -85,6 +99,11 @@ class _Limited:
             raise refusal
         return self._fallback(*args, refusal=refusal, **kwargs)
 
+    def _finish(self, admission: Admission, result: object) -> object:
+        if settle := self._settle:
+            admission.leave("ok", lambda: settle(result))
+        return result
+
     def _plain(self) -> Callable[..., object]:
         def plain(*args: object, **kwargs: object) -> object:
             try:
@@ -100,7 +119,7 @@ class _Limited:
                         "the function returned a coroutine, which would run without its permit; "
                         "put rate_limited right on the async def"
                     )
-                return result
+                return self._finish(admission, result)
 
         return plain
 
@@ -111,7 +130,7 @@ class _Limited:
             except REFUSALS as refusal:
                 return await _awaited(self._refused(refusal, args, kwargs))
             with admission:
-                return await _awaited(self._function(*args, **kwargs))
+                return self._finish(admission, await _awaited(self._function(*args, **kwargs)))
 
         return coroutine
 
@@ -161,6 +180,13 @@ class _Limited:
 def _is(test: Callable[[object], bool], function: object) -> bool:
     """Look also at the `__call__` of an object that is no function."""
     return test(function) or (callable(function) and test(type(function).__call__))
+
+
+def _makes_context_manager(function: object) -> bool:
+    """All the functions that one of contextlib's decorators returns have the same code."""
+    sample = cast(Callable[[], NoReturn], print)
+    made: tuple[Callable[[], object], ...] = (contextmanager(sample), asynccontextmanager(sample))
+    return any(getattr(function, "__code__", None) is one.__code__ for one in made)
 
 
 async def _awaited(result: object) -> object:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from . import _wire
 from ._link import Link
 from ._settings import DEFAULT_PORT, Address
-from .errors import SluiceError, UnavailableError
+from .errors import BadRequestError, SluiceError, UnauthenticatedError, UnavailableError
 
 if TYPE_CHECKING:
     from ._core import Core
@@ -37,6 +37,8 @@ class Dialing:
         self._cluster = core.cluster
         self._failures: dict[Address, SluiceError | None] = dict.fromkeys(given)
         """The latest of each given node. A learned one may be a stranger, whose word explains nothing."""
+        self.mistake: SluiceError | None = None
+        """What no wait will mend, and so is no outage. It stands until a node accepts."""
         self._tasks: list[asyncio.Task[None]] = []
         self._timer: asyncio.TimerHandle | None = None
 
@@ -67,6 +69,7 @@ class Dialing:
                 link.close()
                 if address in self._failures:
                     self._failures[address] = error
+                self._note_mistake(error)
                 self._try_next()
                 self._failed()
             except BaseException:
@@ -76,6 +79,12 @@ class Dialing:
                 return self._core.found(link)
             pause = min(max((loop.time() - began) / 8, _wire.MIN_PAUSE), _MAX_REDIAL)
             await asyncio.sleep(_jitter.uniform(pause / 2, pause))
+
+    def _note_mistake(self, error: SluiceError) -> None:
+        if isinstance(error, UnauthenticatedError):
+            self.mistake = error
+        elif not self._core.connected.done() and all(isinstance(e, _MismatchError) for e in self._failures.values()):
+            self.mistake = BadRequestError(f"the client is set up wrongly ({self._reasons()})")
 
     async def _handshake(self, link: Link) -> None:
         # asyncio.wait_for can swallow a cancellation before Python 3.12.
@@ -109,8 +118,27 @@ class Dialing:
                 return _wire.error_of(answer)
             link.welcomed(answer)
         except (OSError, ValueError, RuntimeError, _wire.MalformedError) as error:
-            return _UnreachableError(_diagnose(error, link, secured=settings.tls is not None))
+            link.close()
+            plain = _is_mismatch(error) or (_hung_up(error, link) and await self._answers_otherwise(link))
+            kind = _MismatchError if plain else _UnreachableError
+            return kind(_diagnose(error, link, secured=settings.tls is not None))
         return None
+
+    async def _answers_otherwise(self, failed: Link) -> bool:
+        """Try once with TLS the other way, and no login. A proxy whose node is down hangs up on that too."""
+        address, agreed = failed.address, failed.connected and self._core.settings.tls is not None
+        if agreed or self._core.connected.done() or not self._core.patient:
+            return False
+        link = Link(self._core, address)
+        tls = None if self._core.settings.tls else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        try:
+            await self._core.loop.create_connection(lambda: link, *address, ssl=tls, happy_eyeballs_delay=_HEAD_START)
+            await link.exchange({"op": "identify"}, _BLANK_LINE)
+        except (OSError, RuntimeError, _wire.MalformedError) as error:
+            return _is_mismatch(error)
+        finally:
+            link.close()
+        return True
 
     def all_refused(self) -> bool:
         """Tell whether every given node has failed, and none because it is not ready yet."""
@@ -121,10 +149,12 @@ class Dialing:
         for error in self._failures.values():
             if error and not isinstance(error, UnavailableError | _UnreachableError):
                 return error
-        reasons = "; ".join(f"{address}: {error or 'no answer'}" for address, error in self._failures.items())
         return UnavailableError(
-            f"no node can be reached ({reasons}); check the addresses, and that most of the nodes are running"
+            f"no node can be reached ({self._reasons()}); check the addresses, and that most of the nodes are running"
         )
+
+    def _reasons(self) -> str:
+        return "; ".join(f"{address}: {error or 'no answer'}" for address, error in self._failures.items())
 
 
 _jitter = random.SystemRandom()  # The module's own generator is the program's, which may have seeded it.
@@ -132,6 +162,19 @@ _jitter = random.SystemRandom()  # The module's own generator is the program's, 
 
 class _UnreachableError(SluiceError):
     """No node has answered at an address."""
+
+
+class _MismatchError(_UnreachableError):
+    """Something has answered, but in another protocol, or not with the TLS that the client expects."""
+
+
+def _is_mismatch(error: Exception) -> bool:
+    ended = isinstance(error, ssl.SSLEOFError | ssl.SSLZeroReturnError | ssl.SSLSyscallError)
+    return isinstance(error, _wire.MalformedError | ssl.SSLError) and not ended
+
+
+def _hung_up(error: Exception, link: Link) -> bool:
+    return isinstance(error, ConnectionResetError | BrokenPipeError) and not link.opening
 
 
 def _diagnose(error: Exception, link: Link, *, secured: bool) -> str:
@@ -143,7 +186,7 @@ def _diagnose(error: Exception, link: Link, *, secured: bool) -> str:
             f"its certificate is not trusted ({error.verify_message}); use a name that the certificate has, "
             "and trust its issuer with tls=ssl.create_default_context(cafile=...)"
         )
-    hung_up = isinstance(error, ConnectionResetError | BrokenPipeError) and not opening
+    hung_up = _hung_up(error, link)
     not_tls = isinstance(error, ssl.SSLError) and "ALERT" not in str(error)
     if secured and not link.connected and (hung_up or not_tls):
         return (

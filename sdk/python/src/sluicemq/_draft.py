@@ -104,6 +104,8 @@ class Draft:
             fields["delay_ms"] = _check.millis("delay", delay)
         if ttl is not None:
             fields["ttl_ms"] = _check.millis("ttl", ttl)
+            if not fields["ttl_ms"]:
+                raise BadRequestError("ttl is 0; give the time that the message may live, or None for no limit")
         if dedup_id != "":
             _check.text("dedup_id", dedup_id)
             fields["dedup_id"] = dedup_id

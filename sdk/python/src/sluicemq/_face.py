@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
@@ -78,9 +79,9 @@ class BaseClient:
         """There is a connection to a node now."""
         return self._core.route() is not None and not self._closed
 
-    def _close(self) -> Confirm[None]:
+    def _close(self, after: BaseException | None = None) -> Confirm[None]:
         self._closed = True
-        return self._core.close()
+        return self._core.close(brief=isinstance(after, KeyboardInterrupt | asyncio.CancelledError))
 
     def _outgoing(self, queue: str, body: Body, timeout: _check.Duration | None, options: PublishOptions) -> Outgoing:
         patience = _DEFAULT_PATIENCE
@@ -155,13 +156,20 @@ class BaseTransaction:
         self._patience = Patience.of(when_full, full_timeout)
         self._drafts: list[Draft] = []
         self._acks: list[Message] = []
+        self._over = False
+
+    def _check_open(self) -> None:
+        if self._over:
+            raise RuntimeError("the transaction's block has ended; move this into it, or begin another transaction")
 
     def publish(self, queue: str, body: Body, **options: Unpack[MessageOptions]) -> None:
         """Add a message. Nothing is sent before the commit."""
+        self._check_open()
         self._drafts.append(Draft(self._client._settings.tracing, queue, body, **options))
 
     def ack(self, message: Message) -> None:
         """Add the ack of a message. Once that is committed, how its handler ends no longer matters."""
+        self._check_open()
         self._acks.append(message)
 
     def rollback(self) -> None:
@@ -171,6 +179,7 @@ class BaseTransaction:
         self._drafts, self._acks = [], []
 
     def _seal(self) -> Commit | None:
+        self._check_open()
         if not self._drafts and not self._acks:
             return None
         try:

@@ -28,6 +28,8 @@ _MISSED_HEARTBEATS = 3
 _PROGRESS = 1024
 """The bytes of an unfinished frame that count as a sign of life. Pongs that vanish into a false length do not."""
 _OPENING = 16
+_NO_ANSWERS = ("unavailable", "overloaded", "outcome_unknown", "canceled")
+"""What a node can reply with no leader."""
 
 SILENT = "the node does not answer"
 
@@ -243,6 +245,7 @@ class Link(asyncio.Protocol):
             self.fail(str(error))
         if self._unheard >= _PROGRESS:
             self.heard, self._unheard = True, 0
+            self.core.watchdog.answered |= len(self._input) >= _PROGRESS  # A long frame is on its way.
         if self._deferred:
             self._send_deferred()
             self.flush_soon()
@@ -253,9 +256,12 @@ class Link(asyncio.Protocol):
     def _dispatch(self, frame: Frame) -> None:
         match frame["op"]:
             case "reply":
+                if frame.get("code") not in _NO_ANSWERS and frame.get("status", 0) < 500:
+                    self.core.watchdog.answered = True
                 if waiter := self.waiters.pop(frame.get("id", 0), None):
                     waiter.replied(frame)
             case "deliver":
+                self.core.watchdog.answered = True
                 if subscription := self.subscriptions.get(frame.get("consumer", 0)):
                     subscription.receive(frame)
             case "blocked":
@@ -268,7 +274,7 @@ class Link(asyncio.Protocol):
                 if subscription := self.subscriptions.get(frame.get("consumer", 0)):
                     subscription.refused(_wire.error_of(frame))
             case "nodes":
-                self.core.learn(frame.get("cluster", ""), frame.get("addresses", []))
+                self.core.learn(self.address, frame.get("cluster", ""), frame.get("addresses", []))
             case "draining":
                 self._drain()
             case "close":

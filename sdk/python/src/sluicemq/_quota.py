@@ -17,7 +17,7 @@ from .errors import BadRequestError, Grant, LeaseExpiredError, SluiceError, TooL
 Quotas = str | Sequence[str]
 """A name, or several in a list or with commas between them. All are charged or none."""
 Key = str | Mapping[str, str]
-"""One for all quotas, or by the name of each. A quota that is left out has no key."""
+"""One for all quotas, or by the name of each, with "" for none."""
 Cost = int | Mapping[str, int]
 """One for all quotas, or by the name of each. A quota that is left out is charged 1."""
 CallOutcome = Literal["ok", "failed", "abandoned"]
@@ -48,9 +48,11 @@ def demand(quotas: Quotas, cost: Cost, key: Key, reserve: bool) -> _wire.Fields:
         _check.text("key", key)
         return {"op": "acquire", "id": 0, "quotas": names, "key": key, "n": _check.count("cost", cost)}
     check_named(names, key, cost)
+    if isinstance(key, Mapping) and (missing := [name for name in names if name not in key]):
+        raise BadRequestError(f'the keys leave out quota {missing[0]!r}; give it one, or "" for none')
     charges = []
     for name in names:
-        own_key = key.get(name, "") if isinstance(key, Mapping) else key
+        own_key = key[name] if isinstance(key, Mapping) else key
         own_cost = cost.get(name, 1) if isinstance(cost, Mapping) else cost
         _check.text("key", own_key)
         charges.append({"quota": name, "key": own_key, "n": _check.count("cost", own_cost)})
@@ -83,6 +85,14 @@ class Holding:
         self._settled = False
         if self._id and not self._detached:
             link.permits.add(self)
+
+    @property
+    def has_permit(self) -> bool:
+        return self._id != 0
+
+    @property
+    def loss_cause(self) -> str:
+        return self._link.ended
 
     def lose(self) -> None:
         self.loss._succeed(None)
@@ -187,11 +197,14 @@ class _Acquisition(Exchange):
         return self._waits
 
 
-async def acquire(call: Call[Holding], frame: _wire.Fields, wait: float, *, keep: bool, linger: bool) -> Holding:
+async def acquire(
+    call: Call[Holding], frame: _wire.Fields, wait: float, *, keep: bool, linger: bool = False, insist: bool = False
+) -> Holding:
     """Ask again after a failover, under the same number, so that a quota is charged once.
 
     The node is told how long the caller waits, so that it can refuse at once what would come too late. With `linger`
-    that is also the call's deadline, at which the node's refusal, which says more, is already on its way.
+    that is also the call's deadline, at which the node's refusal, which says more, is already on its way. With
+    `insist` it goes on asking a node that is unavailable, until the call is ended.
     """
     loop = call.core.loop
     until = loop.time() + wait
@@ -214,15 +227,19 @@ async def acquire(call: Call[Holding], frame: _wire.Fields, wait: float, *, keep
             raise
         if exchange.holding:
             call.undo = exchange.holding.abandon
-            if not keep:
+            if not keep and exchange.holding.has_permit:
                 exchange.holding.abandon()
+                raise BadRequestError(
+                    "a concurrency quota or a breaker limits only while its permit is held; use hold, not acquire"
+                )
             return exchange.holding
         if reply is None:
             if call.may_repeat_after(exchange.link):
                 continue
             raise unknown_after(exchange.link)
         call.held_by = error = _wire.error_of(reply)
-        if not _wire.is_passing(error) or until - loop.time() < _wire.pause_after(error):
+        in_time = until - loop.time() >= _wire.pause_after(error) or (insist and error.code == "unavailable")
+        if not (_wire.is_passing(error) and in_time):
             raise error
         await asyncio.sleep(_wire.pause_after(error))
 

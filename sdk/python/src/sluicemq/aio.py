@@ -58,7 +58,7 @@ class Client(BaseClient):
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         try:
-            await self.close()
+            await self._close_and_wait(error)
         except SluiceError as failure:
             if error is None:
                 raise
@@ -66,7 +66,14 @@ class Client(BaseClient):
 
     async def close(self) -> None:
         """Stop the consumers, flush and disconnect. It waits up to 5 s for handlers, and up to 5 s for confirms."""
-        await self._close()
+        await self._close_and_wait(None)
+
+    async def _close_and_wait(self, after: BaseException | None) -> None:
+        try:
+            await self._close(after)
+        except asyncio.CancelledError:
+            self._core.hurry()
+            raise
 
     async def publish(
         self, queue: str, body: Body, *, timeout: Duration | None = None, **options: Unpack[PublishOptions]
@@ -174,13 +181,17 @@ class Transaction(BaseTransaction):
     """Publishes and acks that take effect together or not at all."""
 
     async def __aenter__(self) -> Self:
+        self._check_open()
         return self
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is None:
-            await self.commit()
-        else:
-            self.rollback()
+        try:
+            if error is None:
+                await self.commit()
+            else:
+                self.rollback()
+        finally:
+            self._over = True
 
     async def commit(self) -> None:
         """Apply it once, also across a failover. Any error but OutcomeUnknownError means that none of it took effect."""
@@ -189,7 +200,13 @@ class Transaction(BaseTransaction):
 
 
 class Permit(BasePermit):
-    """What `hold` has granted."""
+    """What `hold` has granted. An `async with` block releases it, as failed if the block raises an Exception."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.release(outcome_after(error))
 
     async def settle(self, used: Cost, outcome: CallOutcome = "ok", *, timeout: Duration | None = None) -> None:
         """Release a reservation with its real cost, and wait for the cluster. The difference is returned or charged."""
@@ -321,7 +338,7 @@ class Consumer:
         del self._workers[worker]
 
     async def _handle(self, message: Message) -> None:
-        with self._tracing.process(message):
+        with self._tracing.process(self._consumption.queue, message):
             work = self._handler(message)
             if not inspect.isawaitable(work):
                 raise UnusableHandlerError(

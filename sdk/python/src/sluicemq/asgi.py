@@ -13,7 +13,7 @@ from ._face import BaseClient
 from ._guard import REFUSALS, Admission, Guard, GuardKey, GuardOptions
 from ._keys import Scope, address_key, forwarded_ip, header, remote_ip
 from ._quota import CallOutcome, Cost, Quotas
-from .errors import Grant, SluiceError, UnavailableError
+from .errors import Grant, OverloadedError, SluiceError, UnavailableError
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -35,7 +35,8 @@ class RateLimitMiddleware:
 
     `key` and `cost` may be functions of the scope, and `exempt` picks requests that ask no quota. A permit is held
     until the response or the WebSocket ends. A status from 500 or an exception counts against a breaker, and with
-    `fail_throttled` so does the application's own 429.
+    `fail_throttled` so does the application's own 429. With `settle` the cost is an estimate, and that function of
+    the scope gives the real one when the response ends, or None to leave the estimate spent.
     """
 
     def __init__(
@@ -46,17 +47,20 @@ class RateLimitMiddleware:
         *,
         key: GuardKey | Callable[[Scope], GuardKey] = "",
         cost: Cost | Callable[[Scope], Cost] = 1,
+        settle: Callable[[Scope], Cost | None] | None = None,
         exempt: Callable[[Scope], bool] = lambda _: False,
         fail_throttled: bool = False,
         **options: Unpack[GuardOptions],
     ) -> None:
         self._app, self._key, self._cost, self._exempt = app, key, cost, exempt
         self._throttled: CallOutcome = "failed" if fail_throttled else "abandoned"
-        self._guard = Guard(client, quotas, **options)
+        self._settle = settle or (lambda _: None)
+        self._guard = Guard(client, quotas, settle is not None, **options)
         self._guard.check("" if callable(key) else key, 1 if callable(cost) else cost)
         for name, setting in (("key", key), ("cost", cost), ("exempt", exempt)):
             if callable(setting):
                 _check.plain_function(name, setting)
+        _check.plain_function("settle", self._settle)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] not in ("http", "websocket") or self._exempt(scope):
@@ -69,7 +73,7 @@ class RateLimitMiddleware:
         except SluiceError as error:
             await _refuse(scope, receive, send, error)
             return
-        exchange = _Exchange(admission, receive, send, self._throttled)
+        exchange = _Exchange(admission, receive, send, self._throttled, lambda: self._settle(scope))
         try:
             await self._app(scope, exchange.receive, exchange.send)
         except Exception:
@@ -85,7 +89,15 @@ class RateLimitMiddleware:
 class _Exchange:
     """Watches one request, to add the headers and to learn when and how it ends."""
 
-    def __init__(self, admission: Admission, receive: Receive, send: Send, throttled: CallOutcome) -> None:
+    def __init__(
+        self,
+        admission: Admission,
+        receive: Receive,
+        send: Send,
+        throttled: CallOutcome,
+        measure: Callable[[], Cost | None],
+    ) -> None:
+        self._measure = measure
         self._admission, self._receive, self._send, self._throttled = admission, receive, send, throttled
         self.outcome: CallOutcome = "failed"
         """A server answers 500 for an application that has not answered."""
@@ -116,7 +128,7 @@ class _Exchange:
             self.end()
 
     def end(self) -> None:
-        self._admission.leave("abandoned" if self._client_left else self.outcome)
+        self._admission.leave("abandoned" if self._client_left else self.outcome, self._measure)
 
 
 def _bounded(cost: Cost) -> Cost:
@@ -140,7 +152,7 @@ def _headers(grant: Grant | None, retry_after: float | None = None) -> list[tupl
 async def _refuse(scope: Scope, receive: Receive, send: Send, error: SluiceError) -> None:
     document: dict[str, str | int]
     if isinstance(error, REFUSALS):
-        status = 503 if isinstance(error, UnavailableError) else 429
+        status = 503 if isinstance(error, UnavailableError | OverloadedError) else 429
         headers, document = _headers(error.grant, error.retry_after), {"code": error.code, "message": str(error)}
         if error.limit:
             document["limit"] = error.limit

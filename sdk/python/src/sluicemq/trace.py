@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, NamedTuple
 
+from .errors import BadRequestError
+
 if TYPE_CHECKING:
     from ._message import Message
 
@@ -37,12 +39,31 @@ def current_trace() -> TraceContext | None:
 
 
 def use_trace(traceparent: str | None, tracestate: str | None = None) -> AbstractContextManager[None]:
-    """Set the current context for a `with` block. What is not valid by the W3C grammar is not passed on."""
+    """Set the current context for a `with` block, or with None clear it. For headers from outside, use `extract`."""
+    context = _valid(traceparent, tracestate)
+    if (context or ("", "")) != (traceparent or "", tracestate or ""):
+        raise BadRequestError(
+            f"the trace context is not valid; give a W3C traceparent and a tracestate of at most {_MAX_TRACESTATE} "
+            "bytes, or pass headers from outside to sluicemq.trace.extract, which drops what is not valid"
+        )
+    return _enter(context)
+
+
+def extract(headers: Mapping[str, str]) -> AbstractContextManager[None]:
+    """Make the context in headers the current one for a `with` block. What is not valid is not passed on."""
+    return _enter(_context_in(headers))
+
+
+def _context_in(headers: Mapping[str, str]) -> TraceContext | None:
+    return _valid(headers.get("traceparent"), headers.get("tracestate"))
+
+
+def _valid(traceparent: str | None, tracestate: str | None) -> TraceContext | None:
     if not traceparent or not _TRACEPARENT.fullmatch(traceparent):
-        return _Scope(None)
+        return None
     if not tracestate or len(tracestate.encode(errors="replace")) > _MAX_TRACESTATE:
         tracestate = ""
-    return _Scope(TraceContext(traceparent, tracestate))
+    return TraceContext(traceparent, tracestate)
 
 
 class _Scope:
@@ -60,17 +81,16 @@ class _Scope:
         _current.reset(self._token)
 
 
+_enter: Callable[[TraceContext | None], AbstractContextManager[None]] = _Scope
+"""Enters a context that is set by hand. `sluicemq.otel` replaces it, so that spans opened inside are its children."""
+
+
 def inject(context: TraceContext | None, headers: dict[str, str]) -> None:
     """Add a context to headers, unless they have their own, or the message would be refused for having too many."""
     if context and "traceparent" not in headers and len(headers) + 2 <= _MAX_STORED_HEADERS:
         headers["traceparent"] = context.traceparent
         if context.tracestate:
             headers.setdefault("tracestate", context.tracestate)
-
-
-def extract(headers: Mapping[str, str]) -> AbstractContextManager[None]:
-    """Make the context in headers the current one."""
-    return use_trace(headers.get("traceparent"), headers.get("tracestate"))
 
 
 class Tracing:
@@ -81,6 +101,6 @@ class Tracing:
         inject(_current.get(), headers)
         return None
 
-    def process(self, message: Message) -> AbstractContextManager[None]:
-        """Surround a handler."""
-        return extract(message.headers)
+    def process(self, source: str, message: Message) -> AbstractContextManager[None]:
+        """Surround a handler of the consumer that reads `source`."""
+        return _Scope(_context_in(message.headers))
