@@ -7,9 +7,15 @@ import java.util.concurrent.TimeoutException;
 /** Asks quotas for room. After a failover it asks again under the same number, and so is charged once. */
 abstract class AcquireCall<T> extends Call<T> {
     private static final Duration LONGEST_WAIT = Duration.ofDays(1);
+    /** Bounds how long a call waits past its timeout, behind others that are being answered. */
+    private static final long MAX_BACKLOG = Duration.ofSeconds(10).toNanos();
+    private static final Refusal BEHIND =
+            Refusal.ownLoad("the cluster answers, but this client's other requests have held the call up for too long");
 
     private final QuotaRequest request;
     private final Duration timeout;
+    /** Is 0 if the timeout holds whatever else is answered. */
+    private final long maxSilence;
     private final boolean waits;
     /** When the wait for room ends. The node is told, so that it can refuse at once what would come too late. */
     private final long until;
@@ -17,12 +23,16 @@ abstract class AcquireCall<T> extends Call<T> {
     private final boolean refusedAtTimeout;
     /** Is 0 until it is first sent. */
     private long seq;
+    /** Whether the timeout has passed before. */
+    private boolean overdue;
 
     private AcquireCall(Session session, QuotaRequest request, Duration defaultWait) {
         super(session);
+        request.checkKeys();
         this.request = request;
-        timeout = request.timeout().orElse(Durations.FOREVER);
         long wait = Durations.nanos(request.maxWait().orElse(defaultWait));
+        maxSilence = Durations.nanos(request.maxSilence().orElse(Duration.ZERO));
+        timeout = maxSilence > 0 ? Duration.ofNanos(wait + maxSilence) : request.timeout().orElse(Durations.FOREVER);
         waits = wait > 0;
         refusedAtTimeout = Durations.nanos(timeout) <= wait;
         until = System.nanoTime() + Math.min(wait, Durations.nanos(timeout));
@@ -32,8 +42,7 @@ abstract class AcquireCall<T> extends Call<T> {
         return new AcquireCall<>(session, unreserved(request), LONGEST_WAIT) {
             @Override
             void decide(Reply reply) {
-                discardReply(reply);
-                answer(reply.grant(), reply.refusal());
+                answer(reply.grant(), refusalOfRates(reply));
             }
         };
     }
@@ -42,11 +51,11 @@ abstract class AcquireCall<T> extends Call<T> {
         return new AcquireCall<>(session, unreserved(request), Duration.ZERO) {
             @Override
             void decide(Reply reply) {
-                discardReply(reply);
-                if (reply.refusal() == null) {
+                Refusal refusal = refusalOfRates(reply);
+                if (refusal == null) {
                     succeed(new Decision(reply.grant(), null));
                 } else {
-                    refuse(reply.refusal());
+                    refuse(refusal);
                 }
             }
 
@@ -84,6 +93,13 @@ abstract class AcquireCall<T> extends Call<T> {
     /** Answers the call when the node has not. */
     void refuse(Refusal refusal) {
         fail(refusal);
+    }
+
+    /** A permit that is given back at once would limit nothing, so it counts as a refusal. Null after a grant. */
+    final Refusal refusalOfRates(Reply reply) {
+        discardReply(reply);
+        return reply.permit() == 0 ? reply.refusal() : Refusal.of(ErrorCodes.BAD_REQUEST, "the " + request
+                + " names a concurrency quota or a breaker, whose permit must be kept until the work ends; call hold");
     }
 
     final T await() {
@@ -129,6 +145,27 @@ abstract class AcquireCall<T> extends Call<T> {
         if (reply.permit() != 0) {
             new Permit(link, reply).release(Permit.Outcome.ABANDONED);
         }
+    }
+
+    @Override
+    final long expire(TimeoutException reason) {
+        if (maxSilence == 0) {
+            return super.expire(reason);
+        }
+        long now = System.nanoTime();
+        long late = now - (until + maxSilence);
+        long silenceLeft = maxSilence - (now - session.calls.answeredAt);
+        // After a pause of this process, as for garbage collection, answers may be waiting to be read.
+        boolean paused = !overdue && late > Link.TICK && link != null;
+        overdue = true;
+        if (silenceLeft <= 0) {
+            return paused ? Link.TICK : super.expire(reason);
+        }
+        if (late < MAX_BACKLOG) {
+            return Math.min(silenceLeft, MAX_BACKLOG - late);
+        }
+        heldBy = BEHIND;
+        return super.expire(reason);
     }
 
     @Override

@@ -10,8 +10,13 @@ final class Calls {
     /** Names this client to the quotas, which remember a fixed span of its acquires. So those count with no gaps. */
     final String caller = UUID.randomUUID().toString();
     long acquires;
+    /** When the cluster last answered a request of any kind. */
+    long answeredAt = System.nanoTime();
 
     private static final int MAX_WAITING = 1 << 16;
+    private static final Refusal TOO_MANY = Refusal.ownLoad(MAX_WAITING + " calls wait to be sent");
+    private static final Refusal NO_ROOM =
+            Refusal.ownLoad("the connection has as many unanswered requests as the node takes");
 
     private final Session session;
     private final Set<Call<?>> waiting = new LinkedHashSet<>();
@@ -28,7 +33,7 @@ final class Calls {
         } else if (link != null && link.hasRoom() && waiting.isEmpty()) {
             call.sendOn(link);
         } else if (waiting.size() >= MAX_WAITING) {
-            call.failUnsent(explain());
+            call.failUnsent(TOO_MANY);
         } else {
             call.queuedAt = System.nanoTime();
             waiting.add(call);
@@ -45,10 +50,13 @@ final class Calls {
         paused.remove(call);
     }
 
-    /** Why calls wait. */
+    /** Why calls wait. A full connection is the client's own doing only while its node answers pings. */
     Refusal explain() {
-        return session.connector.route() == null ? session.connector.explain() : Refusal.of(ErrorCodes.OVERLOADED,
-                "the connection has as many unanswered requests as the node takes; make fewer calls at once");
+        Link link = session.connector.route();
+        if (link == null) {
+            return session.connector.explain();
+        }
+        return link.isSuspect() ? Refusal.of(ErrorCodes.UNAVAILABLE, link.address + " does not answer") : NO_ROOM;
     }
 
     /** Bounds the wait for room as that for a link is, since others may keep their places for a day. */

@@ -20,11 +20,12 @@ final class Connector {
     private final Set<Link> links = new HashSet<>();
     private volatile Link current;
     private Dialer dialer;
-    private Future<?> giveUp;
-    /** Why calls fail at once: the client is closed, or has given up waiting. */
+    private Future<?> deadline;
+    /** Why calls fail at once: the client is closed, has given up waiting, or has met a mistake. */
     private Refusal down;
     /** Set while a caller waits for the first link. */
     private Pending<Void> first;
+    private boolean hasConnected;
     private String cluster = "";
     private List<Address> learned = List.of();
 
@@ -58,14 +59,26 @@ final class Connector {
         return down;
     }
 
-    /** Why there is no route. */
+    boolean hasConnected() {
+        return hasConnected;
+    }
+
+    /** Why there is no route. A mistake stands until a node accepts the client. */
     Refusal explain() {
-        return dialer == null ? Refusal.CLOSED : dialer.explain();
+        if (dialer == null) {
+            return Refusal.CLOSED;
+        }
+        return down != null && down.isMistake() ? down : dialer.explain();
     }
 
     void learn(Link from, String clusterId, List<String> addresses) {
         if (from == current && session.settings.discover()) {
-            cluster = clusterId;
+            if (!cluster.isEmpty() && !clusterId.isEmpty() && !cluster.equals(clusterId)) {
+                session.report(Refusal.of(ErrorCodes.UNAVAILABLE, from.address + " now belongs to another cluster, "
+                        + "which the client uses from here on; unless yours was restored or started anew, "
+                        + "check the address"));
+            }
+            cluster = clusterId.isEmpty() ? cluster : clusterId;
             learned = clusterId.isEmpty() ? List.of() : addresses.stream().limit(MAX_LEARNED)
                     .flatMap(text -> Address.parse(text, 0).stream()).distinct().toList();
         }
@@ -85,9 +98,12 @@ final class Connector {
         }
     }
 
-    void attemptFailed() {
+    void attemptFailed(Refusal failure) {
+        if (failure.isMistake()) {
+            giveUpIfMistaken();
+        }
         if (first != null && dialer.allRefused()) {
-            first.fail(dialer.explain());
+            first.fail(explain());
         }
     }
 
@@ -101,6 +117,7 @@ final class Connector {
         Link link = new Link(session, handshake);
         current = link;
         down = null;
+        hasConnected = true;
         links.add(link);
         link.start();
         session.execute(() -> LOG.info("Connected to {}", link.address));
@@ -121,12 +138,20 @@ final class Connector {
         if (link != current) {
             return;
         }
-        if (down != Refusal.CLOSED) {
-            session.execute(() -> LOG.info("Looking for a node, as {}", link.failure.message()));
-            seekSuccessor(link);
-            giveUpIn(Durations.nanos(session.settings.giveUpAfter()) - silentNanos);
+        if (down == Refusal.CLOSED) {
+            current = null;
+            return;
         }
+        session.execute(() -> LOG.info("Looking for a node, as {}", link.failure.message()));
+        seekSuccessor(link);
         current = null;
+        giveUpIn(Durations.nanos(session.settings.giveUpAfter()) - silentNanos);
+        giveUpIfMistaken();
+        // Calls still wait, as it may be only the user's rights that changed. But a node is slow to refuse a login,
+        // and those that time out meanwhile have met no outage.
+        if (link.failure.is(ErrorCodes.UNAUTHENTICATED)) {
+            dialer.presume(link.address, link.failure);
+        }
     }
 
     void close() {
@@ -138,25 +163,40 @@ final class Connector {
 
     private void giveUpIn(long nanos) {
         Dialer outage = dialer;
-        giveUp = session.schedule(nanos, () -> {
+        deadline = session.schedule(nanos, () -> {
             if (dialer != outage) {
                 return;
             }
-            down = outage.explain();
-            if (first != null && !first.isAnswered()) {
-                first.fail(down);
-            } else {
-                session.report(down);
+            if (down == null) {
+                giveUp(outage.explain());
             }
-            session.resume();
+            if (first != null) {
+                first.fail(down);
+            }
         });
+    }
+
+    /** Waiting would not mend a mistake, and would pass for an outage. */
+    private void giveUpIfMistaken() {
+        Refusal cause = dialer.explain();
+        if (current == null && cause.isMistake() && (down == null || !down.isMistake() || !down.is(cause.code()))) {
+            giveUp(cause);
+        }
+    }
+
+    private void giveUp(Refusal cause) {
+        down = cause;
+        if (first == null || first.isAnswered()) {
+            session.report(cause);
+        }
+        session.resume();
     }
 
     private void stopDialing() {
         if (dialer != null) {
             dialer.cancel();
             dialer = null;
-            giveUp.cancel(false);
+            deadline.cancel(false);
         }
     }
 }

@@ -14,6 +14,8 @@ import java.util.concurrent.ThreadLocalRandom;
 final class Dialer {
     private static final long HEAD_START = Duration.ofMillis(250).toNanos();
     private static final long MAX_REDIAL_PAUSE = Duration.ofSeconds(1).toNanos();
+    /** Follows a refused login, as a node slows wrong ones for all who share the client's address. */
+    private static final long LOGIN_PAUSE = Duration.ofSeconds(10).toNanos();
     private static final long HANDSHAKE_TIMEOUT = Duration.ofSeconds(5).toNanos();
 
     private final Session session;
@@ -41,6 +43,11 @@ final class Dialer {
         nextStart = session.schedule(delayNanos, this::startNext);
     }
 
+    /** Has a refusal stand for an address until its own attempt ends. */
+    void presume(Address address, Refusal failure) {
+        targets.stream().filter(target -> target.address.equals(address)).forEach(target -> target.failure = failure);
+    }
+
     void cancel() {
         cancelled = true;
         nextStart.cancel(false);
@@ -63,19 +70,30 @@ final class Dialer {
     Refusal explain() {
         List<String> reasons = new ArrayList<>();
         Throwable cause = null;
+        Refusal refused = null;
         for (Target target : targets) {
             Refusal failure = target.failure == null ? Handshake.unreachable("no answer yet") : target.failure;
             boolean answered = !failure.code().isEmpty();
-            if (answered && !failure.is(ErrorCodes.UNAVAILABLE)) {
+            if (failure.is(ErrorCodes.UNAUTHENTICATED)) {
                 return failure;
+            }
+            if (answered && !failure.is(ErrorCodes.UNAVAILABLE)) {
+                refused = refused == null ? failure : refused;
             }
             if (answered || target.cluster == null) {
                 reasons.add(target.address + ": " + failure.message());
                 cause = cause == null ? failure.cause() : cause;
             }
         }
-        return Refusal.of(ErrorCodes.UNAVAILABLE, "no node can be reached (" + String.join("; ", reasons)
-                + "); check the addresses, and that most of the nodes are running").because(cause);
+        if (refused != null) {
+            return refused;
+        }
+        String summary = "no node can be reached (" + String.join("; ", reasons) + ")";
+        if (targets.stream().allMatch(target -> target.failure != null && target.failure.misconfigured())) {
+            return Refusal.of(ErrorCodes.UNAVAILABLE, summary).because(cause).asMisconfigured();
+        }
+        return Refusal.of(ErrorCodes.UNAVAILABLE,
+                summary + "; check the addresses, and that most of the nodes are running").because(cause);
     }
 
     private void startNext() {
@@ -104,7 +122,7 @@ final class Dialer {
             if (cancelled) {
                 return;
             }
-            Handshake handshake = new Handshake(session.settings, address, cluster);
+            Handshake handshake = new Handshake(session.settings, address, cluster, !session.connector.hasConnected());
             attempt = handshake;
             Future<?> deadline = session.schedule(HANDSHAKE_TIMEOUT, () -> ended(handshake,
                     Handshake.unreachable("it does not answer; check the port, and that the node is not frozen")));
@@ -127,11 +145,11 @@ final class Dialer {
             handshake.close();
             failure = result;
             // The pause is a fraction of the time spent so far, so a short outage ends almost as soon as it could.
-            long pause = Math.max(Refusal.MIN_PAUSE.toNanos(),
+            long pause = result.is(ErrorCodes.UNAUTHENTICATED) ? LOGIN_PAUSE : Math.max(Refusal.MIN_PAUSE.toNanos(),
                     Math.min((System.nanoTime() - began) / 8, MAX_REDIAL_PAUSE));
             session.schedule(ThreadLocalRandom.current().nextLong(pause / 2, pause), this::dial);
             startNext();
-            session.connector.attemptFailed();
+            session.connector.attemptFailed(result);
         }
     }
 }

@@ -128,6 +128,11 @@ final class Link {
         return connection.reader.heard().get();
     }
 
+    /** Whether a ping has gone unanswered for so long that the client looks for another node. */
+    boolean isSuspect() {
+        return unanswered >= SUSPECT_AFTER;
+    }
+
     /** Ends the link, if it has not ended yet, and all that depended on it. */
     void fail(Refusal cause) {
         if (failure != null) {
@@ -266,6 +271,7 @@ final class Link {
         }
         if (turnedAway && hasRoom()) {
             turnedAway = false;
+            session.calls.answeredAt = System.nanoTime(); // so far, those that are sent now have waited for this client
             session.resume();
         }
     }
@@ -279,6 +285,9 @@ final class Link {
         Long next = deferred.poll();
         if (next != null) {
             requests.get(next).write(out(), next);
+        }
+        if (reply.isAnswer()) {
+            session.calls.answeredAt = System.nanoTime();
         }
         request.replied(reply);
     }
@@ -320,7 +329,7 @@ final class Link {
             unanswered += pinged ? TICK : 0;
         }
         long heartbeat = welcome.heartbeat().toNanos();
-        if (unanswered >= SUSPECT_AFTER) {
+        if (isSuspect()) {
             if (unanswered / MISSED_HEARTBEATS >= heartbeat
                     || unanswered >= Durations.nanos(session.settings.giveUpAfter())) {
                 fail(SILENT);

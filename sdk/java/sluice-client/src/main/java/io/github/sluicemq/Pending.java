@@ -36,6 +36,12 @@ class Pending<T> {
                 reason.getMessage() + " before the cluster answered, so the outcome is unknown").because(reason));
     }
 
+    /** Called when the timeout passes. Returns the nanoseconds after which to call it again, or 0 for never. */
+    long expire(TimeoutException reason) {
+        withdraw(reason);
+        return 0;
+    }
+
     /** Called, without the lock, with a value that came too late for its future. */
     void discard(T unwanted) {
     }
@@ -94,10 +100,14 @@ class Pending<T> {
             session.unlock();
         }
         Throwable reason = waitFor(latch, timeout);
+        while (reason instanceof TimeoutException) {
+            long more = session.read(() -> expireUnlessAnswered(timeout));
+            reason = more > 0 ? waitFor(latch, Duration.ofNanos(more)) : null;
+        }
         if (reason != null) {
             withdrawUnlessAnswered(reason);
-            awaitUninterruptibly();
         }
+        awaitUninterruptibly();
         if (refusal != null) {
             throw refusal.toException();
         }
@@ -114,7 +124,7 @@ class Pending<T> {
             early = answered;
             promise = created;
             if (!early && timeout.compareTo(Durations.FOREVER) < 0) {
-                deadline = session.schedule(timeout.toNanos(), () -> withdrawUnlessAnswered(timedOut(timeout)));
+                expireIn(timeout.toNanos(), timeout);
             }
         } finally {
             session.unlock();
@@ -179,6 +189,19 @@ class Pending<T> {
 
     private static TimeoutException timedOut(Duration timeout) {
         return new TimeoutException("the timeout of " + timeout.toMillis() + " ms passed");
+    }
+
+    private void expireIn(long nanos, Duration timeout) {
+        deadline = session.schedule(nanos, () -> {
+            long more = expireUnlessAnswered(timeout);
+            if (more > 0) {
+                expireIn(more, timeout);
+            }
+        });
+    }
+
+    private long expireUnlessAnswered(Duration timeout) {
+        return answered ? 0 : expire(timedOut(timeout));
     }
 
     private void awaitUninterruptibly() {

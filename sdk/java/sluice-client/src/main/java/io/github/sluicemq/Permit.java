@@ -61,6 +61,9 @@ public final class Permit implements AutoCloseable {
 
     /** Completes once it {@linkplain #isLost() is lost}, and never if it is released first. */
     public CompletableFuture<Void> lost() {
+        if (id == 0 || detached) {
+            return new CompletableFuture<>();
+        }
         return session.read(() -> {
             if (loss == null) {
                 loss = new Pending<>(session);

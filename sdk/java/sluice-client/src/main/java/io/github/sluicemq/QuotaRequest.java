@@ -1,6 +1,7 @@
 package io.github.sluicemq;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import java.time.Duration;
 import java.util.ArrayList;
@@ -19,12 +20,14 @@ public final class QuotaRequest {
     static final int MAX_QUOTAS = 64;
 
     private final List<String> quotas;
-    private String key = "";
+    /** Null until one is given. */
+    private String key;
     private long cost = 1;
     private Map<String, String> keys = Map.of();
     private Map<String, Long> costs = Map.of();
     private Duration maxWait;
     private Duration timeout;
+    private Duration maxSilence;
     private boolean reserve;
 
     private QuotaRequest(List<String> quotas) {
@@ -60,7 +63,7 @@ public final class QuotaRequest {
         return copy;
     }
 
-    /** Gives one of the quotas a key of its own. */
+    /** Gives one of the quotas a key of its own. The others then need theirs too, or a {@link #key}: "" for none. */
     public QuotaRequest keyFor(String quota, String ownKey) {
         QuotaRequest copy = copy();
         copy.keys = with(keys, quota, requireNonNull(ownKey, "key"));
@@ -91,7 +94,18 @@ public final class QuotaRequest {
     public QuotaRequest timeout(Duration limit) {
         QuotaRequest copy = copy();
         copy.timeout = Durations.positive(limit, "timeout");
-        return copy;
+        return copy.withOneBound();
+    }
+
+    /**
+     * In place of a {@link #timeout(Duration) timeout}, bounds the time beyond the wait for room in which the cluster
+     * answers none of this client's requests. While it answers others, a late call waits for up to 10 s more, and then
+     * fails with {@link SluiceException.Overloaded}.
+     */
+    public QuotaRequest maxSilence(Duration limit) {
+        QuotaRequest copy = copy();
+        copy.maxSilence = Durations.positive(limit, "longest silence");
+        return copy.withOneBound();
     }
 
     /** Makes the costs estimates, which {@link Permit#settle(long)} corrects. Only {@code hold} takes this. */
@@ -106,9 +120,18 @@ public final class QuotaRequest {
         return quotas;
     }
 
-    /** The key that one of the quotas is asked for; empty if there is none. */
+    /**
+     * The key that one of the quotas is asked for; empty if there is none.
+     *
+     * @throws IllegalArgumentException if it was left out when others got theirs, so that all would share its counter
+     */
     public String keyOf(String quota) {
-        return keys.getOrDefault(quota, key);
+        String found = keys.getOrDefault(quota, key);
+        if (found == null && !keys.isEmpty() && quotas.contains(quota)) {
+            throw new IllegalArgumentException("quota \"" + quota + "\" has no key, and others have theirs; "
+                    + "give it one with keyFor or key, or \"\" for none");
+        }
+        return requireNonNullElse(found, "");
     }
 
     /** The units that one of the quotas is asked for. */
@@ -126,6 +149,11 @@ public final class QuotaRequest {
         return Optional.ofNullable(timeout);
     }
 
+    /** The bound on the cluster's silence, if one was given. */
+    public Optional<Duration> maxSilence() {
+        return Optional.ofNullable(maxSilence);
+    }
+
     /** Whether the costs are estimates. */
     public boolean isReservation() {
         return reserve;
@@ -137,9 +165,14 @@ public final class QuotaRequest {
         return "request for " + String.join(",", quotas);
     }
 
+    /** Throws now what {@link #write} would. */
+    void checkKeys() {
+        quotas.forEach(this::keyOf);
+    }
+
     void write(FrameWriter out) {
         if (keys.isEmpty() && costs.isEmpty() && !reserve && cost > 0) {
-            out.texts("quotas", quotas).text("key", key).numberUnless("n", cost, 1);
+            out.texts("quotas", quotas).text("key", requireNonNullElse(key, "")).numberUnless("n", cost, 1);
             return;
         }
         // A node of the first release refuses charges, where it would pass over reserve beside quotas.
@@ -155,8 +188,16 @@ public final class QuotaRequest {
         copy.costs = costs;
         copy.maxWait = maxWait;
         copy.timeout = timeout;
+        copy.maxSilence = maxSilence;
         copy.reserve = reserve;
         return copy;
+    }
+
+    private QuotaRequest withOneBound() {
+        if (timeout != null && maxSilence != null) {
+            throw new IllegalArgumentException("the request has both a timeout and a maxSilence; give one of them");
+        }
+        return this;
     }
 
     private <V> Map<String, V> with(Map<String, V> byQuota, String quota, V value) {

@@ -5,20 +5,31 @@ import java.io.Serializable;
 import java.time.Duration;
 import java.util.concurrent.TimeoutException;
 
-/** What a {@link SluiceException} says, without the cost of a stack trace from one of the client's own threads. */
-record Refusal(String code, String message, String limit, Duration retryAfter, Grant grant, Throwable cause)
-        implements Serializable {
+/**
+ * What a {@link SluiceException} says, without the cost of a stack trace from one of the client's own threads.
+ *
+ * @param misconfigured whether a port has plainly answered that the client's address or TLS settings are wrong
+ */
+record Refusal(String code, String message, String limit, Duration retryAfter, Grant grant, Throwable cause,
+        boolean misconfigured) implements Serializable {
+    /** The limit that a refusal names when the client itself has no room. */
+    static final String CLIENT_LIMIT = "client";
     static final Refusal CLOSED = of(ErrorCodes.CLOSED, "the client is closed; connect a new one");
     /** Keeps a refusal that names no time from being asked again in a tight loop. */
     static final Duration MIN_PAUSE = Duration.ofMillis(10);
 
     static Refusal of(String code, String message) {
-        return new Refusal(code, message, "", Duration.ZERO, Grant.NONE, null);
+        return new Refusal(code, message, "", Duration.ZERO, Grant.NONE, null, false);
+    }
+
+    static Refusal ownLoad(String why) {
+        return new Refusal(ErrorCodes.OVERLOADED, why + "; make fewer calls at once", CLIENT_LIMIT, Duration.ZERO,
+                Grant.NONE, null, false);
     }
 
     static Refusal read(Frame frame, Grant grant) throws IOException {
         return new Refusal(frame.text("code"), frame.text("message"), frame.text("limit"),
-                frame.duration("retry_after_ms"), grant, null);
+                frame.duration("retry_after_ms"), grant, null, false);
     }
 
     /**
@@ -34,11 +45,15 @@ record Refusal(String code, String message, String limit, Duration retryAfter, G
     }
 
     Refusal reworded(String newCode, String newMessage) {
-        return new Refusal(newCode, newMessage, limit, retryAfter, grant, cause);
+        return new Refusal(newCode, newMessage, limit, retryAfter, grant, cause, misconfigured);
     }
 
     Refusal because(Throwable newCause) {
-        return new Refusal(code, message, limit, retryAfter, grant, newCause);
+        return new Refusal(code, message, limit, retryAfter, grant, newCause, misconfigured);
+    }
+
+    Refusal asMisconfigured() {
+        return new Refusal(code, message, limit, retryAfter, grant, cause, true);
     }
 
     boolean is(String other) {
@@ -48,6 +63,11 @@ record Refusal(String code, String message, String limit, Duration retryAfter, G
     /** Whether it is about the node's state and not the request, so that asking again may succeed. */
     boolean isTransient() {
         return is(ErrorCodes.OVERLOADED) || is(ErrorCodes.UNAVAILABLE);
+    }
+
+    /** Whether it takes a person to get the client connected. */
+    boolean isMistake() {
+        return misconfigured || is(ErrorCodes.UNAUTHENTICATED);
     }
 
     boolean isByQuota() {

@@ -173,9 +173,9 @@ public final class SluiceClient implements AutoCloseable {
     }
 
     /**
-     * Waits, after those who asked earlier, for room in rate quotas. It keeps no permit: for a concurrency quota or a
-     * breaker, use {@link #hold(QuotaRequest)}.
+     * Waits, after those who asked earlier, for room in rate quotas.
      *
+     * @throws SluiceException.BadRequest for a concurrency quota or a breaker, which need {@link #hold(QuotaRequest)}
      * @throws SluiceException.QuotaRefusal if there will be no room within the request's longest wait
      */
     public Grant acquire(QuotaRequest request) {
@@ -333,7 +333,8 @@ public final class SluiceClient implements AutoCloseable {
 
         /**
          * Is given the failures that no call returns at the time: a refused non-persistent publish, an unconfirmed ack,
-         * a consumer that the cluster ended, an unreachable cluster. By default they are logged as warnings.
+         * a consumer that the cluster ended, an unreachable cluster, a refused login, another cluster at a given
+         * address. By default they are logged as warnings.
          */
         public Builder onError(Consumer<SluiceException> callback) {
             onError = requireNonNull(callback, "callback");
@@ -370,7 +371,8 @@ public final class SluiceClient implements AutoCloseable {
 
         /**
          * Like {@link #start()}, but first waits up to so long for a node, so that early calls find one. It does not
-         * wait if none is listening, and fails only for what waiting cannot mend, such as a wrong password.
+         * wait if none is listening, and fails only for what waiting cannot mend: a wrong password, or
+         * {@linkplain SluiceException.Misconfigured wrong ports or TLS settings}.
          */
         public SluiceClient start(Duration wait) {
             Durations.positive(wait, "wait for a node");
@@ -378,7 +380,8 @@ public final class SluiceClient implements AutoCloseable {
             try {
                 client.awaitFirstNode(wait);
             } catch (SluiceException e) {
-                if (!e.refusal().isTransient() && !(e.getCause() instanceof TimeoutException)) {
+                boolean mayPass = e.refusal().isTransient() || e.getCause() instanceof TimeoutException;
+                if (e.refusal().isMistake() || !mayPass) {
                     client.close();
                     throw e;
                 }

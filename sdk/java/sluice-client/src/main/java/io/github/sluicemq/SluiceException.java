@@ -35,7 +35,8 @@ public class SluiceException extends RuntimeException {
             case ErrorCodes.OUTCOME_UNKNOWN -> new OutcomeUnknown(refusal);
             case ErrorCodes.CANCELED -> new Canceled(refusal);
             case ErrorCodes.OVERLOADED -> new Overloaded(refusal);
-            case ErrorCodes.UNAVAILABLE -> new Unavailable(refusal);
+            case ErrorCodes.UNAVAILABLE -> refusal.misconfigured() ? new Misconfigured(refusal)
+                    : new Unavailable(refusal);
             case ErrorCodes.UNAUTHENTICATED -> new Unauthenticated(refusal);
             case ErrorCodes.PERMISSION_DENIED -> new PermissionDenied(refusal);
             case ErrorCodes.CLOSED -> new Closed(refusal);
@@ -144,16 +145,31 @@ public class SluiceException extends RuntimeException {
         }
     }
 
-    /** The node is shedding work, and the request had no effect. */
+    /** The node or the client is shedding work, and the request had no effect. */
     public static final class Overloaded extends SluiceException {
         private Overloaded(Refusal refusal) {
             super(refusal);
         }
+
+        /** Whether this client has too many calls under way, which says nothing of the cluster. */
+        public boolean isByClient() {
+            return refusal().limit().equals(Refusal.CLIENT_LIMIT);
+        }
     }
 
     /** No node would serve the request. */
-    public static final class Unavailable extends SluiceException {
+    public static sealed class Unavailable extends SluiceException {
         private Unavailable(Refusal refusal) {
+            super(refusal);
+        }
+    }
+
+    /**
+     * The client has never had a node, and every address has answered in another protocol, or with TLS that does not
+     * match the client's or is not trusted. Waiting will not mend that.
+     */
+    public static final class Misconfigured extends Unavailable {
+        private Misconfigured(Refusal refusal) {
             super(refusal);
         }
     }

@@ -22,6 +22,12 @@ final class ErrorLog {
         }
     }
 
+    void warn(String what, QuotaRequest request) {
+        if (isDue(what + request.quotas())) {
+            LOG.warn("{}: {}", what, request.quotas());
+        }
+    }
+
     private synchronized boolean isDue(String line) {
         if (System.nanoTime() - since >= INTERVAL) {
             since = System.nanoTime();

@@ -68,7 +68,8 @@ public final class Guard {
      * Asks for room, and waits for it only if the request has a {@code maxWait}. Leave the pass when the work ends.
      *
      * @throws RefusedException if the call may not go ahead now
-     * @throws SluiceException after an interrupt, or for a mistake such as a misspelt quota or a wrong password
+     * @throws SluiceException after an interrupt, or for a mistake: a misspelt quota, a refused login, a wrong port,
+     *     TLS settings that do not match, or a closed client
      */
     public Pass enter(QuotaRequest request) {
         Attempt attempt = new Attempt(request);
@@ -127,14 +128,14 @@ public final class Guard {
         private Duration patience = LONGEST;
 
         Attempt(QuotaRequest asked) {
-            if (asked.timeout().isPresent()) {
+            if (asked.timeout().isPresent() || asked.maxSilence().isPresent()) {
                 throw new IllegalArgumentException("a guard sets the timeout of its requests; give it to its builder");
             }
             for (String quota : asked.quotas()) {
                 patience = min(patience, timeouts.getOrDefault(quota, timeout));
             }
             Duration wait = min(asked.maxWait().orElse(Duration.ZERO), LONGEST);
-            request = Requests.bounded(asked).maxWait(wait).timeout(wait.plus(patience));
+            request = Requests.bounded(asked).maxWait(wait).maxSilence(patience);
         }
 
         boolean skipsCluster() {
@@ -143,10 +144,18 @@ public final class Guard {
 
         Pass granted(Permit permit) {
             report(GuardEvent.Result.GRANTED, "", "", false);
+            permit.lost().thenRun(() -> errors.warn(
+                    "A running call has lost its permit with its connection, so the limit may be exceeded", request));
             return new Pass(request, permit.grant(), false, new ClusterLease(permit, patience, outage, errors));
         }
 
         Pass failed(SluiceException failure) {
+            // Were that an outage, a flood of calls would switch the guard off.
+            if (failure instanceof SluiceException.Overloaded overloaded && overloaded.isByClient()) {
+                errors.add("Calls are refused because this process has too many under way", request, failure);
+                report(GuardEvent.Result.REFUSED, ErrorCodes.UNAVAILABLE, "", false);
+                throw RefusedException.behind();
+            }
             if (isUnanswered(failure)) {
                 outage.begin(failure, failure.getCause() instanceof TimeoutException ? patience : Duration.ZERO);
                 return decideLocally();
@@ -192,9 +201,8 @@ public final class Guard {
 
     /** Whether the failure is about the cluster's state, and not the request. */
     private static boolean isUnanswered(SluiceException failure) {
-        return switch (failure.code()) {
-            case ErrorCodes.UNAVAILABLE, ErrorCodes.OVERLOADED, ErrorCodes.OUTCOME_UNKNOWN, ErrorCodes.CLOSED -> true;
-            case ErrorCodes.UNAUTHENTICATED -> false;
+        return !OutageDetector.isMistake(failure) && switch (failure.code()) {
+            case ErrorCodes.UNAVAILABLE, ErrorCodes.OVERLOADED, ErrorCodes.OUTCOME_UNKNOWN -> true;
             default -> failure.getCause() instanceof TimeoutException;
         };
     }
@@ -219,8 +227,9 @@ public final class Guard {
         }
 
         /**
-         * How long the cluster may take to answer, beyond any wait for room, before it counts as unreachable. Only the
-         * calls that are under way when an outage begins wait that long.
+         * How long the cluster may answer none of the client's requests, beyond any wait for room, before it counts as
+         * unreachable. Only the calls that are under way when an outage begins wait that long. While it answers others,
+         * a late call waits for up to 10 s more, and is then refused under any policy.
          */
         public Builder timeout(Duration limit) {
             timeout = positive(limit);

@@ -2,7 +2,7 @@ package io.github.sluicemq.guard;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import io.github.sluicemq.ErrorCodes;
+import io.github.sluicemq.ConnectionStatus;
 import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.SluiceException;
 import java.time.Duration;
@@ -26,6 +26,12 @@ final class OutageDetector {
         this.client = client;
     }
 
+    /** Whether the client has no node for a reason that must not pass for an outage. */
+    static boolean isMistake(SluiceException failure) {
+        return failure instanceof SluiceException.Unauthenticated || failure instanceof SluiceException.Misconfigured
+                || failure instanceof SluiceException.Closed;
+    }
+
     /** Each call asks with its own timeout, so that an impatient quota does not end the waiting of a patient one. */
     boolean hasLasted(Duration timeout) {
         Long began = since.get();
@@ -34,7 +40,10 @@ final class OutageDetector {
 
     void begin(SluiceException cause, Duration silence) {
         if (since.compareAndSet(null, System.nanoTime() - silence.toNanos())) {
-            LOG.warn("Quotas cannot be checked, so their outage policies apply: {}", cause.getMessage());
+            ConnectionStatus status = client.status();
+            LOG.warn("Quotas cannot be checked, so their outage policies apply: {}{}",
+                    status.node().map(node -> "at " + node + ", ").orElse(""),
+                    status.failure().orElse(cause).getMessage());
             Thread prober = new Thread(null, this::awaitReturn, "sluice-guard-probe", 0, false);
             prober.setDaemon(true);
             prober.start();
@@ -44,12 +53,12 @@ final class OutageDetector {
     private void awaitReturn() {
         while (true) {
             LockSupport.parkNanos(PROBE_PAUSE.toNanos());
-            String failure = client.status().failure().map(SluiceException::code).orElse("");
-            if (failure.equals(ErrorCodes.CLOSED)) {
+            ConnectionStatus status = client.status();
+            if (status.failure().filter(OutageDetector::isMistake).isPresent()) {
+                since.set(null);
                 return;
             }
-            // A wrong password must not pass for an outage.
-            if (failure.equals(ErrorCodes.UNAUTHENTICATED) || failure.isEmpty() && isReady()) {
+            if (status.connected() && isReady()) {
                 since.set(null);
                 LOG.info("The cluster answers again, and checks quotas");
                 return;

@@ -44,6 +44,12 @@ public final class RefusedException extends RuntimeException {
                 VAGUE_RETRY, Grant.NONE, true);
     }
 
+    static RefusedException behind() {
+        return new RefusedException(ErrorCodes.UNAVAILABLE,
+                "this service has more calls than it can ask quotas for; retry shortly", "", VAGUE_RETRY, Grant.NONE,
+                false);
+    }
+
     static RefusedException usedUp(Grant grant, Duration retryAfter) {
         return new RefusedException(ErrorCodes.QUOTA_EXCEEDED,
                 "quota \"" + grant.quota() + "\" is used up; retry in " + retryAfter.toMillis() + "ms", grant.quota(),
@@ -58,7 +64,8 @@ public final class RefusedException extends RuntimeException {
 
     /**
      * One of {@link ErrorCodes}: {@code quota_exceeded}, {@code over_burst} or {@code breaker_open} from a quota,
-     * {@code metadata_full} or {@code disk_full} with no room for a new key, or {@code unavailable} in an outage.
+     * {@code metadata_full} or {@code disk_full} with no room for a new key, or {@code unavailable} in an outage or
+     * a flood of calls.
      */
     public String code() {
         return code;

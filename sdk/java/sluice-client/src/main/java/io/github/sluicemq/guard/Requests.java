@@ -19,8 +19,10 @@ final class Requests {
 
     /** Hashes long keys, and caps costs. */
     static QuotaRequest bounded(QuotaRequest request) {
-        QuotaRequest bounded = request.key(Keys.bounded(request.keyOf(ANY_QUOTA)))
-                .cost(Math.min(cost(request), MAX_COST));
+        QuotaRequest bounded = request.cost(Math.min(cost(request), MAX_COST));
+        if (Keys.isTooLong(request.keyOf(ANY_QUOTA))) {
+            bounded = bounded.key(Keys.bounded(request.keyOf(ANY_QUOTA)));
+        }
         for (String quota : request.quotas()) {
             if (Keys.isTooLong(bounded.keyOf(quota))) {
                 bounded = bounded.keyFor(quota, Keys.bounded(bounded.keyOf(quota)));

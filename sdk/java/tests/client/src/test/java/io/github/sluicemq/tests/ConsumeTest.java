@@ -2,6 +2,7 @@ package io.github.sluicemq.tests;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
+import static org.assertj.core.api.Assertions.assertThatIllegalStateException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.github.sluicemq.Delivery;
@@ -132,9 +133,14 @@ class ConsumeTest extends ClientTestBase {
         assertThatThrownBy(transaction::commit).isInstanceOf(SluiceException.BadRequest.class);
         assertThat(order.isSettled()).isFalse();
 
-        transaction.publish(Message.toQueue("shipping").header("from", "orders").body(order.body()).build())
+        assertThatIllegalStateException().isThrownBy(transaction::commit);
+
+        Transaction second = client.begin();
+        second.publish(Message.toQueue("shipping").header("from", "orders").body(order.body()).build())
                 .publish("shipping", "cup").ack(order).commit();
         assertThat(order.isSettled()).isTrue();
+        assertThatIllegalStateException().isThrownBy(() -> second.publish("shipping", "late"));
+        assertThatIllegalStateException().isThrownBy(() -> second.ack(order));
 
         assertThatThrownBy(client.begin().publish("shipping", "twice").ack(order)::commit)
                 .isInstanceOf(SluiceException.LeaseExpired.class);

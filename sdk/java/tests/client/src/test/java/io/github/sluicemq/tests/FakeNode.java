@@ -1,10 +1,12 @@
 package io.github.sluicemq.tests;
 
+import static java.nio.charset.StandardCharsets.US_ASCII;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.github.sluicemq.SluiceClient;
 import java.io.DataInputStream;
 import java.io.IOException;
+import java.io.OutputStream;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -14,6 +16,7 @@ import java.util.Map;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.msgpack.core.MessageBufferPacker;
 import org.msgpack.core.MessagePack;
 import org.msgpack.value.Value;
@@ -24,7 +27,14 @@ final class FakeNode implements AutoCloseable {
     private final ServerSocket listener = new ServerSocket(0, 50, InetAddress.getLoopbackAddress());
     private final int maxRequests;
     private final BlockingQueue<Request> requests = new LinkedBlockingQueue<>();
+    private final AtomicInteger connections = new AtomicInteger();
     private volatile Socket connection;
+    private volatile Greeting greeting = this::talk;
+
+    /** What is done with a new connection. */
+    interface Greeting {
+        void run() throws IOException;
+    }
 
     /** A frame from the client. */
     record Request(Map<String, Value> fields) {
@@ -43,7 +53,33 @@ final class FakeNode implements AutoCloseable {
     }
 
     SluiceClient.Builder builder() {
-        return SluiceClient.builder("127.0.0.1:" + listener.getLocalPort());
+        return SluiceClient.builder(address());
+    }
+
+    String address() {
+        return "127.0.0.1:" + listener.getLocalPort();
+    }
+
+    int connections() {
+        return connections.get();
+    }
+
+    /** Replaces the welcome on later connections. */
+    void greetWith(Greeting replacement) {
+        greeting = replacement;
+    }
+
+    void answerAsHttp() throws IOException {
+        sendRaw("HTTP/1.1 400 Bad Request\r\n\r\n".getBytes(US_ASCII));
+    }
+
+    void refuseLogin() throws IOException {
+        send("close", Map.of(), Map.of("code", "unauthenticated", "message", "the password is wrong"));
+    }
+
+    /** Closing a socket with bytes unread could cost the client what it was sent. */
+    void readToEnd() throws IOException {
+        connection.getInputStream().transferTo(OutputStream.nullOutputStream());
     }
 
     /** The next frame, apart from those of the handshake and pings. */
@@ -64,8 +100,15 @@ final class FakeNode implements AutoCloseable {
     }
 
     void send(String op, Map<String, Long> fields) throws IOException {
+        send(op, fields, Map.of());
+    }
+
+    void send(String op, Map<String, Long> fields, Map<String, String> texts) throws IOException {
         MessageBufferPacker packer = MessagePack.newDefaultBufferPacker();
-        packer.packMapHeader(fields.size() + 1);
+        packer.packMapHeader(fields.size() + texts.size() + 1);
+        for (Map.Entry<String, String> text : texts.entrySet()) {
+            packer.packString(text.getKey()).packString(text.getValue());
+        }
         for (Map.Entry<String, Long> field : fields.entrySet()) {
             packer.packString(field.getKey()).packLong(field.getValue());
         }
@@ -91,14 +134,17 @@ final class FakeNode implements AutoCloseable {
         while (!listener.isClosed()) {
             try (Socket accepted = listener.accept()) {
                 connection = accepted;
-                talk(new DataInputStream(accepted.getInputStream()));
+                connections.incrementAndGet();
+                greeting.run();
+                readToEnd();
             } catch (IOException e) {
                 LoggerFactory.getLogger(FakeNode.class).debug("A connection ended", e);
             }
         }
     }
 
-    private void talk(DataInputStream in) throws IOException {
+    private void talk() throws IOException {
+        DataInputStream in = new DataInputStream(connection.getInputStream());
         read(in); // hello
         read(in); // the cancel that makes another protocol's port answer
         send("welcome", Map.of("heartbeat_ms", 5000L, "window", 1L << 20, "max_message", 1L << 20,

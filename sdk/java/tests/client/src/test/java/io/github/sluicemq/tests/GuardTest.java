@@ -24,6 +24,7 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -31,6 +32,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 class GuardTest extends ClientTestBase {
     private static final Duration DAY = Duration.ofDays(1);
+    private static final Cluster DOWN = Cluster.plan(1);
+    /** It has given up on its cluster, and so fails each call at once. */
+    private static final SluiceClient STRANDED =
+            SluiceClient.builder(DOWN.servers()).giveUpAfter(Duration.ofMillis(1)).start();
 
     private final List<GuardEvent> events = new CopyOnWriteArrayList<>();
     private final Guard.Builder builder = Guard.builder(client).timeout(Eventually.PATIENCE).listener(events::add);
@@ -75,6 +80,14 @@ class GuardTest extends ClientTestBase {
         assertThatExceptionOfType(SluiceException.NotFound.class).isThrownBy(() -> guard.enter(QuotaRequest.of("apo")));
         assertThat(events).extracting(GuardEvent::result, GuardEvent::code)
                 .containsExactly(tuple(Result.FAILED, "not_found"));
+    }
+
+    @Test
+    void aKeyForOnlySomeQuotasIsRefused() {
+        QuotaRequest some = QuotaRequest.of("api", "user").keyFor("user", "guard-some");
+        assertThatIllegalArgumentException().isThrownBy(() -> client.tryAcquire(some)).withMessageContaining("\"api\"");
+        assertThatIllegalArgumentException().isThrownBy(() -> builder.build().enter(some));
+        assertThat(builder.build().enter(some.key("").cost(0)).duringOutage()).isFalse();
     }
 
     @Test
@@ -180,10 +193,14 @@ class GuardTest extends ClientTestBase {
         assertThatIllegalArgumentException().isThrownBy(() -> OutagePolicy.valueOf(text));
     }
 
-    /** A closed client fails each call at once, as one does that has given up on its cluster. */
-    private Guard.Builder withoutCluster() {
-        client.close();
-        return builder;
+    @AfterAll
+    static void closeStranded() {
+        STRANDED.close();
+        DOWN.close();
+    }
+
+    private static Guard.Builder withoutCluster() {
+        return Guard.builder(STRANDED);
     }
 
     /** Null if the call is admitted. */

@@ -45,6 +45,7 @@ class PublishTest extends ClientTestBase {
         assertThat(Instant.now()).isAfterOrEqualTo(due);
 
         Message.Builder tomorrow = Message.toQueue("later").deliverAt(due.plus(Duration.ofDays(1)));
+        assertThatThrownBy(() -> tomorrow.ttl(Duration.ZERO)).isInstanceOf(IllegalArgumentException.class);
         assertThatThrownBy(() -> client.publish(tomorrow.ttl(Duration.ofHours(1)).build()))
                 .isInstanceOf(SluiceException.BadRequest.class).hasMessageContaining("expire before it is due");
         assertThatIllegalArgumentException().isThrownBy(tomorrow.delay(Duration.ofHours(1))::build);

@@ -21,6 +21,7 @@ import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.Test;
 
 class QuotaTest extends ClientTestBase {
@@ -61,6 +62,8 @@ class QuotaTest extends ClientTestBase {
         assertThatIllegalArgumentException().isThrownBy(() -> API.cost(-1));
         assertThatIllegalArgumentException().isThrownBy(() -> API.keyFor("user", "ann"));
         assertThatIllegalArgumentException().isThrownBy(() -> client.acquire(API.reserve()));
+        assertThatIllegalArgumentException()
+                .isThrownBy(() -> API.timeout(Eventually.PATIENCE).maxSilence(Eventually.PATIENCE));
     }
 
     @Test
@@ -99,10 +102,17 @@ class QuotaTest extends ClientTestBase {
     }
 
     @Test
-    void acquireKeepsNoPermit() {
-        client.acquire(SLOT.key("unkept"));
-        client.flush();
-        assertThat(client.tryAcquire(SLOT.key("unkept")).granted()).isTrue();
+    void acquireGivesAPermitBackAndPointsToHold() {
+        for (String quotas : List.of("slot", "prices", "user,slot")) {
+            QuotaRequest request = QuotaRequest.of(quotas).key("unkept");
+            for (ThrowingCallable call : List.<ThrowingCallable>of(() -> client.acquire(request),
+                    () -> client.tryAcquire(request))) {
+                assertThatThrownBy(call).isInstanceOf(SluiceException.BadRequest.class).hasMessageContaining("hold");
+                client.flush();
+            }
+            client.hold(request.maxWait(Duration.ZERO)).release();
+            client.flush();
+        }
     }
 
     @Test

@@ -93,6 +93,25 @@ class RaceTest {
     }
 
     @Test
+    void anotherClusterAtAGivenAddressIsUsedAndToldOfOnce() throws Exception {
+        BlockingQueue<SluiceException> errors = new LinkedBlockingQueue<>();
+        try (FakeNode node = new FakeNode(100)) {
+            try (SluiceClient client = node.builder().onError(errors::add).connect()) {
+                for (String cluster : List.of("ours", "ours", "theirs", "theirs")) {
+                    CompletableFuture<Decision> call = client.tryAcquireAsync(SLOT);
+                    FakeNode.Request acquire = node.next("acquire");
+                    node.send("nodes", Map.of(), Map.of("cluster", cluster));
+                    node.reply(acquire, Map.of());
+                    assertThat(call.join().granted()).isTrue();
+                    node.hangUp();
+                }
+                assertThat(errors.take()).hasMessageContaining(node.address() + " now belongs to another cluster");
+            }
+            assertThat(errors).isEmpty();
+        }
+    }
+
+    @Test
     void aSettlementIsRepeatedOnTheNextConnectionBeforeAnyRelease() throws Exception {
         try (FakeNode node = new FakeNode(100); SluiceClient client = node.builder().connect()) {
             CompletableFuture<Permit> held = client.holdAsync(SLOT.reserve());

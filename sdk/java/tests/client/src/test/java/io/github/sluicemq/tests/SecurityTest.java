@@ -1,9 +1,11 @@
 package io.github.sluicemq.tests;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.github.sluicemq.QuotaRequest;
 import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.SluiceException;
 import io.github.sluicemq.nodes.Cluster;
@@ -12,13 +14,18 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.KeyStore;
+import java.time.Duration;
 import java.util.Base64;
+import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadLocalRandom;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 @Timeout(120)
 class SecurityTest {
@@ -81,15 +88,37 @@ class SecurityTest {
         builder.credentials("admin", PASSWORD).connect().close();
     }
 
+    @ParameterizedTest
+    @CsvSource(delimiter = '|', textBlock = """
+            ann | PUT    | {"password": "another-secret"}
+            bob | DELETE | ''
+            """)
+    void aLoginThatEndsWhileConnectedFailsCallsAtOnce(String user, String method, String body) throws Exception {
+        SluiceClient.Builder builder = SluiceClient.builder(cluster.servers()).tlsCa(certificate);
+        BlockingQueue<SluiceException> errors = new LinkedBlockingQueue<>();
+        try (SluiceClient admin = builder.credentials("admin", PASSWORD).connect()) {
+            String path = "/v1/users/" + user;
+            assertThat(admin.request("PUT", path, "{\"password\": \"first-secret\"}".getBytes(UTF_8)).isSuccessful())
+                    .isTrue();
+            try (SluiceClient client = builder.credentials(user, "first-secret").giveUpAfter(Duration.ofDays(1))
+                    .onError(errors::add).connect()) {
+                assertThat(admin.request(method, path, body.getBytes(UTF_8)).isSuccessful()).isTrue();
+                assertThat(errors.take()).isInstanceOf(SluiceException.Unauthenticated.class);
+                assertThatThrownBy(() -> client.publish("q", "")).isInstanceOf(SluiceException.Unauthenticated.class);
+                assertThatThrownBy(() -> NoOutageTest.lenient(client, Duration.ofDays(1)).enter(QuotaRequest.of("api")))
+                        .isInstanceOf(SluiceException.Unauthenticated.class);
+            }
+        }
+    }
+
     @Test
     void plainTextToATlsPortIsNamed() {
-        assertThatThrownBy(() -> SluiceClient.connect(cluster.servers())).hasMessageContaining("use a sluices:// URL");
+        NoOutageTest.assertMisconfigured(SluiceClient.builder(cluster.servers()), "use a sluices:// URL");
     }
 
     @Test
     void anUnknownIssuerIsRefused() {
-        assertThatThrownBy(() -> SluiceClient.connect("sluices://" + cluster.servers()))
-                .hasMessageContaining("trust its issuer");
+        NoOutageTest.assertMisconfigured(SluiceClient.builder("sluices://" + cluster.servers()), "trust its issuer");
     }
 
     @Test
