@@ -7,6 +7,7 @@ import io.github.sluicemq.QuotaRequest;
 import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.guard.Guard;
 import io.github.sluicemq.guard.RefusedException;
+import io.github.sluicemq.nodes.Cluster;
 import io.github.sluicemq.nodes.Eventually;
 import io.github.sluicemq.spring.RateLimited;
 import io.github.sluicemq.spring.SharedCluster;
@@ -253,9 +254,10 @@ abstract class WebContract {
 
         @GetMapping("/outage")
         String outage() {
-            SluiceClient closed = SluiceClient.connect(SharedCluster.get().servers());
-            closed.close();
-            return Guard.builder(closed).build().enter(QuotaRequest.of("twice")).toString();
+            try (Cluster down = Cluster.plan(1); SluiceClient client = SluiceClient.builder(down.servers()).start()) {
+                return Guard.builder(client).timeout(Duration.ofMillis(1)).build().enter(QuotaRequest.of("twice"))
+                        .toString();
+            }
         }
 
         @GetMapping("/end")
