@@ -175,7 +175,16 @@ func (s suite) unknownFrames(t *testing.T) {
 			}
 			publish, _ = p.await("publish")
 			p.say(frame(fields{"op": "reply", "id": publish.ID, "code": "later_code", "message": "a later cause", "limit": "l", "retry_after_ms": 1500}))
-			p.say(frame(fields{"op": "deliver", "consumer": consume.Consumer, "tag": 6, "later": make([]byte, 20<<20), "message_id": 10}))
+			// It is written in pieces: to encode it whole can keep a loaded mock silent until the client leaves.
+			const pieces, size = 320, 64 << 10
+			head := frame(fields{"op": "deliver", "consumer": consume.Consumer, "tag": 6, "message_id": 10})[4:]
+			head[0]++ // the map has one more field, whose value is a bin 32
+			head = slices.Concat(head, []byte("\xa5later\xc6"), length(pieces*size))
+			p.say(length(len(head)+pieces*size), head)
+			piece := make([]byte, size)
+			for range pieces {
+				p.say(piece)
+			}
 			p.await("stop")
 			p.Close()
 		})
