@@ -242,7 +242,7 @@ func (k *consumer) work() {
 		k.proceed()
 	}()
 	for m != nil {
-		result := outcomeOf(k.client.handle(k.handlerContext, k.handler, m))
+		result := outcomeOf(k.handle(m))
 		if result.verdict == wire.Failed && k.handlerContext.Err() != nil {
 			result = outcome{verdict: wire.Released} // we interrupted it, so it spends no attempt
 		}

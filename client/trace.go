@@ -48,9 +48,9 @@ func TraceFrom(ctx context.Context) Trace {
 type Tracer interface {
 	// Send begins the span of a publish, and returns the trace that its message is to carry.
 	Send(ctx context.Context, destination string) (t Trace, end func(error))
-	// Process begins the span of a handler, and returns its context. ctx has the message's trace.
-	// A handler that snoozes has not failed.
-	Process(ctx context.Context, m *Message) (_ context.Context, end func(error))
+	// Process begins the span of a handler, and returns its context. ctx has the message's trace, and source
+	// is what Consume was given. A handler that snoozes has not failed.
+	Process(ctx context.Context, source string, m *Message) (_ context.Context, end func(error))
 }
 
 // trace adds the trace of ctx to m. end is nil unless it has begun a span.
@@ -75,18 +75,19 @@ func (s *settings) trace(ctx context.Context, m *wire.Message) (end func(error))
 
 var errUnfinished = errors.New("the handler panicked, or ended its goroutine")
 
-// handle runs a handler in the trace of its message.
-func (s *settings) handle(ctx context.Context, handler Handler, m *Message) error {
+// handle runs the handler in the trace of its message.
+func (k *consumer) handle(m *Message) error {
+	ctx, tracer := k.handlerContext, k.client.tracer
 	if parent, traced := m.Headers[parentHeader]; traced {
 		ctx = WithTrace(ctx, Trace{parent, m.Headers[stateHeader]})
 	}
-	if s.tracer == nil {
-		return handler(ctx, m)
+	if tracer == nil {
+		return k.handler(ctx, m)
 	}
-	ctx, end := s.tracer.Process(ctx, m)
+	ctx, end := tracer.Process(ctx, k.source.From, m)
 	failure := errUnfinished
 	defer func() { end(failure) }()
-	err := handler(ctx, m)
+	err := k.handler(ctx, m)
 	if failure = nil; outcomeOf(err).failed() {
 		failure = err
 	}

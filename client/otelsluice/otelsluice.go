@@ -38,10 +38,10 @@ func (t tracer) Send(ctx context.Context, destination string) (client.Trace, fun
 	return client.Trace{Parent: headers["traceparent"], State: headers["tracestate"]}, end
 }
 
-func (t tracer) Process(ctx context.Context, m *client.Message) (context.Context, func(error)) {
+func (t tracer) Process(ctx context.Context, source string, m *client.Message) (context.Context, func(error)) {
 	// Consume may have been called within a span, which has nothing to do with this message.
 	ctx = withRemoteParent(trace.ContextWithSpanContext(ctx, trace.SpanContext{}))
-	return t.begin(ctx, "process", m.Queue, trace.WithSpanKind(trace.SpanKindConsumer),
+	return t.begin(ctx, "process", source, trace.WithSpanKind(trace.SpanKindConsumer),
 		trace.WithAttributes(attribute.String("messaging.message.id", strconv.FormatUint(m.ID, 10))))
 }
 

@@ -66,9 +66,8 @@ func (cs *Callers) Acquire(from Caller, r *Request) {
 	w := waiter{from: from, until: cs.host.Now().Add(r.Patience), order: arriving, Request: *r}
 	cs.quotas.plans.heed(r)
 	if w.Hint = (PlanHint{}); !r.Reserve && cs.receipts.redeem(r.Call) {
-		var grant *Grant
-		if w.Request, grant = cs.unpaid(w.Request); len(w.Quotas) == 0 && len(r.Quotas) > 0 {
-			cs.host.Answer(from, grant, nil)
+		if w.Request = cs.unpaid(w.Request); len(w.Quotas) == 0 && len(r.Quotas) > 0 {
+			cs.host.Answer(from, &Grant{Quota: r.Quotas[0]}, nil) // a receipt does not say what the grant left
 			return
 		}
 	}
@@ -174,12 +173,6 @@ func (cs *Callers) report(grant *Grant, id CounterID, v limits.Verdict) {
 	grant.Limit, grant.Remaining, grant.Reset = v.Limit, v.Remaining, v.Reset
 }
 
-func (cs *Callers) reportIfTighter(grant *Grant, id CounterID, v limits.Verdict) {
-	if v.Limit > 0 && cs.counts(id.Name) && (grant.Limit == 0 || v.Remaining < grant.Remaining) {
-		cs.report(grant, id, v)
-	}
-}
-
 // attempt answers w, unless there is a shortage.
 func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 	var refused *refusal.Error
@@ -207,7 +200,9 @@ func (cs *Callers) attempt(w *waiter) (_ Shortage, answered bool) {
 			reserved = append(reserved, reserve(claim, taken, v.Surcharge))
 		}
 		grant.Delay = max(grant.Delay, v.Delay)
-		cs.reportIfTighter(grant, claim.CounterID, v)
+		if v.Limit > 0 && cs.counts(claim.Name) && (grant.Limit == 0 || v.Remaining < grant.Remaining) {
+			cs.report(grant, claim.CounterID, v)
+		}
 	}
 	if !w.Reserve {
 		cs.receipts.issue(w.Call)

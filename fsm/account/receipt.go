@@ -143,23 +143,17 @@ func (rs receipts) expire() {
 }
 
 // unpaid cuts a request that has a receipt down to what must be asked again. A permit has ended with its node, and
-// a leaky bucket's slot has passed. The grant describes the quotas that were cut.
-func (cs *Callers) unpaid(r Request) (Request, *Grant) {
-	rest, grant := r, &Grant{}
+// a leaky bucket's slot has passed.
+func (cs *Callers) unpaid(r Request) Request {
+	rest := r
 	rest.Quotas, rest.Parts, rest.Call = nil, nil, Call{}
 	for i, name := range r.Quotas {
-		q := cs.quotas.rules[name]
-		if q == nil || !q.common.Settles() {
-			if rest.Quotas = append(rest.Quotas, name); len(r.Parts) > 0 {
-				rest.Parts = append(rest.Parts, r.Part(i))
-			}
+		if q := cs.quotas.rules[name]; q != nil && q.common.Settles() {
 			continue
 		}
-		grant.Quota = cmp.Or(grant.Quota, name)
-		id := q.counterID(r.Part(i).Key, r.User)
-		rule, _ := cs.quotas.rule(id)
-		cs.reportIfTighter(grant, id, rule.Check(cs.quotas.peekCounter(id), cs.host.Now(), 0, 0))
+		if rest.Quotas = append(rest.Quotas, name); len(r.Parts) > 0 {
+			rest.Parts = append(rest.Parts, r.Part(i))
+		}
 	}
-	cs.host.Spend(len(r.Quotas) / claimsPerStep)
-	return rest, grant
+	return rest
 }

@@ -17,24 +17,30 @@ type acquire struct {
 	key         string
 	asked, told time.Time
 	granted     bool
-	remaining   int64
+	// resent says that it was answered from a receipt, which does not show what remains.
+	resent    bool
+	remaining int64
 }
 
 // Acquired enters the answer to a try for one unit. key names the quota too, if there are several.
 func (h *History) Acquired(key string, asked time.Time, grant client.Grant, err error) {
 	if err == nil || errors.Is(err, client.ErrQuotaExceeded) {
-		h.record(func() { h.acquires = append(h.acquires, acquire{key, asked, time.Now(), err == nil, grant.Remaining}) })
+		a := acquire{key: key, asked: asked, told: time.Now(), granted: err == nil, resent: grant.Limit == 0, remaining: grant.Remaining}
+		h.record(func() { h.acquires = append(h.acquires, a) })
 	}
 }
 
 // counter is a quota that never refills; its state is what remains. A grant whose answer was
-// lost stays charged, so an answer may show less than the last one left, but never more.
+// lost may stay charged, so an answer may show less than the last one left, but never more.
 var counter = porcupine.Model{
 	Init: func() any { return int64(UnitsPerKey) },
 	Step: func(state, input, _ any) (bool, any) {
 		a := input.(acquire)
 		if !a.granted {
 			return true, int64(0)
+		}
+		if a.resent { // it must have taken a unit all the same
+			a.remaining = state.(int64) - 1
 		}
 		return 0 <= a.remaining && a.remaining < state.(int64), a.remaining
 	},
