@@ -15,6 +15,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
 
 /**
  * Admits calls as their quotas allow, and answers in the cluster's place while that cannot be reached. One guard serves
@@ -37,6 +38,7 @@ public final class Guard {
     private final OutageDetector outage;
     private final Duration timeout;
     private final Map<String, Duration> timeouts;
+    private final UnaryOperator<String> alias;
     private final LocalQuotas local;
     private final List<GuardListener> listeners;
     private final ErrorLog errors = new ErrorLog();
@@ -46,7 +48,8 @@ public final class Guard {
         outage = builder.outage;
         timeout = builder.timeout;
         timeouts = Map.copyOf(builder.timeouts);
-        local = new LocalQuotas(builder.policy, Map.copyOf(builder.policies));
+        alias = builder.alias;
+        local = new LocalQuotas(builder.policy, Map.copyOf(builder.policies), alias);
         listeners = List.copyOf(builder.listeners);
     }
 
@@ -57,7 +60,7 @@ public final class Guard {
 
     /** Starts a guard with this one's choices and listeners. The two learn of an outage together, and count apart. */
     public Builder toBuilder() {
-        Builder builder = new Builder(client, outage).timeout(timeout).onOutage(local.policy());
+        Builder builder = new Builder(client, outage).timeout(timeout).onOutage(local.policy()).alias(alias);
         builder.timeouts.putAll(timeouts);
         builder.policies.putAll(local.policies());
         builder.listeners.addAll(listeners);
@@ -132,7 +135,8 @@ public final class Guard {
                 throw new IllegalArgumentException("a guard sets the timeout of its requests; give it to its builder");
             }
             for (String quota : asked.quotas()) {
-                patience = min(patience, timeouts.getOrDefault(quota, timeout));
+                Duration own = timeouts.getOrDefault(quota, timeouts.get(alias.apply(quota)));
+                patience = min(patience, own == null ? timeout : own);
             }
             Duration wait = min(asked.maxWait().orElse(Duration.ZERO), LONGEST);
             request = Requests.bounded(asked).maxWait(wait).maxSilence(patience);
@@ -169,7 +173,7 @@ public final class Guard {
                 throw RefusedException.byCluster(failure);
             }
             report(GuardEvent.Result.FAILED, failure.code(), "", false);
-            throw failure;
+            throw QuotaMistake.mark(failure, request);
         }
 
         Pass decideLocally() {
@@ -218,6 +222,7 @@ public final class Guard {
         private final Map<String, Duration> timeouts = new HashMap<>();
         private final Map<String, OutagePolicy> policies = new HashMap<>();
         private final List<GuardListener> listeners = new ArrayList<>();
+        private UnaryOperator<String> alias = UnaryOperator.identity();
         private Duration timeout = DEFAULT_TIMEOUT;
         private OutagePolicy policy = OutagePolicy.refuse();
 
@@ -254,6 +259,12 @@ public final class Guard {
         /** What stands in for one quota. A local limit counts that quota's own cost, and settles its estimates. */
         public Builder onOutage(String quota, OutagePolicy choice) {
             policies.put(requireNonNull(quota, "quota"), requireNonNull(choice, "choice"));
+            return this;
+        }
+
+        /** Maps a quota to the name whose timeout and policy it takes, where it has none under its own. */
+        public Builder alias(UnaryOperator<String> nameOf) {
+            alias = requireNonNull(nameOf, "nameOf");
             return this;
         }
 

@@ -10,6 +10,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.UnaryOperator;
 
 /** Stands in for the cluster during an outage. */
 final class LocalQuotas {
@@ -22,12 +23,14 @@ final class LocalQuotas {
 
     private final OutagePolicy policy;
     private final Map<String, OutagePolicy> policies;
+    private final UnaryOperator<String> alias;
     private final Map<String, Counters> byQuota = new HashMap<>();
     private final Counters otherQuotas;
 
-    LocalQuotas(OutagePolicy policy, Map<String, OutagePolicy> policies) {
+    LocalQuotas(OutagePolicy policy, Map<String, OutagePolicy> policies, UnaryOperator<String> alias) {
         this.policy = policy;
         this.policies = policies;
+        this.alias = alias;
         otherQuotas = new Counters(policy);
     }
 
@@ -52,7 +55,7 @@ final class LocalQuotas {
         List<Charge> charges = new ArrayList<>();
         for (String quota : new LinkedHashSet<>(request.quotas())) {
             if (policyOf(quota).kind != OutagePolicy.Kind.ALLOW) {
-                long cost = policies.containsKey(quota) ? request.costOf(quota) : Requests.cost(request);
+                long cost = hasOwnPolicy(quota) ? request.costOf(quota) : Requests.cost(request);
                 charges.add(new Charge(quota, countersOf(quota).get(request.keyOf(quota), now), cost));
             }
         }
@@ -80,7 +83,7 @@ final class LocalQuotas {
         for (Charge charge : charges) {
             if (!charge.counter.isRate()) {
                 charge.counter.add(-charge.cost);
-            } else if (policies.containsKey(charge.quota) && used.containsKey(charge.quota)) {
+            } else if (hasOwnPolicy(charge.quota) && used.containsKey(charge.quota)) {
                 // Its counter may have been swept since.
                 countersOf(charge.quota).get(request.keyOf(charge.quota), System.nanoTime())
                         .settle(charge.cost, used.get(charge.quota), chargedAt);
@@ -90,7 +93,11 @@ final class LocalQuotas {
     }
 
     private OutagePolicy policyOf(String quota) {
-        return policies.getOrDefault(quota, policy);
+        return policies.getOrDefault(quota, policies.getOrDefault(alias.apply(quota), policy));
+    }
+
+    private boolean hasOwnPolicy(String quota) {
+        return policies.containsKey(quota) || policies.containsKey(alias.apply(quota));
     }
 
     private Counters countersOf(String quota) {

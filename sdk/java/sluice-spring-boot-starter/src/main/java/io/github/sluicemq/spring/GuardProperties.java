@@ -7,14 +7,13 @@ import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 
 /**
- * What quotas do while the cluster cannot be reached. A misspelt property fails at start-up, as it would otherwise show
- * only in an outage.
+ * What quotas do while the cluster cannot be reached.
  *
  * @param timeout How long the cluster may take to answer, beyond any wait for room, before it counts as unreachable.
  * @param outage What stands in for a quota meanwhile: "refuse", "allow", "rate 20/s" or "concurrency 8".
- * @param quotas Timeout and outage policy of single quotas, by name.
+ * @param quotas Timeout and outage policy of single quotas, by name. Case and punctuation need not match.
  */
-@ConfigurationProperties(prefix = "sluice.guard", ignoreUnknownFields = false)
+@ConfigurationProperties("sluice.guard")
 public record GuardProperties(
         @DefaultValue("2s") Duration timeout,
         @DefaultValue("refuse") OutagePolicy outage,

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.guard.Guard;
 import io.github.sluicemq.guard.GuardListener;
+import io.github.sluicemq.spring.settings.QuotaSettings;
 import java.time.Duration;
 import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.boot.autoconfigure.AutoConfiguration;
@@ -26,12 +27,13 @@ public class SluiceAutoConfiguration {
     @ConditionalOnMissingBean
     SluiceClient sluiceClient(SluiceProperties properties, Environment environment, ObjectProvider<SslBundles> bundles,
             ObjectProvider<SluiceClientCustomizer> customizers) {
-        SluiceClient.Builder builder = builderOf(properties.servers())
+        SluiceClient.Builder builder = builderOf(String.join(",", properties.servers()))
                 .name(requireNonNullElse(properties.name(), environment.getProperty("spring.application.name", "")))
                 .giveUpAfter(positive("sluice.give-up-after", properties.giveUpAfter()));
         if (StringUtils.hasLength(properties.username())) {
             builder.credentials(properties.username(), requireNonNullElse(properties.password(), ""));
-        } else if (StringUtils.hasLength(properties.password())) {
+        } else if (StringUtils.hasLength(properties.password()) && !environment.containsProperty("SLUICE_USER")) {
+            // Beside SLUICE_USER, the password is SLUICE_PASSWORD, and is meant for the command line.
             throw new IllegalArgumentException("sluice.password has no user; set sluice.username too");
         }
         if (StringUtils.hasText(properties.ssl().bundle())) {
@@ -47,18 +49,12 @@ public class SluiceAutoConfiguration {
     @Bean
     @Lazy(false)
     @ConditionalOnMissingBean
-    Guard sluiceGuard(SluiceClient client, GuardProperties properties, ObjectProvider<GuardListener> listeners) {
+    Guard sluiceGuard(SluiceClient client, GuardProperties properties, Environment environment,
+            ObjectProvider<GuardListener> listeners) {
         Guard.Builder builder = Guard.builder(client)
                 .timeout(positive("sluice.guard.timeout", properties.timeout()))
                 .onOutage(properties.outage());
-        properties.quotas().forEach((name, quota) -> {
-            if (quota.timeout() != null) {
-                builder.timeout(name, positive("sluice.guard.quotas." + name + ".timeout", quota.timeout()));
-            }
-            if (quota.outage() != null) {
-                builder.onOutage(name, quota.outage());
-            }
-        });
+        new QuotaSettings(environment).applyTo(builder);
         listeners.orderedStream().forEach(builder::listener);
         return builder.build();
     }

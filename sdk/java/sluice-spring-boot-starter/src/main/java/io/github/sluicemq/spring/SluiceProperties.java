@@ -1,13 +1,14 @@
 package io.github.sluicemq.spring;
 
 import java.time.Duration;
+import java.util.List;
 import org.springframework.boot.context.properties.ConfigurationProperties;
 import org.springframework.boot.context.properties.bind.DefaultValue;
 
 /**
  * How to reach the cluster.
  *
- * @param servers Nodes to connect to, such as "n1,n2,n3" or "sluices://n1:7400,n2:7400". Required.
+ * @param servers Nodes to connect to, such as "n1,n2,n3" or "sluices://n1:7400,n2:7400", or a list. Required.
  * @param username User to log in as, in place of one in the URL.
  * @param password Password of the user.
  * @param name Name by which operators know the connection. Defaults to spring.application.name.
@@ -18,7 +19,7 @@ import org.springframework.boot.context.properties.bind.DefaultValue;
  */
 @ConfigurationProperties("sluice")
 public record SluiceProperties(
-        String servers,
+        @DefaultValue List<String> servers,
         String username,
         String password,
         String name,

@@ -5,6 +5,9 @@ import static java.util.Objects.requireNonNullElseGet;
 import io.github.sluicemq.Delivery;
 import io.github.sluicemq.HopelessException;
 import java.lang.annotation.Annotation;
+import java.nio.ByteBuffer;
+import java.nio.charset.CharacterCodingException;
+import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -86,7 +89,23 @@ final class Arguments {
         require(payloadParameter == null, parameter,
                 "is a second payload; give it @Header, such as @Header(SluiceHeaders.KEY) for the key");
         payloadParameter = parameter;
-        return type == Message.class ? wholeMessage(parameter) : by(payloadResolver(parameter), parameter);
+        if (type == Message.class) {
+            return wholeMessage(parameter);
+        }
+        Argument payload = by(payloadResolver(parameter), parameter);
+        return type == String.class ? onlyText(payload) : payload;
+    }
+
+    /** Decoding would put U+FFFD for other bytes, and the listener would ack what it has never seen. */
+    private static Argument onlyText(Argument argument) {
+        return message -> {
+            try {
+                StandardCharsets.UTF_8.newDecoder().decode(ByteBuffer.wrap(message.delivery().body()));
+            } catch (CharacterCodingException e) {
+                throw new MessageConversionException("its body is not UTF-8; take a byte[] to read such bodies");
+            }
+            return argument.from(message);
+        };
     }
 
     private HandlerMethodArgumentResolver headerResolver(MethodParameter parameter, Header header) {
@@ -108,7 +127,7 @@ final class Arguments {
         require(type != Object.class, parameter, "names no type of payload; name one, as in Message<byte[]>");
         require(!isValidated(parameter), parameter, "cannot be validated; take the payload without its Message");
         if (type == String.class) { // Spring's resolver would refuse an empty body
-            return message -> new GenericMessage<>(message.delivery().text(), message.headers());
+            return onlyText(message -> new GenericMessage<>(message.delivery().text(), message.headers()));
         }
         return by(new MessageMethodArgumentResolver(payloads.converterFor(type)), parameter);
     }

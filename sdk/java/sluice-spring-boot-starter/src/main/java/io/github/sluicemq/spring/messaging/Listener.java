@@ -2,14 +2,17 @@ package io.github.sluicemq.spring.messaging;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import io.github.sluicemq.Delivery;
 import io.github.sluicemq.ErrorCodes;
 import io.github.sluicemq.MessageHandler;
 import io.github.sluicemq.SluiceConsumer;
 import io.github.sluicemq.SluiceException;
+import io.github.sluicemq.SnoozeException;
 import io.github.sluicemq.spring.messaging.ListenerStatus.State;
 import java.time.Duration;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicReference;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -25,6 +28,8 @@ final class Listener {
     /** The latest, or null while stopped. What is heard of any other is out of date. */
     private SluiceConsumer consumer;
     private volatile ListenerStatus status;
+    /** Why its quotas cannot be asked, until a message gets through; otherwise null. */
+    private final AtomicReference<SluiceException> mistake = new AtomicReference<>();
 
     Listener(String name, SluiceConsumer.Builder builder, MessageHandler handler, Duration retryInterval) {
         this.name = name;
@@ -35,7 +40,9 @@ final class Listener {
     }
 
     ListenerStatus status() {
-        return status;
+        ListenerStatus current = status;
+        return current.state() == State.RUNNING
+                ? new ListenerStatus(name, State.RUNNING, Optional.ofNullable(mistake.get())) : current;
     }
 
     /** The future completes once the status tells the cluster's first answer. */
@@ -53,7 +60,7 @@ final class Listener {
     }
 
     private CompletableFuture<Void> consume() {
-        SluiceConsumer started = builder.start(handler);
+        SluiceConsumer started = builder.start(this::handle);
         consumer = started;
         return started.ready().handle((nothing, refusal) -> {
             if (refusal == null) {
@@ -64,6 +71,20 @@ final class Listener {
             }
             return null;
         });
+    }
+
+    private void handle(Delivery delivery) throws Exception {
+        try {
+            handler.handle(delivery);
+            mistake.set(null);
+        } catch (Exception e) {
+            SluiceException found = Refusals.mistakeIn(e).orElseThrow(() -> e);
+            if (mistake.getAndSet(found) == null) {
+                LOG.error("The listener {} cannot ask its quotas, and snoozes each message for {} ms: {}", name,
+                        retryInterval.toMillis(), found.getMessage());
+            }
+            throw new SnoozeException(retryInterval);
+        }
     }
 
     private synchronized void accepted(SluiceConsumer which) {

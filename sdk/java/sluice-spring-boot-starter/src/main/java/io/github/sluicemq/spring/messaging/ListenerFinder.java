@@ -5,11 +5,15 @@ import static java.util.Objects.requireNonNullElse;
 import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.SluiceConsumer;
 import java.lang.reflect.Method;
+import java.lang.reflect.Modifier;
 import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.slf4j.Logger;
@@ -19,6 +23,8 @@ import org.springframework.aop.framework.autoproxy.AutoProxyUtils;
 import org.springframework.aop.scope.ScopedProxyUtils;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.config.EmbeddedValueResolver;
+import org.springframework.beans.factory.support.RootBeanDefinition;
+import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.core.MethodIntrospector;
 import org.springframework.core.annotation.AnnotatedElementUtils;
 import org.springframework.util.ClassUtils;
@@ -36,6 +42,9 @@ final class ListenerFinder {
     private final SluiceClient client;
     private final Payloads payloads;
     private final ListenerProperties properties;
+    private final Map<Class<?>, Map<Method, Set<SluiceListener>>> annotated = new ConcurrentHashMap<>();
+    /** The beans whose listeners have been made. */
+    private final Set<String> found = ConcurrentHashMap.newKeySet();
 
     ListenerFinder(ConfigurableListableBeanFactory beans, SluiceClient client, Payloads payloads,
             ListenerProperties properties) {
@@ -45,29 +54,82 @@ final class ListenerFinder {
         this.properties = properties;
     }
 
+    /** Makes each lazy bean that is seen to have listeners. */
     List<Listener> findAll() {
         List<Listener> listeners = new ArrayList<>();
+        List<String> opaque = new ArrayList<>();
         for (String bean : beans.getBeanNamesForType(Object.class)) {
-            annotatedMethodsOf(bean).forEach((method, annotations) ->
-                    annotations.forEach(annotation -> listeners.add(create(bean, method, annotation))));
+            if (ScopedProxyUtils.isScopedTarget(bean)) {
+                continue;
+            }
+            Optional<Method> factory = pendingFactoryOf(bean);
+            List<Class<?>> products = factory.map(FactoryMethods::productsOf).orElse(List.of());
+            if (products.stream().anyMatch(type -> !annotatedMethodsOf(type).isEmpty())) {
+                beans.getBean(bean);
+            } else if (factory.filter(ListenerFinder::hidesItsClass).isPresent()
+                    && products.stream().allMatch(ListenerFinder::isAbstract)) {
+                opaque.add(bean);
+            }
+            Class<?> type = AutoProxyUtils.determineTargetClass(beans, bean);
+            if (type != null && Proxy.isProxyClass(type)) {
+                type = AopProxyUtils.ultimateTargetClass(beans.getBean(bean));
+            }
+            listeners.addAll(listenersOf(bean, type, () -> beans.getBean(bean)));
         }
-        return List.copyOf(listeners);
+        opaque.removeIf(beans::containsSingleton);
+        if (!opaque.isEmpty()) {
+            LOG.warn("The lazy beans {} do not show their classes, so a @SluiceListener in one starts only when the "
+                    + "bean is first used; if one has a listener, declare its class or give it @Lazy(false)", opaque);
+        }
+        return listeners;
     }
 
-    private Map<Method, Set<SluiceListener>> annotatedMethodsOf(String bean) {
-        Class<?> type = ScopedProxyUtils.isScopedTarget(bean) ? null : AutoProxyUtils.determineTargetClass(beans, bean);
-        if (type == null) {
-            return Map.of();
+    /** The listeners of a bean that has just been made, unless they have been found before. */
+    List<Listener> findIn(String bean, Object instance) {
+        return beans.containsBeanDefinition(bean) && !ScopedProxyUtils.isScopedTarget(bean)
+                ? listenersOf(bean, AopProxyUtils.ultimateTargetClass(instance), () -> instance) : List.of();
+    }
+
+    private List<Listener> listenersOf(String bean, Class<?> type, Supplier<Object> instance) {
+        Map<Method, Set<SluiceListener>> methods = type == null ? Map.of() : annotatedMethodsOf(type);
+        List<Listener> listeners = new ArrayList<>();
+        if (!methods.isEmpty() && (!beans.isSingleton(bean) || found.add(bean))) {
+            methods.forEach((method, annotations) ->
+                    annotations.forEach(annotation -> listeners.add(create(bean, instance, method, annotation))));
         }
-        if (Proxy.isProxyClass(type)) {
-            type = AopProxyUtils.ultimateTargetClass(beans.getBean(bean));
+        return listeners;
+    }
+
+    /** The {@code @Bean} method of a singleton that is not made yet, unless it is a library's. */
+    private Optional<Method> pendingFactoryOf(String bean) {
+        if (beans.containsSingleton(bean) || !beans.containsBeanDefinition(bean)
+                || !(beans.getMergedBeanDefinition(bean) instanceof RootBeanDefinition definition)
+                || !definition.isSingleton()) {
+            return Optional.empty();
         }
-        try {
-            return MethodIntrospector.selectMethods(ClassUtils.getUserClass(type), ListenerFinder::annotationsOn);
-        } catch (IllegalStateException e) {
-            LOG.debug("The bean {} has no listeners, as its methods name classes that are missing", bean, e);
-            return Map.of();
-        }
+        return Optional.ofNullable(definition.getResolvedFactoryMethod())
+                .filter(factory -> !factory.getDeclaringClass().getName().startsWith("org.springframework."));
+    }
+
+    /** Those of auto-configurations are not the user's to mend. */
+    private static boolean hidesItsClass(Method factory) {
+        return isAbstract(factory.getReturnType())
+                && !factory.getDeclaringClass().getNestHost().isAnnotationPresent(AutoConfiguration.class);
+    }
+
+    private static boolean isAbstract(Class<?> type) {
+        return type == Object.class || Modifier.isAbstract(type.getModifiers());
+    }
+
+    private Map<Method, Set<SluiceListener>> annotatedMethodsOf(Class<?> beanClass) {
+        return annotated.computeIfAbsent(ClassUtils.getUserClass(beanClass), type -> {
+            try {
+                return MethodIntrospector.selectMethods(type, ListenerFinder::annotationsOn);
+            } catch (IllegalStateException e) {
+                LOG.debug("{} has no listeners, as its methods name classes that are missing", type, e);
+                return Map.of();
+            }
+        });
     }
 
     /** Null, for the introspector, if there is none. */
@@ -76,9 +138,9 @@ final class ListenerFinder {
         return found.isEmpty() ? null : found;
     }
 
-    private Listener create(String bean, Method method, SluiceListener annotation) {
+    private Listener create(String bean, Supplier<Object> made, Method method, SluiceListener annotation) {
         String name = bean + "." + method.getName();
-        Object instance = beans.isSingleton(bean) ? beans.getBean(bean) : null;
+        Object instance = beans.isSingleton(bean) ? made.get() : null;
         try {
             if (instance == null) {
                 throw new IllegalArgumentException("its bean is not a singleton; make it one");

@@ -10,7 +10,8 @@ import org.springframework.util.Assert;
  *
  * @param autoStartup Whether listeners start with the service. If not, start the SluiceListeners bean.
  * @param shutdownGrace How long running listeners may go on at shutdown, before they are interrupted.
- * @param retryInterval Pause before a listener that the cluster refused or ended is tried again.
+ * @param retryInterval Pause before a listener that the cluster refused or ended is tried again, and the snooze of a
+ *     message whose quotas cannot be asked for a mistake.
  */
 @ConfigurationProperties(prefix = "sluice.listener", ignoreUnknownFields = false)
 public record ListenerProperties(

@@ -8,7 +8,7 @@ import java.util.Optional;
  *
  * @param name its bean, its method and what it reads
  * @param state whether it consumes
- * @param failure why the cluster refused or ended it, while it has failed
+ * @param failure why the cluster refused or ended it, while it has failed; or why its quotas cannot be asked
  */
 public record ListenerStatus(String name, State state, Optional<SluiceException> failure) {
     /** Whether a listener consumes. */

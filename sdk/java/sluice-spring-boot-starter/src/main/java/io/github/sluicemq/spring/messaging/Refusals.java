@@ -4,6 +4,7 @@ import io.github.sluicemq.ErrorCodes;
 import io.github.sluicemq.HopelessException;
 import io.github.sluicemq.SluiceException;
 import io.github.sluicemq.SnoozeException;
+import io.github.sluicemq.guard.QuotaMistake;
 import io.github.sluicemq.guard.RefusedException;
 import java.time.Duration;
 import java.util.Objects;
@@ -22,10 +23,21 @@ final class Refusals {
 
     /** A snooze if a refusal caused the failure, and the listener chose no verdict for it. Otherwise the failure. */
     static Throwable asSnooze(Throwable failure) {
-        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(MAX_CAUSES)
-                .takeWhile(cause -> !(cause instanceof SnoozeException || cause instanceof HopelessException))
-                .flatMap(cause -> retryTime(cause).stream()).findFirst()
+        return undecidedCauses(failure).flatMap(cause -> retryTime(cause).stream()).findFirst()
                 .<Throwable>map(SnoozeException::new).orElse(failure);
+    }
+
+    /** The guard's failure for a mistake such as a misspelt quota, which every message would meet. */
+    static Optional<SluiceException> mistakeIn(Throwable failure) {
+        return undecidedCauses(failure)
+                .filter(cause -> cause.getCause() instanceof QuotaMistake
+                        || cause instanceof SluiceException.Misconfigured)
+                .filter(SluiceException.class::isInstance).map(SluiceException.class::cast).findFirst();
+    }
+
+    private static Stream<Throwable> undecidedCauses(Throwable failure) {
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(MAX_CAUSES)
+                .takeWhile(cause -> !(cause instanceof SnoozeException || cause instanceof HopelessException));
     }
 
     /** A cost above the cluster's burst would be snoozed for ever. One above a local limit passes after the outage. */

@@ -7,6 +7,7 @@ import io.github.sluicemq.SluiceException;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.context.SmartLifecycle;
@@ -20,13 +21,16 @@ public final class SluiceListeners implements SmartInitializingSingleton, SmartL
     private static final Duration STOP_MARGIN = Duration.ofSeconds(8);
 
     private final ListenerFinder finder;
+    private final LateBeans lateBeans;
     private final SluiceClient client;
     private final ListenerProperties properties;
     private final Duration startupWait;
-    private volatile List<Listener> listeners = List.of();
+    private final List<Listener> listeners = new CopyOnWriteArrayList<>();
     private volatile boolean running;
 
-    SluiceListeners(ListenerFinder finder, SluiceClient client, ListenerProperties properties, Duration startupWait) {
+    SluiceListeners(ListenerFinder finder, LateBeans lateBeans, SluiceClient client, ListenerProperties properties,
+            Duration startupWait) {
+        this.lateBeans = lateBeans;
         this.finder = finder;
         this.client = client;
         this.properties = properties;
@@ -40,7 +44,15 @@ public final class SluiceListeners implements SmartInitializingSingleton, SmartL
 
     @Override
     public void afterSingletonsInstantiated() {
-        listeners = finder.findAll();
+        lateBeans.observe((name, bean) -> finder.findIn(name, bean).forEach(this::add));
+        finder.findAll().forEach(this::add);
+    }
+
+    private synchronized void add(Listener listener) {
+        listeners.add(listener);
+        if (running) {
+            listener.start();
+        }
     }
 
     /**
@@ -56,7 +68,8 @@ public final class SluiceListeners implements SmartInitializingSingleton, SmartL
         forAll(Listener::start, client.isConnected() ? startupWait : Duration.ZERO);
         running = true;
         for (ListenerStatus status : statuses()) {
-            if (status.failure().orElse(null) instanceof SluiceException.BadRequest mistake) {
+            if (status.state() == ListenerStatus.State.FAILED
+                    && status.failure().orElse(null) instanceof SluiceException.BadRequest mistake) {
                 stop();
                 throw new IllegalStateException(
                         "@SluiceListener on " + status.name() + " cannot work: " + mistake.getMessage(), mistake);

@@ -28,9 +28,14 @@ public class SluiceMessagingAutoConfiguration {
     }
 
     @Bean
+    static LateBeans sluiceLateBeans() {
+        return new LateBeans();
+    }
+
+    @Bean
     SluiceListeners sluiceListeners(ConfigurableApplicationContext context, SluiceClient client, Payloads payloads,
-            SluiceProperties connection, ListenerProperties properties) {
+            LateBeans lateBeans, SluiceProperties connection, ListenerProperties properties) {
         ListenerFinder finder = new ListenerFinder(context.getBeanFactory(), client, payloads, properties);
-        return new SluiceListeners(finder, client, properties, connection.startupWait());
+        return new SluiceListeners(finder, lateBeans, client, properties, connection.startupWait());
     }
 }

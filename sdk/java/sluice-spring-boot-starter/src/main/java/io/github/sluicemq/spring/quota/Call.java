@@ -39,6 +39,7 @@ final class Call {
 
     void admit(Pass granted) {
         pass = granted;
+        method.admitted(granted);
         exchange.admitted(granted);
     }
 
@@ -59,7 +60,7 @@ final class Call {
 
     CompletableFuture<Void> returned(Object value) {
         method.reportUsed(pass, invocation, value);
-        if (exchange.goesOnAfter(value)) {
+        if (exchange.goesOnAfter(value) || isHandler && exchange.isStreamed(value)) {
             return exchange.holdToTheEnd(this);
         }
         return pass.leaveAsync(isHandler ? outcomeOf(exchange.statusOf(value)) : Outcome.OK);

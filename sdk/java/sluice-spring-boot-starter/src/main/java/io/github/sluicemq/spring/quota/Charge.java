@@ -1,31 +1,19 @@
 package io.github.sluicemq.spring.quota;
 
 import io.github.sluicemq.QuotaRequest;
-import io.github.sluicemq.guard.Keys;
 import io.github.sluicemq.guard.Pass;
 import io.github.sluicemq.spring.RateLimited;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
-import java.security.Principal;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.springframework.core.ResolvableType;
 import org.springframework.expression.EvaluationContext;
 import org.springframework.expression.EvaluationException;
 import org.springframework.expression.Expression;
-import org.springframework.util.ClassUtils;
 import org.springframework.util.ObjectUtils;
 
 /** What one annotation asks of its quotas. Its errors repeat no key, which may be a secret. */
 final class Charge {
-    /** Any other object would be a new key each time, and so would never be limited. */
-    private static final ClassValue<Boolean> HAS_OWN_TEXT = new ClassValue<>() {
-        @Override
-        protected Boolean computeValue(Class<?> type) {
-            return ClassUtils.getMethod(type, "toString").getDeclaringClass() != Object.class;
-        }
-    };
-
     private final Declaration declaration;
     private final List<String> quotas;
     private final Expression key;
@@ -41,7 +29,7 @@ final class Charge {
         if (quotas.isEmpty() || quotas.contains("")) {
             throw declaration.mistake("a quota's name is empty; give one, as in @RateLimited(\"api\")");
         }
-        key = expressions.parse("key", annotation.key(), null);
+        key = expressions.parseKey(annotation.key());
         cost = expressions.parse("cost", annotation.cost(), null);
         used = expressions.parse("used", annotation.used(), result);
         reserves = annotation.reserve() || used != null;
@@ -49,6 +37,10 @@ final class Charge {
 
     List<String> quotas() {
         return quotas;
+    }
+
+    boolean hasKey() {
+        return key != null;
     }
 
     boolean reserves() {
@@ -80,19 +72,7 @@ final class Charge {
     }
 
     private String key(EvaluationContext call) {
-        Object value = key == null ? "" : evaluate(key, call);
-        if (value instanceof Principal principal) {
-            value = principal.getName();
-        } else if (value instanceof InetSocketAddress socket) {
-            value = socket.isUnresolved() ? Keys.address(socket.getHostString()) : socket.getAddress();
-        }
-        if (value == null) {
-            throw invalid(key, "is null; give it a default, as in " + key.getExpressionString() + " ?: 'anonymous'");
-        }
-        if (!HAS_OWN_TEXT.get(value.getClass())) {
-            throw invalid(key, "is a " + value.getClass().getTypeName() + ", which has no toString; use its id");
-        }
-        return value instanceof InetAddress address ? Keys.address(address) : value.toString();
+        return key == null ? "" : evaluate(key, call, KeyText::of);
     }
 
     private long cost(EvaluationContext call) {
@@ -100,7 +80,7 @@ final class Charge {
     }
 
     private long units(Expression expression, EvaluationContext call) {
-        Object value = evaluate(expression, call);
+        Object value = evaluate(expression, call, ObjectUtils::unwrapOptional);
         if (value instanceof Number number && number.doubleValue() >= 0) {
             return (long) Math.ceil(number.doubleValue()); // exact for all that a quota can count
         }
@@ -108,9 +88,11 @@ final class Charge {
                 : "a " + value.getClass().getTypeName()) + "; a cost must be a number from 0 up");
     }
 
-    private Object evaluate(Expression expression, EvaluationContext call) {
+    private <T> T evaluate(Expression expression, EvaluationContext call, Function<Object, T> reader) {
         try {
-            return ObjectUtils.unwrapOptional(expression.getValue(call));
+            return reader.apply(expression.getValue(call));
+        } catch (KeyText.UnfitException e) {
+            throw invalid(expression, e.getMessage());
         } catch (EvaluationException e) {
             IllegalArgumentException failure = invalid(expression, "cannot be evaluated: " + e.getSimpleMessage());
             failure.initCause(e);

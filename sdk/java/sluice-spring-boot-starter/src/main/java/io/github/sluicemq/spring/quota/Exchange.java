@@ -32,6 +32,11 @@ interface Exchange {
         return false;
     }
 
+    /** Whether the handler's value is a body that is read only as it is sent, as a file is. */
+    default boolean isStreamed(Object value) {
+        return false;
+    }
+
     /** The status that the handler's value will be sent with. */
     default int statusOf(Object value) {
         throw new IllegalStateException("there is no request");

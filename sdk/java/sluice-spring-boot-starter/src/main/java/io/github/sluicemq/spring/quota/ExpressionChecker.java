@@ -12,13 +12,17 @@ import org.springframework.expression.spel.ExpressionState;
 import org.springframework.expression.spel.SpelNode;
 import org.springframework.expression.spel.ast.BeanReference;
 import org.springframework.expression.spel.ast.CompoundExpression;
+import org.springframework.expression.spel.ast.Elvis;
 import org.springframework.expression.spel.ast.FunctionReference;
 import org.springframework.expression.spel.ast.Indexer;
+import org.springframework.expression.spel.ast.InlineList;
 import org.springframework.expression.spel.ast.InlineMap;
 import org.springframework.expression.spel.ast.MethodReference;
+import org.springframework.expression.spel.ast.OpPlus;
 import org.springframework.expression.spel.ast.Projection;
 import org.springframework.expression.spel.ast.PropertyOrFieldReference;
 import org.springframework.expression.spel.ast.Selection;
+import org.springframework.expression.spel.ast.Ternary;
 import org.springframework.expression.spel.ast.TypeReference;
 import org.springframework.expression.spel.ast.VariableReference;
 import org.springframework.util.ClassUtils;
@@ -48,6 +52,16 @@ final class ExpressionChecker {
     /** Throws an IllegalArgumentException that names what is missing. */
     void check(SpelNode expression) {
         typeOf(expression, ROOT, ROOT);
+    }
+
+    /** Also throws if the declared types show that the value, or a part that goes into its text, can be no key. */
+    void checkKey(SpelNode node) {
+        KeyText.check(typeOf(node, ROOT, ROOT));
+        if (node instanceof OpPlus || node instanceof Elvis || node instanceof Ternary || node instanceof InlineList) {
+            for (int i = 0; i < node.getChildCount(); i++) {
+                checkKey(node.getChild(i));
+            }
+        }
     }
 
     /** The owner is what the node follows after a dot, and the scope is what a bare name within it belongs to. */
@@ -135,6 +149,9 @@ final class ExpressionChecker {
     }
 
     private static ResolvableType method(ResolvableType owner, String name, int arguments) {
+        if (name.equals("toString") && arguments == 0) {
+            KeyText.check(owner);
+        }
         List<Method> found = methodsOf(owner).filter(method -> method.getName().equals(name)
                 && (method.getParameterCount() == arguments || method.isVarArgs())).toList();
         if (found.isEmpty()) {

@@ -4,6 +4,7 @@ import java.lang.reflect.Method;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.function.BiConsumer;
 import org.springframework.beans.factory.BeanFactory;
 import org.springframework.context.expression.BeanFactoryResolver;
 import org.springframework.core.DefaultParameterNameDiscoverer;
@@ -12,6 +13,7 @@ import org.springframework.core.env.Environment;
 import org.springframework.expression.EvaluationContext;
 import org.springframework.expression.Expression;
 import org.springframework.expression.ExpressionException;
+import org.springframework.expression.spel.SpelNode;
 import org.springframework.expression.spel.standard.SpelExpression;
 import org.springframework.expression.spel.standard.SpelExpressionParser;
 import org.springframework.expression.spel.support.StandardEvaluationContext;
@@ -35,6 +37,7 @@ final class Expressions {
         this.beans = beans;
         this.environment = environment;
         shared.setBeanResolver(new BeanFactoryResolver(beans));
+        shared.setTypeConverter(new KeyText.Converter());
         shared.setTypeLocator(new StandardTypeLocator(declaration.beanClass().getClassLoader()));
         Method method = declaration.annotatedMethod();
         String[] names = new DefaultParameterNameDiscoverer().getParameterNames(method);
@@ -59,6 +62,16 @@ final class Expressions {
 
     /** Returns null for an attribute that is not set. The type of {@code #result} is null where there is none. */
     Expression parse(String attribute, String value, ResolvableType result) {
+        return parse(attribute, value, result, ExpressionChecker::check);
+    }
+
+    /** Returns null if there is no key. */
+    Expression parseKey(String value) {
+        return parse("key", value, null, ExpressionChecker::checkKey);
+    }
+
+    private Expression parse(String attribute, String value, ResolvableType result,
+            BiConsumer<ExpressionChecker, SpelNode> check) {
         if (value.isEmpty()) {
             return null;
         }
@@ -69,7 +82,7 @@ final class Expressions {
         }
         try {
             SpelExpression expression = PARSER.parseRaw(source);
-            new ExpressionChecker(variables, beans, shared, declaration.beanClass()).check(expression.getAST());
+            check.accept(new ExpressionChecker(variables, beans, shared, declaration.beanClass()), expression.getAST());
             return expression;
         } catch (ExpressionException e) {
             throw declaration.mistake(attribute + " \"" + source + "\" is no valid expression ("

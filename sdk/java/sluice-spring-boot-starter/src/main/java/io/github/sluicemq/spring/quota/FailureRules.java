@@ -22,8 +22,13 @@ record FailureRules(List<Class<? extends Throwable>> failOn, List<Class<? extend
 
     /** Finds a refusal also where something has wrapped it, as {@code join} does. */
     static Optional<RefusedException> refusalIn(Throwable failure) {
-        return Stream.iterate(failure, cause -> cause != null, Throwable::getCause).limit(MAX_CAUSES)
-                .filter(RefusedException.class::isInstance).map(RefusedException.class::cast).findFirst();
+        return causesOf(failure).filter(RefusedException.class::isInstance).map(RefusedException.class::cast)
+                .findFirst();
+    }
+
+    /** The failure itself comes first. */
+    static Stream<Throwable> causesOf(Throwable failure) {
+        return Stream.iterate(failure, cause -> cause != null, Throwable::getCause).limit(MAX_CAUSES);
     }
 
     /** Empty where no rule speaks. The exception is then a failure, unless it is answered as the caller's own fault. */

@@ -4,10 +4,12 @@ import io.github.sluicemq.QuotaRequest;
 import io.github.sluicemq.guard.Pass;
 import io.github.sluicemq.guard.RefusedException;
 import io.github.sluicemq.spring.RateLimited;
+import io.github.sluicemq.spring.settings.Durations;
 import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Function;
 import org.aopalliance.intercept.MethodInvocation;
 import org.slf4j.Logger;
@@ -29,8 +31,11 @@ final class LimitedMethod {
     private final List<Charge> charges;
     private final QuotaRequest template;
     private final Optional<Fallback> fallback;
+    private final KeyCheck keyCheck;
+    private final AtomicBoolean keysChecked = new AtomicBoolean();
 
-    LimitedMethod(Declaration declaration, Expressions expressions) {
+    LimitedMethod(Declaration declaration, Expressions expressions, KeyCheck keyCheck) {
+        this.keyCheck = keyCheck;
         this.declaration = declaration;
         this.expressions = expressions;
         result = ReturnTypes.resultOf(declaration);
@@ -41,6 +46,10 @@ final class LimitedMethod {
         template = charges.stream().anyMatch(Charge::reserves) ? request.reserve() : request;
         fallback = agreed("fallback", RateLimited::fallback).map(name -> Fallback.find(name, declaration));
         failureRules = FailureRules.of(declaration.annotations());
+    }
+
+    List<String> quotas() {
+        return template.quotas();
     }
 
     boolean waits() {
@@ -65,6 +74,13 @@ final class LimitedMethod {
             request = charge.applyToOwn(request, context);
         }
         return request;
+    }
+
+    /** The policy can be read only while the cluster answers, which at start-up it may not. */
+    void admitted(Pass pass) {
+        if (!pass.duringOutage() && !keysChecked.get() && !keysChecked.getAndSet(true)) {
+            charges.forEach(charge -> keyCheck.run(declaration, charge));
+        }
     }
 
     /** The work is done by now, so its caller gets the result even if the cost cannot be read from it. */
@@ -112,6 +128,9 @@ final class LimitedMethod {
     private Duration parseWait(String written) {
         String text = expressions.text("maxWait", written);
         String problem = "maxWait \"" + text + "\" is no time to wait; write one such as \"500ms\" or \"2s\"";
+        if (Durations.lacksUnit(text)) {
+            throw declaration.mistake("maxWait \"" + text + "\" has no unit; write " + text + "s or " + text + "ms");
+        }
         Duration wait;
         try {
             wait = DurationStyle.detectAndParse(text);

@@ -1,10 +1,12 @@
 package io.github.sluicemq.spring.quota;
 
+import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.guard.Guard;
 import io.github.sluicemq.spring.RateLimited;
 import java.lang.reflect.Method;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
@@ -29,14 +31,17 @@ final class RateLimitedAdvisor extends StaticMethodMatcherPointcut implements Po
     private final Environment environment;
     /** An advisor is made before ordinary beans, which must not be made along with it. */
     private final Supplier<Guard> guard;
+    private final KeyCheck keyCheck;
     private final Map<Class<?>, List<Declaration>> declarations = new ConcurrentHashMap<>();
     private final Map<MethodClassKey, Invoker> invokers = new ConcurrentHashMap<>();
+    private final Set<String> quotas = ConcurrentHashMap.newKeySet();
     private final MethodInterceptor advice = this::invoke;
 
     RateLimitedAdvisor(BeanFactory beans, Environment environment) {
         this.beans = beans;
         this.environment = environment;
         guard = SingletonSupplier.of(() -> beans.getBean(Guard.class));
+        keyCheck = new KeyCheck(SingletonSupplier.of(() -> beans.getBean(SluiceClient.class)));
         setClassFilter(type -> !declarationsOf(type).isEmpty());
     }
 
@@ -69,8 +74,15 @@ final class RateLimitedAdvisor extends StaticMethodMatcherPointcut implements Po
 
     /** Throws if the declaration has a mistake. */
     Invoker prepare(Declaration declaration) {
-        return ReturnTypes.invokerOf(new LimitedMethod(declaration, new Expressions(declaration, beans, environment)),
-                guard);
+        LimitedMethod method =
+                new LimitedMethod(declaration, new Expressions(declaration, beans, environment), keyCheck);
+        quotas.addAll(method.quotas());
+        return ReturnTypes.invokerOf(method, guard);
+    }
+
+    /** Those of the methods that have been prepared. */
+    Set<String> quotas() {
+        return Set.copyOf(quotas);
     }
 
     private Object invoke(MethodInvocation invocation) throws Throwable {

@@ -4,6 +4,7 @@ import io.github.sluicemq.spring.RateLimited;
 import io.github.sluicemq.spring.SluiceAutoConfiguration;
 import org.springframework.aop.config.AopConfigUtils;
 import org.springframework.beans.factory.BeanFactory;
+import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.annotation.Qualifier;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
@@ -22,6 +23,7 @@ import org.springframework.core.annotation.Order;
 import org.springframework.core.env.Environment;
 import org.springframework.core.type.AnnotationMetadata;
 import org.springframework.web.reactive.DispatcherHandler;
+import org.springframework.web.reactive.HandlerResultHandler;
 import org.springframework.web.reactive.result.method.annotation.RequestMappingHandlerAdapter;
 import org.springframework.web.server.WebFilter;
 import org.springframework.web.servlet.DispatcherServlet;
@@ -66,6 +68,11 @@ public class RateLimitedAutoConfiguration {
         ServletRefusals sluiceServletRefusals() {
             return new ServletRefusals();
         }
+
+        @Bean
+        ServletCatchAllBypass sluiceServletCatchAllBypass(ApplicationContext context, ServletRefusals refusals) {
+            return new ServletCatchAllBypass(context, refusals);
+        }
     }
 
     @Configuration(proxyBeanMethods = false)
@@ -84,10 +91,22 @@ public class RateLimitedAutoConfiguration {
         }
 
         @Bean
-        BlockingHandlerAdapter sluiceBlockingHandlerAdapter(
+        ExceptionHandlers sluiceExceptionHandlers(ApplicationContext context) {
+            return new ExceptionHandlers(context);
+        }
+
+        @Bean
+        RefusalAdvice sluiceRefusalAdvice(ExceptionHandlers handlers, ReactiveRefusals refusals,
+                @Qualifier("requestMappingHandlerAdapter") ObjectProvider<RequestMappingHandlerAdapter> standard,
+                ObjectProvider<HandlerResultHandler> writers) {
+            return new RefusalAdvice(handlers, refusals, standard, writers);
+        }
+
+        @Bean
+        ReactiveHandlerAdapter sluiceHandlerAdapter(
                 @Qualifier("requestMappingHandlerAdapter") RequestMappingHandlerAdapter standard,
-                ApplicationContext context) throws Exception {
-            return new BlockingHandlerAdapter(standard, context);
+                ExceptionHandlers handlers, RefusalAdvice advice, ApplicationContext context) throws Exception {
+            return new ReactiveHandlerAdapter(standard, handlers, advice, context);
         }
     }
 }

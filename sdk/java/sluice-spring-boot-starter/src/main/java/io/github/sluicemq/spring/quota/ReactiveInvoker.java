@@ -56,10 +56,13 @@ final class ReactiveInvoker implements Invoker {
     }
 
     private Flux<Object> subscribe(ProxyMethodInvocation invocation, QuotaRequest request, ContextView context) {
-        // A servlet's response may be given headers only by its own thread, which is also free to wait.
-        boolean blocks = Exchange.current().isHandledBy(invocation) && !ReturnTypes.isOnEventLoop();
+        // Only a request's own thread has its thread locals, and may give a servlet's response headers. Below the
+        // handler it waits for no room, as that would hold up the subscriptions beside this one.
+        Exchange current = Exchange.current();
+        boolean blocks = current != Exchange.NONE && !ReturnTypes.isOnEventLoop()
+                && (!method.waits() || current.isHandledBy(invocation));
         Call call = new Call(method, invocation,
-                blocks ? Exchange.current() : context.getOrDefault(Exchange.class, Exchange.NONE));
+                blocks ? current : context.getOrDefault(Exchange.class, Exchange.NONE));
         CompletableFuture<Pass> entering = blocks ? enterNow(request) : guard.get().enterAsync(request);
         AtomicBoolean terminated = new AtomicBoolean();
         return Mono.fromFuture(entering, true)

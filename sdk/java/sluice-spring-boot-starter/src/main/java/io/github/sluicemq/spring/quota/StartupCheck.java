@@ -1,6 +1,7 @@
 package io.github.sluicemq.spring.quota;
 
 import io.github.sluicemq.spring.RateLimited;
+import io.github.sluicemq.spring.settings.QuotaSettings;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.lang.reflect.Proxy;
@@ -16,6 +17,7 @@ import org.springframework.aop.support.AopUtils;
 import org.springframework.beans.factory.SmartInitializingSingleton;
 import org.springframework.beans.factory.config.BeanPostProcessor;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
+import org.springframework.core.env.Environment;
 import org.springframework.util.ClassUtils;
 
 /** Fails the start for an annotation that has a mistake, or that no proxy would ever see. */
@@ -62,6 +64,7 @@ final class StartupCheck implements BeanPostProcessor, SmartInitializingSingleto
                 warnIfNotProxied(name, type);
             }
         }
+        new QuotaSettings(beans.getBean(Environment.class)).warnOfOthersThan(advisor.quotas());
     }
 
     /** A bean that is never made may have methods that name the classes of an absent library. */

@@ -5,6 +5,7 @@ import io.github.sluicemq.guard.RefusedException;
 import java.lang.reflect.Method;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -12,8 +13,11 @@ import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.BiConsumer;
+import java.util.stream.BaseStream;
 import org.springframework.aop.ProxyMethodInvocation;
 import org.springframework.core.annotation.AnnotatedElementUtils;
+import org.springframework.core.io.Resource;
+import org.springframework.core.io.support.ResourceRegion;
 import org.springframework.http.HttpEntity;
 import org.springframework.http.HttpHeaders;
 import org.springframework.http.HttpStatus;
@@ -64,6 +68,15 @@ abstract class WebExchange implements Exchange {
         return value instanceof HttpEntity<?> entity && entity.getBody() != null
                 && (entity.getBody() instanceof CompletionStage || ReturnTypes.isReactive(entity.getBody().getClass()))
                 || value != null && ReturnTypes.isReactive(value.getClass());
+    }
+
+    /** Other bodies are not waited for, as a client that has read one would find its own permit still held. */
+    @Override
+    public final boolean isStreamed(Object value) {
+        Object body = value instanceof HttpEntity<?> entity ? entity.getBody() : value;
+        return body instanceof Resource || body instanceof ResourceRegion || body instanceof BaseStream
+                || body instanceof Iterator || body instanceof List<?> list && !list.isEmpty()
+                        && list.get(0) instanceof ResourceRegion;
     }
 
     @Override

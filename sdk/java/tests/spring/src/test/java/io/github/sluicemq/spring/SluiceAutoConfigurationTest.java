@@ -17,16 +17,21 @@ import java.net.URL;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
+import org.springframework.core.NestedExceptionUtils;
+import org.springframework.core.env.StandardEnvironment;
+import org.springframework.core.env.SystemEnvironmentPropertySource;
 import org.springframework.core.io.UrlResource;
 
 class SluiceAutoConfigurationTest {
     private final ApplicationContextRunner runner = new ApplicationContextRunner()
-            .withConfiguration(AutoConfigurations.of(SluiceAutoConfiguration.class));
+            .withConfiguration(
+                    AutoConfigurations.of(SluiceAutoConfiguration.class, SluicePropertyCheckAutoConfiguration.class));
 
     @Test
     void theClientIsConnectedOnceTheServiceHasStarted() {
@@ -64,12 +69,72 @@ class SluiceAutoConfigurationTest {
             sluice.password=hunter2                      | set sluice.username too
             sluice.guard.timeout=0s                      | sluice.guard.timeout is 0ms
             sluice.guard.outage=alow                     | is no outage policy
-            sluice.guard.quotas.api.outgae=allow         | were left unbound
+            sluice.guard.quotas.api.outgae=allow         | the nearest is sluice.guard.quotas.api.outage
+            sluice.guard.quotas.api=allow                | no property sluice.guard.quotas.api;
+            sluice.guard.quotas.a.b.outage=alow          | is no outage policy
+            sluice.guard.quotas.api.timeout=0            | give a positive time
+            sluice.server=n1                             | the nearest is sluice.servers
+            sluice.user=ann                              | the nearest is sluice.username
+            sluice.pasword=hunter2                       | the nearest is sluice.password
+            sluice.ssl.bundel=b                          | the nearest is sluice.ssl.bundle
+            sluice.ssl=true                              | there is no property sluice.ssl;
+            sluice.outage=allow                          | the nearest is sluice.guard.outage
+            sluice.enabled=false                         | there is no property sluice.enabled
+            sluice.gateway.enable=false                  | the nearest is sluice.gateway.enabled
+            sluice.sentinel.prefx=shop                   | the nearest is sluice.sentinel.prefix
+            sluice.guard.timeout=2                       | write 2s or 2ms
+            sluice.guard.quotas.api.timeout=2            | write 2s or 2ms
+            sluice.giveUpAfter=30                        | write 30s or 30ms
+            sluice.listener.shutdown-grace=20            | write 20s or 20ms
+            sluice.template.timeout=60                   | write 60s or 60ms
             """)
     void aBadPropertyFailsAtStartUp(String property, String explanation) {
         runner.withPropertyValues(SharedCluster.properties()).withPropertyValues(property).run(context ->
                 assertThat(context).getFailure().hasStackTraceContaining(explanation)
-                        .rootCause().hasMessageNotContaining("hunter2"));
+                        .satisfies(failure -> assertThat(NestedExceptionUtils.getMostSpecificCause(failure))
+                                .hasMessageNotContaining("hunter2")));
+    }
+
+    @Test
+    void everyFormThatBindsIsAccepted() {
+        String node = SharedCluster.get().servers();
+        withVariables(Map.of("SLUICE_SERVER", "n1", "SLUICE_USER", "ann", "SLUICE_PASSWORD", "hunter2",
+                "SLUICE_PORT", "tcp://sluice:7400", "SLUICE_SERVICE_HOST", "sluice"))
+                .withPropertyValues("sluice.servers[0]=" + node, "sluice.servers[1]=" + node, "sluice.ssl=",
+                        "sluice.giveUpAfter=1m", "sluice.startup_wait=PT60S", "sluice.listener.shutdown-grace=0",
+                        "sluice.gateway.enabled=false", "sluice.sentinel.quotas.101=api")
+                .run(context -> assertThat(context.getBean(SluiceClient.class).isConnected()).isTrue());
+    }
+
+    @Test
+    void aVariableNeedsAUnitToo() {
+        withVariables(Map.of("SLUICE_GIVE_UP_AFTER", "30")).withPropertyValues(SharedCluster.properties())
+                .run(context -> assertThat(context).getFailure().hasMessageContaining("write 30s or 30ms"));
+    }
+
+    @Test
+    void aQuotaIsMatchedInAnySpellingAndAVariableOverridesAFile() {
+        try (Cluster down = Cluster.plan(1)) {
+            withVariables(Map.of("SLUICE_GUARD_QUOTAS_O_ENV_OUTAGE", "allow", "SLUICE_GUARD_QUOTAS_OCAMEL_OUTAGE",
+                    "allow", "SLUICE_GUARD_QUOTAS_SEARCH_2_OUTAGE", "allow"))
+                    .withPropertyValues("sluice.servers=" + down.servers(), "sluice.guard.timeout=20ms",
+                            "sluice.guard.quotas.o-env.outage=refuse", "sluice.guard.quotas.with.dots.outage=allow",
+                            "sluice.guard.quotas[v1.2].outage=allow", "sluice.guard.quotas[v12].outage=refuse")
+                    .run(context -> {
+                        Guard guard = context.getBean(Guard.class).toBuilder().build();
+                        for (String quota : List.of("o-env", "oCamel", "search.2", "with.dots", "v1.2")) {
+                            assertThat(guard.enter(QuotaRequest.of(quota)).duringOutage()).as(quota).isTrue();
+                        }
+                        assertThatExceptionOfType(RefusedException.class)
+                                .isThrownBy(() -> guard.enter(QuotaRequest.of("v12")));
+                    });
+        }
+    }
+
+    private ApplicationContextRunner withVariables(Map<String, Object> variables) {
+        return runner.withInitializer(context -> context.getEnvironment().getPropertySources().addFirst(
+                new SystemEnvironmentPropertySource(StandardEnvironment.SYSTEM_ENVIRONMENT_PROPERTY_SOURCE_NAME,
+                        variables)));
     }
 
     @Test

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatExceptionOfType;
 
 import io.github.sluicemq.Delivery;
+import io.github.sluicemq.ErrorCodes;
 import io.github.sluicemq.QuotaRequest;
 import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.SluiceException;
@@ -18,6 +19,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.atomic.AtomicReference;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.springframework.beans.factory.DisposableBean;
@@ -142,6 +144,31 @@ class ListenerLifecycleTest {
                 }
             });
         }
+    }
+
+    @Test
+    void aMisspeltQuotaSpendsNoAttemptAndShowsUntilItIsDefined() {
+        AtomicReference<Guard> guard = new AtomicReference<>();
+        service("life.misspelt", delivery -> guard.get().enter(QuotaRequest.of("life-later")).close()).run(context -> {
+            guard.set(context.getBean(Guard.class));
+            context.getBean(SluiceTemplate.class).send("life.misspelt", "work");
+            assertThat(List.of(inbox.next("started"), inbox.next("started"))).containsExactly(1, 1);
+            assertThat(status(context).failure()).get().isInstanceOf(SluiceException.NotFound.class);
+
+            SharedCluster.quota("life-later", "--rate 10/s");
+            assertThat(inbox.next("events")).isEqualTo("handled");
+            Eventually.until("it is well", () -> status(context).failure().isEmpty());
+        });
+    }
+
+    @Test
+    void theSameCodeFromTheListenersOwnWorkSpendsAnAttempt() {
+        service("life.own", delivery -> {
+            throw SluiceException.of(ErrorCodes.NOT_FOUND, "no such queue", null);
+        }).run(context -> {
+            context.getBean(SluiceTemplate.class).send("life.own", "work");
+            assertThat(List.of(inbox.next("started"), inbox.next("started"))).containsExactly(1, 2);
+        });
     }
 
     private ApplicationContextRunner service(String queue, Work work) {

@@ -62,6 +62,16 @@ class ListenerTest extends ServiceTestBase {
         assertThat(handled("shop.orders", "failed")).isEqualTo(before + 1);
     }
 
+    @ParameterizedTest
+    @ValueSource(strings = {"shop.text", "shop.wrapped"})
+    void bytesThatAreNoTextAreDeadLetteredUnchanged(String queue) throws InterruptedException {
+        byte[] body = {'a', (byte) 0xff};
+        TEMPLATE.send(queue, body);
+        Delivery letter = (Delivery) INBOX.next(queue + ".dead");
+        assertThat(letter.reason()).contains("not UTF-8");
+        assertThat(letter.body()).isEqualTo(body);
+    }
+
     @Test
     void whatAListenerThrowsChoosesTheVerdict() throws InterruptedException {
         List.of("fail", "snooze", "hopeless").forEach(wish -> TEMPLATE.send("shop.verdicts", wish));

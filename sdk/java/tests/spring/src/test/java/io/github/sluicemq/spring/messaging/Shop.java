@@ -57,6 +57,7 @@ class Shop {
     }
 
     @SluiceListener(topic = "shop.news.eu")
+    @SluiceListener("shop.wrapped")
     void wrapped(Message<String> message) {
         inbox.add("wrapped", message.getPayload());
     }

@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.github.sluicemq.spring.RateLimited;
 import java.io.IOException;
+import java.net.http.HttpResponse;
+import java.time.Duration;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -14,17 +16,21 @@ import org.junit.jupiter.params.provider.ValueSource;
 import org.springframework.boot.WebApplicationType;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.http.ResponseEntity;
+import org.springframework.security.authentication.TestingAuthenticationToken;
+import org.springframework.security.core.context.SecurityContextHolder;
 import org.springframework.web.bind.annotation.GetMapping;
 import org.springframework.web.bind.annotation.RequestParam;
 import org.springframework.web.bind.annotation.RestController;
 import org.springframework.web.context.request.async.DeferredResult;
 import org.springframework.web.servlet.mvc.method.annotation.SseEmitter;
 import org.springframework.web.servlet.mvc.method.annotation.StreamingResponseBody;
+import reactor.core.publisher.Flux;
+import reactor.core.publisher.Mono;
 
 class MvcTest extends WebContract {
     @Override
     SpringApplicationBuilder configure(SpringApplicationBuilder builder) {
-        return builder.web(WebApplicationType.SERVLET).sources(AsyncRoutes.class);
+        return builder.web(WebApplicationType.SERVLET).sources(AsyncRoutes.class, Caller.class, Accounts.class);
     }
 
     @ParameterizedTest
@@ -51,6 +57,38 @@ class MvcTest extends WebContract {
         String key = newKey();
         assertThat(http.get("/priced?key=" + key).body()).isEqualTo("seven..");
         assertThat(quotas.remaining("credits", key)).isEqualTo(93);
+    }
+
+    @Test
+    void aClientThatLeavesAnIdleEmitterIsNoticedByAHeartbeat() throws IOException {
+        assertFreedWhenTheClientLeaves("/heartbeat");
+    }
+
+    @Test
+    void aMonoBelowTheHandlerHasTheRequestsThreadLocals() {
+        HttpResponse<String> response = http.get("/who?key=" + newKey());
+        assertThat(response.body()).isEqualTo("ann");
+        assertThat(response.headers().firstValue("RateLimit")).isPresent();
+    }
+
+    static class Accounts {
+        @RateLimited(value = "twice", key = "#key")
+        public Mono<String> who(String key) {
+            return Mono.just(SecurityContextHolder.getContext().getAuthentication().getName());
+        }
+    }
+
+    @RestController
+    record Caller(Accounts accounts) {
+        @GetMapping("/who")
+        String who(@RequestParam String key) {
+            SecurityContextHolder.getContext().setAuthentication(new TestingAuthenticationToken("ann", ""));
+            try {
+                return accounts.who(key).block();
+            } finally {
+                SecurityContextHolder.clearContext();
+            }
+        }
     }
 
     @RestController
@@ -85,6 +123,17 @@ class MvcTest extends WebContract {
                     emitter.completeWithError(e);
                 }
             });
+            return emitter;
+        }
+
+        @GetMapping("/heartbeat")
+        SseEmitter heartbeat(@RequestParam String key) {
+            SseEmitter emitter = new SseEmitter(0L);
+            Flux.interval(Duration.ofMillis(10)).onBackpressureDrop()
+                    .concatMap(tick -> Mono.fromCallable(() -> {
+                        emitter.send(SseEmitter.event().comment(""));
+                        return tick;
+                    })).onErrorComplete().subscribe();
             return emitter;
         }
 

@@ -13,9 +13,16 @@ import io.github.sluicemq.nodes.Eventually;
 import io.github.sluicemq.spring.RateLimited;
 import io.github.sluicemq.spring.SharedCluster;
 import io.github.sluicemq.spring.SluiceAutoConfiguration;
+import io.reactivex.rxjava3.core.Single;
 import java.io.EOFException;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.security.Principal;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.UUID;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -23,6 +30,7 @@ import java.util.concurrent.CompletionStage;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Function;
+import java.util.stream.Stream;
 import org.aopalliance.intercept.MethodInterceptor;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterAll;
@@ -92,6 +100,30 @@ class RateLimitedTest {
     void expressionsReadArgumentsBeansAndProperties() {
         shop.ship(new Shop.Order(key, 6.5));
         assertThat(quotas.remaining("credits", "tenant-" + key)).isEqualTo(93);
+    }
+
+    @Test
+    void whatHasNoTextOfItsOwnIsNoKeyAloneOrAsAPart() {
+        record Pair(String name, Object part) {
+        }
+
+        Runnable lambda = () -> { };
+        List<Object> circle = new ArrayList<>();
+        circle.add(circle);
+        for (Object unfit : List.of(Mono.just("ann"), Flux.just("ann"), Single.just("ann"), Stream.of("ann"), lambda,
+                CompletableFuture.completedFuture("ann"), new String[] {"ann"}, new Object(), Optional.empty(), circle,
+                List.of(new Object()), Map.of("a", new int[1]), Optional.of(Mono.empty()), new Pair("a", lambda))) {
+            assertThatIllegalArgumentException().as("%s", unfit.getClass()).isThrownBy(() -> shop.spend(unfit, 1L))
+                    .withMessageContaining("Shop.spend");
+            assertThatIllegalArgumentException().as("%s", unfit.getClass()).isThrownBy(() -> shop.spendAs(unfit))
+                    .withMessageContaining("Shop.spendAs");
+        }
+
+        Principal user = () -> key;
+        shop.spendAs(Optional.of(user));
+        assertThat(quotas.remaining("credits", "user:" + key)).isEqualTo(99);
+        shop.spend(List.of(user, OptionalLong.of(7), new Pair("a", null)), 1L);
+        assertThat(quotas.remaining("credits", "[" + key + ", 7, Pair[name=a, part=null]]")).isEqualTo(99);
     }
 
     @Test

@@ -42,6 +42,10 @@ class Shop {
     public void spend(Object key, Long cost) {
     }
 
+    @RateLimited(value = "credits", key = "'user:' + #user")
+    public void spendAs(Object user) {
+    }
+
     @RateLimited(value = "credits", key = "#address", cost = "10")
     @RateLimited(value = "twice", key = "#user")
     public void both(String address, String user) {

@@ -6,6 +6,7 @@ import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import io.github.sluicemq.SluiceClient;
 import io.github.sluicemq.guard.RefusedException;
+import io.github.sluicemq.nodes.Eventually;
 import io.github.sluicemq.spring.RateLimited;
 import io.github.sluicemq.spring.SharedCluster;
 import io.github.sluicemq.spring.SluiceAutoConfiguration;
@@ -18,15 +19,19 @@ import java.util.concurrent.Future;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.springframework.aop.support.AopUtils;
 import org.springframework.boot.autoconfigure.AutoConfigurations;
 import org.springframework.boot.test.context.runner.ApplicationContextRunner;
+import org.springframework.boot.test.system.CapturedOutput;
+import org.springframework.boot.test.system.OutputCaptureExtension;
 import reactor.core.publisher.Mono;
 
 /** These contexts lack Boot's AOP configuration, and so make JDK proxies where a bean has an interface. */
+@ExtendWith(OutputCaptureExtension.class)
 class StartupCheckTest {
     private final ApplicationContextRunner runner = new ApplicationContextRunner()
             .withPropertyValues(SharedCluster.properties())
@@ -46,6 +51,14 @@ class StartupCheckTest {
                 arguments(ResultProperty.class, "Answer has no public property \"token\""),
                 arguments(Placeholder.class, "set the property"),
                 arguments(Wait.class, "maxWait \"soon\" is no time"),
+                arguments(BareWait.class, "write 2s or 2ms"),
+                arguments(MonoKey.class, "Mono, whose value is not there yet"),
+                arguments(JoinedKey.class, "not there yet"),
+                arguments(PrintedKey.class, "not there yet"),
+                arguments(StreamKey.class, "not there yet"),
+                arguments(ArrayKey.class, "long[], which has no toString"),
+                arguments(LambdaKey.class, "has no toString"),
+                arguments(NestedKey.class, "has no toString"),
                 arguments(TwoWaits.class, "give it once"),
                 arguments(Private.class, "private or static"),
                 arguments(Static.class, "private or static"),
@@ -82,6 +95,47 @@ class StartupCheckTest {
             assertThat(greeter.get()).isEqualTo(greeter.get()).isEqualTo("hello");
             assertThatExceptionOfType(RefusedException.class).isThrownBy(greeter::get);
         });
+    }
+
+    @Test
+    void settingsThatNoAnnotationUsesAreWarnedOf(CapturedOutput log) {
+        runner.withBean(Keyed.class).withPropertyValues("sluice.guard.quotas.twise.outage=allow",
+                "sluice.guard.quotas.twise.timeout=1s", "sluice.guard.quotas.checkOne.outage=allow")
+                .run(context -> assertThat(log.getAll()).containsOnlyOnce("has settings for")
+                        .contains("\"twise\", which no @RateLimited names", "the nearest is \"twice\""));
+    }
+
+    @Test
+    void aKeyThatDisagreesWithThePolicyIsWarnedOfOnce(CapturedOutput log) {
+        SharedCluster.quota("check-one", "--rate 100/s");
+        SharedCluster.quota("check-user", "--rate 100/s --per user");
+        runner.withBean(Keyed.class).run(context -> {
+            new Quotas(context.getBean(SluiceClient.class));
+            Keyed keyed = context.getBean(Keyed.class);
+            for (int i = 0; i < 2; i++) {
+                keyed.sound();
+                keyed.needless();
+                keyed.missing();
+            }
+            Eventually.until("both are logged", () -> log.getAll().contains("Keyed.needless: its key has no effect")
+                    && log.getAll().contains("Keyed.missing: all callers share one counter"));
+            assertThat(log.getAll()).containsOnlyOnce("Keyed.needless").doesNotContain("Keyed.sound");
+        });
+    }
+
+    static class Keyed {
+        @RateLimited(value = {"check-one", "twice"}, key = "'keyed'")
+        @RateLimited("check-user")
+        public void sound() {
+        }
+
+        @RateLimited(value = {"check-one", "check-user"}, key = "'keyed'")
+        public void needless() {
+        }
+
+        @RateLimited("credits")
+        public void missing() {
+        }
     }
 
     static final class Greeter implements Supplier<String> {
@@ -191,6 +245,54 @@ class StartupCheckTest {
     static class Wait {
         @RateLimited(value = "api", maxWait = "soon")
         public void work(String userId) {
+        }
+    }
+
+    static class MonoKey {
+        @RateLimited(value = "api", key = "#user")
+        public void work(Mono<Principal> user) {
+        }
+    }
+
+    static class JoinedKey {
+        @RateLimited(value = "api", key = "'user:' + #user")
+        public void work(CompletableFuture<String> user) {
+        }
+    }
+
+    static class PrintedKey {
+        @RateLimited(value = "api", key = "#user.toString()")
+        public void work(Mono<String> user) {
+        }
+    }
+
+    static class StreamKey {
+        @RateLimited(value = "api", key = "#ids.stream()")
+        public void work(List<String> ids) {
+        }
+    }
+
+    static class ArrayKey {
+        @RateLimited(value = "api", key = "#ids ?: 'none'")
+        public void work(long[] ids) {
+        }
+    }
+
+    static class LambdaKey {
+        @RateLimited(value = "api", key = "#user")
+        public void work(Supplier<String> user) {
+        }
+    }
+
+    static class NestedKey {
+        @RateLimited(value = "api", key = "#ids")
+        public void work(Optional<List<byte[]>> ids) {
+        }
+    }
+
+    static class BareWait {
+        @RateLimited(value = "api", maxWait = "2")
+        public void work() {
         }
     }
 

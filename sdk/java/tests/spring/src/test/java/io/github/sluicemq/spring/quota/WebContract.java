@@ -12,9 +12,11 @@ import io.github.sluicemq.nodes.Eventually;
 import io.github.sluicemq.spring.RateLimited;
 import io.github.sluicemq.spring.SharedCluster;
 import java.io.IOException;
+import java.io.InputStream;
 import java.net.Socket;
 import java.net.http.HttpResponse;
 import java.time.Duration;
+import java.util.List;
 import java.util.Map;
 import java.util.NoSuchElementException;
 import java.util.UUID;
@@ -31,6 +33,8 @@ import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.boot.builder.SpringApplicationBuilder;
 import org.springframework.context.ConfigurableApplicationContext;
 import org.springframework.context.annotation.Import;
+import org.springframework.core.io.InputStreamResource;
+import org.springframework.core.io.Resource;
 import org.springframework.http.HttpStatus;
 import org.springframework.http.MediaType;
 import org.springframework.http.ResponseEntity;
@@ -123,6 +127,39 @@ abstract class WebContract {
         assertThat(response.body()).isEqualTo("pay for twice");
     }
 
+    @ParameterizedTest
+    @CsvSource({"advised, 429", "local, 429", "shadowed, 409"})
+    void aCatchAllGetsNoRefusal(String controller, int status) {
+        for (String way : List.of("plain", "mono", "future", "void", "below", "wrapped")) {
+            String url = "/" + controller + "/" + way + "?key=" + newKey();
+            assertThat(http.get(url).statusCode()).as(url).isEqualTo(200);
+            http.get(url);
+            HttpResponse<String> refused = http.get(url);
+            assertThat(refused.statusCode()).as(url).isEqualTo(status);
+            assertThat(refused.body()).as(url).contains("twice");
+        }
+        assertThat(http.get("/" + controller + "/broken").body()).isEqualTo("caught");
+    }
+
+    @Test
+    void aRefusalThatTheServiceHasTurnedIntoItsOwnExceptionGoesToThatOnesHandler() {
+        String url = "/advised/translated?key=" + newKey();
+        http.get(url);
+        http.get(url);
+        assertThat(http.get(url).statusCode()).isEqualTo(410);
+    }
+
+    @Test
+    void aPermitIsHeldWhileAResourceIsSent() {
+        String key = newKey();
+        CompletableFuture<HttpResponse<String>> response = http.start("/resource?key=" + key);
+        Eventually.until("the body is being read", () -> WORK.containsKey(key));
+        assertThat(quotas.isSlotHeld(key)).isTrue();
+        work(key).complete("done");
+        assertThat(response.join().statusCode()).isEqualTo(200);
+        assertThat(quotas.hasFailed(key)).isFalse();
+    }
+
     @Test
     void aLimitedHandlerKeepsItsDeclaredStatus() {
         String key = newKey();
@@ -161,6 +198,7 @@ abstract class WebContract {
     void aClientThatLeavesAStreamFreesItsPermitAndIsNoFailure() throws IOException {
         assertFreedWhenTheClientLeaves("/ticks");
         assertFreedWhenTheClientLeaves("/ticks-entity");
+        assertFreedWhenTheClientLeaves("/endless-resource");
     }
 
     void assertHeldUntilTheEnd(String path) {
@@ -296,6 +334,29 @@ abstract class WebContract {
             return ResponseEntity.ok(Mono.fromFuture(work(key)));
         }
 
+        @GetMapping("/resource")
+        @RateLimited(value = {"slot", "fuse"}, key = "#key")
+        ResponseEntity<Resource> resource(@RequestParam String key) {
+            return ResponseEntity.ok(new InputStreamResource(new InputStream() {
+                @Override
+                public int read() {
+                    work(key).join();
+                    return -1;
+                }
+            }));
+        }
+
+        @GetMapping("/endless-resource")
+        @RateLimited(value = {"slot", "fuse"}, key = "#key")
+        Resource endlessResource(@RequestParam String key) {
+            return new InputStreamResource(new InputStream() {
+                @Override
+                public int read() {
+                    return 0;
+                }
+            });
+        }
+
         @GetMapping(path = "/ticks", produces = MediaType.TEXT_EVENT_STREAM_VALUE)
         @RateLimited(value = {"slot", "fuse"}, key = "#key")
         Flux<String> ticks(@RequestParam String key) {
@@ -329,7 +390,7 @@ abstract class WebContract {
     }
 
     @EnableAutoConfiguration
-    @Import({Routes.class, OwnAnswer.class, Greetings.class})
+    @Import({Routes.class, OwnAnswer.class, Greetings.class, CatchAlls.class})
     static class Service {
     }
 }
