@@ -59,11 +59,8 @@ public final class OpenTelemetryTracing implements Tracing {
     @Override
     public Span startProcess(String source, Delivery delivery) {
         Context parent = extract(Context.root(), TraceContext.from(delivery.headers()));
-        SpanBuilder builder = describe("process", delivery.destination(), delivery.body().length);
-        if (!source.equals(delivery.destination())) {
-            builder.setAttribute("messaging.destination.template", source);
-        }
-        var span = builder.setAttribute("messaging.message.id", Long.toUnsignedString(delivery.id()))
+        var span = describe("process", source, delivery.body().length)
+                .setAttribute("messaging.message.id", Long.toUnsignedString(delivery.id()))
                 .setSpanKind(SpanKind.CONSUMER).setParent(parent).startSpan();
         Scope scope = parent.with(span).makeCurrent();
         return failure -> {
