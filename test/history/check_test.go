@@ -24,7 +24,9 @@ func TestEachCheckCatchesAForgedHistory(t *testing.T) {
 		h.deliveries = []*Delivery{of("", in, 1), of("", first, 2), of("", second, 3), of("ann", news, 4), of("bob", news, 4)}
 		h.transactions = []transaction{{1, []Token{first, second}}}
 		h.purges["purged"] = []purge{{confirmed, at(3), at(4)}}
-		h.acquires = []acquire{{"k", at(0), at(3), true, 4}, {"k", at(1), at(2), true, 5}, {"k", at(4), at(5), false, 0}}
+		h.acquires = []acquire{
+			{"k", at(0), at(3), true, 4, false}, {"k", at(1), at(2), true, 5, false}, {"k", at(3), at(4), true, 0, true}, {"k", at(5), at(5), false, 0, false},
+		}
 		return h
 	}
 	if found := sound().Check(); len(found) > 0 {
@@ -50,7 +52,9 @@ func TestEachCheckCatchesAForgedHistory(t *testing.T) {
 		{NotAtomic, func(h *History) { h.deliveries = h.deliveries[:2] }},
 		{NotAtomic, func(h *History) { h.transactions = append(h.transactions, h.transactions...) }},
 		{OverAdmitted, func(h *History) { h.acquires[0].remaining = 5 }},
-		{OverAdmitted, func(h *History) { h.acquires = append(h.acquires, acquire{"k", at(6), at(7), true, 0}) }},
+		{OverAdmitted, func(h *History) { h.acquires = append(h.acquires, acquire{"k", at(6), at(7), true, 0, false}) }},
+		{OverAdmitted, func(h *History) { h.acquires = append(h.acquires, acquire{"k", at(6), at(7), true, 0, true}) }},
+		{OverAdmitted, func(h *History) { h.acquires[3] = acquire{"k", at(5), at(5), true, 3, false} }}, // the resend took none
 	} {
 		h := sound()
 		if forgery.forge(h); len(h.Check()[forgery.want]) == 0 {

@@ -17,9 +17,9 @@ type acquire struct {
 	key         string
 	asked, told time.Time
 	granted     bool
+	remaining   int64
 	// resent says that it was answered from a receipt, which does not show what remains.
-	resent    bool
-	remaining int64
+	resent bool
 }
 
 // Acquired enters the answer to a try for one unit. key names the quota too, if there are several.
