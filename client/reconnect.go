@@ -86,16 +86,16 @@ func (d *dialing) try(ctx context.Context, node int, found chan<- *link, failed 
 		if ctx.Err() != nil {
 			return
 		}
+		pause := min(max(time.Since(began)/8, minPause), maxRedial)
+		if errors.Is(err, ErrUnauthenticated) {
+			pause = loginPause
+		}
 		d.mu.Lock()
 		d.failures[node] = err
 		d.mu.Unlock()
 		select {
 		case failed <- struct{}{}:
 		case <-ctx.Done():
-		}
-		pause := min(max(time.Since(began)/8, minPause), maxRedial)
-		if errors.Is(err, ErrUnauthenticated) {
-			pause = loginPause
 		}
 		if sleep(ctx, pause/2+rand.N(pause/2)) != nil {
 			return

@@ -99,13 +99,14 @@ func Built(t testing.TB, pkg string, tags ...string) string {
 
 // WatchSources lists the module's directories. `go test` then knows that the result depends on
 // their files, and does not answer from its cache after a change to the program.
+// It leaves out sdk, which is no part of the program, and where each run of the clients' tests builds.
 var WatchSources = sync.OnceFunc(func() {
 	root, err := moduleRoot()
 	if err != nil {
 		panic(err)
 	}
 	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() && entry.Name() == ".git" {
+		if err != nil || entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "sdk") {
 			return fs.SkipDir
 		}
 		return nil
